@@ -1,0 +1,1 @@
+"""A property-based conformance harness for the state behind AI agent runtimes."""

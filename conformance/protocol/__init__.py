@@ -1,0 +1,1 @@
+"""The adapter protocol: JSON Schemas and the typed Python interfaces."""

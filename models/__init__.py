@@ -1,0 +1,1 @@
+"""Pure reference models and the rule catalogue. No I/O, no Hypothesis."""

@@ -1,0 +1,1 @@
+"""Idempotent forks of a conversation."""

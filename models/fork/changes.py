@@ -1,0 +1,78 @@
+"""How each write changes the fork model's state. A revision of None is one that no reply has shown yet."""
+
+from msgspec.structs import replace
+
+from statecert.models.fork.forking import identity_of
+from statecert.models.fork.state import Forks, LastWrite, Receipt
+from statecert.models.step import Json
+
+
+def created(state: Forks, params: Json, revision: int | None) -> Forks:
+    session = {**params, "revision": revision, "parent": None, "busy": False, "history": []}
+    return replace(_with(state, session), earlier={**state.earlier, params["id"]: None})
+
+
+def appended(state: Forks, params: Json, revision: int | None) -> Forks:
+    session = state.sessions[params["id"]]
+    longer = {**session, "revision": revision, "history": session["history"] + params["events"]}
+    earlier = state.earlier if session["revision"] is None else {**state.earlier, params["id"]: session["revision"]}
+    return replace(_with(state, longer, _independence(state, session)), earlier=earlier)
+
+
+def marked(state: Forks, params: Json) -> Forks:
+    return _with(state, {**state.sessions[params["id"]], "busy": params["busy"]})
+
+
+def deleted(state: Forks, session_id: str) -> Forks:
+    session = state.sessions.get(session_id)
+    if session is None:
+        return replace(state, last=LastWrite(None, session_id))
+    receipts = state.receipts
+    operation = state.operations.get(session_id)
+    if operation is not None:
+        receipts = {**receipts, operation: replace(receipts[operation], session=None)}
+    return replace(
+        state,
+        sessions={other: kept for other, kept in state.sessions.items() if other != session_id},
+        receipts=receipts,
+        earlier={**state.earlier, session_id: session["revision"]},
+        last=LastWrite(None, session_id, _independence(state, session)),
+    )
+
+
+def forked(state: Forks, params: Json, session: Json) -> Forks:
+    operation, session_id = params["reference"]["id"], session["id"]
+    return replace(
+        _with(state, session, ("independent",)),
+        receipts={**state.receipts, operation: Receipt(identity_of(params), session_id)},
+        operations={**state.operations, session_id: operation},
+        earlier={**state.earlier, session_id: None},
+    )
+
+
+def revealed(state: Forks, filed_as: str, shown: Json) -> Forks:
+    """The state once a reply has shown the id and the revision of a session that a lost write touched."""
+    session_id = shown["id"]
+    session = {**state.sessions[filed_as], "id": session_id, "revision": shown["revision"]}
+    if session_id == filed_as:
+        return replace(state, sessions={**state.sessions, session_id: session})
+    operation = state.operations[filed_as]
+    return replace(
+        state,
+        sessions={other: kept for other, kept in state.sessions.items() if other != filed_as} | {session_id: session},
+        receipts={**state.receipts, operation: replace(state.receipts[operation], session=session_id)},
+        operations={other: made for other, made in state.operations.items() if other != filed_as}
+        | {session_id: operation},
+        earlier={other: kept for other, kept in state.earlier.items() if other != filed_as} | {session_id: None},
+    )
+
+
+def _with(state: Forks, session: Json, hits: tuple[str, ...] = ()) -> Forks:
+    return replace(
+        state, sessions={**state.sessions, session["id"]: session}, last=LastWrite(None, session["id"], hits)
+    )
+
+
+def _independence(state: Forks, session: Json) -> tuple[str, ...]:
+    related = session["parent"] in state.sessions or any(s["parent"] == session["id"] for s in state.sessions.values())
+    return ("independent",) if related else ()

@@ -1,0 +1,103 @@
+"""Comparing the sessions that replies show with the model's, and naming the rule behind a difference."""
+
+from itertools import permutations
+
+from msgspec.structs import replace
+
+from statecert.models.fork.changes import revealed
+from statecert.models.fork.state import UNSEEN, Forks
+from statecert.models.step import Accepted, Json, Violation
+
+RULE_OF_FIELD = {
+    "id": "idempotent",
+    "history": "copies-prefix",
+    "access": "never-widens",
+    "requestPermissions": "never-widens",
+    "tools": "never-widens",
+    "parent": "inherits",
+    "title": "inherits",
+    "labels": "inherits",
+    "workspace": "inherits",
+    "managed": "inherits",
+    "busy": "inherits",
+    "revision": "revision-checked",
+}
+
+
+def known_fields(shown: Json) -> Json:
+    history = [{"turn": event["turn"], "text": event["text"], "end": event["end"]} for event in shown["history"]]
+    return {field: shown[field] for field in RULE_OF_FIELD} | {"history": history}
+
+
+def differing_field(session: Json, shown: Json) -> str | None:
+    if session == shown:
+        return None
+    shown = known_fields(shown)
+    return next((field for field in RULE_OF_FIELD if session[field] != shown[field]), None)
+
+
+def mismatch(rule: str, field: str, session: Json, shown: Json) -> Violation:
+    return Violation(rule, f"another {field}", session, known_fields(shown))
+
+
+def observe(state: Forks, filed_as: str, shown: Json) -> tuple[Forks, str | None]:
+    """Learn what a lost write hid about one session. Also gives the first field that is wrong, if any."""
+    if state.sessions[filed_as]["revision"] is None:
+        unseen = filed_as.startswith(UNSEEN)
+        if shown["id"] in state.sessions if unseen else shown["id"] != filed_as:
+            return state, "id"
+        floor = state.earlier[filed_as]
+        if floor is not None and shown["revision"] <= floor:
+            return state, "revision"
+        state, filed_as = revealed(state, filed_as, shown), shown["id"]
+    return state, differing_field(state.sessions[filed_as], shown)
+
+
+def listing(state: Forks, shown: list[Json]) -> Accepted[Forks] | Violation:
+    by_id = {session["id"]: session for session in shown}
+    if len(by_id) == len(shown) and by_id == state.sessions:
+        return _confirmed([state])
+    unseen = [filed_as for filed_as in state.sessions if filed_as.startswith(UNSEEN)]
+    strangers = [session_id for session_id in by_id if session_id not in state.sessions]
+    if not len(shown) == len(by_id) == len(state.sessions) or len(strangers) != len(unseen):
+        return _wrong_sessions(state, shown)
+    for session_id, session in by_id.items():
+        if session_id in state.sessions:
+            seen, field = observe(state, session_id, session)
+            if field:
+                return mismatch(_blame(state, session_id, field), field, state.sessions[session_id], session)
+            state = seen
+    # Lost forks can look alike, so every pairing with the new ids that fits stays possible.
+    pairings = (_paired(state, unseen, [by_id[name] for name in order]) for order in permutations(strangers))
+    states = [paired for paired in pairings if paired]
+    return _confirmed(states) if states else _wrong_sessions(state, shown)
+
+
+def _paired(state: Forks, unseen: list[str], shown: list[Json]) -> Forks | None:
+    for filed_as, session in zip(unseen, shown, strict=True):
+        state, field = observe(state, filed_as, session)
+        if field:
+            return None
+    return state
+
+
+def _confirmed(states: list[Forks]) -> Accepted[Forks]:
+    last = states[0].last
+    if last.hits:
+        states = [replace(state, last=replace(last, hits=())) for state in states]
+    return Accepted(states[0], last.hits, tuple(states[1:]))
+
+
+def _blame(state: Forks, session_id: str, field: str) -> str:
+    last, rule = state.last, RULE_OF_FIELD[field]
+    if last.rule:
+        return rule if last.rule == "idempotent" and rule == "never-widens" else last.rule
+    if last.session is None or last.session == session_id or field == "parent":
+        return rule
+    return "independent"
+
+
+def _wrong_sessions(state: Forks, shown: list[Json]) -> Violation:
+    wanted, got = sorted(state.sessions), sorted(session["id"] for session in shown)
+    rule = "unknown-outcome" if state.doubted else state.last.rule or "independent"
+    return Violation(rule, f"{len(wanted)} session(s), each one whole", wanted, got)

@@ -1,0 +1,47 @@
+"""What the fork model remembers."""
+
+from msgspec import Struct
+
+from statecert.models.step import Json
+
+Identity = tuple[str, int, str | None]
+"""Source, expected revision, turn."""
+
+UNSEEN = "\0"
+"""A lost fork is filed under this and its operation until a reply shows its id. No real id holds U+0000."""
+
+
+class Receipt(Struct, frozen=True):
+    identity: Identity
+    session: str | None
+    """None once the fork is deleted."""
+
+
+class Hold(Struct, frozen=True):
+    reasons: dict[str, str]
+    """The refusal reasons that were true when the call began."""
+    source_revision: int | None
+    was_repeat: bool
+
+
+class LastWrite(Struct, frozen=True):
+    """The call that a listing confirms, or that takes the blame for a wrong one."""
+
+    rule: str | None = None
+    session: str | None = None
+    hits: tuple[str, ...] = ()
+
+
+class Forks(Struct, frozen=True):
+    host: Json
+    sessions: dict[str, Json] = {}
+    """As on the wire. A revision is None after a lost write, until a reply shows it."""
+    receipts: dict[str, Receipt] = {}
+    operations: dict[str, str] = {}
+    """The operation that made each fork, deleted or not."""
+    earlier: dict[str, int | None] = {}
+    """For every id ever used: the session's revision before its last append or its deletion."""
+    doubted: frozenset[str] = frozenset()
+    """Operations whose commit was lost to a fault, and that no repeat has settled."""
+    hold: Hold | None = None
+    last: LastWrite = LastWrite()

@@ -1,0 +1,1 @@
+"""Session-scoped permission grants."""

@@ -1,0 +1,87 @@
+"""Rows on the wire, and the flat form in which the model holds them: one entry for each dot."""
+
+from statecert.models.step import Json
+
+BEHAVIORS = ("allow", "deny", "ask")
+ORIGINS = ("user", "imported-cc", "starter")
+
+Dot = tuple[str, int]
+Entry = tuple[str, str, str, str, str, str, str]
+"""Behavior, rule, tool, match, command, origin, time."""
+Entries = dict[Dot, Entry]
+
+
+def spell(tool: str, match: str, command: str) -> str:
+    return f"{tool}({command}:*)" if match == "prefix" else f"{tool}({command})"
+
+
+def entry_of(row: Json, add: Json) -> tuple[Dot, Entry]:
+    dot = add["dot"]
+    entry = (row["behavior"], row["rule"], row["tool"], row["match"], row["command"], add["origin"], add["createdAt"])
+    return (dot["actor"], dot["counter"]), entry
+
+
+def is_malformed(dot: Dot, entry: Entry) -> bool:
+    behavior, rule, tool, match, command, origin, _ = entry
+    return not (
+        dot[0]
+        and tool
+        and behavior in BEHAVIORS
+        and origin in ORIGINS
+        and match in ("exact", "prefix")
+        and rule == spell(tool, match, command)
+    )
+
+
+def is_ambiguous(row: Json) -> bool:
+    """Whether another tool and command could spell the same rule. Such a row is never sent."""
+    return bool(row["command"].endswith(":*") or "(" in row["tool"] or ")" in row["tool"])
+
+
+def is_foreign(row: Json, session: str) -> bool:
+    scope = row["scope"]
+    return bool(scope["kind"] != "session" or scope["sessionId"] != session)
+
+
+def has_repeats(rows: list[Json]) -> bool:
+    if len({(row["behavior"], row["rule"]) for row in rows}) < len(rows):
+        return True
+    return any(
+        len({(add["dot"]["actor"], add["dot"]["counter"]) for add in row["adds"]}) < len(row["adds"]) for row in rows
+    )
+
+
+def shows(rows: list[Json], session: str, entries: Entries) -> bool:
+    """Whether a reply's rows are exactly these entries, in any order, with nothing repeated or split."""
+    names = set()
+    seen = set()
+    count = 0
+    for row in rows:
+        if not row["adds"] or is_foreign(row, session):
+            return False
+        names.add((row["behavior"], row["rule"]))
+        for add in row["adds"]:
+            dot, entry = entry_of(row, add)
+            if entries.get(dot) != entry:
+                return False
+            seen.add(dot)
+            count += 1
+    return count == len(seen) == len(entries) and len(names) == len(rows)
+
+
+def to_rows(session: str, entries: Entries) -> list[Json]:
+    rows: dict[tuple[str, str], Json] = {}
+    for (actor, counter), (behavior, rule, tool, match, command, origin, created_at) in entries.items():
+        row = rows.get((behavior, rule))
+        if row is None:
+            scope = {"kind": "session", "sessionId": session}
+            row = {"behavior": behavior, "rule": rule, "tool": tool, "match": match, "command": command}
+            row = rows[behavior, rule] = {**row, "scope": scope, "adds": []}
+        row["adds"].append({"dot": {"actor": actor, "counter": counter}, "origin": origin, "createdAt": created_at})
+    return list(rows.values())
+
+
+def in_order(rows: list[Json]) -> list[Json]:
+    """Rows as a diff should show them: order is free, so it must not look like the difference."""
+    tidy = [{**row, "adds": sorted(row["adds"], key=lambda add: entry_of(rows[0], add)[0])} for row in rows]
+    return sorted(tidy, key=lambda row: (row["behavior"], row["rule"]))

@@ -1,0 +1,1 @@
+"""A versioned registry of agents and tools."""

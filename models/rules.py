@@ -1,0 +1,44 @@
+"""What a rule is, and the rules that every suite has."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+CONTRACT_VERSION = 1
+
+Level = Literal["core", "strict"]
+
+WELL_FORMED = "well-formed"
+RESPONSIVE = "responsive"
+REFUSAL_IS_CLEAN = "refusal-is-clean"
+LINEARIZABLE = "linearizable"
+DURABLE = "durable"
+
+
+class Rule(Struct, frozen=True):
+    """One promise of the contract. Its public id is `<suite>.<name>`."""
+
+    name: str
+    statement: str
+    level: Level = "core"
+    needs: str | None = None
+    """The capability without which the rule cannot be tested."""
+
+
+COMMON_RULES = (
+    Rule(WELL_FORMED, "Every reply must fit its schema, and a well-formed request must get no protocol error."),
+    Rule(RESPONSIVE, "Every call must be answered in time. Only a registry write may wait for a held update."),
+    Rule(REFUSAL_IS_CLEAN, "A refused call must change nothing, at once or later."),
+)
+LINEARIZABLE_RULE = Rule(
+    LINEARIZABLE,
+    "Overlapping calls, from one process or two, must have an order that the model accepts and that respects "
+    "real time.",
+    needs="concurrent",
+)
+DURABLE_RULE = Rule(
+    DURABLE,
+    "After a reopen or a kill, all that was acknowledged must be there, and a call cut short must be there wholly "
+    "or not at all.",
+    needs="durable",
+)

@@ -1,0 +1,120 @@
+"""What a model is: a pure step from (state, call, reply) to the next state or a violation.
+
+States are values. No method edits the state, the call or the reply that it is given.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+from statecert.models.rules import REFUSAL_IS_CLEAN, RESPONSIVE, Rule
+
+Json = dict[str, Any]
+State = TypeVar("State")
+
+
+class Call(Struct, frozen=True):
+    """A method, without its suite's prefix, and its params, without `store`.
+
+    A model sees a `release` with the held call as its params: `{"method": ..., "params": ...}`.
+    """
+
+    method: str
+    params: Json
+
+
+class Accepted(Struct, Generic[State], frozen=True):
+    state: State
+    hits: tuple[str, ...] = ()
+    """The rules whose situation really arose, and which this reply could have broken."""
+    others: tuple[State, ...] = ()
+    """Further possible next states, where the contract leaves a choice that the reply does not show."""
+
+
+class Violation(Struct, frozen=True):
+    rule: str
+    expected: str
+    """What was allowed, in a few words."""
+    wanted: Any = None
+    got: Any = None
+    """With `wanted`: the two JSON values to show as a diff, where words are not enough."""
+
+
+class Model(ABC, Generic[State]):
+    suite: str
+    rules: tuple[Rule, ...]
+    writes: frozenset[str]
+    """The methods that may change the store."""
+    waiting: frozenset[str] = frozenset()
+    """The methods that may wait for a held call."""
+    aliasing_rule: str | None = None
+    """The rule that is broken if editing an argument or a result changes the store."""
+
+    @abstractmethod
+    def initial(self, config: Json, strict: bool) -> State: ...
+
+    @abstractmethod
+    def step(self, state: State, call: Call, reply: Json, overlapping: Sequence[Call]) -> Accepted[State] | Violation:
+        """Judge a reply that fits its schema and is neither `unknown` nor `unavailable`.
+
+        `overlapping` holds the other writes that were in flight, or lost, during the call.
+        """
+
+    @abstractmethod
+    def effects(self, state: State, call: Call) -> Iterable[State]:
+        """The states that a lost write leads to if it takes effect now; none if it would be refused."""
+
+    @abstractmethod
+    def undecided(self, state: State, call: Call, reply: Json | None) -> State:
+        """The state after a write answered `unknown`, `unavailable` or nothing, before any effect of it."""
+
+    @abstractmethod
+    def detached(self, state: State) -> State:
+        """The state after a reopen or a kill: without the hold and the kept snapshots."""
+
+    @abstractmethod
+    def resolve(self, state: State, method: str, args: Json) -> Json | None:
+        """The params to send, or None if a symbol is unbound or the contract says that this is never sent."""
+
+    @abstractmethod
+    def audit(self, state: State) -> Sequence[Call]:
+        """The reads that show the store, beginning with what the last write touched."""
+
+    def reattach(self, state: State) -> Sequence[Call]:
+        """The calls that bring a new attachment up to date."""
+        return ()
+
+    def may_overlap(self, first: Call, second: Call) -> bool:
+        """Whether two calls that may each be sent now may be sent in either order, or at once."""
+        return True
+
+    def essence(self, state: State) -> object:
+        """The part of the state that decides verdicts. The rest only names rules and counts hits."""
+        return state
+
+    def silence_rule(self, state: State, call: Call) -> str:
+        """The rule that is broken if this call is never answered."""
+        return RESPONSIVE
+
+    def refusal_rule(self, symptom: str, reason: str) -> str:
+        """The rule to name when `symptom` shows only after a refusal for `reason`."""
+        return REFUSAL_IS_CLEAN
+
+
+def refusal(reasons: Iterable[str]) -> str:
+    return f"refused ({' or '.join(reasons)})"
+
+
+def same_json(left: Any, right: Any) -> bool:
+    """Equality that keeps `1` apart from `true`, which Python's does not."""
+    return bool(left == right) and _same_booleans(left, right)
+
+
+def _same_booleans(left: Any, right: Any) -> bool:
+    if isinstance(left, dict):
+        return all(_same_booleans(item, right[key]) for key, item in left.items())
+    if isinstance(left, list):
+        return all(map(_same_booleans, left, right))
+    return isinstance(left, bool) == isinstance(right, bool)

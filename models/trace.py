@@ -1,0 +1,52 @@
+"""A trace: the steps of one test case, as plain JSON. Any subsequence of a trace can be run."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from statecert.models.step import Json
+
+MAX_TIMES = 20_000
+
+# Steps that the engine performs itself, whatever the suite.
+RELEASE = "release"
+REOPEN = "reopen"
+KILL = "kill"
+SCRIBBLE = "scribble"
+
+
+class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    call: str
+    """A method of the suite, without its prefix, or one of the engine's own steps."""
+    args: Json = {}
+    """The call's params. The suite's model resolves any symbols in them."""
+    times: Annotated[int, Meta(ge=1, le=MAX_TIMES)] = 1
+    """Send the call this often. Each `{"$n": x}` in the args becomes x followed by (or plus) 0, 1, 2..."""
+    client: Annotated[int, Meta(ge=0, le=4)] = 0
+    """Neighbouring steps with a client overlap; each client sends its own in order."""
+    process: Annotated[int, Meta(ge=0, le=1)] = 0
+    """1 sends the call through a second attachment to the same store."""
+    kill_after_us: Annotated[int, Meta(ge=0, le=1_000_000)] | None = None
+    """Kill the adapter this long after sending the call."""
+
+
+class Trace(Struct, frozen=True):
+    config: Json
+    steps: tuple[Step, ...]
+
+
+def rounds(step: Step) -> Iterator[Json]:
+    """The args of each sending of a repeated step."""
+    return (_numbered(step.args, n) for n in range(step.times))
+
+
+def _numbered(value: Any, n: int) -> Any:
+    if isinstance(value, list):
+        return [_numbered(item, n) for item in value]
+    if not isinstance(value, dict):
+        return value
+    base = value.get("$n")
+    if isinstance(base, str | int):
+        return f"{base}{n}" if isinstance(base, str) else base + n
+    return {key: _numbered(item, n) for key, item in value.items()}

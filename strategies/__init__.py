@@ -1,0 +1,1 @@
+"""What to try next: state-aware generators, directed scenarios, awkward ids and text."""

@@ -1,0 +1,97 @@
+"""Ids that careless storage confuses, text that careless encoding damages, and sizes past the usual caps."""
+
+from statecert.strategies.dice import Dice
+
+_LONG = "n" * 300
+
+_SEPARATORS = ("", ":", "/", "|", "#", "_", "-", ".", " ", ",", "@", ";", "=", "\\", "\t", "\n", "\x1f", "::", "__")
+
+# Each family holds ids that differ, and that some usual mistake makes equal or makes one match another.
+FAMILIES: tuple[tuple[str, ...], ...] = (
+    ("s1", "s10", "s"),  # prefix
+    ("x1", "ax1", "ax1b"),  # suffix, substring
+    ("abc", "ABC", "Abc"),  # case
+    ("\u00e9t", "\u00c9t", "et"),  # case and accents beyond ASCII
+    ("stra\u00dfe", "strasse", "STRASSE"),  # case folding
+    ("caf\u00e9", "cafe\u0301", "cafe"),  # NFC and NFD
+    ("\ufb01n", "fin", "\uff46in"),  # NFKC
+    ("a_b", "axb", "a%b"),  # SQL wildcards
+    ("a*", "ab", "a?"),  # glob wildcards
+    ("a.c", "abc", "a[b]c"),  # regular expressions
+    ("a/b", "a_b", "a-b"),  # names made safe for a file system
+    ("a b", "a%20b", "a+b"),  # URL encoding
+    ("a", "./a", "b/../a"),  # path normalisation
+    ("a", "a ", " a"),  # trimming
+    ("ab", "ab\n", "a\u2028b"),  # line ends
+    ("ab", "\ufeffab", "a\u200bb"),  # invisible characters
+    ("1", "01", "1.0"),  # read as a number
+    ("0", "false", "null"),  # read as a falsy value
+    ("undefined", "None", "NaN"),
+    ("__proto__", "constructor", "toString"),  # JavaScript's special keys
+    ("hasOwnProperty", "length", "valueOf"),
+    ("a\U0001f600", "a\U0001f601", "a\ufffd"),  # astral characters, cut or replaced
+    ("\u4e00", "\u4e01", "?"),  # a lossy narrow encoding
+    ("a'b", 'a"b', "a''b"),  # quoting
+    ("a\\b", "a\\\\b", "ab"),  # escaping
+    ("Aa", "BB", "aA"),  # a weak hash
+    (_LONG + "1", _LONG + "2", _LONG),  # truncation
+    # Joined with the separator, two fields drawn from one of these collide: (1, 1:1) and (1:1, 1).
+    *(("1", f"1{separator}1", f"1{separator}1{separator}1") for separator in _SEPARATORS),
+)
+
+TEXTS = (
+    "",
+    " padded ",
+    "two\nlines\r\n",
+    "a\u2028b\u2029c",
+    "a\x85b\x0b\x0c",
+    "\U0001f600\U0010ffff",
+    'say "\\u0041" \\n\\',
+    "\x01\x08\t\x1b\x1f\x7f",
+    "<b>&amp;'</b>/",
+    "cafe\u0301 \u00e9 \ufb01",
+    "\ufeff\ufffd\uffff",
+    "%s %d {0} ${x} $& $1",
+    "'); --",
+    "null",
+    "007",
+    '{"a":1}',
+    "MiXed  Case",
+    "long " * 250,
+)
+
+HUGE_TEXT = "\u00e9\u20ac\U0001f600x" * 17_000
+"""Past 64 KiB in any encoding, with characters of every width to split across a buffer's edge."""
+
+INTEGERS = (0, 1, 2, 9, 10, 11, 256, 2**24 + 1, 2**31, 2**32, 2**32 + 1, 2**53 - 2, 2**53 - 1)
+
+INTEGER_TWINS = ((0, 2**32), (1, 2**32 + 1), (1, 11), (2**24, 2**24 + 1), (2**53 - 2, 2**53 - 1), (2**31 - 1, 2**31))
+
+SIZES = (6, 12, 34, 130, 1030)
+FUZZ_SIZES = (*SIZES, 10_010)
+
+
+def pool(dice: Dice, family: tuple[str, ...] | None, plain: tuple[str, ...]) -> list[str]:
+    """Two or three ids for one field: plain ones, those of the trace's family, or those of another."""
+    roll = dice.below(8)
+    source = plain if family is None or roll == 0 else dice.pick(FAMILIES) if roll == 1 else family
+    return dice.shuffled(source)[: 2 + dice.below(2)]
+
+
+def family(dice: Dice) -> tuple[str, ...] | None:
+    """The family that most fields of a trace share, so that ids also collide across fields."""
+    return dice.pick(FAMILIES) if dice.chance(70) else None
+
+
+def texts(dice: Dice, plain: tuple[str, ...]) -> tuple[str, ...]:
+    return (*plain, dice.pick(TEXTS), dice.pick(TEXTS)) if dice.chance(50) else plain
+
+
+def size(dice: Dice, sizes: tuple[int, ...]) -> int:
+    """The length of a trace's long lists, or 0. Each size is rarer than the one before, as it costs more."""
+    chosen = 0
+    for candidate in sizes:
+        if not dice.chance(25 if chosen == 0 else 40 if candidate < 200 else 12):
+            break
+        chosen = candidate
+    return chosen
