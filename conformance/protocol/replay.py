@@ -9,8 +9,8 @@ class ReplayStore(Store, Protocol):
     def put_cassette(self, cassette_id: str, cassette: Json) -> Eventually[None]:
         """Keep the cassette as it is, valid or not."""
 
-    def prepare(self, registrations: list[Json], anchor: str, fail_write: int | None = None) -> Result:
-        """With `fail_write`, that storage write fails, counting from 1, and the answer is `storage_failed`."""
+    def prepare(self, registrations: list[Json], anchor: str, fault: int | None = None) -> Result:
+        """With `fault`, that storage write fails, counting from 1, and the answer is `storage_failed`."""
 
     def put_state(
         self, workspace_id: str, sessions: list[Json], workflows: list[Json], issues: list[Json]

@@ -28,12 +28,12 @@ class MemoryReplay:
     def put_cassette(self, cassette_id: str, cassette: Json) -> None:
         self.cassettes[cassette_id] = copied(cassette)
 
-    def prepare(self, registrations: list[Json], anchor: str, fail_write: int | None = None) -> Json:
+    def prepare(self, registrations: list[Json], anchor: str, fault: int | None = None) -> Json:
         try:
             if registrations:
                 plan = self.plan(registrations, anchor)
                 self.check_fresh(plan)
-                self.write(plan, fail_write)
+                self.write(plan, fault)
         except RefusedError as refusal:
             return refusal.reply
         return {"outcome": "prepared"}
@@ -45,9 +45,9 @@ class MemoryReplay:
         if plan.workspace_id in self.workspaces:
             raise RefusedError("workspace_exists", "a replay needs a new workspace")
 
-    def write(self, plan: Plan, fail_write: int | None) -> None:
+    def write(self, plan: Plan, fault: int | None) -> None:
         for number, write in enumerate(self.writes(plan), start=1):
-            if number == fail_write:
+            if number == fault:
                 self.roll_back(plan)
                 raise RefusedError("storage_failed", f"write {number} failed")
             write()
