@@ -51,6 +51,8 @@ class Model(ABC, Generic[State]):
     """The methods that may wait for a held call."""
     aliasing_rule: str | None = None
     """The rule that is broken if editing an argument or a result changes the store."""
+    symbols: Json = {}
+    """The symbols `{name: text}` that may stand for a param in a trace, each with a value of the type it yields."""
 
     @abstractmethod
     def initial(self, config: Json, strict: bool) -> State: ...

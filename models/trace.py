@@ -14,6 +14,7 @@ RELEASE = "release"
 REOPEN = "reopen"
 KILL = "kill"
 SCRIBBLE = "scribble"
+ENGINE_STEPS = frozenset({RELEASE, REOPEN, KILL, SCRIBBLE})
 
 
 class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -21,8 +22,8 @@ class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A method of the suite, without its prefix, or one of the engine's own steps."""
     args: Json = {}
     """The call's params. The suite's model resolves any symbols in them."""
-    times: Annotated[int, Meta(ge=1, le=MAX_TIMES)] = 1
-    """Send the call this often. Each `{"$n": x}` in the args becomes x followed by (or plus) 0, 1, 2..."""
+    times: Annotated[int, Meta(ge=0, le=MAX_TIMES)] = 0
+    """If not 0, send the call this often. Each `{"$n": x}` in the args becomes x followed by (or plus) 0, 1, 2..."""
     client: Annotated[int, Meta(ge=0, le=4)] = 0
     """Neighbouring steps with a client overlap; each client sends its own in order."""
     process: Annotated[int, Meta(ge=0, le=1)] = 0

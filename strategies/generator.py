@@ -50,6 +50,14 @@ class Generator(ABC, Generic[State]):
         """
 
     @staticmethod
+    def sweeps(reach: Reach) -> Iterator[Trace]:
+        """Directed traces that take every awkward id, text and size through every field.
+
+        Unlike the scenarios, these are not run again with restarts and a second process.
+        """
+        return iter(())
+
+    @staticmethod
     def simpler(trace: Trace) -> Iterator[Trace]:
         """Variants of a failing trace with plainer arguments, the boldest first. Each must really be plainer.
 

@@ -6,13 +6,13 @@ result (None stands for `{}`). Any method, and the factory, may be `async`.
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 Json = dict[str, Any]
 
 T = TypeVar("T")
-Eventually = T | Awaitable[T]
-Result = Eventually[Mapping[str, Any]]
+Eventually: TypeAlias = T | Awaitable[T]
+Result: TypeAlias = Eventually[Mapping[str, Any]]
 
 Pause = Callable[[], Any]
 """Call it at the pause point: `pause()`, or `await pause()` in async code. It returns at once unless the call is held.
@@ -40,7 +40,7 @@ class Backend(Protocol):
         """The suites that it implements, each with its capabilities."""
 
     def open(self, store: str, suite: str, config: Json, folder: Path, resume: bool) -> Eventually[Store]:
-        """A new store, or with `resume` the one of that name. `folder` exists, and is scratch space for the run."""
+        """A new store, or with `resume` the one of that name. `folder` is scratch space that the run's stores share."""
 
 
 def refused(reason: str, **details: Any) -> Json:

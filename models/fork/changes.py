@@ -44,7 +44,7 @@ def forked(state: Forks, params: Json, session: Json) -> Forks:
     operation, session_id = params["reference"]["id"], session["id"]
     return replace(
         _with(state, session, ("independent",)),
-        receipts={**state.receipts, operation: Receipt(identity_of(params), session_id)},
+        receipts={**state.receipts, operation: Receipt(identity_of(params), session_id, params)},
         operations={**state.operations, session_id: operation},
         earlier={**state.earlier, session_id: None},
     )

@@ -22,6 +22,7 @@ class ForkModel(Model[Forks]):
     suite = "fork"
     rules = RULES
     writes = frozenset({"create", "append", "mark", "delete", "configure", "fork"})
+    symbols = {"$fork": "id", "$revision": 1}
 
     def initial(self, config: Json, strict: bool) -> Forks:
         return Forks(config["host"])
@@ -89,6 +90,8 @@ class ForkModel(Model[Forks]):
         return state.sessions, state.receipts, state.host, state.hold
 
     def refusal_rule(self, symptom: str, reason: str) -> str:
+        if reason == "fork_deleted":
+            return "no-resurrection"
         return symptom if symptom == "operation-conflict" else REFUSAL_IS_CLEAN
 
 
@@ -105,7 +108,7 @@ def _append(state: Forks, params: Json, revision: int) -> Judgement:
 def _held(state: Forks, params: Json) -> Judgement:
     was_repeat = params["reference"]["id"] in state.receipts
     reasons = {} if was_repeat else refusal_reasons(state, params)
-    return Accepted(replace(state, hold=Hold(reasons, _source_revision(state, params), was_repeat)))
+    return Accepted(replace(state, hold=Hold(params, reasons, _source_revision(state, params), was_repeat)))
 
 
 def _source_revision(state: Forks, params: Json) -> int | None:
@@ -122,8 +125,7 @@ def _fork(state: Forks, params: Json, reply: Json, overlapping: Sequence[Call], 
     if reason and hold and reason in hold.reasons and _has_numbers(params, reply, hold.source_revision):
         return Accepted(replace(state, last=_REFUSED))
     # A call that began before its twin committed found no receipt, and went on to the other checks.
-    has_twin = any(other.method == "fork" and other.params["reference"]["id"] == operation for other in overlapping)
-    if receipt is None or (has_twin and reason in reasons):
+    if receipt is None or (reason in reasons and any(twin.params == receipt.made_by for twin in overlapping)):
         judged = _new(state, params, reply, reasons)
         raced = hold is not None and not hold.reasons and bool(reasons)
     else:

@@ -15,9 +15,12 @@ class Receipt(Struct, frozen=True):
     identity: Identity
     session: str | None
     """None once the fork is deleted."""
+    made_by: Json
+    """The params of the call that committed it."""
 
 
 class Hold(Struct, frozen=True):
+    params: Json
     reasons: dict[str, str]
     """The refusal reasons that were true when the call began."""
     source_revision: int | None

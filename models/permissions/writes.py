@@ -104,7 +104,7 @@ def restored(state: Permissions, params: Json) -> list[Permissions]:
                 rivals.setdefault(dot, [given[dot]]).append(entry)
     before = state.sessions.get(session, {})
     carried = {dot: entry for dot, entry in before.items() if entry[0] != "allow" and dot not in given}
-    rules = ("no-duplicates",) if state.strict and has_repeats(rows) else ("restore-replaces",)
+    rules: tuple[str, ...] = ("no-duplicates",) if state.strict and has_repeats(rows) else ("restore-replaces",)
     if not given and len(carried) == len(before):
         rules = ()
     hold = state.hold

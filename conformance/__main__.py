@@ -1,0 +1,3 @@
+from statecert.cli import main
+
+main()

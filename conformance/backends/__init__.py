@@ -1,0 +1,1 @@
+"""The bundled backends. They import the protocol and never a model."""

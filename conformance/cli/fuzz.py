@@ -1,0 +1,19 @@
+from typing import Any
+
+import click
+
+from statecert.cli.jobs import do_job
+from statecert.cli.options import TargetCommand, job_options
+from statecert.engine.plan import FUZZ
+
+_DEFAULT_SECONDS = 60.0
+
+
+@click.command(cls=TargetCommand)
+@job_options
+def fuzz(seconds: float | None, **options: Any) -> int:
+    """Explore a backend for a given time (one minute by default), with larger inputs than `run` sends.
+
+    It takes the targets and options of `run`.
+    """
+    return do_job(FUZZ, seconds=seconds or _DEFAULT_SECONDS, **options)

@@ -1,0 +1,113 @@
+"""The arguments that several commands share."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from msgspec import Struct
+
+from statecert.engine.live_port import LivePort
+from statecert.errors import SetupError
+from statecert.transports.targets import Target, resolve_target
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
+_MAX_SECONDS = 30 * 24 * 3600
+
+
+class Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        parts = re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|)", str(value).strip(), re.ASCII)
+        if not parts or not 0 < float(parts[1]) * _UNITS[parts[2]] <= _MAX_SECONDS:
+            self.fail(f"{value!r} is not a duration such as 500ms, 30s, 10m or 8h.", param, ctx)
+        return float(parts[1]) * _UNITS[parts[2]]
+
+
+class TargetCommand(click.Command):
+    """A command whose callback gets `connection` in place of TARGET, the adapter after `--` and their options."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += [
+            click.Argument(["target"], required=False),
+            click.Option(
+                ["--timeout"], type=Duration(), default="5s", show_default=True, help="The deadline of a call."
+            ),
+            click.Option(
+                ["--wire-log"],
+                type=click.Path(dir_okay=False, path_type=Path),
+                help="Write every request and reply to this file.",
+            ),
+        ]
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        if split == len(args) - 1:
+            raise click.UsageError("No command follows `--`. Give the one that starts the adapter.", ctx)
+        rest = super().parse_args(ctx, args[:split])
+        own = {name: ctx.params.pop(name) for name in Connection.__struct_fields__ if name != "command"}
+        ctx.params["connection"] = Connection(command=tuple(args[split + 1 :]), **own)
+        return rest
+
+
+class Connection(Struct, frozen=True, kw_only=True):
+    """How the user said to reach the target."""
+
+    target: str | None
+    command: tuple[str, ...]
+    timeout: float
+    wire_log: Path | None
+
+    def resolve(self) -> Target:
+        return resolve_target(self.target, self.command)
+
+    @contextmanager
+    def port(self, target: Target) -> Iterator[LivePort]:
+        with ExitStack() as stack:
+            try:
+                log = stack.enter_context(self.wire_log.open("wb")) if self.wire_log else None
+            except OSError as error:
+                raise SetupError(
+                    f"{self.wire_log} could not be written: {error.strerror}.", "Choose another file."
+                ) from None
+            yield stack.enter_context(LivePort(target, self.timeout, log))
+
+
+def _stacked(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def suite_options(function: F) -> F:
+    return _stacked(
+        click.option(
+            "--suite", "suites", multiple=True, help="Test this suite. [default: all that the target declares]"
+        ),
+        click.option("--level", type=click.Choice(["core", "strict"]), default="core", show_default=True),
+    )(function)
+
+
+def job_options(function: F) -> F:
+    return _stacked(
+        suite_options,
+        click.option("--rule", "rules", multiple=True, help="Test only this rule, as in fork.durable or durable."),
+        click.option("--skip", multiple=True, help="Leave this rule out."),
+        click.option("--seed", type=click.IntRange(0, 2**53 - 1), help="[default: a random one]"),
+        click.option("--time", "seconds", type=Duration(), help="Go on for this long, as in 30s or 8h."),
+        click.option(
+            "--out", type=click.Path(file_okay=False, path_type=Path), help="Write the reports and traces here."
+        ),
+    )(function)

@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import click
+
+from statecert.cli.options import Connection, TargetCommand
+from statecert.engine.diagnosis import Diagnosis
+from statecert.engine.findings import finding_of
+from statecert.engine.outcome import Outcome
+from statecert.engine.reproduction import bench_for, load_trace, rejudge, reproduce
+from statecert.reports.result import EXIT_CODES
+from statecert.reports.terminal import show_finding
+from statecert.reports.text import printable
+from statecert.reports.trace_file import TraceFile
+from statecert.suites import SUITES
+
+
+@click.command(cls=TargetCommand)
+@click.argument("trace", type=click.Path(path_type=Path))
+@click.option("--recorded", is_flag=True, help="Judge the replies saved in the file, without a backend.")
+def repro(trace: Path, recorded: bool, connection: Connection) -> int:
+    """Run a saved trace again, ten times. It takes the targets of `run`."""
+    saved = load_trace(trace, SUITES)
+    suite = SUITES[saved.suite]
+    if recorded:
+        if connection.target or connection.command:
+            raise click.UsageError("--recorded uses no backend. Leave the target out.")
+        result, name = rejudge(suite, saved), "the recorded history"
+    else:
+        target = connection.resolve()
+        with connection.port(target) as port:
+            bench = bench_for(suite, saved, port)
+            lacking = next(filter(None, map(bench.lacks, saved.steps)), None)
+            if lacking:
+                click.echo(f"INCOMPLETE: to run this trace, the target needs {lacking}.")
+                return EXIT_CODES["incomplete"]
+            result, name = reproduce(bench, saved), target.label
+    if not isinstance(result, Diagnosis):
+        return _no_failure(saved, result, printable(name))
+    click.echo(show_finding(finding_of(suite, result)))
+    if result.failure.is_silence and result.reproduced < 2 and not recorded:
+        click.echo("\nINCOMPLETE: that happened only once, which breaks no rule.")
+        return EXIT_CODES["incomplete"]
+    return EXIT_CODES["fail"]
+
+
+def _no_failure(saved: TraceFile, outcome: Outcome, name: str) -> int:
+    taken = [event.step for event in outcome.events]
+    # A call that is refused at once needs no release.
+    skipped = [step for step in saved.steps if step not in taken and step.call != "release"]
+    evaded = any(count for key, count in outcome.counts.items() if key.startswith("evaded:") or key == "undecided")
+    unheld = any(
+        event.step.args.get("hold") and event.reply.get("outcome") not in ("held", "refused")
+        for event in outcome.events
+    )
+    if skipped:
+        why = f"{len(skipped)} step(s) could not be sent, the first a {skipped[0].call}"
+    elif evaded:
+        why = "some replies decided nothing"
+    elif unheld and not outcome.counts["held"]:
+        why = "the call with `hold` never paused"
+    elif not taken:
+        why = "the trace has no steps"
+    else:
+        click.echo(f"PASS: {name} breaks no rule on these {len(taken)} step(s).")
+        return EXIT_CODES["pass"]
+    click.echo(f"INCOMPLETE: {name} breaks no rule, but {why}.")
+    return EXIT_CODES["incomplete"]

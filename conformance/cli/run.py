@@ -1,0 +1,18 @@
+from typing import Any
+
+import click
+
+from statecert.cli.jobs import do_job
+from statecert.cli.options import TargetCommand, job_options
+from statecert.engine.plan import DEFAULT
+
+
+@click.command(cls=TargetCommand)
+@job_options
+def run(**options: Any) -> int:
+    """Test a backend, and show the shortest trace for each rule that it breaks.
+
+    TARGET is memory (the default), sqlite, postgresql://..., http(s)://... or package.module:factory.
+    A COMMAND after `--` is a stdio adapter.
+    """
+    return do_job(DEFAULT, **options)

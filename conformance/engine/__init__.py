@@ -1,0 +1,1 @@
+"""Run a trace, judge it, explore, minimise. Nothing here knows a suite by name."""

@@ -1,0 +1,127 @@
+"""The order in which one suite is tested."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from statecert.engine import disturbances
+from statecert.engine.case import run_trace
+from statecert.engine.explorer import explore
+from statecert.engine.ledger import Ledger
+from statecert.engine.live_port import adapter_mistake
+from statecert.engine.outcome import Outcome
+from statecert.engine.plan import Plan
+from statecert.engine.walk import Mode
+from statecert.models.rules import DURABLE, LINEARIZABLE
+from statecert.models.trace import KILL, REOPEN, Step, Trace
+from statecert.strategies.generator import Reach
+
+_EXAMPLES_IN_A_CHUNK = 30
+"""Hypothesis keeps every example of a run in memory, and cannot be stopped by a clock."""
+_MIN_CALLS_IN_A_TRACE = 25
+"""What a trace counts for at least, so that a backend which fails at once does not get ten times as many."""
+
+
+class Campaign:
+    def __init__(
+        self,
+        ledger: Ledger,
+        plan: Plan,
+        seed: str,
+        database: Path | None = None,
+        on_outcome: Callable[[Outcome], None] | None = None,
+    ) -> None:
+        self.ledger = ledger
+        self.progress = 0.0
+        self._bench, self._plan, self._seed, self._database = ledger.bench, plan, seed, database
+        self._on_outcome = on_outcome
+        self._reach = Reach(self._bench.strict, self._bench.capabilities, plan.sizes)
+
+    def work(self, saved: Sequence[Trace], endless: bool) -> Iterator[None]:
+        """Yields after each trace, or each chunk of Hypothesis examples, so that the job can stop or switch suites."""
+        scenarios = list(self._bench.suite.generator.scenarios(self._reach))
+        self._first_check(scenarios[0])
+        stages = [self._saved(saved), self._directed(scenarios[1:]), self._random(0, saved_examples=True)]
+        later = (self._random(number) for number in itertools.count(1)) if endless else ()
+        # The slow directed traces follow the first random round, so that a short timed job gets to do some of each.
+        stages.append(self._directed(self._slow_scenarios(scenarios)))
+        for stage in itertools.chain(stages, later):
+            for _ in stage:
+                if self.ledger.is_hopeless:
+                    return
+                yield
+
+    def _record(self, outcome: Outcome) -> None:
+        if self._on_outcome:
+            self._on_outcome(outcome)
+        self.ledger.record(outcome)
+
+    def _first_check(self, tour: Trace) -> None:
+        """An adapter that cannot open a store or frame a reply is told so, and no backend is accused."""
+        outcome = run_trace(self._bench, tour, audited=True)
+        failure = outcome.failure
+        if failure and failure.breakdown and (failure.breakdown.kind == "garbled" or failure.pending[0] == "open"):
+            method = failure.pending[0]
+            common = method in ("open", "close", "release")
+            raise adapter_mistake(method if common else f"{self._bench.suite.name}/{method}", failure.breakdown)
+        self._record(outcome)
+
+    def _saved(self, traces: Sequence[Trace]) -> Iterator[None]:
+        for trace in traces:
+            self._record(run_trace(self._bench, trace))
+            yield
+
+    def _directed(self, traces: Iterable[Trace]) -> Iterator[None]:
+        for trace in traces:
+            self._bench.port.careful = True
+            outcome = run_trace(self._bench, trace, audited=True)
+            self._bench.port.careful = False
+            self._record(outcome)
+            yield
+
+    def _slow_scenarios(self, scenarios: list[Trace]) -> Iterator[Trace]:
+        yield from self._bench.suite.generator.sweeps(self._reach)
+        if self._can(LINEARIZABLE, Step("", client=1, process=1)):
+            yield from itertools.chain.from_iterable(map(disturbances.with_a_second_process, scenarios))
+        if self._can(DURABLE, Step(REOPEN)):
+            yield from map(disturbances.with_reopens, scenarios)
+        if self._can(DURABLE, Step(KILL)):
+            killed = [one for trace in scenarios for one in disturbances.with_a_kill(self._bench.suite, trace)]
+            yield from killed[: self._plan.directed_kills]
+
+    def _can(self, rule: str, step: Step) -> bool:
+        return self.ledger.is_selected(rule) and not self._bench.lacks(step)
+
+    def _random(self, number: int, saved_examples: bool = False) -> Iterator[None]:
+        plan, seed = self._plan, f"{self._seed}:{self._bench.suite.name}:{number}"
+        if plan.examples or (self._database and saved_examples):
+            yield from self._machine(seed, saved_examples)
+        spent, calls = 0, plan.calls / self._bench.suite.cost
+        for index in itertools.count():
+            if spent >= calls:
+                break
+            before = self._bench.port.operations
+            self._record(explore(self._bench, self._reach, f"{seed}:{index}"))
+            spent += max(self._bench.port.operations - before, _MIN_CALLS_IN_A_TRACE)
+            self.progress = 0.1 + 0.7 * min(spent / calls, 1)
+            yield
+        modes: list[tuple[Mode, int, bool]] = [
+            ("overlap", plan.overlaps, self._can(LINEARIZABLE, Step("", client=1))),
+            ("reopen", plan.reopens, self._can(DURABLE, Step(REOPEN))),
+            ("kill", plan.kills, self._can(DURABLE, Step(KILL))),
+        ]
+        for mode, traces, possible in modes:
+            for index in range(traces if possible else 0):
+                self._record(explore(self._bench, self._reach, f"{seed}:{mode}:{index}", mode))
+                yield
+
+    def _machine(self, seed: str, saved_examples: bool) -> Iterator[None]:
+        from statecert.machines.driver import Drive
+
+        drive = Drive(self._bench, self._reach, self._record, self._database)
+        left = max(self._plan.examples, 1)
+        for chunk in itertools.count():
+            if left <= 0:
+                return
+            left -= max(drive.run(min(left, _EXAMPLES_IN_A_CHUNK), f"{seed}:{chunk}", saved_examples and not chunk), 1)
+            yield

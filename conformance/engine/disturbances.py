@@ -1,0 +1,41 @@
+"""A suite's scenarios again, with restarts or a second process. What held without them must hold with them."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from statecert.engine.outcome import Outcome
+from statecert.engine.suite import Suite
+from statecert.models.trace import KILL, RELEASE, REOPEN, SCRIBBLE, Step, Trace
+
+_INTERRUPTIONS = (REOPEN, KILL, SCRIBBLE)
+
+
+def with_reopens(trace: Trace) -> Trace:
+    return Trace(trace.config, tuple(one for step in trace.steps for one in (step, Step(REOPEN))))
+
+
+def with_a_kill(suite: Suite, trace: Trace) -> Iterator[Trace]:
+    """The kill comes before the last write, since that is where a scenario asks what the store remembers."""
+    writes = [place for place, step in enumerate(trace.steps) if step.call in suite.model.writes]
+    if len(writes) > 1 and not any(step.call == RELEASE for step in trace.steps):
+        yield Trace(trace.config, (*trace.steps[: writes[-1]], Step(KILL), *trace.steps[writes[-1] :]))
+
+
+def with_a_second_process(trace: Trace) -> Iterator[Trace]:
+    """Every other step goes through it, and then the rest."""
+    for parity in (0, 1):
+        yield Trace(
+            trace.config, tuple(replace(s, process=(place + parity) % 2) for place, s in enumerate(trace.steps))
+        )
+
+
+def is_disturbing(step: Step) -> bool:
+    return bool(step.call in _INTERRUPTIONS or step.client or step.process or step.kill_after_us is not None)
+
+
+def calmed(outcome: Outcome) -> Trace:
+    """The trace with one client, one process and no restart. Calls that overlapped go in the order they ended."""
+    events = sorted(outcome.events, key=lambda event: event.end if event.step.client else event.start)
+    steps = (event.step for event in events if event.step.call not in _INTERRUPTIONS)
+    return Trace(outcome.config, tuple(replace(step, client=0, process=0, kill_after_us=None) for step in steps))

@@ -1,0 +1,73 @@
+"""A diagnosis as it is reported and saved."""
+
+from statecert.engine.diagnosis import Diagnosis
+from statecert.engine.outcome import Event
+from statecert.engine.suite import Suite
+from statecert.models.rules import WELL_FORMED, Level
+from statecert.models.trace import ENGINE_STEPS
+from statecert.reports.result import Finding, ShownStep
+from statecert.reports.steps import describe_reply
+from statecert.reports.text import clipped, diff
+from statecert.reports.trace_file import TraceFile
+
+_SHOWN_STEPS = 40
+
+
+def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -> Finding:
+    outcome, failure = diagnosis.outcome, diagnosis.failure
+    rule = f"{suite.name}.{diagnosis.rule}"
+    violation, breakdown = failure.violation, failure.breakdown
+    shown = [_shown(suite, event, place == failure.place) for place, event in enumerate(outcome.events)]
+    return Finding(
+        rule=rule,
+        statement=suite.rules[rule].statement,
+        steps=len(shown),
+        trace=f"traces/{rule}.json",
+        reproduced=diagnosis.reproduced,
+        attempts=diagnosis.attempts,
+        setup=suite.describe("open", outcome.config) if outcome.config else "",
+        shown=shown[-_SHOWN_STEPS:],
+        expected=clipped(violation.expected, 400),
+        diff="" if violation.wanted is violation.got is None else diff(violation.wanted, violation.got),
+        problem=problem_of(suite, diagnosis),
+        log=breakdown.log if breakdown else "",
+        in_adapter=breakdown.kind == "garbled" if breakdown else violation.rule == WELL_FORMED,
+        calls_until_found=calls_until_found,
+        minimising_runs=diagnosis.runs,
+    )
+
+
+def problem_of(suite: Suite, diagnosis: Diagnosis) -> str:
+    breakdown, method = diagnosis.failure.breakdown, diagnosis.failure.pending[0]
+    if breakdown is None:
+        return ""
+    common = method in ENGINE_STEPS or method in ("open", "close")
+    pending = "overlapping calls" if method == "overlap" else method if common else f"{suite.name}/{method}"
+    return f"At {pending}: {clipped(breakdown.detail, 600)}"
+
+
+def trace_file_of(suite: Suite, level: Level, diagnosis: Diagnosis) -> TraceFile:
+    outcome = diagnosis.outcome
+    return TraceFile(
+        format=1,
+        suite=suite.name,
+        level=level,
+        rule=f"{suite.name}.{diagnosis.rule}",
+        config=outcome.config,
+        steps=outcome.trace.steps,
+        history=tuple(outcome.tape),
+    )
+
+
+def _shown(suite: Suite, event: Event, at_fault: bool) -> ShownStep:
+    step = event.step
+    arguments = "" if step.call in ENGINE_STEPS else suite.describe(step.call, event.params)
+    if step.times > 1:
+        arguments += f"  (the last of {step.times} like it)"
+    if step.kill_after_us is not None:
+        arguments += f"  (then a kill, within {step.kill_after_us / 1000:g} ms)"
+    reply = describe_reply(event.reply) if event.reply is not None else "" if step.call == "kill" else "no reply"
+    if event.end > event.start + 1 and not step.client:
+        reply += " (waited)"
+    end = max(event.end, event.start + 1)
+    return ShownStep(step.call, arguments, reply, event.start, end, step.client, step.process, at_fault)

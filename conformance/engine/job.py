@@ -1,0 +1,178 @@
+"""A job: the chosen suites against one target, ending in a report whatever happens on the way."""
+
+import platform
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from msgspec import Struct
+
+from statecert.engine.campaign import Campaign
+from statecert.engine.case import Bench
+from statecert.engine.ledger import Ledger
+from statecert.engine.outcome import Outcome
+from statecert.engine.plan import Plan
+from statecert.engine.port import Port
+from statecert.engine.selection import Selection
+from statecert.engine.standing import notes_on, rule_results, undeclared_rules
+from statecert.engine.suite import Suite
+from statecert.errors import SetupError
+from statecert.models.rules import CONTRACT_VERSION
+from statecert.protocol.schema import PROTOCOL_VERSION
+from statecert.reports.result import BackendInfo, Report, Result, Stats, verdict_of
+from statecert.reports.trace_file import TraceFile
+
+_DURABLE_PACE = 0.3
+"""A durable store waits for its disk at every write."""
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    selection: Selection
+    plan: Plan
+    seed: int
+    pace: float = 1.0
+    seconds: float | None = None
+    """With a time budget, the suites take turns and the plan's random part repeats until it is spent."""
+    saved: Sequence[TraceFile] = ()
+    """Traces to run first."""
+    database: Path | None = None
+    """The folder of Hypothesis's example database."""
+
+
+class Job:
+    def __init__(
+        self,
+        suites: Mapping[str, Suite],
+        port: Port,
+        target: str,
+        settings: Settings,
+        on_outcome: Callable[[Outcome], None] | None = None,
+    ) -> None:
+        """`target` is the label to report. `on_outcome` sees each planned trace, but no rerun of a failing one."""
+        self.current = ""
+        """The suite at work."""
+        self._port, self._target, self._settings = port, target, settings
+        self._started = time.monotonic()
+        self._deadline = self._started + (settings.seconds or float("inf"))
+        self._error: str | None = None
+        self._incidents: list[str] = []
+        selection, declared = settings.selection, port.hello.suites
+        chosen = [suite for suite in suites.values() if suite.rules.keys() & selection.rules]
+        self._undeclared = [s for s in chosen if s.name not in declared and s.name in selection.required_suites]
+        self._campaigns = {s.name: self._campaign(s, on_outcome) for s in chosen if s.name in declared}
+        if not self._campaigns and not self._undeclared:
+            cause = f"The target declares none of the suites {', '.join(suite.name for suite in chosen)}."
+            raise SetupError(cause, "Check `suites` in its answer to `hello`.")
+
+    @property
+    def progress(self) -> float:
+        if self._settings.seconds:
+            return min((time.monotonic() - self._started) / self._settings.seconds, 1)
+        return sum(campaign.progress for campaign in self._campaigns.values()) / max(len(self._campaigns), 1)
+
+    @property
+    def finding_count(self) -> int:
+        return sum(len(campaign.ledger.findings) for campaign in self._campaigns.values())
+
+    def run(self, on_progress: Callable[["Job"], None] = lambda job: None) -> Result:
+        """`on_progress` is called after every trace. Raising KeyboardInterrupt from it stops the job in good order."""
+        try:
+            for _ in self._work():
+                on_progress(self)
+        except KeyboardInterrupt:
+            self._incidents.append("The job was stopped before its end.")
+        except SetupError as error:
+            self._error = str(error)
+        return self.result()
+
+    def result(self) -> Result:
+        """What is known so far."""
+        settings, hello = self._settings, self._port.hello
+        ledgers = [campaign.ledger for campaign in self._campaigns.values()]
+        rules = [
+            rule for ledger in ledgers for rule in rule_results(ledger, settings.selection, settings.plan.minimum_hits)
+        ]
+        rules += [rule for suite in self._undeclared for rule in undeclared_rules(suite, settings.selection)]
+        counts = sum((ledger.counts for ledger in ledgers), Counter[str]())
+        incidents = self._incidents + [incident for ledger in ledgers for incident in ledger.incidents]
+        if counts["undecided"]:
+            incidents.append(f"{counts['undecided']} overlapping histories were too costly to judge.")
+        notes = [f"{suite.name}: the target does not declare this suite." for suite in self._undeclared]
+        found = [pair for ledger in ledgers for pair in ledger.findings.values()]
+        special = {name: counts[name] for name in Stats.__struct_fields__ if name not in ("operations", "seconds")}
+        report = Report(
+            format=1,
+            verdict=verdict_of(rules, bool(incidents), self._error),
+            target=self._target,
+            backend=BackendInfo(hello.name, hello.version),
+            capabilities=hello.suites,
+            level=settings.selection.level,
+            seed=settings.seed,
+            versions=versions(),
+            minimum_hits=settings.plan.minimum_hits,
+            rules=rules,
+            findings=[finding for finding, _ in found],
+            stats=Stats(self._port.operations, round(time.monotonic() - self._started, 3), **special),
+            incidents=incidents,
+            notes=notes + [note for ledger in ledgers for note in notes_on(ledger, rules)],
+            error=self._error,
+        )
+        return Result(report, {finding.trace: saved for finding, saved in found})
+
+    def _campaign(self, suite: Suite, on_outcome: Callable[[Outcome], None] | None) -> Campaign:
+        settings = self._settings
+        capabilities = frozenset(self._port.hello.suites[suite.name])
+        bench = Bench(suite, self._port, settings.selection.level == "strict", capabilities)
+        ledger = Ledger(bench, settings.selection, settings.plan.minimising_seconds)
+        ledger.deadline = self._deadline
+        plan = settings.plan.at_pace(settings.pace * (_DURABLE_PACE if "durable" in capabilities else 1))
+        return Campaign(ledger, plan, str(settings.seed), settings.database, on_outcome)
+
+    def _work(self) -> Iterator[None]:
+        settings = self._settings
+        timed = settings.seconds is not None
+        working = {
+            name: campaign.work([saved.trace for saved in settings.saved if saved.suite == name], endless=timed)
+            for name, campaign in self._campaigns.items()
+        }
+        spent = dict.fromkeys(working, 0.0)
+        while working and (began := time.monotonic()) < self._deadline:
+            name = self.current = min(working, key=spent.__getitem__) if timed else next(iter(working))
+            campaign = self._campaigns[name]
+            self._port.hurried = campaign.ledger.expects_hangs
+            if next(working[name], "done"):
+                del working[name]
+                campaign.progress = 1.0
+            spent[name] += time.monotonic() - began
+            yield
+
+
+def versions() -> dict[str, str]:
+    return {
+        "statecert": version("statecert"),
+        "contract": str(CONTRACT_VERSION),
+        "protocol": str(PROTOCOL_VERSION),
+        "hypothesis": version("hypothesis"),
+        "python": platform.python_version(),
+    }
+
+
+def failed_to_start(target: str, settings: Settings, error: SetupError) -> Result:
+    report = Report(
+        format=1,
+        verdict="error",
+        target=target,
+        backend=None,
+        capabilities={},
+        level=settings.selection.level,
+        seed=settings.seed,
+        versions=versions(),
+        minimum_hits=settings.plan.minimum_hits,
+        rules=[],
+        findings=[],
+        stats=Stats(),
+        error=str(error),
+    )
+    return Result(report)

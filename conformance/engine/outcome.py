@@ -1,0 +1,52 @@
+"""What came of running one trace."""
+
+from collections import Counter
+from typing import Any
+
+from msgspec import Struct, field
+
+from statecert.models.step import Json, Violation
+from statecert.models.trace import Step, Trace
+from statecert.reports.trace_file import Exchange
+from statecert.transports.link import Breakdown
+
+
+class Event(Struct):
+    """A step that was really taken. Of a repeated step, only the last sending is kept."""
+
+    step: Step
+    params: Json
+    start: int
+    end: int = 0
+    reply: Any = None
+
+
+class Failure(Struct, frozen=True):
+    violation: Violation
+    place: int | None
+    """The index of the event at fault. None if opening or closing the store failed."""
+    pending: tuple[str, bool]
+    """The method at fault, and whether another call was held."""
+    breakdown: Breakdown | None = None
+
+    @property
+    def rule(self) -> str:
+        return self.violation.rule
+
+    @property
+    def is_silence(self) -> bool:
+        return self.breakdown is not None and self.breakdown.kind in ("hang", "crash")
+
+
+class Outcome(Struct):
+    config: Json
+    events: list[Event] = []
+    tape: list[Exchange] = []
+    hits: list[str] = []
+    counts: Counter[str] = field(default_factory=Counter)
+    """Reopens, kills, overlaps, undecided histories, and `evaded:<method>` for replies that decided nothing."""
+    failure: Failure | None = None
+
+    @property
+    def trace(self) -> Trace:
+        return Trace(self.config, tuple(event.step for event in self.events))

@@ -1,0 +1,32 @@
+"""How much a job tries on each suite. Effort is counted, not timed, so a slow machine tests as much as a fast one."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from statecert.strategies.awkward import FUZZ_SIZES, SIZES
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    calls: int
+    """Of plain exploration."""
+    examples: int
+    """Of the Hypothesis machine."""
+    overlaps: int
+    reopens: int
+    kills: int
+    """Traces of each kind, where the target has the capability."""
+    directed_kills: int = 12
+    """Scenarios to run again with a kill in them."""
+    sizes: tuple[int, ...]
+    minimum_hits: int = 3
+    minimising_seconds: float = 20.0
+    """For each finding."""
+
+    def at_pace(self, pace: float) -> "Plan":
+        return replace(self, calls=round(self.calls * pace), examples=round(self.examples * pace))
+
+
+DEFAULT = Plan(calls=30_000, examples=60, overlaps=60, reopens=20, kills=6, sizes=SIZES)
+
+FUZZ = replace(DEFAULT, calls=5_000, examples=0, overlaps=8, reopens=4, kills=1, sizes=FUZZ_SIZES)
+"""One round. A timed job repeats its plan's random part until the time is up."""

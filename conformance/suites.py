@@ -1,0 +1,19 @@
+"""The suites. This is the only place that knows them all."""
+
+from statecert.engine.suite import Suite
+from statecert.models.fork.model import ForkModel
+from statecert.models.permissions.model import PermissionsModel
+from statecert.models.registry.model import RegistryModel
+from statecert.reports import steps
+from statecert.strategies.fork.generator import ForkGenerator
+from statecert.strategies.permissions.generator import PermissionsGenerator
+from statecert.strategies.registry.generator import RegistryGenerator
+
+SUITES = {
+    suite.name: suite
+    for suite in (
+        Suite(PermissionsModel(), PermissionsGenerator, steps.describe_permissions),
+        Suite(RegistryModel(), RegistryGenerator, steps.describe_registry, cost=1.5),
+        Suite(ForkModel(), ForkGenerator, steps.describe_fork),
+    )
+}

@@ -1,0 +1,1 @@
+"""Clients that reach a backend, and the servers behind `statecert serve`."""

@@ -1,0 +1,55 @@
+"""Finding a Python backend by name."""
+
+import os
+import pkgutil
+import re
+import sys
+from collections.abc import Callable
+from typing import Any, cast
+
+from statecert.errors import SetupError
+from statecert.protocol.backend import Backend
+from statecert.transports.codec import describe
+from statecert.transports.threads import settled
+
+Factory = Callable[[], Any]
+
+BUNDLED = {"memory": "statecert.backends.memory:MemoryBackend"}
+
+_TARGET_FORMS = (
+    "TARGET is memory, sqlite, postgresql://..., http(s)://... or package.module:factory. "
+    "The command of a stdio adapter goes after `--`."
+)
+
+
+def find_factory(name: str) -> Factory:
+    path = BUNDLED.get(name, name)
+    if not re.fullmatch(r"[\w.]+:[\w.]+", path):
+        raise SetupError(f"{name!r} is not a target.", _TARGET_FORMS)
+    if name not in BUNDLED and os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    try:
+        factory = pkgutil.resolve_name(path)
+    except (Exception, SystemExit) as error:
+        cause = f"The target {name} could not be imported: {describe(error)[0]}"
+        raise SetupError(cause, "Check its spelling, and run from the folder that holds its package.") from None
+    if not callable(factory):
+        raise SetupError(f"The target {name} is not callable.", "Name a class or a function that makes the backend.")
+    return cast(Factory, factory)
+
+
+def make_backend(factory: Factory) -> Backend:
+    try:
+        backend = settled(factory())
+    except SetupError:
+        raise
+    except (Exception, SystemExit) as error:
+        summary, frames = describe(error)
+        raise SetupError(
+            f"The backend's factory raised {summary}\n{frames.rstrip()}", "Fix it and run again."
+        ) from None
+    missing = [part for part in ("name", "version", "suites", "open") if not hasattr(backend, part)]
+    if missing:
+        cause = f"The factory gave a {type(backend).__name__}, which lacks {', '.join(missing)}."
+        raise SetupError(cause, "A backend has name, version, suites and open(): see statecert.Backend.")
+    return cast(Backend, backend)

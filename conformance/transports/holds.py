@@ -1,0 +1,84 @@
+"""Suspending a Python backend's call at its pause point."""
+
+import queue
+import time
+from collections.abc import Callable, Generator
+from concurrent.futures import Future
+from typing import Any
+
+from statecert.protocol.backend import Pause
+from statecert.transports.threads import in_background, on_event_loop
+
+HELD = {"outcome": "held"}
+
+_LINGER_SECONDS = 0.0001
+
+
+class Abandoned(BaseException):
+    """Unwinds a held call whose store is closing. No `except Exception` in a backend should swallow it."""
+
+
+class _Ready:
+    def __await__(self) -> Generator[None, None, None]:
+        yield from ()
+
+
+_READY = _Ready()
+
+
+def no_pause() -> Any:
+    return _READY
+
+
+def linger() -> Any:
+    """The pause of an overlapping call. Without it, Python would finish each short call before starting the next."""
+    if on_event_loop():
+        import asyncio
+
+        return asyncio.sleep(0)
+    time.sleep(_LINGER_SECONDS)
+    return _READY
+
+
+class HeldCall:
+    """A call on a thread of its own, which stops at its first pause."""
+
+    def __init__(self, call: Callable[[Pause], Any]) -> None:
+        self._news: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
+        self._gate: Future[None] = Future()
+        self._has_paused = False
+        in_background(lambda: self._run(call))
+
+    def next_result(self) -> Any:
+        """`HELD` itself, or the call's final result."""
+        result, error = self._news.get()
+        if error:
+            raise error
+        return result
+
+    def release(self) -> Any:
+        self._gate.set_result(None)
+        return self.next_result()
+
+    def abandon(self, wait: bool) -> None:
+        self._gate.set_exception(Abandoned())
+        if wait:
+            self._news.get()
+
+    def _run(self, call: Callable[[Pause], Any]) -> None:
+        try:
+            self._news.put((call(self._pause), None))
+        except BaseException as error:
+            self._news.put((None, error))
+
+    def _pause(self) -> Any:
+        if self._has_paused:
+            return _READY
+        self._has_paused = True
+        self._news.put((HELD, None))
+        if on_event_loop():
+            import asyncio
+
+            return asyncio.wrap_future(self._gate)
+        self._gate.result()
+        return _READY

@@ -1,0 +1,65 @@
+"""The Python transport."""
+
+import threading
+from concurrent.futures import Future
+from typing import Any
+
+from statecert.protocol.backend import Backend, Json
+from statecert.transports.codec import decode, describe, encode
+from statecert.transports.dispatcher import Dispatcher
+from statecert.transports.link import Breakdown, no_reply
+from statecert.transports.threaded import ThreadedLink
+from statecert.transports.threads import in_background
+from statecert.transports.watchdog import Overdue, Watchdog
+
+
+class InProcessLink(ThreadedLink):
+    settle_seconds = 0.0002
+
+    def __init__(self, backend: Backend) -> None:
+        super().__init__()
+        self._dispatcher = Dispatcher(backend)
+        self._watchdog = Watchdog() if threading.current_thread() is threading.main_thread() else None
+
+    def exchange(self, method: str, params: Json, seconds: float) -> Any:
+        # Both copies go through JSON: the backend must not share objects with the model, and must speak JSON.
+        try:
+            return decode(encode(self._dispatcher.handle(method, decode(encode(params)))))
+        except (Exception, SystemExit) as error:
+            summary, frames = describe(error)
+            raise Breakdown("error", f"the backend raised {summary}", frames) from None
+
+    def call(self, method: str, params: Json, seconds: float) -> Any:
+        watchdog = self._watchdog
+        if watchdog is None:
+            return self._call_on_another_thread(method, params, seconds)
+        try:
+            try:
+                watchdog.running = [seconds]
+                return self.exchange(method, params, seconds)
+            finally:
+                watchdog.running = None
+        except Overdue:
+            watchdog.running = None
+            raise no_reply(seconds) from None
+
+    def _call_on_another_thread(self, method: str, params: Json, seconds: float) -> Any:
+        outcome: Future[Any] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(self.exchange(method, params, seconds))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        in_background(run)
+        try:
+            return outcome.result(seconds)
+        except TimeoutError:
+            raise no_reply(seconds) from None
+
+    def stop(self) -> None:
+        self._dispatcher.abandon_holds()
+        if self._watchdog:
+            self._watchdog.stop()
+            self._watchdog = None

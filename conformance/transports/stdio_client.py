@@ -1,0 +1,187 @@
+"""The stdio transport: JSON-RPC lines to and from a child process."""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+from statecert.errors import SetupError
+from statecert.protocol.backend import Json
+from statecert.protocol.schema import MAX_MESSAGE_BYTES
+from statecert.transports.codec import NOT_JSON, decode, encode
+from statecert.transports.link import Arrival, Breakdown, Link, Request, no_reply
+
+_CHUNK_BYTES = 1 << 16
+_LOG_BYTES = 2000
+_EXIT_SECONDS = 1.0
+
+
+class StdioLink(Link):
+    killable = True
+    settle_seconds = 0.001
+
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
+        try:
+            self._process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**os.environ, **(environment or {})},
+                start_new_session=True,
+            )
+        except OSError as error:
+            cause = f"The adapter {command[0]!r} could not be started: {error.strerror}."
+            raise SetupError(cause, "Check the command after `--`, and build the adapter first.") from None
+        self._pipes: list[Any] = [self._process.stdin, self._process.stdout]
+        self._input, self._output = (pipe.fileno() for pipe in self._pipes)
+        os.set_blocking(self._input, False)
+        self._last_id = 0
+        self._sent_at: dict[int, int] = {}
+        self._partial = bytearray()
+        self._lines: deque[bytes] = deque()
+        self._early: deque[Arrival] = deque()
+        self._log = b""
+        self._logger = threading.Thread(target=self._drain_log, daemon=True)
+        self._logger.start()
+
+    def call(self, method: str, params: Json, seconds: float) -> Any:
+        ticket = self._last_id = self._last_id + 1
+        self._sent_at[ticket] = 0
+        deadline = time.monotonic() + seconds
+        self._write(encode({"jsonrpc": "2.0", "id": ticket, "method": method, "params": params}) + b"\n", seconds)
+        while arrival := self._receive(deadline):
+            if arrival.ticket == ticket:
+                return arrival.result
+            self._early.append(arrival)
+        raise self._gone() if self._has_exited() else no_reply(seconds)
+
+    def submit(self, requests: Sequence[Request], seconds: float) -> list[int]:
+        tickets, lines = [], []
+        for method, params in requests:
+            self._last_id += 1
+            tickets.append(self._last_id)
+            lines.append(encode({"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}))
+        self._sent_at.update(dict.fromkeys(tickets, time.monotonic_ns()))
+        self._write(b"\n".join(lines) + b"\n", seconds)
+        return tickets
+
+    def collect(self, seconds: float) -> Arrival | None:
+        return self._early.popleft() if self._early else self._receive(time.monotonic() + seconds)
+
+    def close(self) -> None:
+        self._pipes[0].close()
+        self._await_exit()
+        self.stop()
+
+    def stop(self) -> None:
+        if self._process.returncode is None:
+            # The leader is reaped only here, so until now its id cannot name anybody else's group.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+        for pipe in self._pipes:
+            pipe.close()
+        self._logger.join(0.2)
+
+    def log(self) -> str:
+        return self._log.decode(errors="replace")
+
+    def _drain_log(self) -> None:
+        with cast(Any, self._process.stderr) as stderr:
+            while chunk := os.read(stderr.fileno(), _CHUNK_BYTES):
+                self._log = (self._log + chunk[-_LOG_BYTES:])[-_LOG_BYTES:]
+
+    def _write(self, data: bytes | memoryview, seconds: float) -> None:
+        deadline = None
+        while True:
+            try:
+                written = os.write(self._input, data)
+            except BlockingIOError:
+                written = 0
+            except BrokenPipeError:
+                raise self._gone() from None
+            if written == len(data):
+                return
+            data = memoryview(data)[written:]
+            deadline = deadline or time.monotonic() + seconds
+            # Go on reading: the adapter may be unable to take more until its own output is taken.
+            readable, writable, _ = select.select([self._output], [self._input], [], seconds)
+            if readable:
+                self._read()
+            if time.monotonic() > deadline or not (readable or writable):
+                raise Breakdown("hang", f"the adapter did not read the request within {seconds:g} s")
+
+    def _receive(self, deadline: float) -> Arrival | None:
+        while not self._lines:
+            left = deadline - time.monotonic()
+            if not select.select([self._output], [], [], left if left > 0 else 0)[0]:
+                return None
+            self._read()
+            if left < -_EXIT_SECONDS and not self._lines:
+                return None
+        return self._parse(self._lines.popleft())
+
+    def _read(self) -> None:
+        chunk = os.read(self._output, _CHUNK_BYTES)
+        if not chunk:
+            raise self._gone()
+        *complete, rest = chunk.split(b"\n")
+        if len(self._partial) + len(complete[0] if complete else rest) > MAX_MESSAGE_BYTES:
+            raise Breakdown("garbled", f"a line of stdout is past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
+        if complete and self._partial:
+            complete[0] = bytes(self._partial + complete[0])
+            self._partial.clear()
+        self._partial += rest
+        self._lines.extend(line for line in complete if line and not line.isspace())
+
+    def _parse(self, line: bytes) -> Arrival:
+        try:
+            message = decode(line)
+        except NOT_JSON as error:
+            raise _garbled(f"a line of stdout is not JSON ({error}); logs belong on stderr", line) from None
+        if type(message) is not dict or ("result" not in message and message.get("error") is None):
+            raise _garbled("a line of stdout is not a JSON-RPC reply", line)
+        ticket = message.get("id")
+        if type(ticket) is not int or ticket not in self._sent_at:
+            awaited = " or ".join(map(str, self._sent_at))
+            raise _garbled(f"a reply has the wrong id (expected {awaited})", line)
+        started = self._sent_at.pop(ticket)
+        if message.get("error") is not None:
+            raise Breakdown("error", f"the adapter answered a JSON-RPC error: {_excerpt(encode(message['error']))}")
+        return Arrival(ticket, message["result"], started, time.monotonic_ns())
+
+    def _has_exited(self) -> bool:
+        return os.waitid(os.P_PID, self._process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+
+    def _await_exit(self) -> bool:
+        deadline = time.monotonic() + _EXIT_SECONDS
+        while self._process.returncode is None and not self._has_exited():
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.002)
+        return True
+
+    def _gone(self) -> Breakdown:
+        exited = self._await_exit()
+        self.stop()
+        status = self._process.returncode
+        if not exited:
+            return Breakdown("crash", "the adapter closed its stdin or stdout")
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        unfinished = f", leaving a line without its newline: {_excerpt(self._partial)}" if self._partial else ""
+        return Breakdown("crash", f"the adapter {how}{unfinished}")
+
+
+def _garbled(problem: str, line: bytes) -> Breakdown:
+    return Breakdown("garbled", f"{problem}: {_excerpt(line)}")
+
+
+def _excerpt(data: bytes | bytearray) -> str:
+    return data[:300].decode(errors="replace").rstrip("\r") + ("..." if len(data) > 300 else "")

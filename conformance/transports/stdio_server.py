@@ -1,0 +1,113 @@
+"""Serves a Python backend as a stdio adapter."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, BinaryIO
+
+from statecert.protocol.backend import Backend
+from statecert.protocol.schema import MAX_MESSAGE_BYTES
+from statecert.transports.codec import NOT_JSON, decode, describe, encode
+from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod, check_request
+from statecert.transports.threads import in_background
+
+_PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD, _INVALID_PARAMS, _INTERNAL_ERROR = (
+    -32700,
+    -32600,
+    -32601,
+    -32602,
+    -32603,
+)
+
+_MAY_WAIT = ("registry/replace", "registry/update")
+
+
+def claim_stdout() -> BinaryIO:
+    """The real stdout, for the protocol alone. Whatever the backend prints goes to stderr from now on."""
+    sys.stdout.flush()
+    output = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    return output
+
+
+class StdioServer:
+    """Answers in order, except for a write that may wait for a held call and for calls marked as overlapping."""
+
+    def __init__(self, backend: Backend, output: BinaryIO) -> None:
+        self._dispatcher = Dispatcher(backend)
+        self._output = output
+        self._writing = threading.Lock()
+        self._quiet = threading.Condition()
+        self._in_background = 0
+
+    def serve(self, source: BinaryIO) -> None:
+        for line in self._lines(source):
+            try:
+                request = decode(line)
+            except NOT_JSON as error:
+                if not line.isspace():
+                    self._fail(None, _PARSE_ERROR, f"The line is not JSON: {error}")
+                continue
+            if type(request) is dict and type(request.get("method")) is str:
+                self._route(request.get("id"), request["method"], request.get("params"))
+            else:
+                self._fail(None, _INVALID_REQUEST, "A request is an object with an id, a method and params")
+        self._dispatcher.abandon_holds()
+        self._await_background()
+        self._dispatcher.shut_down(discard=False)
+
+    def _lines(self, source: BinaryIO) -> Iterator[bytes]:
+        while line := source.readline(MAX_MESSAGE_BYTES + 1):
+            if len(line) <= MAX_MESSAGE_BYTES:
+                yield line
+                continue
+            self._fail(None, _INVALID_REQUEST, f"The line is past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
+            while line and not line.endswith(b"\n"):
+                line = source.readline(1 << 16)
+
+    def _route(self, ticket: Any, method: str, params: Any) -> None:
+        try:
+            check_request(method, params)
+        except BadRequest as error:
+            self._fail(ticket, _NO_SUCH_METHOD if isinstance(error, UnknownMethod) else _INVALID_PARAMS, str(error))
+            return
+        if "overlaps" in params or (method in _MAY_WAIT and self._dispatcher.is_holding(params["store"])):
+            with self._quiet:
+                self._in_background += 1
+            in_background(partial(self._answer_in_background, ticket, method, params))
+        else:
+            self._answer(ticket, method, params)
+
+    def _answer_in_background(self, ticket: Any, method: str, params: Any) -> None:
+        try:
+            self._answer(ticket, method, params)
+        finally:
+            with self._quiet:
+                self._in_background -= 1
+                self._quiet.notify()
+
+    def _await_background(self) -> None:
+        with self._quiet:
+            self._quiet.wait_for(lambda: not self._in_background, timeout=5)
+
+    def _answer(self, ticket: Any, method: str, params: Any) -> None:
+        try:
+            line = encode({"jsonrpc": "2.0", "id": ticket, "result": self._dispatcher.handle(method, params)})
+        except BadRequest as error:
+            self._fail(ticket, _INVALID_PARAMS, str(error))
+        except Exception as error:
+            summary, frames = describe(error)
+            print(f"{frames}{summary}", file=sys.stderr, flush=True)
+            self._fail(ticket, _INTERNAL_ERROR, summary)
+        else:
+            self._send(line)
+
+    def _fail(self, ticket: Any, code: int, message: str) -> None:
+        self._send(encode({"jsonrpc": "2.0", "id": ticket, "error": {"code": code, "message": message}}))
+
+    def _send(self, line: bytes) -> None:
+        with self._writing:
+            self._output.write(line + b"\n")
+            self._output.flush()

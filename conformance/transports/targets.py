@@ -1,0 +1,60 @@
+"""What is under test, and how to reach it."""
+
+import re
+import shlex
+import sys
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec import Struct
+
+from statecert.errors import SetupError
+from statecert.transports.factories import Factory, find_factory, make_backend
+from statecert.transports.in_process import InProcessLink
+from statecert.transports.link import Link
+from statecert.transports.stdio_client import StdioLink
+
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)")
+_NAMED_SECRET = re.compile(
+    r"(?i)((?:password|passwd|secret|token|api[-_]?key)=|--[\w-]*(?:password|secret|token|api-key) )[^\s&]+"
+)
+
+
+class Target(Struct, frozen=True):
+    arguments: tuple[str, ...]
+    """How it is named on a command line. Show it only through `label`."""
+    connect: Callable[[], Link]
+    pace: float = 1.0
+    """The share of the default effort that suits this transport."""
+    secrets: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.redact(shlex.join(self.arguments))
+
+    def redact(self, text: str) -> str:
+        for secret in sorted(filter(None, self.secrets), key=len, reverse=True):
+            text = text.replace(secret, "REDACTED")
+        return _NAMED_SECRET.sub(r"\1REDACTED", _URL_PASSWORD.sub(r"\1REDACTED", text))
+
+
+def resolve_target(name: str | None, command: Sequence[str] = ()) -> Target:
+    if command and name:
+        raise SetupError("Both a TARGET and a command after `--` were given.", "Give one of them.")
+    if command:
+        return Target(("--", *command), lambda: StdioLink(command), pace=0.7)
+    name = name or "memory"
+    factory = find_factory(name)
+    declared = make_backend(factory).suites
+    if isinstance(declared, Mapping) and any({"durable", "shared"} & set(can) for can in declared.values()):
+        return served_target(name)
+    return factory_target(factory, name)
+
+
+def factory_target(factory: Factory, name: str) -> Target:
+    return Target((name,), lambda: InProcessLink(make_backend(factory)))
+
+
+def served_target(name: str) -> Target:
+    """A Python backend in processes of its own, which can be killed and can run two at a time."""
+    command = [sys.executable, "-m", "statecert", "serve", name, "--stdio"]
+    return Target((name,), lambda: StdioLink(command), pace=0.7)

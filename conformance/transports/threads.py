@@ -1,0 +1,57 @@
+"""Threads for calls that may block, and an event loop for those that are async."""
+
+import queue
+import threading
+from collections.abc import Awaitable, Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import asyncio
+
+_LOOP_THREAD = "statecert-loop"
+
+# The standard executor joins its threads at exit, so one hung backend call would hang the harness.
+_idle: "queue.SimpleQueue[queue.SimpleQueue[Callable[[], None]]]" = queue.SimpleQueue()
+
+
+def in_background(job: Callable[[], None]) -> None:
+    """Run a job, which must not raise, on an idle daemon thread or a new one."""
+    try:
+        inbox = _idle.get_nowait()
+    except queue.Empty:
+        inbox = queue.SimpleQueue()
+        threading.Thread(target=_work, args=(inbox,), name="statecert-worker", daemon=True).start()
+    inbox.put(job)
+
+
+def _work(inbox: "queue.SimpleQueue[Callable[[], None]]") -> None:
+    while True:
+        inbox.get()()
+        _idle.put(inbox)
+
+
+def on_event_loop() -> bool:
+    return threading.current_thread().name == _LOOP_THREAD
+
+
+def settled(value: Any) -> Any:
+    """The value itself, or what it yields if it must be awaited. All async backends share one loop."""
+    if not hasattr(value, "__await__"):
+        return value
+    import asyncio
+
+    return asyncio.run_coroutine_threadsafe(_awaited(value), _event_loop()).result()
+
+
+async def _awaited(value: Awaitable[Any]) -> Any:
+    return await value
+
+
+@cache
+def _event_loop() -> "asyncio.AbstractEventLoop":
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=_LOOP_THREAD, daemon=True).start()
+    return loop

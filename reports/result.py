@@ -1,0 +1,117 @@
+"""The result of a job, as data. `report.json` is exactly this."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from statecert.models.rules import Level
+from statecert.reports.trace_file import TraceFile
+
+Verdict = Literal["pass", "fail", "error", "incomplete"]
+Status = Literal["passed", "failed", "untested", "unsupported", "skipped"]
+
+EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 2, "incomplete": 3}
+
+
+class RuleResult(Struct, frozen=True):
+    id: str
+    level: Level
+    status: Status
+    hits: int
+    needs: str | None = None
+    """The capability that the target would have to declare, where that is why the rule was not tested."""
+
+
+class ShownStep(Struct, frozen=True):
+    """One step of a finding, in words."""
+
+    call: str
+    arguments: str
+    reply: str
+    start: int
+    end: int
+    """Moments that keep the order in which calls began and ended, and nothing else. A held call ends at `held`."""
+    client: int = 0
+    process: int = 0
+    at_fault: bool = False
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    rule: str
+    statement: str
+    steps: int
+    """The length of the minimal trace."""
+    trace: str
+    """Its path inside the output folder."""
+    reproduced: int
+    attempts: int
+    setup: str
+    """The store's config in words, if it has one."""
+    shown: list[ShownStep]
+    """The steps; of a long trace, the last ones."""
+    expected: str
+    diff: str = ""
+    problem: str = ""
+    """What went wrong with a call that got no usable reply."""
+    log: str = ""
+    """The tail of the adapter's log at that time."""
+    in_adapter: bool = False
+    """The reply broke the protocol, so the adapter is a likelier culprit than the backend."""
+    calls_until_found: int = 0
+    minimising_runs: int = 0
+
+
+class Stats(Struct, frozen=True):
+    operations: int = 0
+    """Calls sent to the backend."""
+    seconds: float = 0.0
+    traces: int = 0
+    reopens: int = 0
+    kills: int = 0
+    overlaps: int = 0
+    """Histories in which a write really overlapped another call."""
+    two_process_overlaps: int = 0
+    undecided: int = 0
+    """Histories that were too costly to judge."""
+
+
+class BackendInfo(Struct, frozen=True):
+    name: str
+    version: str
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    format: Literal[1]
+    verdict: Verdict
+    target: str
+    """As on the command line, without credentials."""
+    backend: BackendInfo | None
+    capabilities: dict[str, list[str]]
+    """For each suite that the target declares."""
+    level: Level
+    seed: int
+    versions: dict[str, str]
+    minimum_hits: int
+    rules: list[RuleResult]
+    findings: list[Finding]
+    stats: Stats
+    incidents: list[str] = []
+    """What kept the job from being complete, such as a crash that did not reproduce."""
+    notes: list[str] = []
+    """What was not tested, and why."""
+    error: str | None = None
+
+
+class Result(Struct, frozen=True):
+    report: Report
+    traces: dict[str, TraceFile] = {}
+    """By `Finding.trace`."""
+
+
+def verdict_of(rules: list[RuleResult], incomplete: bool, error: str | None) -> Verdict:
+    statuses = {rule.status for rule in rules}
+    if "failed" in statuses:
+        return "fail"
+    if error:
+        return "error"
+    return "incomplete" if incomplete or "untested" in statuses or "passed" not in statuses else "pass"

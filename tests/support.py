@@ -1,0 +1,65 @@
+"""What many tests need."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from statecert.engine.job import Job, Settings
+from statecert.engine.live_port import LivePort
+from statecert.engine.plan import DEFAULT
+from statecert.engine.selection import select
+from statecert.suites import SUITES
+from statecert.transports.targets import Target, factory_target
+
+ROOT = Path(__file__).parent.parent
+STATECERT = [sys.executable, "-m", "statecert"]
+
+QUICK = replace(DEFAULT, calls=1500, examples=0, overlaps=8, reopens=3, kills=1, directed_kills=1, sizes=(6, 12, 34))
+"""All the directed traces, at small sizes, and a little exploration."""
+
+
+def need(*programs):
+    """Skip where a program is missing. CI sets STATECERT_REQUIRE_TOOLS, which makes that a failure."""
+    for program in programs:
+        if not shutil.which(program):
+            missing(f"{program} is not installed")
+
+
+def missing(reason):
+    (pytest.fail if os.environ.get("STATECERT_REQUIRE_TOOLS") else pytest.skip)(reason)
+
+
+def statecert(*arguments, cwd=None, env=None, timeout=240, input=None):
+    """Run the command as a user does."""
+    return subprocess.run(
+        [*STATECERT, *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        input=input,
+    )
+
+
+def read_report(folder):
+    return json.loads((Path(folder) / "report.json").read_text())
+
+
+def run_job(target, *, suites=(), level="strict", rules=(), skip=(), seed=1, plan=QUICK, timeout=5.0, **settings):
+    """A job in this process, on a Target or a backend's factory. Gives its Result."""
+    if not isinstance(target, Target):
+        target = factory_target(target, "test")
+    selection = select(SUITES, level, suites, rules, skip)
+    with LivePort(target, timeout) as port:
+        return Job(SUITES, port, target.label, Settings(selection=selection, plan=plan, seed=seed, **settings)).run()
+
+
+def broken_rules(result):
+    return sorted(finding.rule for finding in result.report.findings)
