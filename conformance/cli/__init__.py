@@ -9,7 +9,7 @@ import click
 
 from statecert.errors import SetupError
 
-COMMANDS = ("run", "fuzz", "repro", "rules", "init", "serve")
+COMMANDS = ("run", "fuzz", "repro", "rules", "selftest", "init", "serve")
 
 
 class _LazyGroup(click.Group):

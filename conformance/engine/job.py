@@ -76,10 +76,14 @@ class Job:
     def finding_count(self) -> int:
         return sum(len(campaign.ledger.findings) for campaign in self._campaigns.values())
 
+    @property
+    def broken_rules(self) -> list[str]:
+        return [found.rule for campaign in self._campaigns.values() for found, _ in campaign.ledger.findings.values()]
+
     def run(self, on_progress: Callable[["Job"], None] = lambda job: None) -> Result:
         """`on_progress` is called after every trace. Raising KeyboardInterrupt from it stops the job in good order."""
         try:
-            for _ in self._work():
+            for _ in self.work():
                 on_progress(self)
         except KeyboardInterrupt:
             self._incidents.append("The job was stopped before its end.")
@@ -130,7 +134,8 @@ class Job:
         plan = settings.plan.at_pace(settings.pace * (_DURABLE_PACE if "durable" in capabilities else 1))
         return Campaign(ledger, plan, str(settings.seed), settings.database, on_outcome)
 
-    def _work(self) -> Iterator[None]:
+    def work(self) -> Iterator[None]:
+        """Does the job, and yields after every trace."""
         settings = self._settings
         timed = settings.seconds is not None
         working = {

@@ -2,7 +2,6 @@
 
 import threading
 from collections import Counter
-from collections.abc import Hashable
 
 from statecert.backends.grants import Dot, Grant, as_rows, is_in_scope, is_well_formed, parse_grant
 from statecert.protocol.backend import Json, Pause, refused
@@ -13,7 +12,7 @@ class MemoryPermissions:
         self.lock = threading.RLock()
         self.grants: dict[str, dict[Dot, Grant]] = {}
         self.sealed: set[str] = set()
-        self.owners: dict[Dot, Hashable] = {}
+        self.owners: dict[Dot, tuple[str, str, str]] = {}
         """Never pruned: a dot stays bound after its grant is gone."""
         self.epochs: Counter[str] = Counter()
         """Counts each session's successful writes, so that a restore can tell whether it was overtaken."""

@@ -1,0 +1,36 @@
+"""The default run against one planted bug, until it names the bug's rule."""
+
+from msgspec import Struct
+
+from statecert.bugs.planting import Bug
+from statecert.engine.job import Job, Settings
+from statecert.engine.live_port import LivePort
+from statecert.engine.plan import DEFAULT
+from statecert.engine.selection import select
+from statecert.reports.result import Finding
+from statecert.suites import SUITES
+from statecert.transports.targets import resolve_target, served_target
+
+_TIMEOUT_SECONDS = 2.0
+"""Some bugs hang, and each hang costs a whole deadline."""
+
+
+class Catch(Struct, frozen=True):
+    bug: Bug
+    findings: list[Finding]
+    """In the order found."""
+
+    @property
+    def finding(self) -> Finding | None:
+        return next((finding for finding in self.findings if finding.rule == self.bug.rule), None)
+
+
+def hunt(bug: Bug, seed: int, stdio: bool = False) -> Catch:
+    target = served_target(bug.target) if stdio else resolve_target(bug.target)
+    settings = Settings(selection=select(SUITES, "strict", [bug.suite]), plan=DEFAULT, seed=seed, pace=target.pace)
+    with LivePort(target, _TIMEOUT_SECONDS) as port:
+        job = Job(SUITES, port, target.label, settings)
+        for _ in job.work():
+            if bug.rule in job.broken_rules:
+                break
+        return Catch(bug, job.result().report.findings)
