@@ -9,6 +9,7 @@ from pathlib import Path
 from statecert.backends.memory.fork import MemoryForks
 from statecert.backends.memory.permissions import MemoryPermissions
 from statecert.backends.memory.registry import MemoryRegistry
+from statecert.backends.memory.replay import MemoryReplay
 from statecert.protocol.backend import Json, Store
 
 
@@ -19,11 +20,13 @@ class MemoryBackend:
         "permissions": ["hold", "concurrent"],
         "registry": ["hold", "concurrent"],
         "fork": ["hold", "concurrent", "faults"],
+        "replay": ["faults"],
     }
     stores: Mapping[str, Callable[[Json], Store]] = {
         "permissions": MemoryPermissions,
         "registry": MemoryRegistry,
         "fork": MemoryForks,
+        "replay": MemoryReplay,
     }
 
     def open(self, store: str, suite: str, config: Json, folder: Path, resume: bool) -> Store:

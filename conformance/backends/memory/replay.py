@@ -3,15 +3,9 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from msgspec import json
-
+from statecert.backends.contents import copied
 from statecert.backends.replay_logic import Plan, RefusedError, ReplayLogic
 from statecert.protocol.backend import Json
-
-
-def copied(document: Json) -> Json:
-    copy: Json = json.decode(json.encode(document))
-    return copy
 
 
 class MemoryReplay:
@@ -23,7 +17,7 @@ class MemoryReplay:
         self.runtimes: dict[str, Json] = {}
 
     def close(self, discard: bool) -> None:
-        pass
+        """Nothing outlives the object."""
 
     def put_cassette(self, cassette_id: str, cassette: Json) -> None:
         self.cassettes[cassette_id] = copied(cassette)

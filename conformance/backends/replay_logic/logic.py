@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from statecert.backends.contents import copied
 from statecert.backends.replay_logic.basics import RefusedError, trimmed
 from statecert.backends.replay_logic.capturing import Capturing
 from statecert.backends.replay_logic.comparison import Comparison
@@ -76,7 +77,7 @@ class ReplayLogic:
         return self.rewritten(cassette, registration["rewrites"])
 
     def rewritten(self, cassette: Json, rewrites: dict[str, str]) -> Json:
-        copy: Json = self.rewriting.applied(cassette, rewrites)
+        copy: Json = self.rewriting.applied(cassette, rewrites) if rewrites else copied(cassette)
         return copy
 
     def check_stays_inside(self, state: Json, anchor: str) -> None:

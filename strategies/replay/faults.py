@@ -1,0 +1,309 @@
+"""Ways to give a valid batch exactly one fault. Each edits a draft in place, and first adds whatever it needs."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from statecert.models.replay.documents import trim
+from statecert.models.replay.paths import TOKEN, segments
+from statecert.models.step import Json
+from statecert.strategies.dice import Dice
+from statecert.strategies.replay import shapes
+from statecert.strategies.replay.recording import PATH_KEYS
+from statecert.strategies.replay.shapes import Draft, copied
+
+Fault = Callable[[Draft, Dice], None]
+StateFault = Callable[[Json, Dice], None]
+
+_BLANKS = ("", " ", "\t\n")
+
+
+def _cassette(draft: Draft, dice: Dice) -> Json:
+    """Mostly the last to be registered, which a backend that writes as it goes reaches too late."""
+    registration = draft.registrations[-1] if dice.chance(60) else dice.pick(draft.registrations)
+    return draft.cassettes[trim(registration["cassetteId"])]
+
+
+def _continued(recorded: Json) -> Json:
+    """The initial state of a cassette that now continues from one."""
+    initial: Json = recorded["initial"] or copied(recorded["expected"])
+    recorded |= {"mode": "continue", "initial": initial}
+    return initial
+
+
+def _join(draft: Draft, dice: Dice, initial: Json, expected: Json) -> None:
+    """Register one more cassette, anywhere in the batch."""
+    first = draft.registrations[0]
+    recorded = shapes.cassette(f"{trim(first['cassetteId'])}+{len(draft.cassettes)}", initial, expected)
+    draft.cassettes[recorded["id"]] = recorded
+    shared = {key: copied(first[key]) for key in ("workspaceId", "userId", "profile")}
+    draft.registrations.insert(dice.below(len(draft.registrations) + 1), shapes.registration(recorded, **shared))
+
+
+def _lone_state(draft: Draft) -> Json:
+    return shapes.state(shapes.session(f"joined-{len(draft.cassettes)}"))
+
+
+def _one_of_several(draft: Draft, dice: Dice) -> Json:
+    if len(draft.registrations) < 2:
+        _join(draft, dice, _lone_state(draft), _lone_state(draft))
+    return dice.pick(draft.registrations)
+
+
+def _set_profile(draft: Draft, **domains: bool) -> None:
+    for registration in draft.registrations:
+        registration["profile"] |= domains
+
+
+def _drop_products(draft: Draft) -> None:
+    for recorded in draft.cassettes.values():
+        for state in filter(None, (recorded["initial"], recorded["expected"])):
+            state |= {"workflows": [], "issues": []}
+
+
+def _blank_id(key: str, draft: Draft, dice: Dice) -> None:
+    blank = dice.pick(_BLANKS)
+    for registration in draft.registrations if key in ("workspaceId", "userId") else [dice.pick(draft.registrations)]:
+        registration[key] = blank
+
+
+def _other_id(key: str, draft: Draft, dice: Dice) -> None:
+    registration = _one_of_several(draft, dice)
+    name = trim(registration[key])
+    registration[key] = name.swapcase() if name.swapcase() != name and dice.chance(50) else name + "0"
+
+
+def _other_profile(domain: str, draft: Draft, dice: Dice) -> None:
+    # Nothing may use the domain, or the narrower profile would be a second fault.
+    _drop_products(draft)
+    profile = _one_of_several(draft, dice)["profile"]
+    profile[domain] = not profile[domain]
+
+
+def _no_agent(draft: Draft, dice: Dice) -> None:
+    _set_profile(draft, agent=False)
+
+
+def _blank_rewrite(side: int, draft: Draft, dice: Dice) -> None:
+    blank = dice.pick(_BLANKS)
+    dice.pick(draft.registrations)["rewrites"] |= {"unused": blank} if side else {blank: "live"}
+
+
+def _registered_twice(padding: str, draft: Draft, dice: Dice) -> None:
+    twin = copied(dice.pick(draft.registrations))
+    twin["cassetteId"] += padding
+    draft.registrations.insert(dice.below(len(draft.registrations) + 1), twin)
+
+
+def _unknown_cassette(draft: Draft, dice: Dice) -> None:
+    draft.registrations.append(copied(draft.registrations[0]) | {"cassetteId": "nowhere", "rootSessionId": "nobody"})
+
+
+def _wrong_manifest(key: str, draft: Draft, dice: Dice) -> None:
+    _cassette(draft, dice)[key] += dice.pick(("0", " "))
+
+
+def _no_initial(draft: Draft, dice: Dice) -> None:
+    _cassette(draft, dice).update(mode="continue", initial=None)
+
+
+def _foreign_initial(draft: Draft, dice: Dice) -> None:
+    _cassette(draft, dice).update(mode="continue", initial=_lone_state(draft))
+
+
+def _relative_anchor(draft: Draft, dice: Dice) -> None:
+    draft.anchor = dice.pick(("", "./")) + draft.anchor[1:]
+
+
+def _spoiled_state(draft: Draft, dice: Dice, side: str) -> Json:
+    recorded = _cassette(draft, dice)
+    if side == "expected":
+        expected: Json = recorded["expected"]
+        return expected
+    initial = _continued(recorded)
+    if side == "unused":
+        recorded["mode"] = "create"
+    return initial
+
+
+def _in_state(spoil: StateFault, side: str, draft: Draft, dice: Dice) -> None:
+    spoil(_spoiled_state(draft, dice, side), dice)
+
+
+def _add_message(state: Json, dice: Dice, payload: Json, kind: str = "tool_call") -> Json:
+    """Give a session the turn `odd-t` with the message `odd-m`."""
+    session: Json = dice.pick(state["sessions"])
+    session["turns"].append(shapes.turn("odd-t"))
+    session["messages"].append(shapes.message("odd-m", "odd-t", payload, kind))
+    return session
+
+
+def _add_child(state: Json, dice: Dice, name: str = "odd-s", **fields: Any) -> None:
+    child = shapes.session(name, dice.pick(state["sessions"])["id"]) | fields
+    state["sessions"].insert(dice.below(len(state["sessions"]) + 1), child)
+
+
+def _buried(field: Json, dice: Dice) -> Json:
+    for _ in range(dice.below(3)):
+        field = {"input": [field] if dice.chance(50) else field}
+    return field
+
+
+def _escape(in_cwd: bool, side: str, draft: Draft, dice: Dice) -> None:
+    state, leaf = _spoiled_state(draft, dice, side), segments(draft.anchor)[-1]
+    path = TOKEN + dice.pick(("/..", "/../x", f"/../{leaf}2", f"/../{leaf}2", "/a/../../x", "/./../x/y"))
+    if in_cwd:
+        _add_child(state, dice, cwd=path)
+    else:
+        _add_message(state, dice, _buried({dice.pick(PATH_KEYS): path}, dice))
+
+
+def _outside_profile(domain: str, side: str, draft: Draft, dice: Dice) -> None:
+    _drop_products(draft)
+    _set_profile(draft, **{"workflows": True, "issues": True, domain: False})
+    state = _spoiled_state(draft, dice, side)
+    state["issues"] = [shapes.issue("odd-i")] if domain == "issues" else []
+    state["workflows"] = [shapes.workflow("odd-w", state["rootSessionId"], *["odd-i"][: len(state["issues"])])]
+
+
+def _unequal(field: str, draft: Draft, dice: Dice) -> None:
+    _set_profile(draft, workflows=True, issues=True)
+    first, second = _continued(_cassette(draft, dice)), _lone_state(draft)
+    for state in (first, second):
+        state["workflows"].append(shapes.workflow("odd-w", first["rootSessionId"], "odd-i", "odd-j"))
+        state["issues"] += [shapes.issue("odd-i", "same"), shapes.issue("odd-j")]
+    workflow = second["workflows"][0]
+    if field == "title":
+        second["issues"][0]["title"] = dice.pick(("", "Same", "same "))
+    elif field == "issueIds":
+        workflow["issueIds"] = dice.pick((["odd-j", "odd-i"], ["odd-i"]))
+    else:
+        workflow[field] = second["rootSessionId"] if field == "sourceSessionId" else "closed"
+    _join(draft, dice, second, _lone_state(draft))
+
+
+def _twin_session(change: StateFault, draft: Draft, dice: Dice) -> None:
+    recorded = _cassette(draft, dice)
+    twin = copied(_continued(recorded))
+    change(twin, dice)
+    for registration in draft.registrations:
+        registration["rewrites"] = {}
+    _join(draft, dice, twin, copied(recorded["expected"]))
+
+
+def _repeated(part: str, state: Json, dice: Dice) -> None:
+    items = _add_message(state, dice, {})[part]
+    items.insert(dice.below(len(items)), copied(items[-1]))
+
+
+def _blank_message(state: Json, dice: Dice) -> None:
+    _add_message(state, dice, {})["messages"][-1]["id"] = dice.pick(_BLANKS)
+
+
+def _absent_turn(state: Json, dice: Dice) -> None:
+    _add_message(state, dice, {})["turns"].pop()
+
+
+def _turn_of_another_session(state: Json, dice: Dice) -> None:
+    _add_message(state, dice, {})
+    _add_child(state, dice, messages=[shapes.message("odd-n", "odd-t", {})])
+
+
+def _running_turn(state: Json, dice: Dice) -> None:
+    _add_message(state, dice, {})["activeTurnId"] = "odd-t"
+
+
+def _absent_root(state: Json, dice: Dice) -> None:
+    state |= {"sessions": [shapes.session("odd-s")][: dice.below(2)], "workflows": [], "issues": []}
+
+
+def _cycle(length: int, state: Json, dice: Dice) -> None:
+    state["sessions"] += [shapes.session(f"odd-{n}", f"odd-{(n + 1) % length}") for n in range(length)]
+
+
+def _unportable(field: Json, state: Json, dice: Dice) -> None:
+    _add_message(state, dice, _buried(copied(field), dice), dice.pick(("text", "tool_call")))
+
+
+def _changed(state: Json, dice: Dice, **fields: Any) -> None:
+    dice.pick(state["sessions"]).update(copied(fields))
+
+
+def _with_setting(value: Any, state: Json, dice: Dice) -> None:
+    settings = dice.pick(state["sessions"])["settings"]
+    settings[dice.pick(["odd", *(key for key, old in settings.items() if old not in (value, None, False, ""))])] = value
+
+
+_STATE_FAULTS: tuple[StateFault, ...] = (
+    lambda state, dice: state.update(schemaVersion=dice.pick((0, 2))),
+    lambda state, dice: state["sessions"].append(copied(dice.pick(state["sessions"]))),
+    lambda state, dice: state["sessions"][0]["turns"].append(shapes.turn(dice.pick(_BLANKS))),
+    lambda state, dice: _add_child(state, dice, dice.pick(_BLANKS)),
+    lambda state, dice: _changed(state, dice, agentTargetId=dice.pick(_BLANKS)),
+    partial(_add_child, parentId="nobody"),
+    partial(_add_child, parentId=None),
+    partial(_repeated, "turns"),
+    _blank_message,
+    _absent_turn,
+    _turn_of_another_session,
+    _running_turn,
+    _absent_root,
+    partial(_changed, cwd="/recorded/here"),
+    partial(_changed, settings={"workspaceId": "recorded"}),
+    partial(_changed, settings={"configPath": "/recorded/config"}),
+    partial(_unportable, {"workspaceId": "recorded"}),
+    partial(_unportable, {"workspaceId": None}),
+    partial(_unportable, {"filePath": "/recorded/a.py"}),
+    partial(_unportable, {"path": "file:///recorded/a.py"}),
+    partial(_unportable, {"PATHS": ["src", "/recorded"]}),
+    partial(_unportable, {"cwd": "/recorded"}),
+)
+
+BATCH_FAULTS: tuple[Fault, ...] = (
+    *(partial(_blank_id, key) for key in ("workspaceId", "userId", "cassetteId", "rootSessionId")),
+    *(partial(_other_id, key) for key in ("workspaceId", "userId", "rootSessionId")),
+    *(partial(_other_profile, domain) for domain in ("workflows", "issues")),
+    *(partial(_blank_rewrite, side) for side in (0, 1)),
+    *(partial(_registered_twice, padding) for padding in ("", " ")),
+    *(partial(_wrong_manifest, key) for key in ("id", "rootSessionId")),
+    *(partial(_unequal, field) for field in ("title", "status", "issueIds", "sourceSessionId")),
+    *(partial(_escape, in_cwd, side) for in_cwd in (True, False) for side in ("initial", "expected")),
+    *(
+        partial(_outside_profile, domain, side)
+        for domain in ("workflows", "issues")
+        for side in ("initial", "expected", "unused")
+    ),
+    _no_agent,
+    _unknown_cassette,
+    _no_initial,
+    _foreign_initial,
+    _relative_anchor,
+)
+
+STATE_FAULTS: dict[str, tuple[Fault, ...]] = {
+    side: tuple(partial(_in_state, spoil, side) for spoil in _STATE_FAULTS)
+    for side in ("initial", "expected", "unused")
+}
+"""By the state that has the fault. `unused` is the initial state of a cassette in create mode."""
+
+STRICT_FAULTS: tuple[Fault, ...] = (
+    *(partial(_in_state, partial(_cycle, length), "initial") for length in (1, 2, 3)),
+    partial(_in_state, partial(_repeated, "messages"), "initial"),
+    *(partial(_twin_session, partial(_with_setting, value)) for value in ("on", True, 0)),
+    partial(_twin_session, _add_child),
+    partial(_twin_session, partial(_changed, title="odd")),
+)
+
+
+def share_sessions(draft: Draft, dice: Dice) -> None:
+    """No fault: a second cassette with the very same sessions, which may be accepted or refused."""
+    _twin_session(lambda state, dice: None, draft, dice)
+
+
+def apart(draft: Draft, suffix: str) -> Draft:
+    """A copy whose cassettes have other ids, so that it can be spoiled and put beside the original."""
+    copy = draft.copy()
+    copy.cassettes = {name + suffix: one | {"id": name + suffix} for name, one in copy.cassettes.items()}
+    for registration in copy.registrations:
+        registration["cassetteId"] = trim(registration["cassetteId"]) + suffix
+    return copy

@@ -1,0 +1,304 @@
+"""What a replay might leave behind: the expected state in another guise, or with one meaningful edit.
+
+Each function edits a copy of the expected state in place, and does nothing if the state lacks what it works on.
+"""
+
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+from statecert.models.replay.documents import ids_of, messages, trim
+from statecert.models.replay.identity import MINTED_KEYS, is_reference_key, map_ids, places
+from statecert.models.replay.paths import TOKEN, is_path_key
+from statecert.models.step import Json
+from statecert.strategies.dice import Dice
+from statecert.strategies.replay import shapes
+from statecert.strategies.replay.shapes import copied
+
+Change = Callable[[Json, Dice], None]
+
+_EMPTY_SETTINGS = (None, False, "", " ")
+
+
+def _rename(kinds: tuple[str, ...], state: Json, dice: Dice) -> None:
+    """A common prefix keeps the order of the lists that are sorted by id. The root keeps its registered id."""
+    prefix = dice.pick(("new-", "0"))
+    names = {name: prefix + name for name, place in places(state).items() if place[0] in kinds}
+    names.pop(state["rootSessionId"], None)
+    state |= map_ids(state, lambda name: names.get(name, name))
+
+
+def _trade_ids(state: Json, dice: Dice) -> None:
+    """The same turn and message ids, for other turns and messages."""
+    names = [name for name, place in places(state).items() if place[0] in ("turns", "messages")]
+    traded = dict(zip(names, dice.shuffled(names), strict=True))
+    state |= map_ids(state, lambda name: traded.get(name, name))
+
+
+def _reverse_keys(state: Json, dice: Dice) -> None:
+    def reverse(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: reverse(value[key]) for key in reversed(value)}
+        return list(map(reverse, value)) if isinstance(value, list) else value
+
+    state["sessions"] = reverse(state["sessions"])
+
+
+def _extra_settings(state: Json, dice: Dice) -> None:
+    dice.pick(state["sessions"])["settings"]["extra"] = dice.pick(("on", True, 0, None))
+
+
+def _respell_settings(state: Json, dice: Dice) -> None:
+    for session in state["sessions"]:
+        settings = session["settings"]
+        for key, value in list(settings.items()):
+            if not _is_empty(value):
+                settings[key] = f" {value}\n" if isinstance(value, str) else value
+            elif dice.chance(50):
+                del settings[key]
+            else:
+                settings[key] = dice.pick(_EMPTY_SETTINGS)
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or value is False or (isinstance(value, str) and not trim(value))
+
+
+def _renumber(state: Json, dice: Dice) -> None:
+    for message in messages(state["sessions"]):
+        if message["payload"].pop("seq", None) is None or dice.chance(50):
+            message["payload"]["seq"] = 10 + dice.below(5)
+
+
+GUISES: tuple[Change, ...] = (
+    *(partial(_rename, kinds) for kinds in (("sessions",), ("turns",), ("messages",), MINTED_KEYS, ("workflows",))),
+    partial(_rename, ("sessions", "turns", "messages", *MINTED_KEYS, "workflows")),
+    _trade_ids,
+    _reverse_keys,
+    _extra_settings,
+    _respell_settings,
+    _renumber,
+)
+STRICT_GUISES: tuple[Change, ...] = (partial(_rename, ("issues",)),)
+
+
+def _near_miss(value: Any, dice: Dice) -> Any:
+    """Another value, which a careless comparison takes for the same."""
+    options: list[Any]
+    if isinstance(value, str):
+        options = [value + "x", value.swapcase(), value + " ", value + "\n", unicodedata.normalize("NFKD", value), ""]
+    elif isinstance(value, bool):
+        options = [not value, int(value), str(value).lower(), None]
+    elif isinstance(value, int):
+        options = [value - 1, str(value), bool(value), None]
+    else:
+        options = [None, [], {}, "", False]
+    return dice.pick([option for option in options if type(option) is not type(value) or option != value])
+
+
+def _latest(items: list[Any], dice: Dice) -> Any:
+    """Often the last item, which a comparison that stops early never reaches."""
+    return items[-1] if dice.chance(35) else dice.pick(items)
+
+
+def _containers(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        yield value
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _containers(child)
+
+
+def _payload_parts(state: Json, kind: type) -> list[Any]:
+    parts = (part for message in messages(state["sessions"]) for part in _containers(message["payload"]))
+    return [part for part in parts if isinstance(part, kind)]
+
+
+def _slots(state: Json, wanted: Callable[[str, Any], bool]) -> list[tuple[Json, str]]:
+    return [(part, key) for part in _payload_parts(state, dict) for key, value in part.items() if wanted(key, value)]
+
+
+def _change_value(kind: Any, state: Json, dice: Dice) -> None:
+    if slots := _slots(state, lambda key, value: isinstance(value, kind)):
+        part, key = _latest(slots, dice)
+        part[key] = _near_miss(part[key], dice)
+
+
+def _drop_key(state: Json, dice: Dice) -> None:
+    if slots := _slots(state, lambda key, value: True):
+        part, key = _latest(slots, dice)
+        del part[key]
+
+
+def _add_key(field: Json, state: Json, dice: Dice) -> None:
+    if parts := _payload_parts(state, dict):
+        _latest(parts, dice).update(copied(field))
+
+
+def _change_list(state: Json, dice: Dice) -> None:
+    if lists := _payload_parts(state, list):
+        items = dice.pick(lists)
+        items[:] = dice.pick(([*items, None], items[:-1], items[::-1], items + copied(items[-1:])))
+
+
+def _retarget_reference(state: Json, dice: Dice) -> None:
+    if slots := _slots(state, lambda key, value: is_reference_key(key) and key not in MINTED_KEYS):
+        part, key = dice.pick(slots)
+        part[key] = dice.pick([name for name in places(state) if name != part[key]] or ["nothing"])
+
+
+def _change_path(state: Json, dice: Dice) -> None:
+    slots = _slots(state, lambda key, value: is_path_key(key) and isinstance(value, str) and value.startswith(TOKEN))
+    part, key = dice.pick([*slots, *((child, "cwd") for child in state["sessions"][1:])] or [({"": ""}, "")])
+    part[key] = dice.pick((f"{TOKEN}/other", part[key].removeprefix(TOKEN + "/"), "/elsewhere/src"))
+
+
+def _items(state: Json, part: str) -> list[Json]:
+    items: list[Json] = state.get(part) or [item for session in state["sessions"] for item in session.get(part, ())]
+    return items
+
+
+def _change_field(part: str, key: str, state: Json, dice: Dice) -> None:
+    if items := _items(state, part):
+        item = _latest(items, dice)
+        others = {"outcome": ("completed", "failed"), "kind": ("text", "tool_call"), "agentTargetId": ("A", "B")}
+        item[key] = (
+            dice.pick([one for one in others[key] if one != item[key]])
+            if key in others
+            else _near_miss(item[key], dice)
+        )
+
+
+def _change_setting(state: Json, dice: Dice) -> None:
+    if slots := [(session["settings"], key) for session in state["sessions"] for key in session["settings"]]:
+        settings, key = dice.pick(slots)
+        value = settings[key]
+        settings[key] = dice.pick((0, True, "x")) if _is_empty(value) else _near_miss(value, dice)
+
+
+def _drop_setting(state: Json, dice: Dice) -> None:
+    settings = [(session["settings"], key) for session in state["sessions"] for key in session["settings"]]
+    if slots := [(part, key) for part, key in settings if not _is_empty(part[key])]:
+        part, key = dice.pick(slots)
+        del part[key]
+
+
+def _lists(state: Json, part: str, shortest: int) -> list[list[Any]]:
+    owners = state["workflows" if part == "issueIds" else "sessions"]
+    return [owner[part] for owner in owners if len(owner[part]) >= shortest]
+
+
+def _swap(part: str, state: Json, dice: Dice) -> None:
+    if lists := _lists(state, part, 2):
+        items = dice.pick(lists)
+        at = _latest(list(range(len(items) - 1)), dice)
+        items[at : at + 2] = items[at + 1], items[at]
+
+
+def _drop(part: str, state: Json, dice: Dice) -> None:
+    if lists := _lists(state, part, 1):
+        items = dice.pick(lists)
+        items.remove(_latest(items, dice))
+        drop_orphans(state)
+
+
+def _add_message(state: Json, dice: Dice) -> None:
+    if lists := _lists(state, "messages", 1):
+        items = dice.pick(lists)
+        items.append(copied(items[-1]) | {"id": "added-m"})
+
+
+def _add_turn(state: Json, dice: Dice) -> None:
+    dice.pick(state["sessions"])["turns"].append(shapes.turn("added-t"))
+
+
+def _add_child(state: Json, dice: Dice) -> None:
+    state["sessions"].append(shapes.session(f"added-{state['rootSessionId']}", _latest(state["sessions"], dice)["id"]))
+
+
+def _add_workflow(state: Json, dice: Dice) -> None:
+    source = _latest(state["sessions"], dice)["id"]
+    state["workflows"].append(shapes.workflow(f"added-w-{source}", source))
+
+
+def _add_issue(state: Json, dice: Dice) -> None:
+    if state["workflows"]:
+        dice.pick(state["workflows"])["issueIds"].append("added-i")
+        state["issues"].append(shapes.issue("added-i"))
+
+
+def _drop_item(section: str, state: Json, dice: Dice) -> None:
+    parents = set(map(itemgetter("parentId"), state["sessions"]))
+    if leaves := [item for item in state[section] if item["id"] not in (*parents, state["rootSessionId"])]:
+        state[section].remove(_latest(leaves, dice))
+        drop_orphans(state)
+
+
+def _drop_everything(state: Json, dice: Dice) -> None:
+    state |= {"sessions": [], "workflows": [], "issues": []}
+
+
+def drop_orphans(state: Json) -> None:
+    for session in state["sessions"]:
+        turns = ids_of(session["turns"])
+        session["messages"] = [message for message in session["messages"] if message["turnId"] in turns]
+    state["workflows"] = [one for one in state["workflows"] if one["sourceSessionId"] in ids_of(state["sessions"])]
+    linked = {name for workflow in state["workflows"] for name in workflow["issueIds"]}
+    state["issues"] = [issue for issue in state["issues"] if issue["id"] in linked]
+
+
+def _move_message(state: Json, dice: Dice) -> None:
+    if sessions := [session for session in state["sessions"] if session["messages"] and len(session["turns"]) > 1]:
+        session = dice.pick(sessions)
+        message = dice.pick(session["messages"])
+        message["turnId"] = dice.pick([name for name in ids_of(session["turns"]) if name != message["turnId"]])
+
+
+def _move_child(state: Json, dice: Dice) -> None:
+    root = state["rootSessionId"]
+    if deep := [session for session in state["sessions"] if session["parentId"] not in (None, root)]:
+        dice.pick(deep)["parentId"] = root
+
+
+def _move_workflow(state: Json, dice: Dice) -> None:
+    if state["workflows"] and len(state["sessions"]) > 1:
+        workflow = dice.pick(state["workflows"])
+        others = [name for name in ids_of(state["sessions"]) if name != workflow["sourceSessionId"]]
+        workflow["sourceSessionId"] = dice.pick(others)
+
+
+_FIELDS = (
+    ("sessions", "title"),
+    ("sessions", "agentTargetId"),
+    ("turns", "outcome"),
+    ("messages", "kind"),
+    ("workflows", "status"),
+    ("issues", "title"),
+)
+
+EDITS: tuple[Change, ...] = (
+    *(partial(_change_field, part, key) for part, key in _FIELDS),
+    *(partial(_change_value, kind) for kind in (str, str, bool, int, type(None), dict | list)),
+    *(
+        partial(_add_key, field)
+        for field in ({"added": "x"}, {"added": None}, {"workspaceId": "x"}, {"at": {"seq": 1}})
+    ),
+    *(partial(change, part) for change in (_swap, _drop) for part in ("messages", "turns", "issueIds")),
+    *(partial(_drop_item, section) for section in ("sessions", "workflows")),
+    _drop_key,
+    _change_list,
+    _retarget_reference,
+    _change_path,
+    _change_setting,
+    _drop_setting,
+    _add_message,
+    _add_turn,
+    _add_child,
+    _add_workflow,
+    _add_issue,
+    _drop_everything,
+    _move_message,
+    _move_child,
+    _move_workflow,
+)
