@@ -18,6 +18,6 @@ SUITES = {
         Suite(PermissionsModel(), PermissionsGenerator, steps.describe_permissions),
         Suite(RegistryModel(), RegistryGenerator, steps.describe_registry, cost=1.5),
         Suite(ForkModel(), ForkGenerator, steps.describe_fork),
-        Suite(ReplayModel(), ReplayGenerator, describe_replay, cost=10),
+        Suite(ReplayModel(), ReplayGenerator, describe_replay, cost=12),
     )
 }

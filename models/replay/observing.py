@@ -114,6 +114,9 @@ def _dump_rule(last: LastCall, found: list[Difference]) -> str:
         return "prepare-atomic" if inside[0] == "sessions" else "merge"
     if _lost_turnless_message(first):
         return "restores-all-valid"
+    is_cut_short = isinstance(first.got, list) and isinstance(first.wanted, list) and len(first.got) < len(first.wanted)
+    if last.had_fault and (first.got is ABSENT or is_cut_short):
+        return "prepare-atomic"
     if isinstance(first.got, str) and first.got in last.targets:
         return "rewrites"
     return _rule_of_field(first) or "restores-initial"

@@ -42,9 +42,7 @@ def judge_prepare(state: Replays, params: Json, reply: Json) -> Accepted[Replays
     if params.get("fault") == 1:
         return Violation("prepare-atomic", refusal(["storage_failed"]))
     state = prepared(state, batch)
-    if "fault" in params:
-        state = replace(state, last=replace(state.last, rule="prepare-atomic"))
-    return Accepted(state)
+    return Accepted(replace(state, last=replace(state.last, had_fault="fault" in params)))
 
 
 def prepared(state: Replays, batch: Batch, attached: bool = True) -> Replays:

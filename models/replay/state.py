@@ -42,6 +42,8 @@ class LastCall(Struct, frozen=True):
     shared: frozenset[tuple[str, str]] = frozenset()
     targets: frozenset[str] = frozenset()
     """What the batch's rewrites could have put into the workspace."""
+    had_fault: bool = False
+    """Whether the prepare succeeded although a write was to fail."""
 
 
 class Replays(Struct, frozen=True):

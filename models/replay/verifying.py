@@ -57,7 +57,7 @@ def judge_verify(state: Replays, params: Json, reply: Json) -> Accepted[Replays]
     found = compare(expected, actual)
     loose = compare_loosely(expected, actual) if state.strict and needs_exactness(expected, actual) else found
     misleads = bool(loose) != bool(found)
-    wrong = _wrong_difference(check, actual, found, reply) if found else _wrong_match(reply)
+    wrong = _wrong_difference(check, actual, found, reply) if found else _wrong_match(check, reply)
     if wrong:
         is_loose = any(one.covers(reply["path"]) for one in loose) if reply["outcome"] == "mismatched" else not loose
         return replace(wrong, rule="verify-exact") if is_loose and reason is None else wrong
@@ -70,17 +70,20 @@ def judge_verify(state: Replays, params: Json, reply: Json) -> Accepted[Replays]
     return Accepted(state, tuple(rule for rule, happened in arose.items() if happened))
 
 
-def _wrong_match(reply: Json) -> Violation | None:
+def _wrong_match(check: Check, reply: Json) -> Violation | None:
     if reply["outcome"] == "matched":
         return None
     if reply["outcome"] == "mismatched":
-        return Violation(_rule_of_false_path(reply["path"]) or "verify-accepts", "matched")
+        return Violation(_rule_of_false_path(check, reply["path"]) or "verify-accepts", "matched")
     return Violation("verify-accepts", "matched")
 
 
-def _rule_of_false_path(path: str) -> str | None:
+def _rule_of_false_path(check: Check, path: str) -> str | None:
+    # Siblings captured in the wrong order differ in any field, so there the field says nothing.
+    if len(check.expectation.state["sessions"]) > 2 and not path.startswith("$.sessions[0]"):
+        return None
     key = path.rpartition(".")[2]
-    if key == TARGET:
+    if key == TARGET and check.expectation.was_rewritten:
         return "rewrites"
     return "portable-paths" if key == "cwd" or is_path_key(key) else None
 
@@ -88,8 +91,7 @@ def _rule_of_false_path(path: str) -> str | None:
 def _wrong_difference(check: Check, actual: Json, found: list[Difference], reply: Json) -> Violation | None:
     due = f"mismatched at {found[0].path}"
     if reply["outcome"] != "mismatched":
-        only_targets = check.expectation.was_rewritten and all(one.key == TARGET for one in found)
-        return Violation("rewrites" if only_targets else "verify-detects", due)
+        return Violation("verify-detects", due)
     path = reply["path"]
     if any(one.covers(path) for one in found):
         return None
@@ -97,7 +99,7 @@ def _wrong_difference(check: Check, actual: Json, found: list[Difference], reply
     literal = differences(check.expectation.state, actual)
     if any(one.covers(path) and _is_among(one.got, check.expectation.state) for one in literal):
         return None
-    return Violation(_rule_of_false_path(path) or "verify-detects", due)
+    return Violation(_rule_of_false_path(check, path) or "verify-detects", due)
 
 
 def _is_among(value: object, state: Json) -> bool:

@@ -166,6 +166,13 @@ def _outside_profile(domain: str, side: str, draft: Draft, dice: Dice) -> None:
     state["workflows"] = [shapes.workflow("odd-w", state["rootSessionId"], *["odd-i"][: len(state["issues"])])]
 
 
+def _half_linked_issue(missing: str, draft: Draft, dice: Dice) -> None:
+    """Outside the profile, an issue without its link and a link without its issue are each enough."""
+    _outside_profile("issues", "expected", draft, dice)
+    for recorded in draft.cassettes.values():
+        recorded["expected"][missing] = []
+
+
 def _unequal(field: str, draft: Draft, dice: Dice) -> None:
     _set_profile(draft, workflows=True, issues=True)
     first, second = _continued(_cassette(draft, dice)), _lone_state(draft)
@@ -218,6 +225,8 @@ def _absent_root(state: Json, dice: Dice) -> None:
 
 
 def _cycle(length: int, state: Json, dice: Dice) -> None:
+    if length > 1:
+        state["sessions"].append(shapes.session("odd-below", "odd-0"))
     state["sessions"] += [shapes.session(f"odd-{n}", f"odd-{(n + 1) % length}") for n in range(length)]
 
 
@@ -238,7 +247,7 @@ _STATE_FAULTS: tuple[StateFault, ...] = (
     lambda state, dice: state.update(schemaVersion=dice.pick((0, 2))),
     lambda state, dice: state["sessions"].append(copied(dice.pick(state["sessions"]))),
     lambda state, dice: state["sessions"][0]["turns"].append(shapes.turn(dice.pick(_BLANKS))),
-    lambda state, dice: _add_child(state, dice, dice.pick(_BLANKS)),
+    *(partial(_add_child, name=blank) for blank in _BLANKS[:2]),
     lambda state, dice: _changed(state, dice, agentTargetId=dice.pick(_BLANKS)),
     partial(_add_child, parentId="nobody"),
     partial(_add_child, parentId=None),
@@ -256,7 +265,7 @@ _STATE_FAULTS: tuple[StateFault, ...] = (
     partial(_unportable, {"filePath": "/recorded/a.py"}),
     partial(_unportable, {"path": "file:///recorded/a.py"}),
     partial(_unportable, {"PATHS": ["src", "/recorded"]}),
-    partial(_unportable, {"cwd": "/recorded"}),
+    *(partial(_unportable, {key: "/recorded"}) for key in ("cwd", "CWD")),
 )
 
 BATCH_FAULTS: tuple[Fault, ...] = (
@@ -273,6 +282,7 @@ BATCH_FAULTS: tuple[Fault, ...] = (
         for domain in ("workflows", "issues")
         for side in ("initial", "expected", "unused")
     ),
+    *(partial(_half_linked_issue, missing) for missing in ("workflows", "issues")),
     _no_agent,
     _unknown_cassette,
     _no_initial,

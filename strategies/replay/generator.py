@@ -27,7 +27,7 @@ class ReplayGenerator(Generator[Replays]):
     def __init__(self, dice: Dice, reach: Reach) -> None:
         self.config = {}
         self._theme = Theme(dice, reach)
-        self.length = 10 if self._theme.long > 30 else 30
+        self.length = 10 if self._theme.long > 30 else 22
         self._injects_faults = reach.strict and "faults" in reach.capabilities
         self._drafts: list[Draft] = []
         self._spoiled = 0

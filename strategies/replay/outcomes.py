@@ -46,8 +46,8 @@ def _reverse_keys(state: Json, dice: Dice) -> None:
     state["sessions"] = reverse(state["sessions"])
 
 
-def _extra_settings(state: Json, dice: Dice) -> None:
-    dice.pick(state["sessions"])["settings"]["extra"] = dice.pick(("on", True, 0, None))
+def _extra_setting(value: Any, state: Json, dice: Dice) -> None:
+    dice.pick(state["sessions"])["settings"]["extra"] = value
 
 
 def _respell_settings(state: Json, dice: Dice) -> None:
@@ -77,15 +77,15 @@ GUISES: tuple[Change, ...] = (
     partial(_rename, ("sessions", "turns", "messages", *MINTED_KEYS, "workflows")),
     _trade_ids,
     _reverse_keys,
-    _extra_settings,
+    *(partial(_extra_setting, value) for value in ("on", True)),
     _respell_settings,
     _renumber,
 )
 STRICT_GUISES: tuple[Change, ...] = (partial(_rename, ("issues",)),)
 
 
-def _near_miss(value: Any, dice: Dice) -> Any:
-    """Another value, which a careless comparison takes for the same."""
+def near_misses(value: Any) -> list[Any]:
+    """Other values, which a careless comparison takes for the same."""
     options: list[Any]
     if isinstance(value, str):
         options = [value + "x", value.swapcase(), value + " ", value + "\n", unicodedata.normalize("NFKD", value), ""]
@@ -95,7 +95,7 @@ def _near_miss(value: Any, dice: Dice) -> Any:
         options = [value - 1, str(value), bool(value), None]
     else:
         options = [None, [], {}, "", False]
-    return dice.pick([option for option in options if type(option) is not type(value) or option != value])
+    return [option for option in options if type(option) is not type(value) or option != value]
 
 
 def _latest(items: list[Any], dice: Dice) -> Any:
@@ -122,7 +122,7 @@ def _slots(state: Json, wanted: Callable[[str, Any], bool]) -> list[tuple[Json, 
 def _change_value(kind: Any, state: Json, dice: Dice) -> None:
     if slots := _slots(state, lambda key, value: isinstance(value, kind)):
         part, key = _latest(slots, dice)
-        part[key] = _near_miss(part[key], dice)
+        part[key] = dice.pick(near_misses(part[key]))
 
 
 def _drop_key(state: Json, dice: Dice) -> None:
@@ -166,7 +166,7 @@ def _change_field(part: str, key: str, state: Json, dice: Dice) -> None:
         item[key] = (
             dice.pick([one for one in others[key] if one != item[key]])
             if key in others
-            else _near_miss(item[key], dice)
+            else dice.pick(near_misses(item[key]))
         )
 
 
@@ -174,7 +174,7 @@ def _change_setting(state: Json, dice: Dice) -> None:
     if slots := [(session["settings"], key) for session in state["sessions"] for key in session["settings"]]:
         settings, key = dice.pick(slots)
         value = settings[key]
-        settings[key] = dice.pick((0, True, "x")) if _is_empty(value) else _near_miss(value, dice)
+        settings[key] = dice.pick((0, True, "x")) if _is_empty(value) else dice.pick(near_misses(value))
 
 
 def _drop_setting(state: Json, dice: Dice) -> None:
@@ -280,10 +280,7 @@ _FIELDS = (
 EDITS: tuple[Change, ...] = (
     *(partial(_change_field, part, key) for part, key in _FIELDS),
     *(partial(_change_value, kind) for kind in (str, str, bool, int, type(None), dict | list)),
-    *(
-        partial(_add_key, field)
-        for field in ({"added": "x"}, {"added": None}, {"workspaceId": "x"}, {"at": {"seq": 1}})
-    ),
+    *(partial(_add_key, field) for field in ({"added": "x"}, {"added": None}, {"workspaceId": "x"}, {"seq": 7})),
     *(partial(change, part) for change in (_swap, _drop) for part in ("messages", "turns", "issueIds")),
     *(partial(_drop_item, section) for section in ("sessions", "workflows")),
     _drop_key,

@@ -14,6 +14,10 @@ from statecert.strategies.replay.shapes import Draft, copied
 from statecert.strategies.replay.theme import Theme
 
 PATH_KEYS = ("path", "filePath", "PATH", "old_path_name")
+VOLATILE_LOOKING_KEYS = ("seq", "seq", "id", "createdAt", "durationMs")
+"""Of these only a payload's own `seq` is ignored."""
+TEXT_KEYS = ("text", "id", "agentTargetId")
+"""Payload keys that hold no reference, whatever they look like."""
 PADDINGS = (" {}", "{} ", "\t{}\n", "  {}\r\n")
 
 _SUFFIXES = ("", "/src", "/src/a.py", "/..x", "/a b/caf\u00e9", f"/{TOKEN}", "/replay/here", "/x..")
@@ -146,14 +150,18 @@ class Recorder:
             elif roll == 6 and depth == 0:
                 payload[dice.pick(MINTED_KEYS)] = theme.name("call", dice.below(3))
             elif roll == 7:
-                payload["seq"] = dice.below(3)
+                payload[dice.pick(VOLATILE_LOOKING_KEYS)] = dice.below(3)
             elif roll == 8:
                 payload |= self.decoy()
             elif roll < 12 and depth < 3:
                 inner = self.payload(known, depth + 1)
-                payload[dice.pick(("input", "files", "paths"))] = dice.pick((inner, inner, [inner], [[inner], {}]))
+                payload[dice.pick(("input", "files", "paths", "payload"))] = dice.pick(
+                    (inner, inner, [inner], [[inner], {}])
+                )
             elif roll == 12 and theme.confusing:
-                payload |= dice.pick(({"text": dice.pick(known)}, {"seenIds": known[:2]}, {"settings": {"plan": True}}))
+                payload |= dice.pick(
+                    ({dice.pick(TEXT_KEYS): dice.pick(known)}, {"seenIds": known[:2]}, {"settings": {"plan": True}})
+                )
             else:
                 payload[dice.pick(theme.keys)] = self.value()
         return payload

@@ -1,6 +1,6 @@
 """Directed traces: every fault, every guise and every edit once, and the cases that chance seldom builds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from statecert.models.replay.paths import TOKEN
 from statecert.models.replay.rewrites import rewritten
@@ -9,6 +9,7 @@ from statecert.models.trace import Step, Trace
 from statecert.strategies.dice import Dice
 from statecert.strategies.generator import Reach
 from statecert.strategies.replay import faults, outcomes
+from statecert.strategies.replay.recording import TEXT_KEYS, VOLATILE_LOOKING_KEYS
 from statecert.strategies.replay.shapes import (
     ANCHOR,
     WORKSPACE,
@@ -40,7 +41,7 @@ def scenarios(reach: Reach) -> Iterator[Trace]:
         _paths(),
         *_verdicts(reach.strict),
     ]
-    directed += _refusals(faults.BATCH_FAULTS)
+    directed += (*_near_misses(), *_refusals(faults.BATCH_FAULTS))
     for spoilers in faults.STATE_FAULTS.values():
         directed += _refusals(spoilers)
     if reach.strict:
@@ -61,11 +62,11 @@ def _rich() -> Json:
     root = session(
         "s1",
         title="Caf\u00e9",
-        settings={"model": "small", "plan": False, "limit": 1},
+        settings={"model": "small", "plan": False, "limit": 1, "note": ""},
         turns=[turn("t1"), turn("t2") | {"outcome": "failed"}],
         messages=[
             message("m1", "t1", {"text": "Hello", "seq": 1}),
-            message("m2", "t2", {"callId": "k1", "replyToId": "m1", **nested}, "tool_call"),
+            message("m2", "t2", {"callId": "k1", "operationId": "k2", "replyToId": "m1", **nested}, "tool_call"),
         ],
     )
     return state(
@@ -146,7 +147,7 @@ def _paths() -> Iterator[Step]:
         return made
 
     expected = recorded("", "/b", "/etc", "/..x", "/c")
-    draft = Draft.of(cassette("c1", recorded("", "/a/../b", "//etc", "/..x", "/../here/c"), expected))
+    draft = Draft.of(cassette("c1", recorded("", "/a/../b", "//etc", "/..x", "/../here/c "), expected))
     yield from (*draft.puts(), draft.prepare(), verify("c1"), capture("s1"))
     moved = draft.everywhere(workspaceId=_OTHER)
     moved.anchor = "/a b/$&\\1/here/"
@@ -167,6 +168,23 @@ def _verdicts(strict: bool) -> Iterator[Iterator[Step]]:
 
     yield each(outcomes.GUISES + outcomes.STRICT_GUISES if strict else outcomes.GUISES)
     yield from (each(outcomes.EDITS[start::4]) for start in range(4))
+
+
+def _near_misses() -> Iterator[Iterator[Step]]:
+    """Every near miss of every type of value, in a payload and in the settings."""
+
+    def each(build: Callable[[Json], Json], recorded: Json) -> Iterator[Step]:
+        draft = Draft.of(cassette("c1", None, build(recorded)))
+        yield from (*draft.puts(), draft.prepare())
+        for key, value in recorded.items():
+            for other in outcomes.near_misses(value)[: 1 if key in VOLATILE_LOOKING_KEYS else None]:
+                yield from (put_state([build(recorded | {key: other})]), verify("c1"))
+
+    scalars = {"text": "Caf\u00e9", "on": True, "off": False, "one": 1, "zero": 0}
+    yield each(_talk, scalars | {"none": None, "list": []})
+    yield each(lambda fields: _talk({"payload": fields}), dict.fromkeys(VOLATILE_LOOKING_KEYS, 1))
+    yield each(_talk, dict.fromkeys(VOLATILE_LOOKING_KEYS, 1))
+    yield each(lambda fields: state(session("s1", settings=fields)), scalars)
 
 
 def _refusals(spoilers: tuple[faults.Fault, ...], reverse: bool = False) -> Iterator[Iterator[Step]]:
@@ -201,7 +219,7 @@ def _exactness() -> Iterator[Iterator[Step]]:
         for payload in actual:
             yield from (put_state([renamed(payload)]), verify("c1"))
 
-    yield each({"text": "m1"}, {"text": "m1"}, {"text": "m9"})
+    yield from (each({key: "m1"}, {key: "m1"}, {key: "m9"}) for key in TEXT_KEYS)
     yield each({"seenIds": ["m1"]}, {"seenIds": ["m9"]}, {"seenIds": ["t1"]})
     yield each({"settings": "safe"}, {"settings": "safe"}, {"settings": "other"})
     yield each({"settings": {"plan": False}}, {"settings": {}}, {"settings": {"plan": False, "extra": 1}})

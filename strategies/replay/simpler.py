@@ -62,10 +62,6 @@ def _edits(calls: Calls) -> Iterator[Edit]:
     yield partial(_set, _registrations, rewrites={})
     yield partial(_set, _sessions, settings={})
     yield partial(_set, _messages, payload={})
-    yield from _removals(calls)
-    for key in dict.fromkeys(key for part in _free_form(calls) for key in part):
-        yield partial(_without_key, key)
-        yield partial(_hoisted, key)
     yield partial(_set, _sessions, title="")
     yield partial(_set, _sessions, agentTargetId="A")
     yield partial(_set, _sessions, messages=[])
@@ -76,6 +72,10 @@ def _edits(calls: Calls) -> Iterator[Edit]:
     yield partial(_set, lambda calls: [one for state in _states(calls) for one in state["issues"]], title="")
     yield partial(_set, _registrations, profile=shapes.profile())
     yield from (_unpadded, _plain_anchor, _children_at_root, _plain_cassette_ids, _plain_entity_ids)
+    yield from _removals(calls)
+    for key in dict.fromkeys(key for part in _free_form(calls) for key in part):
+        yield partial(_without_key, key)
+        yield partial(_hoisted, key)
     texts = (value for key, value, _ in fields({"": calls}) if isinstance(value, str) and _is_text(key))
     for text in dict.fromkeys(texts):
         plain = f"{TOKEN}/a" if has_token(text) else "a"
