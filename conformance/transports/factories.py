@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, cast
 
+from statecert.backends.sql.postgresql_url import postgresql_url
 from statecert.errors import SetupError
 from statecert.protocol.backend import Backend
 from statecert.transports.codec import describe
@@ -14,7 +15,10 @@ from statecert.transports.threads import settled
 
 Factory = Callable[[], Any]
 
-BUNDLED = {"memory": "statecert.backends.memory:MemoryBackend"}
+BUNDLED = {
+    "memory": "statecert.backends.memory:MemoryBackend",
+    "sqlite": "statecert.backends.sql.sqlite:SqliteBackend",
+}
 
 _TARGET_FORMS = (
     "TARGET is memory, sqlite, postgresql://..., http(s)://... or package.module:factory. "
@@ -23,9 +27,12 @@ _TARGET_FORMS = (
 
 
 def find_factory(name: str) -> Factory:
+    if url := postgresql_url(name):
+        return lambda: pkgutil.resolve_name("statecert.backends.sql.postgresql:PostgresBackend")(url)
     path = BUNDLED.get(name, name)
     if not re.fullmatch(r"[\w.]+:[\w.]+", path):
-        raise SetupError(f"{name!r} is not a target.", _TARGET_FORMS)
+        may_hold_password = "@" in name or "=" in name
+        raise SetupError(f"{'That' if may_hold_password else repr(name)} is not a target.", _TARGET_FORMS)
     if name not in BUNDLED and os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
     try:

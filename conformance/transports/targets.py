@@ -4,9 +4,11 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 from msgspec import Struct
 
+from statecert.backends.sql.postgresql_url import URL_VARIABLE, passwords_in, postgresql_url
 from statecert.errors import SetupError
 from statecert.transports.factories import Factory, find_factory, make_backend
 from statecert.transports.in_process import InProcessLink
@@ -43,6 +45,8 @@ def resolve_target(name: str | None, command: Sequence[str] = ()) -> Target:
     if command:
         return Target(("--", *command), lambda: StdioLink(command), pace=0.7)
     name = name or "memory"
+    if url := postgresql_url(name):
+        return _postgresql_target(name, url)
     factory = find_factory(name)
     declared = make_backend(factory).suites
     if isinstance(declared, Mapping) and any({"durable", "shared"} & set(can) for can in declared.values()):
@@ -56,5 +60,22 @@ def factory_target(factory: Factory, name: str) -> Target:
 
 def served_target(name: str) -> Target:
     """A Python backend in processes of its own, which can be killed and can run two at a time."""
-    command = [sys.executable, "-m", "statecert", "serve", name, "--stdio"]
-    return Target((name,), lambda: StdioLink(command), pace=0.7)
+    return Target((name,), lambda: StdioLink(_serving(name)), pace=0.7)
+
+
+def _serving(name: str) -> list[str]:
+    return [sys.executable, "-m", "statecert", "serve", name, "--stdio"]
+
+
+def _postgresql_target(name: str, url: str) -> Target:
+    log_in_once = cache(lambda: make_backend(find_factory(url)))
+
+    def connect() -> Link:
+        # Here first, so that a wrong URL is reported as that, and not as an adapter that stopped.
+        log_in_once()
+        # Any user of the machine can read a command line, but not an environment.
+        return StdioLink(_serving("postgresql"), {URL_VARIABLE: url})
+
+    # Blanking the password `postgres` wherever it occurs would give it away.
+    public = Target((url,), connect).label
+    return Target((name,), connect, pace=0.2, secrets=tuple(p for p in passwords_in(url) if p not in public))
