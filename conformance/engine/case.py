@@ -67,6 +67,7 @@ class Case:
         self._window: list[tuple[Event, Call, bool]] = []
         """A write that may be waiting for the held call, and the calls since. They are judged together."""
         self._burst: list[Step] = []
+        self._has_second = False
         self._told_second: object = ()
         self._disturbance: str | None = None
         """The rule to name for any failure from here on. The engine then checks that the disturbance matters."""
@@ -98,16 +99,23 @@ class Case:
 
     def audit(self, process: int = 0) -> None:
         """Read the store back."""
-        self.settle()
+        if self._burst:
+            self._settle()
         if self.is_over:
             return
-        for call in self._model.audit(self._judge.state):
-            self.perform(Step(call.method, call.params, process=process))
+        try:
+            for call in self._model.audit(self._judge.state):
+                if process or self._bench.avoided:
+                    self._take(Step(call.method, call.params, process=process))
+                else:
+                    self._send(Step(call.method, call.params), call)
+        except (Wrong, Breakdown, LostTrack) as problem:
+            self._end(problem)
         if self._awaits_durability and not self.is_over:
             self._awaits_durability = False
             self.outcome.hits.append(DURABLE)
 
-    def settle(self) -> None:
+    def _settle(self) -> None:
         """Send the overlapping steps that were gathered."""
         if self._burst and not self.is_over:
             try:
@@ -116,7 +124,7 @@ class Case:
                 self._end(problem)
 
     def finish(self, audit: bool = False) -> Outcome:
-        self.settle()
+        self._settle()
         if self.held:
             self.perform(Step(RELEASE))
         if audit:
@@ -165,10 +173,10 @@ class Case:
 
     def _take(self, step: Step) -> None:
         method, args, held = step.call, step.args, self.held
-        if step.process and self._belongs_to_first(step):
+        if step.process and (self._belongs_to_first(step) or self._second_may_be_stuck()):
             step = replace(step, process=0)
-        special = method in ENGINE_STEPS or step.process or step.kill_after_us is not None
-        if (special or "hold" in args or "fault" in args) and self._bench.lacks(step):
+        special = step.process or step.kill_after_us is not None or "hold" in args or "fault" in args
+        if (special or method in ENGINE_STEPS) and method != RELEASE and self._bench.lacks(step):
             return
         if self._bench.avoided and (method, held is not None) in self._bench.avoided:
             return
@@ -216,11 +224,17 @@ class Case:
             return True
         return self._is_setting(step)
 
+    def _second_may_be_stuck(self) -> bool:
+        """It knows nothing of the hold. So it may read no further while its write waits, and attaching may wait too."""
+        if self._window and self._window[0][0].step.process:
+            return True
+        return bool(self.held and self._model.waiting and not self._has_second)
+
     def _is_setting(self, step: Step) -> bool:
         return any(step.call == setting.method for setting in self._model.reattach(self.state))
 
     def _prepare_second(self) -> None:
-        self._disturbance = LINEARIZABLE
+        self._disturbance, self._has_second = LINEARIZABLE, True
         calls = self._model.reattach(self.state)
         if calls != self._told_second:
             self._told_second = calls
@@ -346,7 +360,7 @@ def run_trace(bench: Bench, trace: Trace, audited: bool = False) -> Outcome:
     """With `audited`, the store is read back at the start and after every step, so a fault shows at its cause."""
     case = Case(bench, trace.config)
     if audited:
-        case.audit()
+        case.audit(max((step.process for step in trace.steps), default=0))
     for step in trace.steps:
         case.perform(step)
         if audited and not step.client and not _is_read_back(bench, case, step):

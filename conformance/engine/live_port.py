@@ -116,6 +116,8 @@ class LivePort:
             raise Breakdown("garbled", f"the result of {method} must be an object, such as {{}}")
 
     def _open(self, suite: str, config: Json) -> None:
+        if self._opening and not self._links:
+            self._discard_orphan()
         self._stores += 1
         self._seconds = min(self._timeout, max(self._timeout / 20, _HURRIED_SECONDS)) if self.hurried else self._timeout
         self._store, self._suite = f"{self._prefix}_{self._stores}", suite + "/"
@@ -135,16 +137,15 @@ class LivePort:
         return self._links[process]
 
     def _close(self) -> None:
-        try:
-            if self._waiting is not None:
-                self._stop_all()
-            if not self._attached:
-                self._discard_orphan()
-            while self._attached:
-                process = self._attached.pop()
-                self._send(process, "close", {"store": self._store, "discard": not self._attached})
-        finally:
-            self._opening = {}
+        """If this is cut short, by a breakdown or Ctrl-C, the store stays on record to be discarded later."""
+        if self._waiting is not None:
+            self._stop_all()
+        if not self._attached:
+            self._discard_orphan()
+        while self._attached:
+            process = self._attached.pop()
+            self._send(process, "close", {"store": self._store, "discard": not self._attached})
+        self._opening = {}
 
     def _discard_orphan(self) -> None:
         """Delete a store whose link was cut, if it can have outlived that. Nothing here is judged."""
@@ -165,8 +166,7 @@ class LivePort:
 
     def _call(self, process: int, method: str, params: Json) -> Any:
         link = self._links[0] if process == 0 else self._link(process)
-        method, params = self._request(method, params)
-        return link.call(method, params, self._seconds)
+        return link.call(*self._request(method, params), self._seconds)
 
     def _begin(self, process: int, method: str, params: Json) -> Any:
         link = self._link(process)
