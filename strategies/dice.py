@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
+from itertools import chain
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -9,10 +10,10 @@ T = TypeVar("T")
 WORD_BYTES = 8
 
 
-def _stream(word: bytes) -> Iterator[int]:
+def _blocks(word: bytes) -> Iterator[bytes]:
     while True:
         word = blake2b(word).digest()
-        yield from word
+        yield word
 
 
 class Dice:
@@ -21,7 +22,7 @@ class Dice:
     __slots__ = ("byte",)
 
     def __init__(self, word: bytes) -> None:
-        self.byte = _stream(word).__next__
+        self.byte = chain.from_iterable(_blocks(word)).__next__
 
     def below(self, limit: int) -> int:
         if limit <= 32:

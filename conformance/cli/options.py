@@ -53,7 +53,13 @@ class TargetCommand(click.Command):
         split = args.index("--") if "--" in args else len(args)
         if split == len(args) - 1:
             raise click.UsageError("No command follows `--`. Give the one that starts the adapter.", ctx)
-        rest = super().parse_args(ctx, args[:split])
+        try:
+            rest = super().parse_args(ctx, args[:split])
+        except click.UsageError as error:
+            if "unexpected extra argument" in error.message:
+                hint = "There are too many arguments. The command of a stdio adapter goes after `--`."
+                raise click.UsageError(hint, ctx) from None
+            raise
         own = {name: ctx.params.pop(name) for name in Connection.__struct_fields__ if name != "command"}
         ctx.params["connection"] = Connection(command=tuple(args[split + 1 :]), **own)
         return rest

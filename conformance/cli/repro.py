@@ -33,7 +33,7 @@ def repro(trace: Path, recorded: bool, connection: Connection) -> int:
             if lacking:
                 click.echo(f"INCOMPLETE: to run this trace, the target needs {lacking}.")
                 return EXIT_CODES["incomplete"]
-            result, name = reproduce(bench, saved), target.label
+            result, name = reproduce(bench, saved), target.label.removeprefix("-- ")
     if not isinstance(result, Diagnosis):
         return _no_failure(saved, result, printable(name))
     click.echo(show_finding(finding_of(suite, result)))

@@ -1,10 +1,13 @@
 """The order in which one suite is tested."""
 
 import itertools
+import random
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from statecert.engine import disturbances
+from statecert.engine.aiming import Aiming
 from statecert.engine.case import run_trace
 from statecert.engine.explorer import explore
 from statecert.engine.ledger import Ledger
@@ -36,15 +39,20 @@ class Campaign:
         self._bench, self._plan, self._seed, self._database = ledger.bench, plan, seed, database
         self._on_outcome = on_outcome
         self._reach = Reach(self._bench.strict, self._bench.capabilities, plan.sizes)
+        self._aiming = Aiming(self._bench) if self._can(DURABLE, Step(KILL)) else None
 
     def work(self, saved: Sequence[Trace], endless: bool) -> Iterator[None]:
         """Yields after each trace, or each chunk of Hypothesis examples, so that the job can stop or switch suites."""
         scenarios = list(self._bench.suite.generator.scenarios(self._reach))
         self._first_check(scenarios[0])
-        stages = [self._saved(saved), self._directed(scenarios[1:]), self._random(0, saved_examples=True)]
-        later = (self._random(number) for number in itertools.count(1)) if endless else ()
-        # The slow directed traces follow the first random round, so that a short timed job gets to do some of each.
-        stages.append(self._directed(self._slow_scenarios(scenarios)))
+        first_round = _in_turn(
+            self._directed(self._some(self._bench.suite.generator.sweeps(self._reach))),
+            self._directed(self._disturbed(scenarios)),
+            self._aimed_kills(),
+            *self._random(0),
+        )
+        stages = [self._saved(saved), self._directed(scenarios[1:], aim=True), first_round]
+        later = (_in_turn(*self._random(number)) for number in itertools.count(1)) if endless else ()
         for stage in itertools.chain(stages, later):
             for _ in stage:
                 if self.ledger.is_hopeless:
@@ -71,49 +79,67 @@ class Campaign:
             self._record(run_trace(self._bench, trace))
             yield
 
-    def _directed(self, traces: Iterable[Trace]) -> Iterator[None]:
+    def _directed(self, traces: Iterable[Trace], aim: bool = False) -> Iterator[None]:
         for trace in traces:
             self._bench.port.careful = True
             outcome = run_trace(self._bench, trace, audited=True)
             self._bench.port.careful = False
+            if aim and self._aiming:
+                self._aiming.consider(outcome)
             self._record(outcome)
             yield
 
-    def _slow_scenarios(self, scenarios: list[Trace]) -> Iterator[Trace]:
-        yield from self._bench.suite.generator.sweeps(self._reach)
+    def _disturbed(self, scenarios: list[Trace]) -> Iterator[Trace]:
         if self._can(LINEARIZABLE, Step("", client=1, process=1)):
-            yield from itertools.chain.from_iterable(map(disturbances.with_a_second_process, scenarios))
+            yield from self._some(itertools.chain.from_iterable(map(disturbances.with_a_second_process, scenarios)))
         if self._can(DURABLE, Step(REOPEN)):
-            yield from map(disturbances.with_reopens, scenarios)
+            yield from self._some(map(disturbances.with_reopens, scenarios))
         if self._can(DURABLE, Step(KILL)):
-            killed = [one for trace in scenarios for one in disturbances.with_a_kill(self._bench.suite, trace)]
-            yield from killed[: self._plan.directed_kills]
+            count = self._plan.directed_kills
+            killed = disturbances.with_a_kill_in_a_hold(scenarios)[: (count + 3) // 4]
+            killed += [one for trace in scenarios for one in disturbances.with_a_kill(self._bench.suite, trace)]
+            yield from killed[:count]
+
+    def _some(self, traces: Iterable[Trace]) -> Iterator[Trace]:
+        draw = random.Random(self._seed).random
+        return (trace for trace in traces if draw() < self._plan.share)
+
+    def _aimed_kills(self) -> Iterator[None]:
+        for outcome in self._aiming.kills(self._plan.aimed_kills) if self._aiming else ():
+            self._record(outcome)
+            yield
 
     def _can(self, rule: str, step: Step) -> bool:
         return self.ledger.is_selected(rule) and not self._bench.lacks(step)
 
-    def _random(self, number: int, saved_examples: bool = False) -> Iterator[None]:
+    def _random(self, number: int) -> Iterator[Iterator[None]]:
+        """The parts of one round."""
         plan, seed = self._plan, f"{self._seed}:{self._bench.suite.name}:{number}"
-        if plan.examples or (self._database and saved_examples):
-            yield from self._machine(seed, saved_examples)
-        spent, calls = 0, plan.calls / self._bench.suite.cost
+        yield self._plain(seed)
+        if self._can(LINEARIZABLE, Step("", client=1)):
+            yield self._explored(seed, "overlap", plan.overlaps)
+        if self._can(DURABLE, Step(REOPEN)):
+            yield self._explored(seed, "reopen", plan.reopens)
+        if self._can(DURABLE, Step(KILL)):
+            yield self._explored(seed, "kill", plan.kills)
+        if plan.examples or (self._database and number == 0):
+            yield self._machine(seed, saved_examples=number == 0)
+
+    def _plain(self, seed: str) -> Iterator[None]:
+        spent, calls = 0, self._plan.calls / self._bench.suite.cost
         for index in itertools.count():
             if spent >= calls:
-                break
-            before = self._bench.port.operations
-            self._record(explore(self._bench, self._reach, f"{seed}:{index}"))
-            spent += max(self._bench.port.operations - before, _MIN_CALLS_IN_A_TRACE)
-            self.progress = 0.1 + 0.7 * min(spent / calls, 1)
+                return
+            outcome = explore(self._bench, self._reach, f"{seed}:{index}")
+            self._record(outcome)
+            spent += max(len(outcome.tape), _MIN_CALLS_IN_A_TRACE)
+            self.progress = 0.9 * min(spent / calls, 1)
             yield
-        modes: list[tuple[Mode, int, bool]] = [
-            ("overlap", plan.overlaps, self._can(LINEARIZABLE, Step("", client=1))),
-            ("reopen", plan.reopens, self._can(DURABLE, Step(REOPEN))),
-            ("kill", plan.kills, self._can(DURABLE, Step(KILL))),
-        ]
-        for mode, traces, possible in modes:
-            for index in range(traces if possible else 0):
-                self._record(explore(self._bench, self._reach, f"{seed}:{mode}:{index}", mode))
-                yield
+
+    def _explored(self, seed: str, mode: Mode, traces: int) -> Iterator[None]:
+        for index in range(traces):
+            self._record(explore(self._bench, self._reach, f"{seed}:{mode}:{index}", mode))
+            yield
 
     def _machine(self, seed: str, saved_examples: bool) -> Iterator[None]:
         from statecert.machines.driver import Drive
@@ -125,3 +151,14 @@ class Campaign:
                 return
             left -= max(drive.run(min(left, _EXAMPLES_IN_A_CHUNK), f"{seed}:{chunk}", saved_examples and not chunk), 1)
             yield
+
+
+def _in_turn(*parts: Iterator[None]) -> Iterator[None]:
+    """A trace from each part in turn, so that a job cut short has done some of every kind."""
+    left = deque(parts)
+    while left:
+        part = left.popleft()
+        for _ in part:
+            left.append(part)
+            yield
+            break

@@ -1,6 +1,6 @@
 """A suite's scenarios again, with restarts or a second process. What held without them must hold with them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -20,6 +20,22 @@ def with_a_kill(suite: Suite, trace: Trace) -> Iterator[Trace]:
     writes = [place for place, step in enumerate(trace.steps) if step.call in suite.model.writes]
     if len(writes) > 1 and not any(step.call == RELEASE for step in trace.steps):
         yield Trace(trace.config, (*trace.steps[: writes[-1]], Step(KILL), *trace.steps[writes[-1] :]))
+
+
+def with_a_kill_in_a_hold(scenarios: Iterable[Trace]) -> list[Trace]:
+    """For each method that can be held: its first hold, a kill, and the same call again."""
+    by_method: dict[str, Trace] = {}
+    for trace in scenarios:
+        place = next((place for place, step in enumerate(trace.steps) if step.args.get("hold")), None)
+        if place is not None:
+            held = trace.steps[place]
+            steps = (*trace.steps[: place + 1], Step(KILL), unheld(held))
+            by_method.setdefault(held.call, Trace(trace.config, steps))
+    return list(by_method.values())
+
+
+def unheld(step: Step) -> Step:
+    return replace(step, args={name: value for name, value in step.args.items() if name != "hold"})
 
 
 def with_a_second_process(trace: Trace) -> Iterator[Trace]:

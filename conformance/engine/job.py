@@ -1,9 +1,11 @@
 """A job: the chosen suites against one target, ending in a report whatever happens on the way."""
 
+import gc
 import platform
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -147,11 +149,24 @@ class Job:
             name = self.current = min(working, key=spent.__getitem__) if timed else next(iter(working))
             campaign = self._campaigns[name]
             self._port.hurried = campaign.ledger.expects_hangs
-            if next(working[name], "done"):
+            with _rare_collections():
+                is_done = next(working[name], "done")
+            if is_done:
                 del working[name]
                 campaign.progress = 1.0
             spent[name] += time.monotonic() - began
             yield
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A trace keeps its replies alive, and looking through them for cycles would take a sixth of the time."""
+    earlier = gc.get_threshold()
+    gc.set_threshold(50_000, *earlier[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*earlier)
 
 
 def versions() -> dict[str, str]:

@@ -11,6 +11,7 @@ from statecert.engine.findings import finding_of, problem_of, trace_file_of
 from statecert.engine.outcome import Failure, Outcome
 from statecert.engine.selection import Selection
 from statecert.models.rules import RESPONSIVE, WELL_FORMED
+from statecert.models.trace import ENGINE_STEPS
 from statecert.reports.result import Finding
 from statecert.reports.trace_file import TraceFile
 
@@ -95,10 +96,11 @@ class Ledger:
                 return
             self.expects_hangs |= breakdown.kind == "hang"
         rule, other = diagnosis.rule, diagnosis.instead and diagnosis.instead.failure
-        # A trace that still fails without one of its steps showed only a symptom of that other failure.
         if rule != located.rule and self.is_selected(rule):
             self._detours[located.rule] += 1
-        if other and other.rule in self.findings and other.rule != rule:
+        # A wrong read is blamed on the last write. If the trace fails without one of its steps, that was a guess.
+        is_read = diagnosis.failure.pending[0] not in bench.suite.model.writes | ENGINE_STEPS
+        if is_read and other and other.rule in self.findings and other.rule != rule:
             self._detours[located.rule] += 1
         elif not self.is_selected(rule):
             self._keep(replace(diagnosis, rule=located.rule))

@@ -1,9 +1,14 @@
 """How much a job tries on each suite. Effort is counted, not timed, so a slow machine tests as much as a fast one."""
 
+import math
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.strategies.awkward import FUZZ_SIZES, SIZES
+
+_LEAST_FULL_PACE = 0.2
+"""Below this, less exploration is not enough: the other slow parts of the plan shrink too."""
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -17,13 +22,20 @@ class Plan(Struct, frozen=True, kw_only=True):
     """Traces of each kind, where the target has the capability."""
     directed_kills: int = 12
     """Scenarios to run again with a kill in them."""
+    aimed_kills: int = 12
+    """Kills that close in on the moment of a commit."""
+    share: float = 1.0
+    """Of the sweeps, and of the scenarios to run again with reopens or a second process. The seed picks which."""
     sizes: tuple[int, ...]
     minimum_hits: int = 3
     minimising_seconds: float = 20.0
     """For each finding."""
 
     def at_pace(self, pace: float) -> "Plan":
-        return replace(self, calls=round(self.calls * pace), examples=round(self.examples * pace))
+        share = min(pace / _LEAST_FULL_PACE, 1)
+        slow = ("overlaps", "reopens", "kills", "directed_kills", "aimed_kills")
+        fewer = {name: math.ceil(getattr(self, name) * share) for name in slow}
+        return replace(self, calls=round(self.calls * pace), examples=round(self.examples * pace), share=share, **fewer)
 
 
 DEFAULT = Plan(calls=30_000, examples=60, overlaps=60, reopens=20, kills=6, sizes=SIZES)

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from statecert.engine.case import Bench, Case
+from statecert.engine.disturbances import unheld
 from statecert.engine.outcome import Outcome
 from statecert.models.trace import KILL, RELEASE, REOPEN, SCRIBBLE, Step
 from statecert.strategies.dice import Dice
@@ -26,7 +27,7 @@ class Walk:
         # Reading can hide a fault as well as show one, so traces differ in how often they look.
         self._audit_percent = dice.pick((0, 10, 30, 60, 100, 100))
         self._release_percent = dice.pick((20, 35, 35, 60))
-        self._scribbles = mode == "plain" and dice.chance(10) and not bench.lacks(Step(SCRIBBLE))
+        self._scribbles = mode == "plain" and dice.chance(4) and not bench.lacks(Step(SCRIBBLE))
         self._processes = 2 if mode == "overlap" and dice.chance(60) and not bench.lacks(Step("", process=1)) else 1
         self._kills_left = _KILLS_IN_A_TRACE
         self._left = self._generator.length if mode == "plain" else min(self._generator.length, _DISTURBED_LENGTH)
@@ -81,8 +82,11 @@ class Walk:
     def _kill(self, dice: Dice) -> None:
         case = self._case
         cut_short = None if case.held or dice.chance(25) else self._generator.contended(case.state, dice)
+        retry = cut_short
+        if case.held:
+            retry = unheld(next(event.step for event in case.outcome.events[::-1] if event.params is case.held.params))
         case.perform(replace(cut_short, kill_after_us=dice.pick(_KILL_DELAYS_US)) if cut_short else Step(KILL))
         case.audit()
-        if cut_short:
-            case.perform(cut_short)
+        if retry:
+            case.perform(retry)
             case.audit()

@@ -55,7 +55,7 @@ _CHECKS: dict[str, tuple[str, str, Callable[[Any], bool]]] = {}
 
 
 @cache
-def _signatures(suite: str) -> dict[str, tuple[str, dict[str, str], bool]]:
+def _signatures(suite: str) -> dict[str, tuple[str, list[tuple[str, str]], bool]]:
     """For each wire method: the store's method, the keyword of each param, and whether it takes a pause."""
     table = {}
     for method in schema.methods(suite):
@@ -63,7 +63,7 @@ def _signatures(suite: str) -> dict[str, tuple[str, dict[str, str], bool]]:
         if "$ref" in params:
             params = schema.definitions(suite)[params["$ref"].rpartition("/")[2]]
         names = params["properties"].keys() - {"store", "hold", "keep"}
-        keywords = {name: re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), name) for name in names}
+        keywords = [(name, re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), name)) for name in names]
         table[f"{suite}/{method}"] = (method, keywords, "hold" in params["properties"])
     return table
 
@@ -77,14 +77,17 @@ class _Attachment:
         self.signatures = _signatures(opening["suite"])
         self.kept: dict[str, Any] = {}
         self.held: HeldCall | None = None
-        self.exchanged: deque[Any] = deque(maxlen=16)
+        self.exchanged: deque[Any] = deque(maxlen=8)
 
     def call(self, wire_method: str, params: Json) -> Any:
         signature = self.signatures.get(wire_method)
         if signature is None:
             raise BadRequest(f"A {self.opening['suite']} store has no method {wire_method}")
         name, keywords, pauses = signature
-        arguments = {keyword: params[param] for param, keyword in keywords.items() if param in params}
+        arguments = {}
+        for param, keyword in keywords:
+            if param in params:
+                arguments[keyword] = params[param]
         keep = params.get("keep")
         if keep is not None and name in ("kept", "ids"):
             if keep not in self.kept:
@@ -140,15 +143,16 @@ class _Attachment:
 
 def _scribble(value: Any, seen: set[int]) -> None:
     """Edit all that can be edited in a value, and leave it JSON of the same shape."""
-    if id(value) in seen or isinstance(value, str):
+    if id(value) in seen:
         return
     seen.add(id(value))
     if hasattr(value, "items"):
-        for key, item in list(value.items()):
-            if isinstance(item, str) and type(value) is dict:
+        for key, item in value.items():
+            if type(item) is not str:
+                _scribble(item, seen)
+            elif type(value) is dict:
                 value[key] = item + "~"
-            _scribble(item, seen)
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, (list, tuple)):
         for item in value:
             _scribble(item, seen)
         if type(value) is list and value:

@@ -4,6 +4,8 @@ import threading
 from concurrent.futures import Future
 from typing import Any
 
+from msgspec import to_builtins
+
 from statecert.protocol.backend import Backend, Json
 from statecert.transports.codec import decode, describe, encode
 from statecert.transports.dispatcher import Dispatcher
@@ -22,9 +24,9 @@ class InProcessLink(ThreadedLink):
         self._watchdog = Watchdog() if threading.current_thread() is threading.main_thread() else None
 
     def exchange(self, method: str, params: Json, seconds: float) -> Any:
-        # Both copies go through JSON: the backend must not share objects with the model, and must speak JSON.
+        # The backend must share no object with the model, and must speak JSON.
         try:
-            return decode(encode(self._dispatcher.handle(method, decode(encode(params)))))
+            return decode(encode(self._dispatcher.handle(method, to_builtins(params))))
         except (Exception, SystemExit) as error:
             summary, frames = describe(error)
             raise Breakdown("error", f"the backend raised {summary}", frames) from None

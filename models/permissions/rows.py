@@ -53,20 +53,31 @@ def has_repeats(rows: list[Json]) -> bool:
 
 def shows(rows: list[Json], session: str, entries: Entries) -> bool:
     """Whether a reply's rows are exactly these entries, in any order, with nothing repeated or split."""
+    if not rows:
+        return not entries
     names = set()
-    seen = set()
+    shown = {}
     count = 0
     for row in rows:
-        if not row["adds"] or is_foreign(row, session):
+        adds, scope, behavior, rule = row["adds"], row["scope"], row["behavior"], row["rule"]
+        if not adds or scope["kind"] != "session" or scope["sessionId"] != session:
             return False
-        names.add((row["behavior"], row["rule"]))
-        for add in row["adds"]:
-            dot, entry = entry_of(row, add)
-            if entries.get(dot) != entry:
-                return False
-            seen.add(dot)
-            count += 1
-    return count == len(seen) == len(entries) and len(names) == len(rows)
+        names.add((behavior, rule))
+        count += len(adds)
+        # The hottest loop of the suite, so `entry_of` is written out.
+        tool, match, command = row["tool"], row["match"], row["command"]
+        for add in adds:
+            dot = add["dot"]
+            shown[dot["actor"], dot["counter"]] = (
+                behavior,
+                rule,
+                tool,
+                match,
+                command,
+                add["origin"],
+                add["createdAt"],
+            )
+    return shown == entries and count == len(entries) and len(names) == len(rows)
 
 
 def to_rows(session: str, entries: Entries) -> list[Json]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from statecert.models.step import Json
 from statecert.models.trace import Trace
 from statecert.strategies.renaming import map_objects, renamings
@@ -16,6 +18,7 @@ _VALUES: Json = {"text": "hi", "access": "full", "requestPermissions": True, "ma
 
 
 def simpler(trace: Trace) -> Iterator[Trace]:
+    yield from _shorter(trace)
     yield _with(trace, _VALUES)
     yield from renamings(trace, _NAMES)
     yield from _renamed_ids(trace)
@@ -24,6 +27,18 @@ def simpler(trace: Trace) -> Iterator[Trace]:
     yield map_objects(
         trace, lambda found: {**found, "turn": None} if "reference" in found and "turn" in found else found
     )
+
+
+def _shorter(trace: Trace) -> Iterator[Trace]:
+    """A host can be given when the store opens, and the events of several appends can come in the first."""
+    steps = trace.steps
+    for place, step in enumerate(steps):
+        others = steps[:place] + steps[place + 1 :]
+        if step.call == "configure":
+            yield Trace(step.args, others)
+        elif step.call == "append" and place and steps[place - 1].call == "append":
+            joined = replace(step, args={**step.args, "events": steps[place - 1].args["events"] + step.args["events"]})
+            yield Trace(trace.config, (*others[: place - 1], joined, *others[place:]))
 
 
 def _with(trace: Trace, values: Json) -> Trace:

@@ -41,6 +41,7 @@ def scenarios(reach: Reach) -> Iterator[Trace]:
         yield _trace(first, restore("s1", []), apply("s1", _OTHER, add(1)))
         yield _trace(first, apply("s1", mine, add(1, origin="starter", time="t2")), apply("s2", mine, add(1)))
         yield _trace(end("s1"), end("s1"), first)
+        yield _trace(grant, restore("s1", [row("s1", mine, add(2))], hold=True), grant, _RELEASE)
         yield _trace(
             first,
             apply("s1", mine, add(2)),
