@@ -8,6 +8,7 @@ from statecert.engine.live_port import LivePort
 from statecert.engine.plan import DEFAULT
 from statecert.engine.selection import select
 from statecert.reports.result import Finding
+from statecert.reports.trace_file import TraceFile
 from statecert.suites import SUITES
 from statecert.transports.targets import resolve_target, served_target
 
@@ -19,6 +20,7 @@ class Catch(Struct, frozen=True):
     bug: Bug
     findings: list[Finding]
     """In the order found."""
+    traces: dict[str, TraceFile]
 
     @property
     def finding(self) -> Finding | None:
@@ -33,4 +35,5 @@ def hunt(bug: Bug, seed: int, stdio: bool = False) -> Catch:
         for _ in job.work():
             if bug.rule in job.broken_rules:
                 break
-        return Catch(bug, job.result().report.findings)
+    result = job.result()
+    return Catch(bug, result.report.findings, result.traces)

@@ -59,6 +59,29 @@ class Finding(Struct, frozen=True, kw_only=True):
     """The reply broke the protocol, so the adapter is a likelier culprit than the backend."""
     calls_until_found: int = 0
     minimising_runs: int = 0
+    fingerprint: str = ""
+    """The same for one bug, whatever the seed."""
+    novelty: Literal["new", "known"] = "new"
+    """Known, if the corpus or the baseline had it."""
+    excuse: str = ""
+    """The baseline's reason. An excused finding does not fail the job."""
+
+
+class Fixed(Struct, frozen=True):
+    """A finding of the corpus whose trace breaks no rule any more."""
+
+    rule: str
+    fingerprint: str
+
+
+class Sample(Struct, frozen=True):
+    """The running totals at one moment of a job."""
+
+    seconds: float
+    operations: int
+    hits: dict[str, int]
+    """By suite, without `well-formed` and `responsive`, which every call exercises."""
+    findings: int
 
 
 class Stats(Struct, frozen=True):
@@ -100,6 +123,11 @@ class Report(Struct, frozen=True, kw_only=True):
     notes: list[str] = []
     """What was not tested, and why."""
     error: str | None = None
+    fixed: list[Fixed] = []
+    baseline_problems: list[str] = []
+    """Stale and expired entries, each of which fails the job."""
+    samples: list[Sample] = []
+    """Of a job with a time budget: a bounded number, however long it ran."""
 
 
 class Result(Struct, frozen=True):

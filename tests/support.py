@@ -5,11 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
+from statecert.engine.case import Bench
 from statecert.engine.job import Job, Settings
 from statecert.engine.live_port import LivePort
 from statecert.engine.plan import DEFAULT
@@ -20,7 +22,9 @@ from statecert.transports.targets import Target, factory_target
 ROOT = Path(__file__).parent.parent
 STATECERT = [sys.executable, "-m", "statecert"]
 
-QUICK = replace(DEFAULT, calls=1500, examples=0, overlaps=8, reopens=3, kills=1, directed_kills=1, sizes=(6, 12, 34))
+QUICK = replace(
+    DEFAULT, calls=1500, examples=0, overlaps=8, reopens=3, kills=1, directed_kills=1, aimed_kills=0, sizes=(6, 12, 34)
+)
 """All the directed traces, at small sizes, and a little exploration."""
 
 
@@ -59,6 +63,13 @@ def run_job(target, *, suites=(), level="strict", rules=(), skip=(), seed=1, pla
     selection = select(SUITES, level, suites, rules, skip)
     with LivePort(target, timeout) as port:
         return Job(SUITES, port, target.label, Settings(selection=selection, plan=plan, seed=seed, **settings)).run()
+
+
+@contextmanager
+def bench_on(factory, suite):
+    """What single traces run on, at the strict level."""
+    with LivePort(factory_target(factory, "test")) as port:
+        yield Bench(SUITES[suite], port, True, frozenset(port.hello.suites[suite]))
 
 
 def broken_rules(result):

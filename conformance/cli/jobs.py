@@ -42,6 +42,8 @@ def do_job(
     try:
         with connection.port(target) as port:
             result = with_progress(port, target.label, settings)
+        if target.check_wire:
+            result = target.check_wire(result, connection.timeout)
     except SetupError as error:
         # A report left by an earlier job must not be taken for this one's.
         if out:

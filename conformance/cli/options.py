@@ -1,10 +1,10 @@
-"""The arguments that several commands share."""
+"""The arguments that name a target, which several commands share."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from msgspec import Struct
@@ -12,8 +12,6 @@ from msgspec import Struct
 from statecert.engine.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.transports.targets import Target, resolve_target
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 _MAX_SECONDS = 30 * 24 * 3600
@@ -86,34 +84,3 @@ class Connection(Struct, frozen=True, kw_only=True):
                     f"{self.wire_log} could not be written: {error.strerror}.", "Choose another file."
                 ) from None
             yield stack.enter_context(LivePort(target, self.timeout, log))
-
-
-def _stacked(*options: Callable[[F], F]) -> Callable[[F], F]:
-    def decorate(function: F) -> F:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
-
-
-def suite_options(function: F) -> F:
-    return _stacked(
-        click.option(
-            "--suite", "suites", multiple=True, help="Test this suite. [default: all that the target declares]"
-        ),
-        click.option("--level", type=click.Choice(["core", "strict"]), default="core", show_default=True),
-    )(function)
-
-
-def job_options(function: F) -> F:
-    return _stacked(
-        suite_options,
-        click.option("--rule", "rules", multiple=True, help="Test only this rule, as in fork.durable or durable."),
-        click.option("--skip", multiple=True, help="Leave this rule out."),
-        click.option("--seed", type=click.IntRange(0, 2**53 - 1), help="[default: a random one]"),
-        click.option("--time", "seconds", type=Duration(), help="Go on for this long, as in 30s or 8h."),
-        click.option(
-            "--out", type=click.Path(file_okay=False, path_type=Path), help="Write the reports and traces here."
-        ),
-    )(function)

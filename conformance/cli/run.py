@@ -2,8 +2,9 @@ from typing import Any
 
 import click
 
+from statecert.cli.job_options import job_options
 from statecert.cli.jobs import do_job
-from statecert.cli.options import TargetCommand, job_options
+from statecert.cli.options import TargetCommand
 from statecert.engine.plan import DEFAULT
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from statecert.backends.sql.postgresql_url import URL_VARIABLE, passwords_in, postgresql_url
 from statecert.errors import SetupError
+from statecert.reports.result import Result
 from statecert.transports.factories import Factory, find_factory, make_backend
 from statecert.transports.in_process import InProcessLink
 from statecert.transports.link import Link
@@ -20,6 +21,9 @@ _NAMED_SECRET = re.compile(
     r"(?i)((?:password|passwd|secret|token|api[-_]?key)=|--[\w-]*(?:password|secret|token|api-key) )[^\s&]+"
 )
 
+_SQLITE_PACE, _POSTGRESQL_PACE = 0.5, 0.15
+"""So that a default run of all four suites takes about a minute."""
+
 
 class Target(Struct, frozen=True):
     arguments: tuple[str, ...]
@@ -28,6 +32,8 @@ class Target(Struct, frozen=True):
     pace: float = 1.0
     """The share of the default effort that suits this transport."""
     secrets: tuple[str, ...] = ()
+    check_wire: Callable[[Result, float], Result] | None = None
+    """Given a job's result and the deadline of a call, adds what a check of the transport's own format finds."""
 
     @property
     def label(self) -> str:
@@ -60,7 +66,7 @@ def factory_target(factory: Factory, name: str) -> Target:
 
 def served_target(name: str) -> Target:
     """A Python backend in processes of its own, which can be killed and can run two at a time."""
-    return Target((name,), lambda: StdioLink(_serving(name)), pace=0.7)
+    return Target((name,), lambda: StdioLink(_serving(name)), pace=_SQLITE_PACE if name == "sqlite" else 0.7)
 
 
 def _serving(name: str) -> list[str]:
@@ -78,4 +84,6 @@ def _postgresql_target(name: str, url: str) -> Target:
 
     # Blanking the password `postgres` wherever it occurs would give it away.
     public = Target((url,), connect).label
-    return Target((name,), connect, pace=0.2, secrets=tuple(p for p in passwords_in(url) if p not in public))
+    return Target(
+        (name,), connect, pace=_POSTGRESQL_PACE, secrets=tuple(p for p in passwords_in(url) if p not in public)
+    )
