@@ -119,8 +119,7 @@ class SqlForks(SqlStore):
     ) -> Json:
         request = Request(reference["id"], source, expected_revision, turn, title, list(labels), cancelled)
         try:
-            with self.database.reading() as transaction:
-                self.draft(transaction, request)
+            self.check(request)
             pause()
             child = self.commit(request, fault)
         except Settled as settled:
@@ -134,6 +133,10 @@ class SqlForks(SqlStore):
         with self.database.reading() as transaction:
             receipt = self.find_receipt(transaction, reference["id"])
             return {"outcome": "answered", "session": self.load(transaction, receipt[1]) if receipt else None}
+
+    def check(self, request: Request) -> None:
+        with self.database.reading() as transaction:
+            self.draft(transaction, request)
 
     def commit(self, request: Request, fault: str | None) -> Json:
         with self.database.writing() as transaction:

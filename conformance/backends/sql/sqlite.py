@@ -36,11 +36,13 @@ class SqliteDatabase(Database):
     def create(self, tables: Sequence[str]) -> None:
         self._path.touch(exist_ok=False)
         with self._connection() as connection:
-            # With a write-ahead log, readers do not wait for the writer.
-            connection.execute("PRAGMA journal_mode = WAL")
-        with self._transaction("BEGIN IMMEDIATE") as transaction:
-            for table in tables:
-                transaction.run(f"CREATE TABLE {table}")
+            ((usual,),) = connection.execute("PRAGMA synchronous")
+            statements = "".join(f"CREATE TABLE {table}; " for table in tables)
+            # An empty store is not worth a wait for the disk. With a write-ahead log, readers wait for no writer.
+            connection.executescript(
+                f"""PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;
+                BEGIN; {statements} COMMIT; PRAGMA synchronous = {usual}"""
+            )
 
     def exists(self) -> bool:
         return self._path.exists()
