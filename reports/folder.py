@@ -5,9 +5,15 @@ from pathlib import Path
 
 import msgspec
 
-from statecert.reports.files import as_json, write_atomically
-from statecert.reports.result import Result
+from statecert.errors import SetupError
+from statecert.reports.files import as_json, read_json, write_atomically
+from statecert.reports.html import report_html
+from statecert.reports.junit import junit_xml
+from statecert.reports.markdown import summary_markdown
+from statecert.reports.result import Report, Result
 from statecert.reports.trace_file import TraceFile
+
+_EARLIER = "earlier-traces"
 
 
 def trace_bytes(saved: TraceFile) -> bytes:
@@ -34,5 +40,40 @@ def write_traces(result: Result, folder: Path) -> None:
 
 
 def write_folder(result: Result, folder: Path) -> None:
+    report = result.report
     write_traces(result, folder)
-    write_atomically(folder / "report.json", as_json(result.report))
+    _set_earlier_traces_aside(result, folder)
+    write_atomically(folder / "report.json", as_json(report))
+    write_atomically(folder / "junit.xml", junit_xml(report, folder))
+    write_atomically(folder / "summary.md", summary_markdown(report, folder).encode())
+    write_atomically(folder / "report.html", report_html(report, folder).encode())
+
+
+def _set_earlier_traces_aside(result: Result, folder: Path) -> None:
+    """They are moved, not deleted: a rare failure may never be found again."""
+    current = {folder / finding.trace for finding in result.report.findings}
+    others = [path for path in (folder / "traces").glob("*.json") if path not in current and path.is_file()]
+    listed = _listed_traces(folder) if others else set()
+    for path in others:
+        if path in listed or _is_named_as_ours(path):
+            try:
+                (folder / _EARLIER).mkdir(exist_ok=True)
+                path.replace(folder / _EARLIER / path.name)
+            except OSError as error:
+                cause = f"The earlier trace {path} could not be moved to {folder / _EARLIER}: {error.strerror}."
+                raise SetupError(cause, "Remove it, or choose another folder.") from None
+
+
+def _listed_traces(folder: Path) -> set[Path]:
+    try:
+        return {folder / finding.trace for finding in read_json(folder / "report.json", Report, "report").findings}
+    except SetupError:
+        return set()
+
+
+def _is_named_as_ours(path: Path) -> bool:
+    """A job that was killed may have left a trace that no report lists."""
+    try:
+        return read_json(path, TraceFile, "trace file").rule == path.stem
+    except SetupError:
+        return False

@@ -1,0 +1,31 @@
+"""A report as one HTML page."""
+
+import math
+from pathlib import Path
+
+from statecert.reports import wording
+from statecert.reports.plot import plot_of
+from statecert.reports.result import Report
+from statecert.reports.templating import render
+from statecert.reports.terminal import reproduce_command, who
+from statecert.reports.timeline import timeline_of
+
+
+def report_html(report: Report, folder: Path) -> str:
+    findings = wording.gravest_first(report.findings)
+    most_hits = max([1, *(rule.hits for rule in report.rules)])
+    return render(
+        "report.html.j2",
+        report=report,
+        findings=findings,
+        suites=wording.by_suite([rule for rule in report.rules if rule.status != "skipped"]),
+        plot=plot_of(report.samples),
+        wording=wording,
+        who=who,
+        timeline_of=timeline_of,
+        command_of=lambda finding: reproduce_command(report, finding, folder),
+        # A rule's row leads to the first of its findings.
+        anchors={finding.rule: number for number, finding in reversed(list(enumerate(findings, 1)))},
+        # Hits span several orders of magnitude, so their bars are logarithmic.
+        bar_percent=lambda hits: round(100 * math.log1p(max(hits, 0)) / math.log1p(most_hits)),
+    )

@@ -1,0 +1,101 @@
+"""Lays out a race as bars in lanes. The axis keeps the order in which calls began and ended, not their durations."""
+
+import textwrap
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from statecert.models.trace import KILL, RELEASE
+from statecert.reports.result import Finding, ShownStep
+from statecert.reports.terminal import who
+from statecert.reports.text import printable
+from statecert.reports.wording import numbered_from
+
+_HELD_LANE = "held call"
+_NO_REPLY = "no reply"
+_LABEL_CHARACTERS = 16
+# In pixels, at the narrowest that the picture may be drawn.
+_CHARACTER, _PADDING, _GAP = 6.7, 12, 6
+
+
+class Bar(Struct, frozen=True):
+    kind: Literal["call", "fault", "hold"]
+    """A `hold` is the pause between the answer `held` and the release."""
+    lane: str
+    start: float
+    end: float
+    """First moments, and once laid out, percentages of the width."""
+    label: str = ""
+    reply: str = ""
+    tooltip: str = ""
+
+
+class Timeline(Struct, frozen=True):
+    lanes: list[str]
+    bars: list[Bar]
+    """In the order of painting."""
+    least_width: int
+    """The pixels in which every label fits its bar."""
+
+
+def timeline_of(finding: Finding) -> Timeline | None:
+    """None, unless the finding is a race whose order is known."""
+    steps = finding.shown
+    racing = [place for place, step in enumerate(steps) if _is_held(step) or who(step)]
+    # Overlapping calls get their moments only if all of them return.
+    if not racing or any(step.client and step.reply == _NO_REPLY for step in steps):
+        return None
+    first = max(racing[0] - 1, 0)
+    steps = steps[first:]
+    horizon = max(step.end for step in steps) + 1
+    calls = [_call(step, number, steps, horizon) for number, step in enumerate(steps, numbered_from(finding) + first)]
+    holds = [_hold(step, steps, horizon) for step in steps if _is_held(step)]
+    bars = holds + calls
+    places = _places(bars)
+    width = max(places.values())
+    return Timeline(
+        lanes=sorted({bar.lane for bar in bars}, key=lambda lane: (lane != _HELD_LANE, lane[:6] == "client", lane)),
+        bars=[replace(bar, start=100 * places[bar.start] / width, end=100 * places[bar.end] / width) for bar in bars],
+        least_width=round(width),
+    )
+
+
+def _is_held(step: ShownStep) -> bool:
+    return step.reply.partition(" ")[0] == "held"
+
+
+def _hold(held: ShownStep, steps: list[ShownStep], horizon: int) -> Bar:
+    ends = (step.end for step in steps if step.start > held.start and step.call in (RELEASE, KILL))
+    return Bar("hold", _HELD_LANE, held.start, next(ends, horizon), tooltip=f"The {held.call} is paused")
+
+
+def _call(step: ShownStep, number: int, steps: list[ShownStep], horizon: int) -> Bar:
+    end = horizon if step.at_fault and step.reply == _NO_REPLY else step.end
+    if _is_held(step) or step.call == RELEASE:
+        lane = _HELD_LANE
+    elif not step.client and any(step.start < other.start < end for other in steps):
+        lane = ", ".join(filter(None, ["waiting write", who(step)]))
+    else:
+        lane = who(step) or "main client"
+    return Bar(
+        kind="fault" if step.at_fault else "call",
+        lane=lane,
+        start=step.start,
+        end=end,
+        label=f"{number} {printable(step.call)}",
+        reply=textwrap.shorten(printable(step.reply.removesuffix(" (waited)")), _LABEL_CHARACTERS, placeholder="…"),
+        tooltip=f"{step.call} {step.arguments} → {step.reply}",
+    )
+
+
+def _places(bars: list[Bar]) -> dict[float, float]:
+    """Each moment as far left as the order, and the labels of the bars that end at it, allow."""
+    places: dict[float, float] = {}
+    place = -float(_GAP)
+    for moment in sorted({moment for bar in bars for moment in (bar.start, bar.end)}):
+        ending = [bar for bar in bars if bar.start < bar.end == moment]
+        needed = [places[bar.start] + _PADDING + _CHARACTER * max(len(bar.label), len(bar.reply)) for bar in ending]
+        is_inside_a_call = any(bar.kind != "hold" and bar.start < moment < bar.end for bar in bars)
+        place = places[moment] = max([place + (3 * _GAP if is_inside_a_call else _GAP), *needed])
+    return places

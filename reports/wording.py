@@ -1,0 +1,110 @@
+"""What the HTML page, the Markdown summary and the JUnit file all say of a report."""
+
+from collections import defaultdict
+
+from msgspec import Struct
+
+from statecert.reports.result import Finding, Report, RuleResult, Status
+
+
+class Gap(Struct, frozen=True):
+    """Rules that went untested for one reason."""
+
+    status: Status
+    reason: str
+    rules: list[str]
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{round(seconds, 1):g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    parts = [(minutes, "min"), (rest, "s")] if minutes < 60 else [(minutes // 60, "h"), (minutes % 60, "min")]
+    return " ".join(f"{amount} {unit}" for amount, unit in parts if amount)
+
+
+def subject(report: Report) -> str:
+    return f"{report.backend.name} {report.backend.version}".strip() if report.backend else report.target
+
+
+def headline(report: Report) -> str:
+    """Why the verdict is what it is. It holds no text from the backend."""
+    statuses = [rule.status for rule in report.rules]
+    broken = {finding.rule for finding in report.findings if not finding.excuse}
+    excused = sum(bool(finding.excuse) for finding in report.findings)
+    if report.verdict == "error":
+        return "The job could not be done"
+    if report.verdict == "fail":
+        if report.baseline_problems and not broken:
+            return "The baseline is out of date"
+        count = len(broken) or statuses.count("failed")
+        return f"{counted(count, 'rule was', 'rules were')} broken"
+    if report.verdict == "incomplete":
+        if "untested" in statuses:
+            return f"{counted(statuses.count('untested'), 'rule')} went untested"
+        return "The job left something undecided" if report.incidents else "No rule was tested"
+    held = f"{counted(statuses.count('passed'), 'rule')} held"
+    return f"{held}, with {counted(excused, 'known failure')}" if excused else held
+
+
+def effort(report: Report) -> list[str]:
+    """What the job did to the backend."""
+    stats = report.stats
+    done = [
+        (stats.operations, "call", ""),
+        (stats.traces, "trace", ""),
+        (stats.overlaps, "history of overlapping calls", "histories of overlapping calls"),
+        (stats.two_process_overlaps, "history across two processes", "histories across two processes"),
+        (stats.reopens, "reopen", ""),
+        (stats.kills, "kill", ""),
+    ]
+    return [counted(count, one, many) for count, one, many in done if count]
+
+
+def suite_of(rule_id: str) -> str:
+    return rule_id.partition(".")[0]
+
+
+def by_suite(rules: list[RuleResult]) -> dict[str, list[RuleResult]]:
+    suites = defaultdict(list)
+    for rule in rules:
+        suites[suite_of(rule.id)].append(rule)
+    return dict(suites)
+
+
+def why_not_tested(report: Report, rule: RuleResult) -> str:
+    """Empty for a rule that was tested."""
+    if rule.status in ("passed", "failed"):
+        return ""
+    if rule.status == "skipped":
+        return "Only at the strict level" if (rule.level, report.level) == ("strict", "core") else "Not selected"
+    if rule.needs:
+        return f"The target lacks the capability {rule.needs}"
+    if suite_of(rule.id) not in report.capabilities:
+        return "The target does not declare the suite"
+    return f"Fewer than {counted(report.minimum_hits, 'hit')}"
+
+
+def gaps(report: Report) -> list[Gap]:
+    """The gravest first."""
+    grouped: dict[tuple[Status, str], list[str]] = defaultdict(list)
+    for status in ("untested", "unsupported", "skipped"):
+        for rule in report.rules:
+            if rule.status == status:
+                grouped[rule.status, why_not_tested(report, rule)].append(rule.id)
+    found = [Gap(status, reason, rules) for (status, reason), rules in grouped.items()]
+    idle = [f"{suite}.*" for suite in report.capabilities if suite not in by_suite(report.rules)]
+    return [*found, Gap("skipped", "Declared, but not run", idle)] if idle else found
+
+
+def gravest_first(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (bool(finding.excuse), finding.novelty == "known"))
+
+
+def numbered_from(finding: Finding) -> int:
+    """The number of the first step that is shown."""
+    return finding.steps - len(finding.shown) + 1
