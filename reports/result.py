@@ -1,8 +1,9 @@
 """The result of a job, as data. `report.json` is exactly this."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from statecert.models.rules import Level
 from statecert.reports.trace_file import TraceFile
@@ -11,6 +12,8 @@ Verdict = Literal["pass", "fail", "error", "incomplete"]
 Status = Literal["passed", "failed", "untested", "unsupported", "skipped"]
 
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 2, "incomplete": 3}
+
+MAX_SAMPLES = 32
 
 
 class RuleResult(Struct, frozen=True):
@@ -143,3 +146,26 @@ def verdict_of(rules: list[RuleResult], incomplete: bool, error: str | None) -> 
     if error:
         return "error"
     return "incomplete" if incomplete or "untested" in statuses or "passed" not in statuses else "pass"
+
+
+def judged(report: Report) -> Report:
+    """The report with the verdict that its contents call for. A rule whose findings are all excused does not fail."""
+    unexcused = {finding.rule for finding in report.findings if not finding.excuse}
+    if unexcused or report.baseline_problems:
+        return replace(report, verdict="fail")
+    excused = {finding.rule for finding in report.findings}
+    rules = [replace(rule, status="passed") if rule.id in excused else rule for rule in report.rules]
+    return replace(report, verdict=verdict_of(rules, bool(report.incidents), report.error))
+
+
+def revised(result: Result, **fields: Any) -> Result:
+    """The result with other values for these fields of its report, judged again."""
+    return Result(judged(replace(result.report, **fields)), result.traces)
+
+
+def with_incident(result: Result, incident: str) -> Result:
+    return revised(result, incidents=[*result.report.incidents, incident])
+
+
+def stale_entry(rule: str) -> str:
+    return f"The entry for {rule} is stale: the rule was tested and held. Remove the entry."

@@ -23,8 +23,13 @@ def show_report(report: Report, folder: Path | None) -> str:
         blocks.append(show_rules(report.rules))
     for finding in report.findings:
         command = f"\n\nReproduce: {reproduce_command(report, finding, folder)}" if folder else ""
-        blocks.append(show_finding(finding) + command)
-    for heading, entries in (("Incomplete", report.incidents), ("Not tested", report.notes)):
+        blocks.append(show_finding(finding) + command + _standing(finding))
+    for heading, entries in (
+        ("Fixed", [f"{fixed.rule}   fingerprint {fixed.fingerprint}" for fixed in report.fixed]),
+        ("The baseline fails the job", report.baseline_problems),
+        ("Incomplete", report.incidents),
+        ("Not tested", report.notes),
+    ):
         if entries:
             blocks.append("\n".join([f"{heading}:", *("  - " + _indented(entry, 4).lstrip() for entry in entries)]))
     if report.error:
@@ -36,6 +41,9 @@ def show_report(report: Report, folder: Path | None) -> str:
 def summary(report: Report) -> str:
     statuses = [rule.status for rule in report.rules]
     counts = ", ".join(f"{statuses.count(s)} {s}" for s in ("failed", "untested", "passed") if s in statuses)
+    excused = sum(bool(finding.excuse) for finding in report.findings)
+    counts += f"; {excused} finding(s) excused by the baseline" if excused else ""
+    counts += f"; {len(report.baseline_problems)} baseline problem(s)" if report.baseline_problems else ""
     stats = report.stats
     special = (("overlapping histories", stats.overlaps), ("reopens", stats.reopens), ("kills", stats.kills))
     work = "".join(f", {count:,} {name}" for name, count in special if count)
@@ -55,7 +63,8 @@ def show_rules(rules: list[RuleResult]) -> str:
 
 
 def show_finding(finding: Finding) -> str:
-    blocks = [f"FAIL {finding.rule}   reproduced {finding.reproduced} of {finding.attempts}\n{finding.statement}"]
+    reruns = f"reproduced {finding.reproduced} of {finding.attempts}" if finding.attempts else "not run again"
+    blocks = [f"{'KNOWN' if finding.excuse else 'FAIL'} {finding.rule}   {reruns}\n{finding.statement}"]
     blocks.append(_show_steps(finding))
     if finding.problem:
         blocks.append(finding.problem)
@@ -71,6 +80,11 @@ def show_finding(finding: Finding) -> str:
 def who(step: ShownStep) -> str:
     """The client and process of a step, where they are not the usual ones."""
     return ", ".join([f"client {step.client}"] * bool(step.client) + ["process 2"] * step.process)
+
+
+def _standing(finding: Finding) -> str:
+    excuse = f"; excused by the baseline: {_indented(finding.excuse, 2).lstrip()}" if finding.excuse else ""
+    return f"\nFingerprint: {finding.fingerprint}, {finding.novelty}{excuse}" if finding.fingerprint else ""
 
 
 def _show_steps(finding: Finding) -> str:

@@ -15,6 +15,6 @@ _DEFAULT_SECONDS = 60.0
 def fuzz(seconds: float | None, **options: Any) -> int:
     """Explore a backend for a given time (one minute by default), with larger inputs than `run` sends.
 
-    It takes the targets and options of `run`.
+    It takes the targets and options of `run`. Ctrl-C or SIGTERM ends it early, with a report.
     """
-    return do_job(FUZZ, seconds=seconds or _DEFAULT_SECONDS, **options)
+    return do_job(FUZZ, seconds=seconds or _DEFAULT_SECONDS, checks_wire=False, **options)

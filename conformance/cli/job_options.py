@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from statecert.cli.options import Duration
+from statecert.nightly.gateways import MAX_WORKERS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,6 +30,13 @@ def suite_options(function: F) -> F:
     )(function)
 
 
+def baseline_option(function: F) -> F:
+    path = click.Path(dir_okay=False, path_type=Path)
+    return click.option("--baseline", type=path, help="A TOML file of known failures, which do not fail the job.")(
+        function
+    )
+
+
 def job_options(function: F) -> F:
     return _stacked(
         suite_options,
@@ -39,4 +47,16 @@ def job_options(function: F) -> F:
         click.option(
             "--out", type=click.Path(file_okay=False, path_type=Path), help="Write the reports and traces here."
         ),
+        click.option(
+            "--workers",
+            type=click.IntRange(1, MAX_WORKERS),
+            help="Processes to use on this machine. [default: 1, or none with --tx]",
+        ),
+        click.option("--tx", multiple=True, metavar="GATEWAY", help="Add a pytest-xdist gateway, as in 4*ssh=host."),
+        click.option(
+            "--corpus",
+            type=click.Path(file_okay=False, path_type=Path),
+            help="Keep findings in this folder, and run those that it holds first.",
+        ),
+        baseline_option,
     )(function)

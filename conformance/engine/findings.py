@@ -1,5 +1,7 @@
 """A diagnosis as it is reported and saved."""
 
+from hashlib import blake2b
+
 from statecert.engine.diagnosis import Diagnosis
 from statecert.engine.outcome import Event
 from statecert.engine.suite import Suite
@@ -57,6 +59,10 @@ def trace_file_of(suite: Suite, level: Level, diagnosis: Diagnosis) -> TraceFile
         steps=outcome.trace.steps,
         history=tuple(outcome.tape),
     )
+
+
+def fingerprint_of(saved: TraceFile) -> str:
+    return blake2b(str(saved.rule).encode(), digest_size=4).hexdigest()
 
 
 def _shown(suite: Suite, event: Event, at_fault: bool) -> ShownStep:

@@ -1,15 +1,18 @@
 """A job: the chosen suites against one target, ending in a report whatever happens on the way."""
 
 import gc
+import math
 import platform
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from statecert.engine.campaign import Campaign
 from statecert.engine.case import Bench
@@ -17,17 +20,21 @@ from statecert.engine.ledger import Ledger
 from statecert.engine.outcome import Outcome
 from statecert.engine.plan import Plan
 from statecert.engine.port import Port
+from statecert.engine.rechecks import Rechecks
+from statecert.engine.sampling import Sampler
 from statecert.engine.selection import Selection
-from statecert.engine.standing import notes_on, rule_results, undeclared_rules
+from statecert.engine.standing import incidents_of, notes_on, rule_results, undeclared_rules
 from statecert.engine.suite import Suite
 from statecert.errors import SetupError
-from statecert.models.rules import CONTRACT_VERSION
+from statecert.models.rules import CONTRACT_VERSION, RESPONSIVE, WELL_FORMED
 from statecert.protocol.schema import PROTOCOL_VERSION
-from statecert.reports.result import BackendInfo, Report, Result, Stats, verdict_of
+from statecert.reports.result import BackendInfo, Report, Result, Sample, Stats, revised, verdict_of
 from statecert.reports.trace_file import TraceFile
 
 _DURABLE_PACE = 0.3
 """A durable store waits for its disk at every write."""
+
+STOPPED = "The job was stopped before its end."
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -41,6 +48,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Traces to run first."""
     database: Path | None = None
     """The folder of Hypothesis's example database."""
+    worker: int = 0
+    workers: int = 1
+    """Jobs that differ only in `worker` share out the plan between them."""
 
 
 class Job:
@@ -51,6 +61,7 @@ class Job:
         target: str,
         settings: Settings,
         on_outcome: Callable[[Outcome], None] | None = None,
+        on_finding: Callable[[], None] = lambda: None,
     ) -> None:
         """`target` is the label to report. `on_outcome` sees each planned trace, but no rerun of a failing one."""
         self.current = ""
@@ -60,10 +71,14 @@ class Job:
         self._deadline = self._started + (settings.seconds or float("inf"))
         self._error: str | None = None
         self._incidents: list[str] = []
+        self._on_outcome, self._on_finding = on_outcome, on_finding
+        self._rechecks = Rechecks(settings.saved, settings.selection)
+        self._sampler = Sampler(self._sample)
         selection, declared = settings.selection, port.hello.suites
         chosen = [suite for suite in suites.values() if suite.rules.keys() & selection.rules]
         self._undeclared = [s for s in chosen if s.name not in declared and s.name in selection.required_suites]
-        self._campaigns = {s.name: self._campaign(s, on_outcome) for s in chosen if s.name in declared}
+        testable = [suite for suite in chosen if suite.name in declared]
+        self._campaigns = {suite.name: self._campaign(suite, place) for place, suite in enumerate(testable)}
         if not self._campaigns and not self._undeclared:
             cause = f"The target declares none of the suites {', '.join(suite.name for suite in chosen)}."
             raise SetupError(cause, "Check `suites` in its answer to `hello`.")
@@ -88,7 +103,7 @@ class Job:
             for _ in self.work():
                 on_progress(self)
         except KeyboardInterrupt:
-            self._incidents.append("The job was stopped before its end.")
+            self._incidents.append(STOPPED)
         except SetupError as error:
             self._error = str(error)
         return self.result()
@@ -102,7 +117,7 @@ class Job:
         ]
         rules += [rule for suite in self._undeclared for rule in undeclared_rules(suite, settings.selection)]
         counts = sum((ledger.counts for ledger in ledgers), Counter[str]())
-        incidents = self._incidents + [incident for ledger in ledgers for incident in ledger.incidents]
+        incidents = self._incidents + [incident for ledger in ledgers for incident in incidents_of(ledger)]
         if counts["undecided"]:
             incidents.append(f"{counts['undecided']} overlapping histories were too costly to judge.")
         notes = [f"{suite.name}: the target does not declare this suite." for suite in self._undeclared]
@@ -124,24 +139,40 @@ class Job:
             incidents=incidents,
             notes=notes + [note for ledger in ledgers for note in notes_on(ledger, rules)],
             error=self._error,
+            fixed=self._rechecks.fixed(rules, [finding for finding, _ in found]),
+            samples=self._sampler.samples() if settings.seconds else [],
         )
         return Result(report, {finding.trace: saved for finding, saved in found})
 
-    def _campaign(self, suite: Suite, on_outcome: Callable[[Outcome], None] | None) -> Campaign:
+    def _sample(self) -> Sample:
+        hits = {
+            name: sum(count for rule, count in campaign.ledger.hits.items() if rule not in (WELL_FORMED, RESPONSIVE))
+            for name, campaign in self._campaigns.items()
+        }
+        return Sample(round(time.monotonic() - self._started, 3), self._port.operations, hits, self.finding_count)
+
+    def _observe(self, suite: str, outcome: Outcome) -> None:
+        self._rechecks.observe(suite, outcome)
+        if self._on_outcome:
+            self._on_outcome(outcome)
+
+    def _campaign(self, suite: Suite, place: int) -> Campaign:
         settings = self._settings
         capabilities = frozenset(self._port.hello.suites[suite.name])
         bench = Bench(suite, self._port, settings.selection.level == "strict", capabilities)
         ledger = Ledger(bench, settings.selection, settings.plan.minimising_seconds)
-        ledger.deadline = self._deadline
+        ledger.deadline, ledger.on_finding = self._deadline, self._on_finding
         plan = settings.plan.at_pace(settings.pace * (_DURABLE_PACE if "durable" in capabilities else 1))
-        return Campaign(ledger, plan, str(settings.seed), settings.database, on_outcome)
+        seed = f"{settings.seed}/{settings.worker}" if settings.worker else str(settings.seed)
+        observe = partial(self._observe, suite.name)
+        return Campaign(ledger, _portion(plan, settings, place), seed, settings.database, observe)
 
     def work(self) -> Iterator[None]:
         """Does the job, and yields after every trace."""
         settings = self._settings
         timed = settings.seconds is not None
         working = {
-            name: campaign.work([saved.trace for saved in settings.saved if saved.suite == name], endless=timed)
+            name: campaign.work(self._rechecks.traces(name), endless=timed)
             for name, campaign in self._campaigns.items()
         }
         spent = dict.fromkeys(working, 0.0)
@@ -155,7 +186,19 @@ class Job:
                 del working[name]
                 campaign.progress = 1.0
             spent[name] += time.monotonic() - began
+            if timed:
+                self._sampler.tick()
             yield
+
+
+def _portion(plan: Plan, settings: Settings, suite_place: int) -> Plan:
+    """Every worker runs the scenarios. One takes a suite's other directed traces, and all share its random ones."""
+    if suite_place % settings.workers != settings.worker:
+        plan = replace(plan, share=0.0, directed_kills=0, aimed_kills=0)
+    if settings.seconds:
+        return plan
+    random_parts = ("calls", "examples", "overlaps", "reopens", "kills")
+    return replace(plan, **{name: math.ceil(getattr(plan, name) / settings.workers) for name in random_parts})
 
 
 @contextmanager
@@ -180,9 +223,13 @@ def versions() -> dict[str, str]:
 
 
 def failed_to_start(target: str, settings: Settings, error: SetupError) -> Result:
+    return revised(not_started(target, settings), error=str(error))
+
+
+def not_started(target: str, settings: Settings) -> Result:
     report = Report(
         format=1,
-        verdict="error",
+        verdict="incomplete",
         target=target,
         backend=None,
         capabilities={},
@@ -193,6 +240,5 @@ def failed_to_start(target: str, settings: Settings, error: SetupError) -> Resul
         rules=[],
         findings=[],
         stats=Stats(),
-        error=str(error),
     )
     return Result(report)

@@ -2,12 +2,13 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from statecert.engine.case import Bench
 from statecert.engine.diagnosis import Diagnosis, investigate, locate
-from statecert.engine.findings import finding_of, problem_of, trace_file_of
+from statecert.engine.findings import finding_of, fingerprint_of, problem_of, trace_file_of
 from statecert.engine.outcome import Failure, Outcome
 from statecert.engine.selection import Selection
 from statecert.models.rules import RESPONSIVE, WELL_FORMED
@@ -33,6 +34,10 @@ class Ledger:
         self.broken_but_skipped: set[str] = set()
         self.expects_hangs = False
         self.deadline = float("inf")
+        self.unsettled: str | None = None
+        """The rule of the failure that is being examined."""
+        self.on_finding: Callable[[], None] = lambda: None
+        """Called once a finding is kept: before it is minimised, and again after."""
         self._selection = selection
         self._minimising_seconds = minimising_seconds
         self._breakdowns: Counter[tuple[str, bool]] = Counter()
@@ -56,7 +61,9 @@ class Ledger:
         if failure is None:
             return
         if failure.rule not in self.findings:
+            self.unsettled = failure.rule if self.is_selected(failure.rule) else None
             self._examine(outcome, failure)
+            self.unsettled = None
         if failure.breakdown and failure.breakdown.kind != "error":
             self._breakdowns[failure.pending] += 1
             known = failure.rule in self.findings or not self.is_selected(failure.rule)
@@ -109,5 +116,7 @@ class Ledger:
 
     def _keep(self, diagnosis: Diagnosis) -> None:
         suite = self.bench.suite
-        finding = finding_of(suite, diagnosis, self.counts["calls"])
-        self.findings[diagnosis.rule] = (finding, trace_file_of(suite, self._selection.level, diagnosis))
+        saved = trace_file_of(suite, self._selection.level, diagnosis)
+        finding = replace(finding_of(suite, diagnosis, self.counts["calls"]), fingerprint=fingerprint_of(saved))
+        self.findings[diagnosis.rule] = (finding, saved)
+        self.on_finding()

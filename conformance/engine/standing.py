@@ -29,9 +29,16 @@ def undeclared_rules(suite: Suite, selection: Selection) -> Iterator[RuleResult]
         yield RuleResult(rule_id, rule.level, "untested" if rule_id in selection.rules else "skipped", 0)
 
 
+def incidents_of(ledger: Ledger) -> Iterator[str]:
+    yield from ledger.incidents
+    if ledger.unsettled and ledger.unsettled not in ledger.findings:
+        yield f"{ledger.bench.suite.name}.{ledger.unsettled}: the job ended while a failure was being examined."
+
+
 def notes_on(ledger: Ledger, rules: list[RuleResult]) -> Iterator[str]:
     bench, name = ledger.bench, ledger.bench.suite.name
     mine = {rule.id.partition(".")[2]: rule for rule in rules if rule.id.startswith(f"{name}.")}
+    killable = bench.port.hello.killable
     starved = [rule for rule in mine.values() if rule.status == "untested" and not rule.needs]
     if starved:
         yield from _why_starved(ledger)
@@ -39,10 +46,12 @@ def notes_on(ledger: Ledger, rules: list[RuleResult]) -> Iterator[str]:
         if unheld and any(bench.suite.rules[rule.id].needs == "hold" for rule in starved):
             yield f"{name}: no call with `hold` answered `held`, so no race could be staged."
     if DURABLE in mine and mine[DURABLE].status == "passed" and not ledger.counts["kills"]:
-        yield f"{name}: kills. The harness can kill only an adapter that it starts, so only `reopen` was tried."
+        why = "The job ended too soon" if killable else "The harness can kill only an adapter that it starts"
+        yield f"{name}: kills. {why}, so only `reopen` was tried."
     shared = LINEARIZABLE in mine and mine[LINEARIZABLE].status == "passed" and "shared" in bench.capabilities
     if shared and not ledger.counts["two_process_overlaps"]:
-        yield f"{name}: two processes on one store. That needs an adapter that the harness starts."
+        why = "Their calls never overlapped" if killable else "That needs an adapter that the harness starts"
+        yield f"{name}: two processes on one store. {why}."
     for method, held in sorted(ledger.avoided):
         yield f"{name}: {method}{' during a hold' * held} was no longer sent once it had often got no usable reply."
     for rule in sorted(ledger.broken_but_skipped):

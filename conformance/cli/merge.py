@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import click
+
+from statecert.cli.job_options import baseline_option
+from statecert.cli.jobs import hand_over
+from statecert.errors import SetupError
+from statecert.nightly.baseline import read_baseline
+from statecert.nightly.finished_jobs import read_jobs
+from statecert.reports.merging import merged
+
+
+@click.command()
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="Write the joint reports here."
+)
+@baseline_option
+def merge(folders: tuple[Path, ...], out: Path, baseline: Path | None) -> int:
+    """Join the output folders of several jobs on one target into one report, and exit with its verdict."""
+    if out.resolve() in {folder.resolve() for folder in folders}:
+        raise SetupError(f"{out} is one of the jobs to merge, and would be overwritten.", "Choose another --out.")
+    result = merged(read_jobs(folders))
+    return hand_over(read_baseline(baseline).applied_to(result) if baseline else result, out)

@@ -1,0 +1,60 @@
+"""The saved traces that a job runs first, and which of them break no rule any more."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from statecert.engine.diagnosis import ATTEMPTS
+from statecert.engine.findings import fingerprint_of
+from statecert.engine.outcome import Outcome
+from statecert.engine.selection import Selection
+from statecert.models.trace import RELEASE, Step, Trace
+from statecert.reports.result import Finding, Fixed, RuleResult
+from statecert.reports.trace_file import TraceFile
+
+
+class Rechecks:
+    def __init__(self, saved: Sequence[TraceFile], selection: Selection) -> None:
+        self._saved, self._level = saved, selection.level
+        self._clean_runs = [0] * len(saved)
+        self._awaited: dict[str, deque[int | None]] = {}
+
+    def traces(self, suite: str) -> list[Trace]:
+        """What the suite's campaign is to run, right after its first check of the adapter."""
+        places = [place for place, one in enumerate(self._saved) if one.suite == suite for _ in range(_runs(one))]
+        self._awaited[suite] = deque([None, *places])
+        return [self._saved[place].trace for place in places]
+
+    def observe(self, suite: str, outcome: Outcome) -> None:
+        awaited = self._awaited[suite]
+        place = awaited.popleft() if awaited else None
+        if place is not None and _clears(outcome, self._saved[place]):
+            self._clean_runs[place] += 1
+
+    def fixed(self, rules: list[RuleResult], findings: list[Finding]) -> list[Fixed]:
+        tested = {rule.id for rule in rules if rule.status in ("passed", "failed")}
+        cleared: set[tuple[str, str]] = set()
+        standing = {(finding.rule, finding.fingerprint) for finding in findings}
+        for saved, clean_runs in zip(self._saved, self._clean_runs, strict=True):
+            if saved.rule and saved.rule in tested:
+                is_clear = clean_runs == _runs(saved) and self._level in (saved.level, "strict")
+                (cleared if is_clear else standing).add((saved.rule, fingerprint_of(saved)))
+        return [Fixed(*key) for key in sorted(cleared - standing)]
+
+
+def _runs(saved: TraceFile) -> int:
+    """A race shows only sometimes."""
+    return ATTEMPTS if any(step.client or step.kill_after_us is not None for step in saved.steps) else 1
+
+
+def _clears(outcome: Outcome, saved: TraceFile) -> bool:
+    """A run proves nothing if it left steps out, if a hold never paused, or if replies decided nothing."""
+    evaded = any(count for key, count in outcome.counts.items() if key.startswith("evaded:") or key == "undecided")
+    if outcome.failure or evaded or _calls(outcome.trace.steps) != _calls(saved.steps):
+        return False
+    holds = [event.reply.get("outcome") for event in outcome.events if event.step.args.get("hold")]
+    return "held" in holds or all(answer == "refused" for answer in holds)
+
+
+def _calls(steps: Sequence[Step]) -> list[str]:
+    """A call that is refused at once needs no release."""
+    return sorted(step.call for step in steps if step.call != RELEASE)

@@ -1,0 +1,1 @@
+"""What a long job needs: workers, a hard stop, a corpus and a baseline."""

@@ -1,0 +1,83 @@
+"""The folder in which jobs keep their findings for later jobs.
+
+    findings/<rule>.<fingerprint>.json    trace files that failed when they were last run
+    fixed/<rule>.<fingerprint>.json       trace files that have passed since, and guard against a relapse
+    hypothesis/                           Hypothesis's example database
+
+An entry is one file, which is replaced atomically, so jobs can share the folder without a lock.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from statecert.engine.findings import fingerprint_of
+from statecert.engine.job import Settings
+from statecert.engine.reproduction import load_trace
+from statecert.errors import SetupError
+from statecert.reports.files import write_atomically
+from statecert.reports.folder import make_folder, trace_bytes
+from statecert.reports.merging import bounded
+from statecert.reports.result import Finding, Fixed, Result, revised
+from statecert.reports.text import clipped
+from statecert.reports.trace_file import TraceFile
+from statecert.suites import SUITES
+
+
+class Corpus:
+    def __init__(self, folder: Path) -> None:
+        self.damaged: list[str] = []
+        """A sentence on each entry that is skipped."""
+        self._folder = folder
+        make_folder(folder)
+        self._open = self._read("findings")
+        self._fixed = self._read("fixed")
+        self._known = {(saved.rule, fingerprint_of(saved)) for saved in self._open.values()}
+
+    def applied_to(self, settings: Settings) -> Settings:
+        saved = [*self._open.values(), *self._fixed.values()]
+        return replace(settings, saved=saved, database=self._folder.absolute() / "hypothesis")
+
+    def marked(self, result: Result) -> Result:
+        """With each finding new or known. One that was fixed before this job is new if it is back."""
+        report = result.report
+        return revised(
+            result,
+            findings=[replace(one, novelty="known") if self._knows(one) else one for one in report.findings],
+            fixed=[one for one in report.fixed if self._knows(one)],
+            notes=report.notes + bounded(self.damaged),
+        )
+
+    def keep(self, result: Result) -> None:
+        """Save the findings, and file the fixed ones as such."""
+        for finding in result.report.findings:
+            if saved := result.traces.get(finding.trace):
+                write_atomically(self._path("findings", finding), trace_bytes(saved))
+                self._remove(self._path("fixed", finding))
+        for path, saved in self._open.items():
+            fixed = Fixed(saved.rule or "", fingerprint_of(saved))
+            if fixed in result.report.fixed:
+                write_atomically(self._folder / "fixed" / path.name, trace_bytes(saved))
+                self._remove(path)
+
+    def _knows(self, one: Finding | Fixed) -> bool:
+        return (one.rule, one.fingerprint) in self._known
+
+    def _path(self, part: str, finding: Finding) -> Path:
+        return self._folder / part / f"{finding.rule}.{finding.fingerprint}.json"
+
+    def _read(self, part: str) -> dict[Path, TraceFile]:
+        entries = {}
+        for path in sorted((self._folder / part).glob("*.json")):
+            try:
+                entries[path] = load_trace(path, SUITES)
+            except SetupError as error:
+                # If it is gone, another job has just moved it.
+                if path.exists():
+                    self.damaged.append(f"A corpus entry was skipped. {clipped(error.cause, 600)}")
+        return entries
+
+    def _remove(self, path: Path) -> None:
+        with suppress(OSError):
+            path.unlink()

@@ -1,0 +1,42 @@
+"""Reading the output folders of jobs, and making sure that they belong together."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from statecert.errors import SetupError
+from statecert.reports.files import read_json
+from statecert.reports.result import Report, Result
+from statecert.reports.text import clipped
+from statecert.reports.trace_file import TraceFile
+
+_TRACE_PATH = re.compile(r"traces/\w[\w.-]{0,200}\.json", re.ASCII)
+
+_MUST_AGREE: dict[str, Callable[[Report], str | None]] = {
+    "targets": lambda report: report.target,
+    "contract versions": lambda report: report.versions.get("contract", "none"),
+    "backends": lambda report: f"{report.backend.name} {report.backend.version}" if report.backend else None,
+}
+"""None stands for a job that never reached its target."""
+
+
+def read_jobs(folders: Sequence[Path]) -> list[Result]:
+    results = [_read_job(folder) for folder in folders]
+    for place, result in enumerate(results):
+        if result.report.backend and (first := results.index(result)) < place:
+            raise SetupError(f"{folders[first]} and {folders[place]} hold the same job.", "Name each job once.")
+    for what, value_of in _MUST_AGREE.items():
+        values = {value_of(result.report): folder for folder, result in zip(folders, results, strict=True)}
+        named = [f"{clipped(value, 200)} in {folder}" for value, folder in values.items() if value is not None]
+        if len(named) > 1:
+            raise SetupError(f"The jobs are for different {what}: {named[0]}, and {named[1]}.", "Merge them apart.")
+    return results
+
+
+def _read_job(folder: Path) -> Result:
+    report = read_json(folder / "report.json", Report, "report")
+    paths = [finding.trace for finding in report.findings if finding.trace]
+    if not all(map(_TRACE_PATH.fullmatch, paths)):
+        cause = f"The report {folder / 'report.json'} is damaged: it names a trace that is not in traces/."
+        raise SetupError(cause, "Restore it, or run the job that wrote it again.")
+    return Result(report, {path: read_json(folder / path, TraceFile, "trace file") for path in paths})
