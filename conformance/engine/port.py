@@ -12,9 +12,10 @@ So a run can be taped, and judged again from the tape alone. The actions:
 """
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert
 
 from statecert.reports.trace_file import Exchange
 from statecert.transports.codec import decode, encode
@@ -51,7 +52,7 @@ class TapeMismatch(Exception):
 
 
 class Playback:
-    """A port that answers from a tape."""
+    """A port that answers from a tape. It checks what the harness would have made; the judge checks the replies."""
 
     hurried = careful = False
 
@@ -71,6 +72,8 @@ class Playback:
         self.operations += sum(map(len, arguments[0])) if action == "overlap" else action != "finish"
         if taped.breakdown:
             raise Breakdown(*taped.breakdown)
+        if action != "call" and not _is_possible(action, arguments, taped.result):
+            raise TapeMismatch(f"entry {self.played} has a result that no {action} can have")
         return taped.result
 
     def log(self) -> str:
@@ -80,3 +83,23 @@ class Playback:
 def _differ(taped: Exchange, arguments: tuple[Any, ...]) -> bool:
     """A tool that sorted the file's keys has changed nothing."""
     return bool(decode(encode(arguments)) != list(taped.arguments))
+
+
+def _is_possible(action: str, arguments: tuple[Any, ...], result: Any) -> bool:
+    if action == "overlap":
+        return _is_overlap_of(arguments[0], result)
+    if action == "begin" or (action == "kill" and arguments[0]):
+        return result is None or (isinstance(result, list) and len(result) == 1)
+    return action == "finish" or result is None
+
+
+def _is_overlap_of(lanes: list[list[Any]], result: Any) -> bool:
+    """A client's own calls never overlap. A tape that said so would excuse replies that came out of order."""
+    try:
+        timed = convert(result, list[list[tuple[int, int, Any]]])
+    except ValidationError:
+        return False
+    past_the_end = 2 * sum(map(len, lanes))
+    clocks = ([-1, *(moment for call in lane for moment in call[:2]), past_the_end] for lane in timed)
+    in_order = all(earlier < later for clock in clocks for earlier, later in pairwise(clock))
+    return in_order and list(map(len, timed)) == list(map(len, lanes))

@@ -1,0 +1,108 @@
+"""A certificate's folder: a signed in-toto statement, and the files whose hashes it holds."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from msgspec import Meta, Struct, field
+
+from statecert.certification.envelope import Envelope, seal, unseal
+from statecert.certification.refusal import Refusal
+from statecert.errors import SetupError
+from statecert.reports.certificate import Certificate, Digest, Resource
+from statecert.reports.files import as_json, read_json, write_atomically
+from statecert.reports.text import word
+from statecert.transports.codec import NOT_JSON
+
+T = TypeVar("T")
+
+ENVELOPE_NAME = "certificate.dsse.json"
+MAX_FILE_BYTES = 256 * 1024**2
+MAX_JSON_BYTES = 1024**2
+"""Of the envelope and the report, which are read whole."""
+
+_PLAIN_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")
+
+
+class Statement(Struct, frozen=True, kw_only=True, rename="camel"):
+    type: Literal["https://in-toto.io/Statement/v1"] = field(name="_type")
+    subject: Annotated[list[Resource], Meta(max_length=64)]
+    """The artifact, if there is one, and then the files."""
+    predicate_type: Literal["urn:statecert:certificate"]
+    predicate: dict[str, Any]
+
+
+def resource_of(path: Path) -> Resource:
+    try:
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise SetupError(f"{path} could not be read: {error.strerror}.", "Check its path.") from None
+    return Resource(path.name.encode(errors="replace").decode(), Digest(digest))
+
+
+def sign_folder(folder: Path, certificate: Certificate, key: Ed25519PrivateKey) -> None:
+    files = [resource_of(path) for path in sorted(folder.iterdir())]
+    statement = Statement(
+        type="https://in-toto.io/Statement/v1",
+        subject=[certificate.artifact, *files] if certificate.artifact else files,
+        predicate_type="urn:statecert:certificate",
+        predicate=msgspec.to_builtins(certificate),
+    )
+    write_atomically(folder / ENVELOPE_NAME, as_json(seal(as_json(statement), key)))
+
+
+def open_folder(folder: Path, key: Ed25519PublicKey) -> Certificate:
+    """The certificate, if this key signed it and the folder holds exactly the files that it lists."""
+    envelope = read_part(folder / ENVELOPE_NAME, Envelope)
+    try:
+        statement = msgspec.json.decode(unseal(envelope, key), type=Statement)
+        if statement.predicate.get("format") != 1:
+            raise Refusal("The certificate is in a format that is not known here. Upgrade statecert.")
+        certificate = msgspec.convert(statement.predicate, Certificate)
+    except NOT_JSON as error:
+        raise Refusal(f"What was signed is not a statecert certificate: {error}.") from None
+    files = statement.subject
+    if certificate.artifact:
+        if files[:1] != [certificate.artifact]:
+            raise Refusal("The certificate's artifact is not the first subject of its statement.")
+        files = files[1:]
+    _check_files(folder, files)
+    return certificate
+
+
+def _check_files(folder: Path, files: list[Resource]) -> None:
+    for file in files:
+        if not _PLAIN_NAME.fullmatch(file.name):
+            raise Refusal(f"The certificate lists the path {word(file.name)}, which is not a name inside the folder.")
+    listed = {file.name for file in files}
+    if len(listed) < len(files):
+        raise Refusal("The certificate lists a file twice.")
+    for path in folder.iterdir():
+        if path.name not in listed and path.name != ENVELOPE_NAME:
+            raise Refusal(f"{word(path.name)} was added: the certificate does not list it.")
+    for file in files:
+        check_plain_file(folder / file.name)
+        if resource_of(folder / file.name) != file:
+            raise Refusal(f"{file.name} was changed or truncated: its hash is not the one that was signed.")
+
+
+def check_plain_file(path: Path, limit: int = MAX_FILE_BYTES) -> None:
+    """A link could lead out of the folder, and a pipe would never end."""
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        raise Refusal(f"{path.name} is not a plain file inside the folder.")
+    if not path.exists():
+        raise Refusal(f"{path.name} is missing.")
+    if path.stat().st_size > limit:
+        raise Refusal(f"{path.name} is past the limit of {limit >> 20} MiB.")
+
+
+def read_part(path: Path, kind: type[T]) -> T:
+    check_plain_file(path, MAX_JSON_BYTES)
+    try:
+        return read_json(path, kind, "file")
+    except SetupError as error:
+        raise Refusal(error.cause) from None

@@ -1,0 +1,20 @@
+"""Which capabilities mean anything to a suite."""
+
+from statecert.protocol import schema
+from statecert.suites import SUITES
+
+CAPABILITIES = ("hold", "concurrent", "durable", "shared", "faults")
+
+
+def capabilities_of(suite: str) -> list[str]:
+    known = {rule.needs for rule in SUITES[suite].rules.values()}
+    if "concurrent" in known:
+        known.add("shared")
+    params = (schema.definitions(suite)[f"{method}.params"] for method in schema.methods(suite))
+    if any("fault" in one.get("properties", ()) for one in params):
+        known.add("faults")
+    return [capability for capability in CAPABILITIES if capability in known]
+
+
+def not_declared(suite: str, declared: list[str]) -> list[str]:
+    return [capability for capability in capabilities_of(suite) if capability not in declared]

@@ -1,0 +1,75 @@
+"""What a buyer asks of a certificate."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from statecert.certification.capabilities import CAPABILITIES, capabilities_of
+from statecert.certification.refusal import Refusal
+from statecert.errors import SetupError
+from statecert.reports.certificate import Certificate, Resource
+from statecert.reports.text import word
+from statecert.suites import SUITES
+
+_LEVELS = ("core", "strict")
+
+
+class Demands(Struct, frozen=True):
+    required: Sequence[str] = ()
+    challenge: str | None = None
+    artifact: Resource | None = None
+
+    def check(self, certificate: Certificate) -> None:
+        if unmet := [*self._mismatches(certificate), *self._shortfalls(certificate)]:
+            raise Refusal("\n".join(dict.fromkeys(unmet)))
+
+    def _mismatches(self, certificate: Certificate) -> Iterator[str]:
+        if self.challenge is not None and self.challenge != certificate.challenge:
+            theirs = f"the challenge {word(certificate.challenge, 200)}" if certificate.challenge else "no challenge"
+            yield f"The certificate is for {theirs}, not {word(self.challenge, 200)}."
+        if self.artifact and not certificate.artifact:
+            yield "The certificate names no artifact."
+        elif self.artifact and certificate.artifact and self.artifact.digest != certificate.artifact.digest:
+            yield (
+                f"The certificate is for the artifact sha256:{certificate.artifact.digest.sha256}, "
+                f"and {self.artifact.name} is sha256:{self.artifact.digest.sha256}."
+            )
+
+    def _shortfalls(self, certificate: Certificate) -> Iterator[str]:
+        if "strict" in self.required and certificate.level != "strict":
+            yield "The level strict is required, and the certificate is for core."
+        suites = [name for name in self.required if name in SUITES] or list(certificate.suites)
+        for name in self.required:
+            suite, _, capability = name.partition(":")
+            if name in CAPABILITIES:
+                having = [suite for suite in suites if name in capabilities_of(suite)]
+                if not having:
+                    yield f"The capability {name} is required, and is no part of {' or '.join(suites)}."
+                for suite in having:
+                    yield from _lacks(certificate, suite, name)
+            elif suite in SUITES:
+                yield from _lacks(certificate, suite, capability)
+
+
+def _lacks(certificate: Certificate, suite: str, capability: str) -> Iterator[str]:
+    claim = certificate.suites.get(suite)
+    if claim is None:
+        yield f"The suite {suite} is required, and the certificate does not cover it."
+    elif capability and capability not in claim.declared:
+        yield f"The capability {capability} is required, and the backend does not declare it for {suite}."
+    elif capability == "shared" and not claim.tally.two_process_overlaps:
+        yield f"The capability shared is required. It is declared for {suite}, but no second process was tested."
+
+
+def requirements(options: Sequence[str]) -> list[str]:
+    """Each option may hold several names, with commas between."""
+    names = [name.strip() for option in options for name in option.split(",")]
+    pairs = [f"{suite}:{capability}" for suite in SUITES for capability in capabilities_of(suite)]
+    for name in names:
+        if name not in (*SUITES, *_LEVELS, *CAPABILITIES, *pairs):
+            raise SetupError(
+                f"{name!r} cannot be required.",
+                f"Name a suite ({', '.join(SUITES)}), a level ({', '.join(_LEVELS)}), a capability "
+                f"({', '.join(CAPABILITIES)}) or one that a suite has, as in fork:durable.",
+            )
+    return names

@@ -1,0 +1,128 @@
+import shlex
+import tempfile
+from pathlib import Path
+
+import click
+
+from statecert.certification.bundle import ENVELOPE_NAME, resource_of
+from statecert.certification.history import Recorder
+from statecert.certification.issuing import Order, issue, known_part
+from statecert.certification.keys import fingerprint, public_path, read_private_key
+from statecert.certification.plan import PLAN, checked_challenge
+from statecert.certification.refusal import Refusal
+from statecert.cli.job_options import suite_options
+from statecert.cli.jobs import hand_over, with_progress
+from statecert.cli.options import Connection, TargetCommand
+from statecert.errors import SetupError
+from statecert.models.rules import Level
+from statecert.reports.certificate import Certificate, show_certificate
+from statecert.reports.files import write_atomically
+from statecert.reports.folder import make_folder, write_folder
+from statecert.reports.result import EXIT_CODES, Report
+from statecert.reports.terminal import show_report
+from statecert.reports.text import printable
+
+_NOT_FOR_A_FIXED_PLAN = ("--skip", "--rule", "--time", "--baseline", "--seed")
+
+
+def _refuse(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        raise SetupError(
+            f"certify does not take --{param.name}: a certificate stands for the whole of a fixed plan.",
+            "Choose with --suite, --level and --challenge, or use `statecert run`.",
+        )
+
+
+@click.command(
+    cls=TargetCommand,
+    params=[click.Option([name], hidden=True, expose_value=False, callback=_refuse) for name in _NOT_FOR_A_FIXED_PLAN],
+)
+@click.option("--key", "key_file", required=True, type=Path, metavar="FILE", help="The private key that signs.")
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="A new or empty folder.")
+@suite_options
+@click.option("--challenge", help="Text from the buyer. It decides the seed, so the run cannot be prepared.")
+@click.option("--artifact", type=Path, metavar="FILE", help="The build under test. Its digest is signed too.")
+def certify(
+    connection: Connection,
+    key_file: Path,
+    out: Path,
+    suites: tuple[str, ...],
+    level: Level,
+    challenge: str | None,
+    artifact: Path | None,
+) -> int:
+    """Run the fixed, deep plan on a backend, and sign the evidence if it passes.
+
+    TARGET is as for `run`, but there is no default: give one, or a COMMAND after `--`.
+    """
+    if not connection.target and not connection.command:
+        raise SetupError("certify needs a TARGET.", "Name the backend, or give the command of its adapter after `--`.")
+    build = resource_of(artifact) if artifact else None
+    order = Order(read_private_key(key_file), PLAN, checked_challenge(challenge), build)
+    report, certificate = run_order(order, connection, suites, level, out)
+    if certificate is None:
+        click.echo(printable(f"\nNo certificate: {_what_is_missing(report)}\nThe reports are in {out}."))
+        return EXIT_CODES[report.verdict]
+    command = shlex.join(["statecert", "verify", str(out), "--key", str(public_path(key_file))])
+    click.echo(f"\nCERTIFIED\n{show_certificate(certificate, fingerprint(order.key.public_key()))}")
+    click.echo(printable(f"\nCheck it: {command}"))
+    return 0
+
+
+def run_order(
+    order: Order, connection: Connection, suites: tuple[str, ...], level: Level, out: Path
+) -> tuple[Report, Certificate | None]:
+    """The evidence is gathered and signed elsewhere, so that a file that turns up in `out` is never signed."""
+    settings = order.plan.settings(level, suites, order.challenge)
+    target = connection.resolve()
+    _claim(out, connection.wire_log)
+    with tempfile.TemporaryDirectory(prefix="statecert-") as name:
+        draft = Path(name)
+        with connection.port(target) as port, Recorder(draft, target) as recorder:
+            hello = port.hello = known_part(port.hello)
+            result = with_progress(port, target.label, settings, recorder.record)
+        if target.check_wire:
+            result = target.check_wire(result, connection.timeout)
+        if result.report.verdict != "pass":
+            hand_over(result, out)
+            return result.report, None
+        click.echo(show_report(result.report, None))
+        click.echo("Judging the histories again, before signing them.", err=True)
+        try:
+            certificate = issue(order, result, hello, target.check_wire is not None, draft)
+        except Refusal as refusal:
+            write_folder(result, out)
+            raise SetupError(
+                f"No certificate: the backend passed, but its evidence would not verify. {refusal}",
+                "Keep credentials out of replies, and replies within the limits. If they are, please report this.",
+            ) from None
+        _deliver(draft, out)
+    return result.report, certificate
+
+
+def _claim(out: Path, wire_log: Path | None) -> None:
+    if wire_log and out.resolve() in wire_log.resolve().parents:
+        raise SetupError("The wire log would be inside --out, which holds signed files only.", "Put it elsewhere.")
+    make_folder(out)
+    if any(out.iterdir()):
+        raise SetupError(f"{out} is not empty, and a certificate covers every file in it.", "Name a new folder.")
+
+
+def _deliver(draft: Path, out: Path) -> None:
+    """The envelope goes last, so a folder that has one is whole."""
+    if any(out.glob("*")):
+        click.echo(printable(f"Files turned up in {out} meanwhile. It will not verify until they are gone."), err=True)
+    for path in sorted(draft.iterdir(), key=lambda path: path.name == ENVELOPE_NAME):
+        write_atomically(out / path.name, path.read_bytes())
+
+
+def _what_is_missing(report: Report) -> str:
+    lines = [f"the verdict is {report.verdict}, and only a pass gets one."]
+    for rule in report.rules:
+        if rule.status == "failed":
+            lines.append(f"{rule.id} is broken.")
+        elif rule.status == "untested" and rule.needs:
+            lines.append(f"{rule.id} needs the capability {rule.needs}.")
+        elif rule.status == "untested":
+            lines.append(f"{rule.id} has {rule.hits} of the {report.minimum_hits} hits that it needs.")
+    return "\n  - ".join(lines + [incident.partition("\n")[0] for incident in report.incidents])

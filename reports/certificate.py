@@ -1,0 +1,116 @@
+"""What a certificate says, as data. It is the predicate of an in-toto statement."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from statecert.models.rules import Level
+from statecert.reports.result import BackendInfo
+from statecert.reports.text import clipped, printable
+
+SELF_ATTESTATION = (
+    "Self-attestation: whoever holds the key ran the test. The certificate proves who vouches for the evidence, "
+    "and that the evidence conforms. It does not prove which program produced it."
+)
+
+
+class Digest(Struct, frozen=True):
+    sha256: Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+
+
+class Resource(Struct, frozen=True):
+    name: str
+    digest: Digest
+
+
+class PlanClaim(Struct, frozen=True):
+    version: int
+    calls: int
+    pace: float
+    minimum_hits: int
+    seed: int
+
+
+class Transport(Struct, frozen=True):
+    """What the way to the backend allowed. Some of the plan's calls depend on it."""
+
+    killable: bool
+    probes: list[str]
+    wire_checked: bool
+    """The check of an HTTP adapter's own format passed. No history shows it."""
+
+
+class Tally(Struct, frozen=True):
+    """What a suite's history amounts to."""
+
+    hits: dict[str, int]
+    """For each rule that passed."""
+    unsupported: list[str]
+    """The rules that need a capability which was not declared."""
+    calls: int
+    traces: int
+    overlaps: int
+    two_process_overlaps: int
+    reopens: int
+    kills: int
+
+
+class SuiteClaim(Struct, frozen=True):
+    declared: list[str]
+    not_declared: list[str]
+    tally: Tally
+
+
+class Certificate(Struct, frozen=True, kw_only=True):
+    format: Literal[1]
+    attestation: Literal["self-attestation"]
+    versions: dict[str, str]
+    plan: PlanClaim
+    backend: BackendInfo
+    artifact: Resource | None
+    transport: Transport
+    level: Level
+    suites: dict[str, SuiteClaim]
+    challenge: str | None
+    time: Annotated[datetime, Meta(tz=True)]
+
+    @property
+    def when(self) -> str:
+        return f"{self.time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+    def gaps(self) -> Iterator[str]:
+        """What a reader might take for tested, and was not."""
+        for name, suite in self.suites.items():
+            if suite.tally.unsupported:
+                yield f"{', '.join(suite.tally.unsupported)}: the backend does not declare the capability."
+            if "durable" in suite.declared and not suite.tally.kills:
+                yield f"{name}: kills. The store was only reopened."
+            if "shared" in suite.declared and not suite.tally.two_process_overlaps:
+                yield f"{name}: two processes on one store, though `shared` is declared."
+
+
+def show_certificate(certificate: Certificate, key: str) -> str:
+    """`key` is the fingerprint of the key that signed it."""
+    artifact, plan = certificate.artifact, certificate.plan
+    rows = [
+        ("backend", f"{certificate.backend.name} {certificate.backend.version}"),
+        ("level", f"{certificate.level}, contract {certificate.versions['contract']}, plan {plan.version}"),
+        *((name, _show_suite(suite)) for name, suite in certificate.suites.items()),
+        *(("not tested", gap) for gap in certificate.gaps()),
+        ("challenge", repr(certificate.challenge) if certificate.challenge else "none, so the calls were known before"),
+        ("artifact", f"sha256:{artifact.digest.sha256} {artifact.name}" if artifact else "none"),
+        ("time", f"{certificate.when}, by the signer's clock"),
+        ("key", f"sha256:{key}"),
+    ]
+    if certificate.transport.wire_checked:
+        rows.append(("HTTP format", "passed, on the signer's word: no history shows this check"))
+    lines = [f"  {label:<11}  {clipped(text, 300)}".replace("\n", "\\n") for label, text in rows]
+    return printable("\n".join([*lines, "", SELF_ATTESTATION]))
+
+
+def _show_suite(suite: SuiteClaim) -> str:
+    work = f"{len(suite.tally.hits)} rules, {suite.tally.calls:,} calls"
+    lacking = f"; not declared: {', '.join(suite.not_declared)}" if suite.not_declared else ""
+    return f"{work}; declared: {', '.join(suite.declared) or 'nothing'}{lacking}"
