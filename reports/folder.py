@@ -41,27 +41,31 @@ def write_traces(result: Result, folder: Path) -> None:
 
 def write_folder(result: Result, folder: Path) -> None:
     report = result.report
+    earlier = _earlier_traces(report, folder)
     write_traces(result, folder)
-    _set_earlier_traces_aside(result, folder)
     write_atomically(folder / "report.json", as_json(report))
     write_atomically(folder / "junit.xml", junit_xml(report, folder))
     write_atomically(folder / "summary.md", summary_markdown(report, folder).encode())
     write_atomically(folder / "report.html", report_html(report, folder).encode())
+    for path in earlier:
+        _set_aside(path, folder / _EARLIER)
 
 
-def _set_earlier_traces_aside(result: Result, folder: Path) -> None:
-    """They are moved, not deleted: a rare failure may never be found again."""
-    current = {folder / finding.trace for finding in result.report.findings}
+def _earlier_traces(report: Report, folder: Path) -> list[Path]:
+    current = {folder / finding.trace for finding in report.findings}
     others = [path for path in (folder / "traces").glob("*.json") if path not in current and path.is_file()]
     listed = _listed_traces(folder) if others else set()
-    for path in others:
-        if path in listed or _is_named_as_ours(path):
-            try:
-                (folder / _EARLIER).mkdir(exist_ok=True)
-                path.replace(folder / _EARLIER / path.name)
-            except OSError as error:
-                cause = f"The earlier trace {path} could not be moved to {folder / _EARLIER}: {error.strerror}."
-                raise SetupError(cause, "Remove it, or choose another folder.") from None
+    return [path for path in others if path in listed or _is_named_as_ours(path)]
+
+
+def _set_aside(trace: Path, place: Path) -> None:
+    """It is moved, not deleted: a rare failure may never be found again."""
+    try:
+        place.mkdir(exist_ok=True)
+        trace.replace(place / trace.name)
+    except OSError as error:
+        cause = f"The earlier trace {trace} could not be moved to {place}: {error.strerror}."
+        raise SetupError(cause, "Remove it, or choose another folder.") from None
 
 
 def _listed_traces(folder: Path) -> set[Path]:

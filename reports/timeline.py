@@ -20,8 +20,8 @@ _CHARACTER, _PADDING, _GAP = 6.7, 12, 6
 
 
 class Bar(Struct, frozen=True):
-    kind: Literal["call", "fault", "hold"]
-    """A `hold` is the pause between the answer `held` and the release."""
+    kind: Literal["call", "fault", "held", "hold"]
+    """A `hold` lasts from the start of a held call until its release. The `held` part of it bears the label."""
     lane: str
     start: float
     end: float
@@ -78,13 +78,14 @@ def _call(step: ShownStep, number: int, steps: list[ShownStep], horizon: int) ->
         lane = ", ".join(filter(None, ["waiting write", who(step)]))
     else:
         lane = who(step) or "main client"
+    reply = printable(step.reply.removesuffix(" (waited)"))
     return Bar(
-        kind="fault" if step.at_fault else "call",
+        kind="fault" if step.at_fault else "held" if _is_held(step) else "call",
         lane=lane,
         start=step.start,
         end=end,
         label=f"{number} {printable(step.call)}",
-        reply=textwrap.shorten(printable(step.reply.removesuffix(" (waited)")), _LABEL_CHARACTERS, placeholder="…"),
+        reply=textwrap.shorten(reply, _LABEL_CHARACTERS, placeholder="…", break_on_hyphens=False),
         tooltip=f"{step.call} {step.arguments} → {step.reply}",
     )
 

@@ -83,7 +83,7 @@ def why_not_tested(report: Report, rule: RuleResult) -> str:
     if rule.status == "skipped":
         return "Only at the strict level" if (rule.level, report.level) == ("strict", "core") else "Not selected"
     if rule.needs:
-        return f"The target lacks the capability {rule.needs}"
+        return f"Needs the capability {rule.needs}"
     if suite_of(rule.id) not in report.capabilities:
         return "The target does not declare the suite"
     return f"Fewer than {counted(report.minimum_hits, 'hit')}"
