@@ -42,6 +42,13 @@ class TargetCommand(click.Command):
                 type=click.Path(dir_okay=False, path_type=Path),
                 help="Write every request and reply to this file.",
             ),
+            click.Option(
+                ["--header", "headers"],
+                multiple=True,
+                metavar="'NAME: VALUE'",
+                help="Send this header to an HTTP target. STATECERT_HEADERS holds more, one to a line.",
+            ),
+            click.Option(["--ca-file"], metavar="FILE", help="Trust these certificates, and no others, for HTTPS."),
         ]
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
@@ -70,9 +77,15 @@ class Connection(Struct, frozen=True, kw_only=True):
     command: tuple[str, ...]
     timeout: float
     wire_log: Path | None
+    headers: tuple[str, ...] = ()
+    ca_file: str | None = None
+
+    def __repr__(self) -> str:
+        # A traceback that shows its arguments must not show credentials.
+        return "Connection(...)"
 
     def resolve(self) -> Target:
-        return resolve_target(self.target, self.command)
+        return resolve_target(self.target, self.command, self.headers, self.ca_file)
 
     @contextmanager
     def port(self, target: Target) -> Iterator[LivePort]:

@@ -12,6 +12,8 @@ from statecert.reports.terminal import show_finding
 from statecert.reports.text import printable
 from statecert.reports.trace_file import TraceFile
 from statecert.suites import SUITES
+from statecert.transports.http_link import POST
+from statecert.transports.targets import is_http
 
 
 @click.command(cls=TargetCommand)
@@ -21,9 +23,11 @@ def repro(trace: Path, recorded: bool, connection: Connection) -> int:
     """Run a saved trace again, ten times. It takes the targets of `run`."""
     saved = load_trace(trace, SUITES)
     suite = SUITES[saved.suite]
+    if recorded and (connection.target or connection.command):
+        raise click.UsageError("--recorded uses no backend. Leave the target out.")
+    if any(exchange.action == POST for exchange in saved.history):
+        return _post_again(saved, recorded, connection)
     if recorded:
-        if connection.target or connection.command:
-            raise click.UsageError("--recorded uses no backend. Leave the target out.")
         result, name = rejudge(suite, saved), "the recorded history"
     else:
         target = connection.resolve()
@@ -41,6 +45,23 @@ def repro(trace: Path, recorded: bool, connection: Connection) -> int:
         click.echo("\nINCOMPLETE: that happened only once, which breaks no rule.")
         return EXIT_CODES["incomplete"]
     return EXIT_CODES["fail"]
+
+
+def _post_again(saved: TraceFile, recorded: bool, connection: Connection) -> int:
+    """The file is a finding of the check against the OpenAPI document."""
+    from statecert.wire_check.reproduction import post_again, post_as_recorded
+
+    suite = SUITES[saved.suite]
+    if recorded:
+        verdict, text = post_as_recorded(suite, saved)
+    elif is_http(connection.target or ""):
+        target = connection.resolve()
+        with connection.port(target) as port:
+            verdict, text = post_again(bench_for(suite, saved, port), saved, target.label)
+    else:
+        verdict, text = "incomplete", "INCOMPLETE: to run this trace, the target needs to be an HTTP adapter."
+    click.echo(printable(text))
+    return EXIT_CODES[verdict]
 
 
 def _no_failure(saved: TraceFile, outcome: Outcome, name: str) -> int:

@@ -12,11 +12,13 @@ from statecert.errors import SetupError
 from statecert.models.trace import ENGINE_STEPS
 from statecert.protocol import schema
 from statecert.protocol.backend import Json
+from statecert.transports.http_link import POST, STORE, HttpBreakdown
 from statecert.transports.link import Arrival, Breakdown, Link, Request, no_reply
 from statecert.transports.targets import Target
 from statecert.transports.wire_log import LoggedLink
 
 _MIN_START_SECONDS = 5.0
+_MIN_REMOTE_GREETING_SECONDS = 2.0
 _HURRIED_SECONDS = 0.25
 _CAREFUL_SETTLE_SECONDS = 0.02
 _POLL_SECONDS = 0.0001
@@ -46,6 +48,7 @@ class LivePort:
             "finish": self._finish,
             "overlap": self._overlap,
             "kill": self._kill,
+            POST: self._post,
         }
 
     def __enter__(self) -> "LivePort":
@@ -77,7 +80,8 @@ class LivePort:
             if breakdown.kind != "error" or action != "call" or self._waiting is not None:
                 self._stop_all()
             log = breakdown.log or next(filter(None, (link.log() for link in links)), "")
-            raise Breakdown(breakdown.kind, self._target.redact(breakdown.detail), self._target.redact(log)) from None
+            redact = self._target.redact
+            raise type(breakdown)(breakdown.kind, redact(breakdown.detail), redact(log)) from None
 
     def log(self) -> str:
         return self._target.redact(self._links[0].log()) if 0 in self._links else ""
@@ -87,18 +91,24 @@ class LivePort:
         link = self._links[process] = LoggedLink(link, self._wire_log, self._target.redact) if self._wire_log else link
         try:
             seconds = max(3 * self._timeout, _MIN_START_SECONDS)
+            if not link.local:
+                seconds = max(self._timeout, _MIN_REMOTE_GREETING_SECONDS)
             said = link.call("hello", {"protocol": schema.PROTOCOL_VERSION}, seconds)
             if not schema.validator(schema.COMMON, "hello.result")(said):
                 raise Breakdown("garbled", f"the result is wrong {schema.explain(schema.COMMON, 'hello.result', said)}")
         except Breakdown as breakdown:
             self._links.pop(process).stop()
             raise adapter_mistake("hello", breakdown, link.log(), self._target.redact) from None
+        except SetupError:
+            self._links.pop(process).stop()
+            raise
         probes = [
             probe
             for probe in ("scribble", "overlap")
             if isinstance(said.get("probes"), list) and probe in said["probes"]
         ]
-        return Hello(said["name"], said["version"], said["suites"], link.killable, probes)
+        name, version = (self._target.redact(said[field]) for field in ("name", "version"))
+        return Hello(name, version, said["suites"], link.killable, probes)
 
     def _stop_all(self) -> None:
         while self._links:
@@ -167,6 +177,12 @@ class LivePort:
     def _call(self, process: int, method: str, params: Json) -> Any:
         link = self._links[0] if process == 0 else self._link(process)
         return link.call(*self._request(method, params), self._seconds)
+
+    def _post(self, method: str, body: str) -> Any:
+        self.operations += 1
+        if 0 not in self._links:
+            self._greet(0)
+        return self._links[0].call(POST, {"method": method, "body": body.replace(STORE, self._store)}, self._seconds)
 
     def _begin(self, process: int, method: str, params: Json) -> Any:
         link = self._link(process)
@@ -241,4 +257,7 @@ def adapter_mistake(method: str, breakdown: Breakdown, log: str = "", redact: Ca
         "garbled": "This is a mistake in the adapter, not in the backend. --wire-log FILE records every message.",
         "error": "Check the adapter's set-up. --wire-log FILE records every message.",
     }
+    if isinstance(breakdown, HttpBreakdown):
+        advice["hang"] = "End each reply. If the adapter is only slow, raise --timeout."
+        advice["crash"] = "See why in the adapter's log."
     return SetupError(redact(cause), advice[breakdown.kind])

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import threading
 from collections import deque
 from collections.abc import Callable
 from functools import cache
@@ -16,6 +17,8 @@ from statecert.transports.threads import settled
 PROBES = ["scribble", "overlap"]
 """What only a Python backend can be asked: to have its arguments and results edited, and to overlap on threads."""
 
+_MAY_WAIT = ("registry/replace", "registry/update")
+
 
 class BadRequest(Exception):
     """The request breaks its schema, or is one that the protocol never sends."""
@@ -29,15 +32,21 @@ class UnknownStore(BadRequest):
     pass
 
 
-def check_request(method: str, params: Any) -> None:
+def check_method(method: str) -> None:
+    _params_check(method)
+
+
+def check_request(method: str, params: Any, explain: bool = True) -> None:
     """Raise BadRequest unless the params fit the method's schema. Servers call this before `Dispatcher.handle`."""
     suite, name, fits = _params_check(method)
     if not fits(params):
-        raise BadRequest(f"The params of {method} are wrong {schema.explain(suite, name, params)}")
+        why = schema.explain(suite, name, params) if explain else "for its schema"
+        raise BadRequest(f"The params of {method} are wrong {why}")
     if method == "open" and params["suite"] in schema.suite_names():
         suite, config = params["suite"], params["config"]
         if not schema.validator(suite, "config")(config):
-            raise BadRequest(f"The config is wrong {schema.explain(suite, 'config', config)}")
+            why = schema.explain(suite, "config", config) if explain else "for its schema"
+            raise BadRequest(f"The config is wrong {why}")
 
 
 def _params_check(method: str) -> tuple[str, str, Callable[[Any], bool]]:
@@ -166,6 +175,7 @@ class Dispatcher:
         self._backend = backend
         self._attachments: dict[str, _Attachment] = {}
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._scratch_lock = threading.Lock()
 
     def handle(self, method: str, params: Json) -> Any:
         """The result of a call, which is still the backend's own object. The params become the backend's."""
@@ -190,6 +200,13 @@ class Dispatcher:
                 self._open({**attachment.opening, "resume": True})
         return {} if result is None else result
 
+    def is_open(self, store: str) -> bool:
+        return store in self._attachments
+
+    def may_block(self, method: str, params: Json) -> bool:
+        """Whether later calls on the store must be able to overtake this one."""
+        return "overlaps" in params or (method in _MAY_WAIT and self.is_holding(params["store"]))
+
     def is_holding(self, store: str) -> bool:
         attachment = self._attachments.get(store)
         return attachment is not None and attachment.held is not None
@@ -202,6 +219,9 @@ class Dispatcher:
         """Close every store that is still open."""
         while self._attachments:
             self._attachments.popitem()[1].close(discard)
+        self.remove_scratch()
+
+    def remove_scratch(self) -> None:
         if self._scratch:
             self._scratch.cleanup()
 
@@ -217,7 +237,8 @@ class Dispatcher:
         if name in self._attachments:
             raise BadRequest(f"The store {name!r} is already open")
         if "dir" not in params:
-            self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="statecert-")
+            with self._scratch_lock:
+                self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="statecert-")
             params = {**params, "dir": self._scratch.name}
         store = settled(self._backend.open(name, suite, params["config"], Path(params["dir"]), params["resume"]))
         self._attachments[name] = _Attachment(store, params)

@@ -4,9 +4,10 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from statecert.backends.sql.postgresql_url import URL_VARIABLE, passwords_in, postgresql_url
 from statecert.errors import SetupError
@@ -21,7 +22,7 @@ _NAMED_SECRET = re.compile(
     r"(?i)((?:password|passwd|secret|token|api[-_]?key)=|--[\w-]*(?:password|secret|token|api-key) )[^\s&]+"
 )
 
-_SQLITE_PACE, _POSTGRESQL_PACE = 0.5, 0.15
+_SQLITE_PACE, _POSTGRESQL_PACE, _HTTP_PACE = 0.5, 0.15, 0.2
 """So that a default run of all four suites takes about a minute."""
 
 
@@ -45,9 +46,15 @@ class Target(Struct, frozen=True):
         return _NAMED_SECRET.sub(r"\1REDACTED", _URL_PASSWORD.sub(r"\1REDACTED", text))
 
 
-def resolve_target(name: str | None, command: Sequence[str] = ()) -> Target:
+def resolve_target(
+    name: str | None, command: Sequence[str] = (), headers: Sequence[str] = (), ca_file: str | None = None
+) -> Target:
     if command and name:
         raise SetupError("Both a TARGET and a command after `--` were given.", "Give one of them.")
+    if name and is_http(name):
+        return _http_target(name, headers, ca_file)
+    if headers or ca_file is not None:
+        raise SetupError("--header and --ca-file are for an HTTP target.", "Give its URL, or leave them out.")
     if command:
         return Target(("--", *command), lambda: StdioLink(command), pace=0.7)
     name = name or "memory"
@@ -58,6 +65,10 @@ def resolve_target(name: str | None, command: Sequence[str] = ()) -> Target:
     if isinstance(declared, Mapping) and any({"durable", "shared"} & set(can) for can in declared.values()):
         return served_target(name)
     return factory_target(factory, name)
+
+
+def is_http(name: str) -> bool:
+    return name.lower().startswith(("http://", "https://"))
 
 
 def factory_target(factory: Factory, name: str) -> Target:
@@ -71,6 +82,21 @@ def served_target(name: str) -> Target:
 
 def _serving(name: str) -> list[str]:
     return [sys.executable, "-m", "statecert", "serve", name, "--stdio"]
+
+
+def _http_target(url: str, headers: Sequence[str], ca_file: str | None) -> Target:
+    from statecert.transports.http_client import HttpLink
+    from statecert.transports.http_endpoint import Endpoint
+
+    endpoint = Endpoint(url, headers, ca_file)
+    target = Target((endpoint.url,), partial(HttpLink, endpoint), _HTTP_PACE, endpoint.secrets)
+
+    def check_wire(result: Result, timeout: float) -> Result:
+        from statecert.wire_check.check import check_wire
+
+        return check_wire(target, result, timeout)
+
+    return replace(target, check_wire=check_wire)
 
 
 def _postgresql_target(name: str, url: str) -> Target:

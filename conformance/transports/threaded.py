@@ -5,7 +5,7 @@ import queue
 import threading
 import time
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -24,11 +24,20 @@ class ThreadedLink(Link):
         """One call, on any thread. It need not keep to `seconds`: nobody waits longer for it."""
 
     def submit(self, requests: Sequence[Request], seconds: float) -> list[int]:
-        tickets = [next(self._tickets) for _ in requests]
         start = threading.Barrier(len(requests)) if len(requests) > 1 else None
-        for ticket, request in zip(tickets, requests, strict=True):
-            in_background(partial(self._deliver, ticket, request, seconds, start))
-        return tickets
+
+        def timed(request: Request) -> tuple[int, Any]:
+            if start:
+                start.wait()
+            return time.monotonic_ns(), self.exchange(*request, seconds)
+
+        return [self.expect(partial(timed, request)) for request in requests]
+
+    def expect(self, call: Callable[[], tuple[int, Any]]) -> int:
+        """The ticket of a call that runs on another thread, and gives when it started and its result."""
+        ticket = next(self._tickets)
+        in_background(partial(self._deliver, ticket, call))
+        return ticket
 
     def collect(self, seconds: float) -> Arrival | None:
         try:
@@ -39,12 +48,9 @@ class ThreadedLink(Link):
             raise arrival
         return arrival
 
-    def _deliver(self, ticket: int, request: Request, seconds: float, start: threading.Barrier | None) -> None:
+    def _deliver(self, ticket: int, call: Callable[[], tuple[int, Any]]) -> None:
         try:
-            if start:
-                start.wait()
-            started = time.monotonic_ns()
-            result = self.exchange(*request, seconds)
+            started, result = call()
             self._arrivals.put(Arrival(ticket, result, started, time.monotonic_ns()))
         except BaseException as error:
             self._arrivals.put(error)

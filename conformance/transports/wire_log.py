@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from statecert.protocol.backend import Json
-from statecert.transports.codec import encode
+from statecert.transports.codec import NOT_JSON, decode, encode
 from statecert.transports.link import Arrival, Breakdown, Link, Request
 
 FORMAT = 1
@@ -25,7 +25,8 @@ class LoggedLink(Link):
         self._write(method=method, params=params)
         with self._noting_breakdowns():
             result = self._link.call(method, params, seconds)
-        self._write(result=result)
+        self.settle_seconds = self._link.settle_seconds
+        self._write(result=self._redacted(result))
         return result
 
     def submit(self, requests: Sequence[Request], seconds: float) -> list[int]:
@@ -39,7 +40,7 @@ class LoggedLink(Link):
         with self._noting_breakdowns():
             arrival = self._link.collect(seconds)
         if arrival:
-            self._write(ticket=arrival.ticket, result=arrival.result)
+            self._write(ticket=arrival.ticket, result=self._redacted(arrival.result))
         return arrival
 
     def stop(self) -> None:
@@ -58,6 +59,17 @@ class LoggedLink(Link):
         except Breakdown as breakdown:
             self._write(event=breakdown.kind, detail=self._redact(breakdown.detail))
             raise
+
+    def _redacted(self, result: Any) -> Any:
+        """A server may quote a header in its reply."""
+        text = encode(result).decode()
+        redacted = self._redact(text)
+        if redacted == text:
+            return result
+        try:
+            return decode(redacted)
+        except NOT_JSON:
+            return redacted
 
     def _write(self, **entry: Any) -> None:
         self._file.write(encode({"link": self._number, **entry}) + b"\n")

@@ -1,0 +1,152 @@
+"""Serves a Python backend as an HTTP adapter."""
+
+import asyncio
+import socket
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from statecert.errors import SetupError
+from statecert.protocol import openapi
+from statecert.protocol.backend import Backend
+from statecert.protocol.schema import MAX_MESSAGE_BYTES, MAX_NESTING
+from statecert.reports.text import clipped, printable
+from statecert.transports.codec import NOT_JSON, decode, describe, encode
+from statecert.transports.dispatcher import BadRequest, UnknownMethod, UnknownStore, check_method, check_request
+from statecert.transports.http_stores import Stores, TooManyStores
+
+_JSON = "application/json"
+_IDLE_STORE_SECONDS = 3600.0
+_EXPLAINED_BYTES = 1 << 16
+"""Wording what is wrong with a longer body could take minutes."""
+
+
+def application(backend: Backend, idle_seconds: float = _IDLE_STORE_SECONDS) -> Starlette:
+    stores = Stores(backend)
+
+    async def call(request: Request) -> Response:
+        method = request.path_params["method"]
+        try:
+            check_method(method)
+            body = await _read_body(request)
+            params = _parse(body)
+            check_request(method, params, explain=len(body) <= _EXPLAINED_BYTES)
+            return Response(await stores.answer(method, params), media_type=_JSON)
+        except BadRequest as error:
+            return _error(404 if isinstance(error, UnknownMethod | UnknownStore) else 400, str(error))
+        except TooManyStores as error:
+            return _error(503, str(error))
+        except HTTPException:
+            raise
+        except Exception as error:
+            summary, frames = describe(error)
+            print(printable(f"{frames}{summary}"), file=sys.stderr, flush=True)
+            return _error(500, summary)
+
+    async def document(request: Request) -> Response:
+        return Response(openapi.shipped(), media_type=_JSON)
+
+    async def sweep() -> None:
+        while True:
+            await asyncio.sleep(idle_seconds / 10)
+            await stores.discard_idle(idle_seconds)
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        sweeper = asyncio.create_task(sweep())
+        yield
+        sweeper.cancel()
+        await stores.shut_down()
+
+    routes = [Route("/v1/{method:path}", call, methods=["POST"]), Route("/openapi.json", document)]
+    app = Starlette(routes=routes, lifespan=lifespan, exception_handlers={HTTPException: _refusal})
+    app.router.redirect_slashes = False
+    return app
+
+
+def listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """A socket that already takes connections, and its URL."""
+    is_v6 = ":" in host
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        why = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        cause = f"The server could not listen on {host}, port {port}: {why}."
+        raise SetupError(cause, "Check --host, or choose another --port; 0 picks a free one.") from None
+    # Connections inherit this. Without it, each reply's body waits 40 ms for its head to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener, f"http://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}"
+
+
+def server_for(app: ASGIApp) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        http="httptools",
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        log_level="critical",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=60,
+        timeout_graceful_shutdown=1,
+    )
+    return uvicorn.Server(config)
+
+
+async def _read_body(request: Request) -> bytearray:
+    body = bytearray()
+    if int(request.headers.get("content-length", 0)) <= MAX_MESSAGE_BYTES:
+        try:
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_MESSAGE_BYTES:
+                    break
+            else:
+                return body
+        except ClientDisconnect:
+            raise BadRequest("The body was cut off") from None
+    raise HTTPException(413, f"The body is past the limit of {MAX_MESSAGE_BYTES >> 20} MiB. Send less in one call")
+
+
+def _parse(body: bytearray) -> Any:
+    too_deep = BadRequest(f"The body is nested more than {MAX_NESTING} deep")
+    try:
+        params = decode(body)
+    except RecursionError:
+        raise too_deep from None
+    except NOT_JSON as error:
+        raise BadRequest(f"The body is not JSON: {error}") from None
+    if type(params) is dict and body.count(b"[") + body.count(b"{") > MAX_NESTING and _is_too_deep(params):
+        raise too_deep
+    return params
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_NESTING):
+        inside = (item for one in level for item in (one.values() if type(one) is dict else one))
+        level = [item for item in inside if type(item) in (dict, list)]
+    return bool(level)
+
+
+async def _refusal(request: Request, error: Any) -> Response:
+    is_lost = error.status_code in (404, 405)
+    hint = ". Calls are POST /v1/<method>, as GET /openapi.json describes" if is_lost else ""
+    response = _error(error.status_code, error.detail + hint)
+    response.headers.update(error.headers or {})
+    return response
+
+
+def _error(status: int, message: str) -> Response:
+    return Response(encode({"error": printable(clipped(message, 2000))}), status, media_type=_JSON)

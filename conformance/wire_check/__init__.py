@@ -1,0 +1,1 @@
+"""Checks an HTTP adapter against the OpenAPI document, with requests that Schemathesis makes from it."""

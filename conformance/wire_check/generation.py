@@ -1,0 +1,86 @@
+"""Bodies for a call, from Schemathesis. They know nothing of a store's state, or of what is never sent."""
+
+import json
+import zlib
+from functools import cache
+from typing import Any
+
+import hypothesis
+import schemathesis
+from schemathesis import GenerationMode
+
+from statecert.machines.driver import _scratch_home
+from statecert.protocol.backend import Json
+from statecert.wire_check.shapes import params_schema, rewritten
+
+_EXAMPLES = 12
+_MAX_RANDOM_SCHEMA = 1500
+"""Characters of a field's schema. Random values of a larger one take seconds, and are never ones that may be sent."""
+
+
+@cache
+def boundary_bodies(suite: str, method: str) -> list[Any]:
+    """The coverage phase: each field in turn missing, of each wrong type, and at and past each bound."""
+    with _scratch_home():
+        api = _api(method, rewritten(params_schema(suite, method), _filled))
+        cases = api.iter_coverage_cases(
+            api[f"/v1/{method}"]["POST"], generation_modes=list(GenerationMode), generation_config=api.config.generation
+        )
+        # The other HTTP methods are no part of the protocol.
+        return [case.body for case in cases if case.method == "POST" and _is_json(case.body)]
+
+
+def random_bodies(suite: str, method: str, seed: int) -> list[Json]:
+    """Bodies that fit, with some of their fields."""
+    fields = params_schema(suite, method)["properties"]
+    small = {name: field for name, field in fields.items() if len(json.dumps(field)) <= _MAX_RANDOM_SCHEMA}
+    shape = rewritten({"type": "object", "properties": small, "required": list(small)}, _closed)
+    bodies: list[Json] = []
+
+    # Every field is set: with CI in the environment, Hypothesis would otherwise change some.
+    @hypothesis.settings(
+        max_examples=_EXAMPLES,
+        phases=[hypothesis.Phase.generate],
+        database=None,
+        derandomize=False,
+        deadline=None,
+        suppress_health_check=list(hypothesis.HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+        backend="hypothesis",
+    )
+    @hypothesis.seed(zlib.crc32(f"{seed}:{method}".encode()))
+    @hypothesis.given(
+        hypothesis.strategies.deferred(lambda: _api(method, shape)[f"/v1/{method}"]["POST"].as_strategy())
+    )
+    def collect(case: Any) -> None:
+        bodies.append(case.body)
+
+    with _scratch_home():
+        collect()
+    return bodies
+
+
+def _api(method: str, shape: Json) -> schemathesis.BaseSchema:
+    """One operation of the document. The config is given, so that no schemathesis.toml of the user's is read."""
+    operation = {"requestBody": {"required": True, "content": {"application/json": {"schema": shape}}}}
+    document = {
+        "openapi": "3.1.0",
+        "info": {"title": "", "version": ""},
+        "paths": {f"/v1/{method}": {"post": operation}},
+    }
+    config = schemathesis.Config.from_dict({"generation": {"allow-x00": False, "codec": "utf-8"}})
+    return schemathesis.openapi.from_dict(document, config=config)
+
+
+def _filled(shape: Json) -> Json:
+    """Empty ids are never sent, so the strings around a fault must not be empty."""
+    return shape | {"minLength": 1} if shape.get("type") == "string" and "pattern" not in shape else shape
+
+
+def _closed(shape: Json) -> Json:
+    """A random field could bear the name of one that means something, such as `hold`."""
+    return shape | {"additionalProperties": False} if "properties" in shape else shape
+
+
+def _is_json(body: Any) -> bool:
+    return body is None or isinstance(body, dict | list | str | int | float)

@@ -1,0 +1,55 @@
+"""Sending the request of a saved wire finding again."""
+
+from statecert.engine.case import Bench
+from statecert.engine.diagnosis import ATTEMPTS
+from statecert.engine.port import Hello, Playback, TapeMismatch
+from statecert.engine.suite import Suite
+from statecert.errors import SetupError
+from statecert.protocol import schema
+from statecert.reports.result import Verdict
+from statecert.reports.terminal import show_finding
+from statecert.reports.trace_file import TraceFile
+from statecert.transports.http_link import POST
+from statecert.wire_check.trial import Trial, Unarranged, finding_of
+
+_RESTORE = "Restore it, or run the job that wrote it again."
+
+
+def post_again(bench: Bench, saved: TraceFile, name: str) -> tuple[Verdict, str]:
+    """The verdict, and what to show."""
+    return _concluded(bench, saved, name, live=True)
+
+
+def post_as_recorded(suite: Suite, saved: TraceFile) -> tuple[Verdict, str]:
+    port = Playback(Hello("", "", {}), saved.history)
+    try:
+        return _concluded(
+            Bench(suite, port, False, frozenset({"hold", "faults"})), saved, "the recorded history", False
+        )
+    except (TapeMismatch, LookupError, TypeError, AttributeError) as error:
+        raise SetupError(f"The recorded history does not belong to the trace's steps: {error}.", _RESTORE) from None
+
+
+def _concluded(bench: Bench, saved: TraceFile, name: str, live: bool) -> tuple[Verdict, str]:
+    method, body = _request_in(saved)
+    try:
+        with Trial(bench, saved.trace, method) as trial:
+            misses, attempts = trial.repeat(body, ATTEMPTS if live else 1)
+    except Unarranged:
+        return "incomplete", "INCOMPLETE: a call before the request failed, so the request was not sent."
+    if not trial.judged:
+        return "incomplete", f"INCOMPLETE: the protocol demands nothing of {name} on this request."
+    if not misses:
+        return "pass", f"PASS: {name} answers this request as the protocol says."
+    shown = show_finding(finding_of(bench, misses[0], len(misses), attempts)[0])
+    if len(misses) == 1 and misses[0].silence and live:
+        return "incomplete", f"{shown}\n\nINCOMPLETE: that happened only once, which breaks no rule."
+    return "fail", shown
+
+
+def _request_in(saved: TraceFile) -> tuple[str, str]:
+    match next(exchange.arguments for exchange in saved.history if exchange.action == POST):
+        case (str(method), str(body)) if known := schema.split_method(method):
+            if known[0] in (saved.suite, schema.COMMON):
+                return method, body
+    raise SetupError("The trace file is damaged: its `post` names no call of its suite, or has no body.", _RESTORE)

@@ -1,0 +1,161 @@
+"""Posting requests to a store that some ordinary steps have arranged, and reporting one that is answered wrongly."""
+
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from statecert.engine.case import Bench, Case
+from statecert.engine.diagnosis import ATTEMPTS
+from statecert.engine.findings import fingerprint_of
+from statecert.engine.outcome import Outcome
+from statecert.models.rules import WELL_FORMED
+from statecert.models.trace import Trace
+from statecert.reports.result import Finding, ShownStep
+from statecert.reports.steps import describe_reply
+from statecert.reports.text import clipped
+from statecert.reports.trace_file import Exchange, TraceFile
+from statecert.transports.codec import NOT_JSON, decode, encode
+from statecert.transports.http_link import POST
+from statecert.transports.http_problems import status_text
+from statecert.transports.link import Breakdown
+from statecert.wire_check.verdicts import Demand, demand_on, fault_in_reply, fault_in_request
+
+
+class Unarranged(Exception):
+    """The store could not be opened, or a step before the request failed. The suite's own run reports that."""
+
+
+class Miss(Struct, frozen=True):
+    """A request that was answered wrongly, or not at all."""
+
+    method: str
+    body: str
+    demand: Demand
+    expected: str
+    reply: str
+    outcome: Outcome
+    silence: str = ""
+    """`hang` or `crash`."""
+
+
+class Trial:
+    """Keeps its store for as long as requests are turned away, since those change nothing."""
+
+    def __init__(self, bench: Bench, setup: Trace, method: str) -> None:
+        self.judged = 0
+        self.bench, self.setup, self.method = bench, setup, method
+        self._case: Case | None = None
+
+    def __enter__(self) -> "Trial":
+        return self
+
+    def __exit__(self, kind: object, error: object, trace: object) -> None:
+        # After any other error, the port discards the store.
+        if kind in (None, Unarranged):
+            self._finish()
+
+    @property
+    def state(self) -> Any:
+        return self._arranged().state
+
+    def post(self, body: str) -> Miss | None:
+        """A request on which the protocol demands nothing is not sent."""
+        case, method = self._arranged(), self.method
+        demand = demand_on(self.bench, case.state, method, body)
+        if demand is None:
+            return None
+        self.judged += 1
+        try:
+            reply = self._send(case, method, body)
+        except Breakdown as breakdown:
+            silence = breakdown.kind if breakdown.kind in ("hang", "crash") else ""
+            miss = Miss(method, body, demand, status_text(demand.statuses[0]), breakdown.detail, case.outcome, silence)
+        else:
+            expected = fault_in_reply(demand, method, reply)
+            if expected is None:
+                case.outcome.tape.pop()
+                if reply["status"] == 200:
+                    self._finish()
+                return None
+            said = f"{status_text(reply['status'])}: {clipped(' '.join(reply['body'].split()), 300)}"
+            miss = Miss(method, body, demand, expected, said, case.outcome)
+        if method == "open":
+            self._undo_open(case, body)
+        self._finish()
+        return miss
+
+    def repeat(self, body: str, times: int = ATTEMPTS) -> tuple[list[Miss], int]:
+        """The misses on new stores, and the number of attempts."""
+        misses: list[Miss] = []
+        attempts = 0
+        while attempts < times and sum(bool(miss.silence) for miss in misses) < 2:
+            attempts += 1
+            misses += filter(None, [self.post(body)])
+            self._finish()
+        return misses, attempts
+
+    def _arranged(self) -> Case:
+        if self._case is None:
+            self._case = Case(self.bench, self.setup.config)
+            for step in self.setup.steps:
+                self._case.perform(step)
+            if self._case.is_over:
+                self._finish()
+                raise Unarranged
+        return self._case
+
+    def _send(self, case: Case, method: str, body: str) -> Any:
+        try:
+            reply = self.bench.port.perform(POST, method, body)
+        except Breakdown as breakdown:
+            case.outcome.tape.append(Exchange(POST, (method, body), None, (breakdown.kind, breakdown.detail, "")))
+            raise
+        case.outcome.tape.append(Exchange(POST, (method, body), reply))
+        return reply
+
+    def _undo_open(self, case: Case, body: str) -> None:
+        """An `open` that was not turned away may have made a store."""
+        with suppress(Breakdown, *NOT_JSON):
+            params = decode(body)
+            if isinstance(params, dict) and "store" in params:
+                self._send(case, "close", encode({"store": params["store"], "discard": True}).decode())
+
+    def _finish(self) -> None:
+        case, self._case = self._case, None
+        if case:
+            case.finish()
+
+
+def finding_of(bench: Bench, miss: Miss, reproduced: int, attempts: int) -> tuple[Finding, TraceFile]:
+    suite, outcome = bench.suite, miss.outcome
+    rule = f"{suite.name}.{WELL_FORMED}"
+    shown = [
+        ShownStep(
+            one.step.call, suite.describe(one.step.call, one.params), describe_reply(one.reply), one.start, one.end
+        )
+        for one in outcome.events
+    ]
+    start = shown[-1].end + 1 if shown else 0
+    reply = clipped(miss.reply.partition(":")[0], 60)
+    shown.append(ShownStep("POST", f"/v1/{miss.method}", reply, start, start + 1, at_fault=True))
+    lines = (f"Sent: {clipped(miss.body, 1000) or 'an empty body'}", fault_in_request(miss.method, miss.body))
+    finding = Finding(
+        rule=rule,
+        statement=miss.demand.statement,
+        steps=len(shown),
+        trace=f"traces/{rule}.json",
+        reproduced=reproduced,
+        attempts=attempts,
+        setup=suite.describe("open", outcome.config) if outcome.config else "",
+        shown=shown,
+        expected=clipped(miss.expected, 400),
+        problem="\n".join(filter(None, (*lines, f"Got: {miss.reply}"))),
+        in_adapter=True,
+    )
+    steps, history = outcome.trace.steps, tuple(outcome.tape)
+    saved = TraceFile(
+        format=1, suite=suite.name, level="core", rule=rule, config=outcome.config, steps=steps, history=history
+    )
+    return replace(finding, fingerprint=fingerprint_of(saved)), saved

@@ -1,0 +1,91 @@
+"""What a request must be answered, judged from its text and the state of its store."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from statecert.engine.case import Bench
+from statecert.protocol import schema
+from statecert.protocol.backend import Json
+from statecert.transports.codec import NOT_JSON, decode, encode
+from statecert.transports.http_link import STORE
+from statecert.wire_check import shapes
+
+UNKNOWN_STORE = f"{STORE}_x"
+
+_BROKEN = "A request that breaks its schema must get 400."
+_NEVER_5XX = "No request may get a server error."
+_UNKNOWN = "A call on an unknown store must get 404."
+_FITTING = "A well-formed request must get 200 and a reply that fits its schema. Unknown fields are ignored."
+
+
+class Demand(Struct, frozen=True):
+    statuses: tuple[int, ...]
+    statement: str
+
+
+def demand_on(bench: Bench, state: Any, method: str, text: str) -> Demand | None:
+    """None if the protocol demands nothing: the request is never sent, or adapters may fairly differ on it."""
+    suite = bench.suite.name
+    try:
+        params = decode(text)
+    except NOT_JSON:
+        return None if method == "hello" else Demand((400,), _BROKEN)
+    named = with_a_name(params)
+    if shapes.fits(suite, method)(named):
+        if "/" not in method or not may_send(bench, state, method, params):
+            return None
+        return Demand((200,), _FITTING) if params["store"] == STORE else Demand((404,), _UNKNOWN)
+    if not shapes.may_seem_to_fit(suite, method, bench.capabilities)(named):
+        if method == "hello":
+            return Demand((200, 400), _NEVER_5XX)
+        # An adapter may look for the store first, and find none.
+        is_storeless = method != "open" and not (isinstance(params, dict) and params.get("store") == STORE)
+        return Demand((400, 404) if is_storeless else (400,), _BROKEN)
+    if "/" in method and shapes.fits_but_for_counters(suite, method)(named) and may_send(bench, state, method, params):
+        # The backend may refuse it as malformed.
+        return Demand((200, 400), _NEVER_5XX)
+    return None
+
+
+def may_send(bench: Bench, state: Any, method: str, params: Json) -> bool:
+    arguments = {name: value for name, value in params.items() if name != "store"}
+    if arguments.keys() & {"hold", "fault"} or b"\\u0000" in encode(arguments):
+        return False
+    known = shapes.params_schema(bench.suite.name, method)["properties"]
+    arguments = {name: value for name, value in arguments.items() if name in known}
+    return bench.suite.model.resolve(state, method.partition("/")[2], arguments) is not None
+
+
+def with_a_name(params: Any) -> Any:
+    """The params with a valid name in place of the stand-in for one."""
+    is_named = isinstance(params, dict) and params.get("store") in (STORE, UNKNOWN_STORE)
+    return params | {"store": "s"} if is_named else params
+
+
+def fault_in_request(method: str, text: str) -> str:
+    try:
+        params = with_a_name(decode(text))
+    except NOT_JSON:
+        return "The body is not JSON."
+    suite, name = schema.split_method(method) or ("", "")
+    name = f"{name}.params"
+    if method == "open" and schema.validator(suite, name)(params):
+        return f"The config is wrong {schema.explain(params['suite'], 'config', params['config'])}"
+    return "" if schema.validator(suite, name)(params) else f"The body is wrong {schema.explain(suite, name, params)}"
+
+
+def fault_in_reply(demand: Demand, method: str, reply: Json) -> str | None:
+    """What was expected, unless the reply meets the demand."""
+    if reply["status"] not in demand.statuses:
+        return " or ".join(map(str, demand.statuses))
+    if reply["status"] != 200:
+        return None
+    try:
+        result = decode(reply["body"])
+    except NOT_JSON:
+        return "a body of JSON"
+    suite, name = schema.split_method(method) or ("", "")
+    if demand.statuses != (200,) or schema.validator(suite, f"{name}.result")(result):
+        return None
+    return f"a reply that fits the schema; this one is wrong {schema.explain(suite, f'{name}.result', result)}"
