@@ -27,6 +27,7 @@ def conformance_tests(
 
     import pytest
 
+    from statecert.engine.findings import fingerprinted
     from statecert.engine.job import Job, Settings
     from statecert.engine.live_port import LivePort
     from statecert.engine.plan import DEFAULT
@@ -61,7 +62,7 @@ def conformance_tests(
                 pass
         result = job.result()
         if resolved.check_wire:
-            result = resolved.check_wire(result, timeout)
+            result = fingerprinted(resolved.check_wire(result, timeout))
         if kept:
             result = kept.marked(result)
             kept.keep(result)

@@ -14,11 +14,13 @@ from msgspec.structs import replace
 from statecert.cli.options import Connection
 from statecert.cli.order import Order, order_bytes
 from statecert.cli.progress import progress_display
+from statecert.engine.findings import fingerprinted
 from statecert.engine.job import STOPPED, Job, Settings, failed_to_start, not_started
 from statecert.engine.outcome import Outcome
 from statecert.engine.plan import Plan
 from statecert.engine.port import Port
 from statecert.engine.selection import select
+from statecert.engine.standing import NO_WIRE_CHECK
 from statecert.errors import SetupError
 from statecert.models.rules import Level
 from statecert.nightly.baseline import read_baseline
@@ -35,7 +37,6 @@ from statecert.suites import SUITES
 from statecert.transports.targets import Target
 
 _WORKER_START_SECONDS = 60.0
-_NO_WIRE_CHECK = "The format of the messages on the wire: `statecert run` checks that."
 
 
 def do_job(
@@ -78,12 +79,12 @@ def do_job(
                 write_folder(failed_to_start(target.label, settings, error), out)
             raise
         if target.check_wire and not checks_wire:
-            result = revised(result, notes=[*result.report.notes, _NO_WIRE_CHECK])
+            result = revised(result, notes=[*result.report.notes, NO_WIRE_CHECK])
         elif target.check_wire and not brake.pulled:
             records.save_progress(result)
             brake.allow(math.inf)
             with suppress(KeyboardInterrupt), brake.interrupts():
-                result = target.check_wire(result, connection.timeout)
+                result = fingerprinted(target.check_wire(result, connection.timeout))
         if brake.pulled and STOPPED not in result.report.incidents:
             result = with_incident(result, STOPPED)
         return hand_over(records.concluded(result), out)

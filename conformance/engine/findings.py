@@ -2,12 +2,14 @@
 
 from hashlib import blake2b
 
+from msgspec.structs import replace
+
 from statecert.engine.diagnosis import Diagnosis
 from statecert.engine.outcome import Event
 from statecert.engine.suite import Suite
-from statecert.models.rules import WELL_FORMED, Level
+from statecert.models.rules import DURABLE, LINEARIZABLE, WELL_FORMED, Level
 from statecert.models.trace import ENGINE_STEPS
-from statecert.reports.result import Finding, ShownStep
+from statecert.reports.result import Finding, Result, ShownStep
 from statecert.reports.steps import describe_reply
 from statecert.reports.text import clipped, diff
 from statecert.reports.trace_file import TraceFile
@@ -62,7 +64,34 @@ def trace_file_of(suite: Suite, level: Level, diagnosis: Diagnosis) -> TraceFile
 
 
 def fingerprint_of(saved: TraceFile) -> str:
-    return blake2b(str(saved.rule).encode(), digest_size=4).hexdigest()
+    """The rule and the kind of symptom. One bug shows through many calls, so any more would change with the seed."""
+    return blake2b(f"{saved.rule} {_symptom(saved)}".encode(), digest_size=4).hexdigest()
+
+
+def fingerprinted(result: Result) -> Result:
+    """For the findings that a check of the wire format has added."""
+    findings = [replace(one, fingerprint=fingerprint_of(result.traces[one.trace])) for one in result.report.findings]
+    return Result(replace(result.report, findings=findings), result.traces)
+
+
+def is_about_the_wire(saved: TraceFile) -> bool:
+    """Then its steps only lead up to the request that failed, which the engine cannot send."""
+    return any(exchange.action == "post" for exchange in saved.history)
+
+
+def _symptom(saved: TraceFile) -> str:
+    if is_about_the_wire(saved):
+        return "wire"
+    breakdown = next((exchange.breakdown for exchange in saved.history if exchange.breakdown), None)
+    if breakdown:
+        return breakdown[0]
+    # Which reply gives a race or a lost write away is a matter of chance, and a malformed one has no kind.
+    if str(saved.rule).partition(".")[2] in (LINEARIZABLE, DURABLE, WELL_FORMED):
+        return "wrong"
+    last = next((exchange.result for exchange in reversed(saved.history) if exchange.action != "close"), None)
+    if not isinstance(last, dict) or "outcome" not in last:
+        return "wrong"
+    return "refused" if last["outcome"] == "refused" else "accepted"
 
 
 def _shown(suite: Suite, event: Event, at_fault: bool) -> ShownStep:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from statecert.engine.diagnosis import ATTEMPTS
-from statecert.engine.findings import fingerprint_of
+from statecert.engine.findings import fingerprint_of, is_about_the_wire
 from statecert.engine.outcome import Outcome
 from statecert.engine.selection import Selection
 from statecert.models.trace import RELEASE, Step, Trace
@@ -49,7 +49,7 @@ def _runs(saved: TraceFile) -> int:
 def _clears(outcome: Outcome, saved: TraceFile) -> bool:
     """A run proves nothing if it left steps out, if a hold never paused, or if replies decided nothing."""
     evaded = any(count for key, count in outcome.counts.items() if key.startswith("evaded:") or key == "undecided")
-    if outcome.failure or evaded or _calls(outcome.trace.steps) != _calls(saved.steps):
+    if outcome.failure or evaded or is_about_the_wire(saved) or _calls(outcome.trace.steps) != _calls(saved.steps):
         return False
     holds = [event.reply.get("outcome") for event in outcome.events if event.step.args.get("hold")]
     return "held" in holds or all(answer == "refused" for answer in holds)

@@ -8,6 +8,8 @@ from statecert.engine.suite import Suite
 from statecert.models.rules import DURABLE, LINEARIZABLE
 from statecert.reports.result import RuleResult, Status
 
+NO_WIRE_CHECK = "The adapter was not checked against the OpenAPI document: `statecert run` does that."
+
 
 def rule_results(ledger: Ledger, selection: Selection, minimum_hits: int) -> Iterator[RuleResult]:
     for rule_id, rule in ledger.bench.suite.rules.items():

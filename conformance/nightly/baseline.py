@@ -10,7 +10,9 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from statecert.engine.selection import matching
+from statecert.engine.standing import NO_WIRE_CHECK
 from statecert.errors import SetupError
+from statecert.models.rules import WELL_FORMED
 from statecert.reports.files import read_text
 from statecert.reports.result import Finding, Result, revised, stale_entry
 from statecert.suites import SUITES
@@ -42,6 +44,8 @@ class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
         report, today = result.report, today or datetime.now(UTC).date()
         is_whole = not report.incidents and not report.error
         held = {rule.id for rule in report.rules if rule.status == "passed" and is_whole}
+        if NO_WIRE_CHECK in report.notes:
+            held = {rule for rule in held if not rule.endswith(f".{WELL_FORMED}")}
         problems = []
         for entry in self.known:
             if entry.rule in held:

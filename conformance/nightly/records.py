@@ -17,7 +17,6 @@ class Records:
     def __init__(self, out: Path | None, corpus: Corpus | None, baseline: Baseline | None) -> None:
         self._out, self._corpus, self._baseline = out, corpus, baseline
         self._saved_findings: list[Finding] = []
-        self._saved_traces: set[str] = set()
         self._due = 0.0
 
     def save_progress(self, result: Result) -> None:
@@ -31,12 +30,10 @@ class Records:
             self._corpus.keep(revised(result, findings=[one for one in findings if one.attempts], fixed=[]))
         if self._out:
             write_folder(self._marked(with_incident(result, _UNFINISHED)), self._out)
-            self._drop_traces_but(result)
 
     def concluded(self, result: Result) -> Result:
         """The result as it is to be reported. The corpus is brought up to date."""
         result = self._marked(result)
-        self._drop_traces_but(result)
         if self._corpus:
             try:
                 self._corpus.keep(result)
@@ -47,9 +44,3 @@ class Records:
     def _marked(self, result: Result) -> Result:
         result = self._corpus.marked(result) if self._corpus else result
         return self._baseline.applied_to(result) if self._baseline else result
-
-    def _drop_traces_but(self, result: Result) -> None:
-        if self._out:
-            for path in self._saved_traces - result.traces.keys():
-                (self._out / path).unlink(missing_ok=True)
-            self._saved_traces = set(result.traces)
