@@ -46,7 +46,7 @@ def headline(report: Report) -> str:
     if report.verdict == "incomplete":
         if "untested" in statuses:
             return f"{counted(statuses.count('untested'), 'rule')} went untested"
-        return "The job left something undecided" if report.incidents else "No rule was tested"
+        return "The job left something undecided" if "passed" in statuses else "No rule was tested"
     held = f"{counted(statuses.count('passed'), 'rule')} held"
     return f"{held}, with {counted(excused, 'known failure')}" if excused else held
 
