@@ -1,6 +1,8 @@
 """Replay backends that are correct in other ways than the memory backend."""
 
 import itertools
+import json
+import time
 
 from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.replay import MemoryReplay
@@ -157,3 +159,39 @@ class CoreOnly(MemoryReplay):
             if any(message["turnId"] is None for message in session["messages"]):
                 raise RefusedError("storage_failed", "a message needs a turn")
         super().restore_graph(plan, graph)
+
+
+class _SavedStepwise(MemoryReplay):
+    def __init__(self, file):
+        super().__init__({})
+        self.file = file
+        if file.exists():
+            self.cassettes, self.workspaces = json.loads(file.read_text())
+
+    def save(self):
+        draft = self.file.with_suffix(".new")
+        draft.write_text(json.dumps([self.cassettes, self.workspaces]))
+        draft.replace(self.file)
+
+    def writes(self, plan):
+        for write in super().writes(plan):
+            yield write
+            self.save()
+            time.sleep(0.004)
+
+    def put_cassette(self, cassette_id, cassette):
+        super().put_cassette(cassette_id, cassette)
+        self.save()
+
+    def put_state(self, **content):
+        super().put_state(**content)
+        self.save()
+
+
+class SavesEachWrite(MemoryBackend):
+    """Durable, with a slow transaction for each write of a prepare. A kill between two leaves half a workspace."""
+
+    suites = {"replay": ["durable"]}
+
+    def open(self, store, suite, config, folder, resume):
+        return _SavedStepwise(folder / f"{store}.json")

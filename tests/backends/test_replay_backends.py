@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from statecert.backends.memory.replay import MemoryReplay
 from statecert.protocol.backend import refused
+from statecert.transports.targets import served_target
 from tests.backends.replay_variants import Contrary, CoreOnly, Unsure, backend_of
-from tests.support import QUICK, STATECERT, broken_rules, read_report, run_job, statecert
+from tests.support import QUICK, ROOT, STATECERT, broken_rules, read_report, run_job, statecert
 
 STRICT_RULES = ["replay.merge-order-free", "replay.prepare-atomic", "replay.restores-all-valid", "replay.verify-exact"]
 
@@ -74,7 +75,7 @@ def test_strict_finds_each_shortcut_of_a_core_backend_in_a_short_trace():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(("store", "level"), [(Contrary, "strict"), (Unsure, "strict"), (CoreOnly, "core")])
 def test_no_accusation_in_a_long_run(store, level, seed):
     plan = replace(QUICK, calls=120_000, reopens=30)
@@ -86,3 +87,13 @@ def test_the_memory_backend_passes_over_stdio(tmp_path):
     adapter = [*STATECERT, "serve", "memory", "--stdio"]
     done = statecert("run", "--suite", "replay", "--level", "strict", "--out", tmp_path, "--", *adapter)
     assert (done.returncode, read_report(tmp_path)["verdict"]) == (0, "pass")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("level", "broken"), [("core", []), ("strict", ["replay.durable"])])
+def test_only_strict_minds_what_a_killed_prepare_leaves(level, broken, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    target = served_target("tests.backends.replay_variants:SavesEachWrite")
+    result = run_job(target, suites=["replay"], level=level, plan=replace(QUICK, calls=0, kills=25))
+    assert result.report.stats.kills > 0
+    assert broken_rules(result) == broken

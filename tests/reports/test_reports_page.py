@@ -9,7 +9,7 @@ from statecert.reports.files import MAX_FILE_BYTES, MAX_NESTING
 from statecert.reports.result import EXIT_CODES
 from statecert.reports.schema import report_schema
 from statecert.reports.trace_file import TraceFile
-from tests.docs.test_tutorial import Terminal, assert_excerpt, blocks_of
+from tests.docs.following import Terminal, assert_excerpt, blocks_of
 from tests.support import ROOT, need, statecert
 
 PAGE = (ROOT / "docs" / "reports.md").read_text()

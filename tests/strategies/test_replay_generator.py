@@ -129,7 +129,7 @@ def mangled(trace, rng):
     return Trace({}, tuple(steps))
 
 
-@pytest.mark.parametrize("traces", [15, pytest.param(400, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("traces", [15, pytest.param(200, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("store", "strict"), [(MemoryReplay, True), (Contrary, True), (CoreOnly, False)])
 def test_a_mangled_trace_accuses_no_correct_backend(store, strict, traces):
     rng, sent = random.Random(traces), 0

@@ -1,0 +1,51 @@
+import pytest
+from msgspec.structs import replace
+
+from statecert.backends.memory import MemoryBackend
+from statecert.backends.memory.fork import MemoryForks
+from statecert.backends.memory.permissions import MemoryPermissions
+from statecert.backends.memory.registry import MemoryRegistry
+from statecert.engine.plan import DEFAULT
+from statecert.reports.terminal import show_report
+from tests.backends.contrary import CONTRARY, ContraryForks, ForgetfulPermissions, backend_of, unreliable
+from tests.support import QUICK, broken_rules, run_job
+
+UNRELIABLE = [
+    ("permissions", MemoryPermissions),
+    ("registry", MemoryRegistry),
+    ("fork", MemoryForks),
+    ("fork", ContraryForks),
+]
+
+
+def passes(result):
+    assert result.report.verdict == "pass", show_report(result.report, None)
+
+
+@pytest.mark.parametrize("suite", ["permissions", "registry", "fork"])
+def test_the_directed_traces_alone_exercise_every_rule_of_the_memory_backend(suite):
+    result = run_job(MemoryBackend, suites=[suite], skip=["linearizable"], plan=replace(QUICK, calls=0))
+    passes(result)
+
+
+@pytest.mark.parametrize("name", CONTRARY)
+def test_opposite_free_choices_pass_strict(name):
+    passes(run_job(CONTRARY[name], plan=replace(QUICK, calls=3000, overlaps=15)))
+
+
+def test_what_core_leaves_free_passes_core_and_fails_only_strict_rules():
+    backend = backend_of("permissions", ForgetfulPermissions)
+    passes(run_job(backend, level="core"))
+    assert broken_rules(run_job(backend)) == ["permissions.dot-unique-ever", "permissions.landed-survives-race"]
+
+
+@pytest.mark.parametrize(("suite", "store"), UNRELIABLE)
+def test_lost_and_late_writes_accuse_nobody(suite, store):
+    passes(run_job(unreliable(suite, store, seed=1), plan=replace(QUICK, calls=3000, overlaps=15)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [2, 3])
+def test_the_default_effort_accuses_no_correct_backend(seed):
+    for backend in [*CONTRARY.values(), *(unreliable(suite, store, seed) for suite, store in UNRELIABLE)]:
+        passes(run_job(backend, plan=DEFAULT, seed=seed))

@@ -1,0 +1,69 @@
+import statistics
+
+import pytest
+
+from statecert.backends.memory import MemoryBackend
+from statecert.bugs import bank
+from statecert.engine.case import run_trace
+from statecert.engine.diagnosis import blame
+from statecert.models.trace import Trace
+from statecert.selftest import hunt
+from statecert.suites import SUITES
+from tests.support import bench_on, statecert
+
+IN_MEMORY = [
+    bug for bug in bank().values() if bug.suite != "replay" and MemoryBackend in getattr(bug.factory, "__bases__", ())
+]
+ONE_FOR_EACH_RULE = {bug.rule: bug for bug in reversed(IN_MEMORY)}
+WITHOUT_HANGS = [bug for rule, bug in ONE_FOR_EACH_RULE.items() if not rule.endswith(("responsive", "not-blocked"))]
+
+
+def check(bug, seed, stdio=False):
+    catch = hunt(bug, seed, stdio)
+    assert catch.finding, f"{bug.name}: found only {[finding.rule for finding in catch.findings]}"
+    return catch
+
+
+def test_every_rule_has_a_planted_bug():
+    assert {bug.rule for bug in bank().values()} == {rule for suite in SUITES.values() for rule in suite.rules}
+
+
+@pytest.mark.parametrize("bug", WITHOUT_HANGS, ids=lambda bug: bug.name)
+def test_a_bug_of_each_rule_is_found_with_a_trace_that_has_no_spare_step(bug):
+    catch = check(bug, seed=1)
+    if bug.rule.endswith("linearizable"):
+        return  # How far an unstaged race shrinks depends on the scheduler.
+    assert catch.finding.steps <= 5
+    trace = catch.traces[catch.finding.trace].trace
+    with bench_on(bug.factory, bug.suite) as bench:
+        for place in range(len(trace.steps)):
+            outcome = run_trace(bench, Trace(trace.config, trace.steps[:place] + trace.steps[place + 1 :]))
+            named = outcome.failure and f"{bug.suite}.{blame(bench, outcome, outcome.failure).rule}"
+            assert named != bug.rule or len(outcome.events) == len(trace.steps)
+
+
+@pytest.mark.slow
+def test_the_default_run_finds_the_whole_bank():
+    findings = [check(bug, seed=2).finding for bug in IN_MEMORY]
+    assert statistics.median(finding.steps for finding in findings) <= 5
+    assert statistics.median(finding.minimising_runs for finding in findings) <= 150
+    deep = [f for f in findings if f.steps >= 4 or any(step.reply == "held" for step in f.shown)]
+    assert 3 * len(deep) >= len(findings) >= 60
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bug", ONE_FOR_EACH_RULE.values(), ids=lambda bug: bug.name)
+def test_a_bug_of_each_rule_is_found_over_stdio(bug):
+    check(bug, seed=3, stdio=True)
+
+
+def test_selftest_prints_a_row_for_each_bug():
+    done = statecert("selftest", "StartsAtZero", "permissions.seal-race")
+    rows = [line.split() for line in done.stdout.splitlines()]
+    assert done.returncode == 0
+    assert [(row[0], row[1], row[3], row[4]) for row in rows[1:4]] == [
+        ("GrantChecksSealEarly", "found", "3", "permissions.seal-race"),
+        ("RestoreChecksSealEarly", "found", "3", "permissions.seal-race"),
+        ("StartsAtZero", "found", "1", "registry.starts-at-one"),
+    ]
+    assert "Found 3 of 3." in done.stdout

@@ -1,0 +1,50 @@
+import pytest
+
+from statecert.backends.memory import MemoryBackend
+from statecert.engine.case import run_trace
+from statecert.engine.explorer import explore
+from statecert.models.trace import Trace
+from statecert.strategies.dice import Dice
+from statecert.strategies.generator import Reach
+from statecert.suites import SUITES
+from tests.backends.contrary import CONTRARY
+from tests.support import bench_on
+
+
+def explored(factory, suite, seeds, mode="plain"):
+    with bench_on(factory, suite) as bench:
+        reach = Reach(True, bench.capabilities, (6, 12))
+        return [explore(bench, reach, str(seed), mode) for seed in seeds]
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_the_same_seed_gives_the_same_traces(suite):
+    first, second = ([outcome.trace for outcome in explored(MemoryBackend, suite, range(15))] for _ in range(2))
+    assert first == second
+    assert len({repr(trace) for trace in first}) == 15
+
+
+def test_traces_hold_no_id_that_the_backend_chose():
+    first, second = ([outcome.trace for outcome in explored(CONTRARY["fork"], "fork", range(15))] for _ in range(2))
+    assert first == second
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_every_generated_step_fits_its_schema_and_holds_no_nul(suite):
+    generator, reach = SUITES[suite].generator, Reach(True, frozenset(["hold", "faults"]), (6, 12))
+    traces = [
+        outcome.trace for mode in ("plain", "overlap") for outcome in explored(MemoryBackend, suite, range(25), mode)
+    ]
+    for trace in [*traces, *generator.scenarios(reach), *generator.sweeps(reach)]:
+        assert SUITES[suite].fault_in(trace, explain=True) is None
+        assert "\\x00" not in repr(trace)
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_any_subsequence_of_a_trace_runs_and_accuses_nobody(suite):
+    outcomes = explored(MemoryBackend, suite, range(20)) + explored(MemoryBackend, suite, range(10), "overlap")
+    dice = Dice(b"seed")
+    with bench_on(MemoryBackend, suite) as bench:
+        for trace in (outcome.trace for outcome in outcomes):
+            steps = tuple(step for step in trace.steps if dice.chance(60))
+            assert run_trace(bench, Trace(trace.config, steps)).failure is None
