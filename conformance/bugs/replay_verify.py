@@ -137,3 +137,14 @@ class ListedIdsNotRenamed(Comparison):
 
     def holds_ids(self, path: str, key: str) -> bool:
         return not path.endswith("]") and super().holds_ids(path, key)
+
+
+@planted("replay.well-formed")
+class VerifyRaisesWithoutRoot(MemoryReplay):
+    """A root session that was never stored is an exception, not a refusal."""
+
+    def verify(self, workspace_id: str, cassette_id: str) -> Json:
+        reply = super().verify(workspace_id, cassette_id)
+        if reply.get("reason") == "capture_failed" and not self.workspaces[workspace_id]["sessions"]:
+            raise LookupError("no rows in result set")
+        return reply

@@ -150,8 +150,9 @@ def _retarget_reference(state: Json, dice: Dice) -> None:
 
 def _change_path(state: Json, dice: Dice) -> None:
     slots = _slots(state, lambda key, value: is_path_key(key) and isinstance(value, str) and value.startswith(TOKEN))
-    part, key = dice.pick([*slots, *((child, "cwd") for child in state["sessions"][1:])] or [({"": ""}, "")])
-    part[key] = dice.pick((f"{TOKEN}/other", part[key].removeprefix(TOKEN + "/"), "/elsewhere/src"))
+    if slots := slots + [(child, "cwd") for child in state["sessions"][1:]]:
+        part, key = dice.pick(slots)
+        part[key] = dice.pick((f"{TOKEN}/other", part[key].removeprefix(TOKEN + "/"), "/elsewhere/src"))
 
 
 def _items(state: Json, part: str) -> list[Json]:

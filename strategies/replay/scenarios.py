@@ -181,7 +181,7 @@ def _near_misses() -> Iterator[Iterator[Step]]:
                 yield from (put_state([build(recorded | {key: other})]), verify("c1"))
 
     scalars = {"text": "Caf\u00e9", "on": True, "off": False, "one": 1, "zero": 0}
-    yield each(_talk, scalars | {"none": None, "list": []})
+    yield each(_talk, scalars | {"none": None, "list": [], "requestId": 1})
     yield each(lambda fields: _talk({"payload": fields}), dict.fromkeys(VOLATILE_LOOKING_KEYS, 1))
     yield each(_talk, dict.fromkeys(VOLATILE_LOOKING_KEYS, 1))
     yield each(lambda fields: state(session("s1", settings=fields)), scalars)
