@@ -9,7 +9,7 @@ import click
 
 from statecert.errors import SetupError
 
-COMMANDS = ("run", "fuzz", "repro", "rules", "selftest", "init", "serve")
+COMMANDS = ("run", "fuzz", "repro", "rules", "selftest", "init", "serve", "merge", "keygen", "certify", "verify")
 
 
 class _LazyGroup(click.Group):
