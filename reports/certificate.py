@@ -1,7 +1,7 @@
 """What a certificate says, as data. It is the predicate of an in-toto statement."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -78,7 +78,7 @@ class Certificate(Struct, frozen=True, kw_only=True):
 
     @property
     def when(self) -> str:
-        return f"{self.time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+        return f"{self.time:%Y-%m-%d %H:%M %Z}"
 
     def gaps(self) -> Iterator[str]:
         """What a reader might take for tested, and was not."""

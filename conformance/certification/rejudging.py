@@ -25,6 +25,8 @@ from statecert.reports.certificate import Tally
 from statecert.reports.result import Report
 from statecert.reports.text import clipped
 from statecert.suites import SUITES
+from statecert.transports.codec import describe
+from statecert.transports.link import Breakdown
 
 
 class _Hearing(Struct, frozen=True):
@@ -37,18 +39,17 @@ class _Hearing(Struct, frozen=True):
 
 
 class _Witness(Playback):
-    """A violation closes the store early, where an edited history goes on. The violation is the cause to name."""
+    """Lets the trace end when the history parts from the plan. If a violation came first, that is the cause to name."""
 
-    early_close: TapeMismatch | None = None
+    mismatch: Breakdown | None = None
 
     def perform(self, action: str, *arguments: Any) -> Any:
-        try:
-            return super().perform(action, *arguments)
-        except TapeMismatch as mismatch:
-            if action != "close":
-                raise
-            self.early_close = mismatch
-            return None
+        if self.mismatch is None:
+            try:
+                return super().perform(action, *arguments)
+            except TapeMismatch as mismatch:
+                self.mismatch = Breakdown("error", str(mismatch))
+        raise self.mismatch
 
 
 def rejudge(folder: Path, hello: Hello, plan: FixedPlan, level: Level, challenge: str | None) -> dict[str, Tally]:
@@ -122,24 +123,31 @@ def _tally(hearing: _Hearing) -> Tally:
 
 
 def _play(hearing: _Hearing, port: _Witness, name: str) -> Report:
+    def check_the_calls() -> None:
+        if port.mismatch:
+            raise Refusal(f"{name} is not the record of this plan and challenge: {port.mismatch.detail}.")
+
     def check(outcome: Outcome) -> None:
-        where = f"before entry {port.played}"
-        if failure := outcome.failure:
+        failure, where = outcome.failure, f"before entry {port.played}"
+        if failure and (failure.breakdown is None or failure.breakdown is not port.mismatch):
             expected = clipped(failure.violation.expected, 400)
             raise Refusal(f"{name} breaks {hearing.suite}.{failure.rule} {where}. Expected: {expected}")
         if outcome.counts["undecided"]:
             raise Refusal(f"{name} has overlapping calls that are too costly to judge, {where}.")
-        if port.early_close:
-            raise port.early_close
+        check_the_calls()
 
     job = Job(SUITES, port, "", hearing.settings, check)
     try:
         for _ in job.work():
             pass
-    except TapeMismatch as mismatch:
-        raise Refusal(f"{name} is not the record of this plan and challenge: {mismatch}.") from None
     except SetupError:
+        check_the_calls()
         raise Refusal(f"{name} shows an adapter that failed its first check.") from None
-    except RecursionError:
-        raise Refusal(f"{name} is nested too deeply to judge, at entry {port.played}.") from None
+    except Refusal:
+        raise
+    except Exception as error:
+        # A job that passed met no such reply, or it would have stopped there too.
+        cause = clipped(describe(error)[0], 200)
+        raise Refusal(f"{name} could not be judged at entry {port.played}: {cause}") from None
+    check_the_calls()
     return job.result().report

@@ -3,6 +3,7 @@ import tempfile
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from statecert.certification.bundle import ENVELOPE_NAME, resource_of
 from statecert.certification.history import Recorder
@@ -81,11 +82,12 @@ def run_order(
         with connection.port(target) as port, Recorder(draft, target) as recorder:
             hello = port.hello = known_part(port.hello)
             result = with_progress(port, target.label, settings, recorder.record)
-        if target.check_wire:
-            result = target.check_wire(result, connection.timeout)
-        if result.report.verdict != "pass":
-            hand_over(result, out)
-            return result.report, None
+        checked = target.check_wire(result, connection.timeout) if target.check_wire else result
+        if checked.report.verdict != "pass":
+            hand_over(checked, out)
+            return checked.report, None
+        # The wire check leaves no history, so its hits do not count.
+        result = replace(checked, report=replace(checked.report, rules=result.report.rules))
         click.echo(show_report(result.report, None))
         click.echo("Judging the histories again, before signing them.", err=True)
         try:
