@@ -101,7 +101,7 @@ class SnapshotReadInTwoTransactions(SqlRegistry):
         return {**self.version(), "content": content}
 
 
-@planted_in_sql("fork.linearizable", without=("faults",))
+@planted_in_sql("fork.linearizable", without=("durable", "faults"))
 class TwinSlipsBetweenCommits(SqlForks):
     """The fork and its receipt are two commits, and an overlapping twin that comes between them forks again."""
 

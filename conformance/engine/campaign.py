@@ -7,13 +7,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from statecert.engine import disturbances
-from statecert.engine.aiming import Aiming
+from statecert.engine.aiming import aimed_kills
 from statecert.engine.case import run_trace
 from statecert.engine.explorer import explore
 from statecert.engine.ledger import Ledger
 from statecert.engine.live_port import adapter_mistake
 from statecert.engine.outcome import Outcome
 from statecert.engine.plan import Plan
+from statecert.engine.races import races
+from statecert.engine.specimens import Specimens
+from statecert.engine.steadying import steadied
 from statecert.engine.walk import Mode
 from statecert.models.rules import DURABLE, LINEARIZABLE
 from statecert.models.trace import KILL, REOPEN, Step, Trace
@@ -23,6 +26,8 @@ _EXAMPLES_IN_A_CHUNK = 30
 """Hypothesis keeps every example of a run in memory, and cannot be stopped by a clock."""
 _MIN_CALLS_IN_A_TRACE = 25
 """What a trace counts for at least, so that a backend which fails at once does not get ten times as many."""
+_RACES_IN_A_TURN = 5
+"""A race is so short that this many cost about as much as one random trace with overlaps."""
 
 
 class Campaign:
@@ -39,10 +44,10 @@ class Campaign:
         self._bench, self._plan, self._seed, self._database = ledger.bench, plan, seed, database
         self._on_outcome = on_outcome
         self._reach = Reach(self._bench.strict, self._bench.capabilities, plan.sizes)
-        self._aiming = Aiming(self._bench) if self._can(DURABLE, Step(KILL)) else None
+        self._specimens = Specimens(self._bench.suite.model)
 
     def work(self, saved: Sequence[Trace], endless: bool) -> Iterator[None]:
-        """Yields after each trace, or each chunk of Hypothesis examples, so that the job can stop or switch suites."""
+        """Yields after each trace, or each chunk of races or examples, so that the job can stop or switch suites."""
         scenarios = list(self._bench.suite.generator.scenarios(self._reach))
         self._first_check(scenarios[0])
         first_round = _in_turn(
@@ -51,7 +56,7 @@ class Campaign:
             self._aimed_kills(),
             *self._random(0),
         )
-        stages = [self._saved(saved), self._directed(scenarios[1:], aim=True), first_round]
+        stages = [self._saved(saved), self._directed(scenarios[1:], as_specimens=True), first_round]
         later = (_in_turn(*self._random(number)) for number in itertools.count(1)) if endless else ()
         for stage in itertools.chain(stages, later):
             for _ in stage:
@@ -62,6 +67,9 @@ class Campaign:
     def _record(self, outcome: Outcome) -> None:
         if self._on_outcome:
             self._on_outcome(outcome)
+        failure = outcome.failure
+        if failure and failure.rule not in self.ledger.findings and self.ledger.is_selected(failure.rule):
+            outcome = steadied(self._bench, outcome, failure)
         self.ledger.record(outcome)
 
     def _first_check(self, tour: Trace) -> None:
@@ -79,13 +87,13 @@ class Campaign:
             self._record(run_trace(self._bench, trace))
             yield
 
-    def _directed(self, traces: Iterable[Trace], aim: bool = False) -> Iterator[None]:
+    def _directed(self, traces: Iterable[Trace], as_specimens: bool = False) -> Iterator[None]:
         for trace in traces:
             self._bench.port.careful = True
             outcome = run_trace(self._bench, trace, audited=True)
             self._bench.port.careful = False
-            if aim and self._aiming:
-                self._aiming.consider(outcome)
+            if as_specimens:
+                self._specimens.consider(outcome)
             self._record(outcome)
             yield
 
@@ -105,8 +113,16 @@ class Campaign:
         return (trace for trace in traces if draw() < self._plan.share)
 
     def _aimed_kills(self) -> Iterator[None]:
-        for outcome in self._aiming.kills(self._plan.aimed_kills) if self._aiming else ():
+        count = self._plan.aimed_kills if self._can(DURABLE, Step(KILL)) else 0
+        for outcome in aimed_kills(self._bench, self._specimens, count):
             self._record(outcome)
+            yield
+
+    def _races(self, seed: str) -> Iterator[None]:
+        traces = races(self._specimens, 1 if self._bench.lacks(Step("", process=1)) else 2, seed)
+        for _ in range(self._plan.overlaps):
+            for trace in itertools.islice(traces, _RACES_IN_A_TURN):
+                self._record(run_trace(self._bench, trace))
             yield
 
     def _can(self, rule: str, step: Step) -> bool:
@@ -117,6 +133,7 @@ class Campaign:
         plan, seed = self._plan, f"{self._seed}:{self._bench.suite.name}:{number}"
         yield self._plain(seed)
         if self._can(LINEARIZABLE, Step("", client=1)):
+            yield self._races(seed)
             yield self._explored(seed, "overlap", plan.overlaps)
         if self._can(DURABLE, Step(REOPEN)):
             yield self._explored(seed, "reopen", plan.reopens)
