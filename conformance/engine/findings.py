@@ -13,6 +13,7 @@ from statecert.reports.result import Finding, Result, ShownStep
 from statecert.reports.steps import describe_reply
 from statecert.reports.text import clipped, diff
 from statecert.reports.trace_file import TraceFile
+from statecert.transports.http_link import POST
 
 _SHOWN_STEPS = 40
 
@@ -76,7 +77,7 @@ def fingerprinted(result: Result) -> Result:
 
 def is_about_the_wire(saved: TraceFile) -> bool:
     """Then its steps only lead up to the request that failed, which the engine cannot send."""
-    return any(exchange.action == "post" for exchange in saved.history)
+    return any(exchange.action == POST for exchange in saved.history)
 
 
 def _symptom(saved: TraceFile) -> str:

@@ -1,10 +1,12 @@
 """The folder in which jobs keep their findings for later jobs.
 
+    format                                the version of this layout
     findings/<rule>.<fingerprint>.json    trace files that failed when they were last run
     fixed/<rule>.<fingerprint>.json       trace files that have passed since, and guard against a relapse
     hypothesis/                           Hypothesis's example database
 
 An entry is one file, which is replaced atomically, so jobs can share the folder without a lock.
+Nothing leaves fixed/, so two jobs that disagree about a trace cannot lose it between them.
 """
 
 from contextlib import suppress
@@ -17,12 +19,14 @@ from statecert.engine.job import Settings
 from statecert.engine.reproduction import load_trace
 from statecert.errors import SetupError
 from statecert.reports.files import write_atomically
-from statecert.reports.folder import make_folder, trace_bytes
+from statecert.reports.folder import trace_bytes
 from statecert.reports.merging import bounded
 from statecert.reports.result import Finding, Fixed, Result, revised
 from statecert.reports.text import clipped
 from statecert.reports.trace_file import TraceFile
 from statecert.suites import SUITES
+
+_FORMAT = 1
 
 
 class Corpus:
@@ -30,7 +34,7 @@ class Corpus:
         self.damaged: list[str] = []
         """A sentence on each entry that is skipped."""
         self._folder = folder
-        make_folder(folder)
+        _stamp(folder)
         self._open = self._read("findings")
         self._fixed = self._read("fixed")
         self._known = {(saved.rule, fingerprint_of(saved)) for saved in self._open.values()}
@@ -53,19 +57,17 @@ class Corpus:
         """Save the findings, and file the fixed ones as such."""
         for finding in result.report.findings:
             if saved := result.traces.get(finding.trace):
-                write_atomically(self._path("findings", finding), trace_bytes(saved))
-                self._remove(self._path("fixed", finding))
+                name = f"{finding.rule}.{finding.fingerprint}.json"
+                write_atomically(self._folder / "findings" / name, trace_bytes(saved))
         for path, saved in self._open.items():
             fixed = Fixed(saved.rule or "", fingerprint_of(saved))
             if fixed in result.report.fixed:
                 write_atomically(self._folder / "fixed" / path.name, trace_bytes(saved))
-                self._remove(path)
+                with suppress(OSError):
+                    path.unlink()
 
     def _knows(self, one: Finding | Fixed) -> bool:
         return (one.rule, one.fingerprint) in self._known
-
-    def _path(self, part: str, finding: Finding) -> Path:
-        return self._folder / part / f"{finding.rule}.{finding.fingerprint}.json"
 
     def _read(self, part: str) -> dict[Path, TraceFile]:
         entries = {}
@@ -74,10 +76,14 @@ class Corpus:
                 entries[path] = load_trace(path, SUITES)
             except SetupError as error:
                 # If it is gone, another job has just moved it.
-                if path.exists():
+                if not isinstance(error.__context__, FileNotFoundError):
                     self.damaged.append(f"A corpus entry was skipped. {clipped(error.cause, 600)}")
         return entries
 
-    def _remove(self, path: Path) -> None:
-        with suppress(OSError):
-            path.unlink()
+
+def _stamp(folder: Path) -> None:
+    """This also finds out now, and not after the job, whether the folder can be written."""
+    with suppress(OSError, ValueError):
+        if int((folder / "format").read_text(encoding="utf-8-sig")) > _FORMAT:
+            raise SetupError(f"The corpus {folder} is in a format that is not known here.", "Upgrade statecert.")
+    write_atomically(folder / "format", b"%d\n" % _FORMAT)

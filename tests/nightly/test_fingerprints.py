@@ -1,0 +1,38 @@
+import pytest
+
+from statecert.bugs import bank
+from statecert.engine.explorer import explore
+from statecert.engine.ledger import Ledger
+from statecert.engine.selection import select
+from statecert.strategies.generator import Reach
+from statecert.suites import SUITES
+from tests.support import bench_on
+
+EVERYDAY = ["RestoreMerges", "RefusedGrantClaimsItsDot", "RemovalsRunLast"]
+MORE = [
+    *("SecondEndUnseals", "RestoreNeverRaces", "KnownDotIsARetry", "UnchangedContentKeepsItsVersion"),
+    *("FailedUpdateUsesANumber", "RepeatMakesAnotherFork", "DeleteDropsTheReceipt", "SourceLimitIgnored"),
+    "VerifyComparesNothing",
+]
+
+
+def fingerprint(name, seed):
+    """By random traces alone: the directed ones are the same for every seed."""
+    bug = bank()[name]
+    with bench_on(bug.factory, bug.suite) as bench:
+        ledger = Ledger(bench, select(SUITES, "strict", rules=[bug.rule]), minimising_seconds=60)
+        for index in range(2000):
+            ledger.record(explore(bench, Reach(True, bench.capabilities, (6,)), f"{seed}:{index}"))
+            for finding, _ in ledger.findings.values():
+                return finding.fingerprint
+    raise AssertionError(f"{name} was not found")
+
+
+@pytest.mark.parametrize("name", [*EVERYDAY, *(pytest.param(name, marks=pytest.mark.slow) for name in MORE)])
+def test_one_bug_has_one_fingerprint_whatever_the_seed(name):
+    assert len({fingerprint(name, seed) for seed in range(3)}) == 1
+
+
+def test_a_missed_race_and_an_imagined_one_are_told_apart():
+    assert bank()["RestoreNeverRaces"].rule == bank()["RefusalCountsAsAWrite"].rule
+    assert fingerprint("RestoreNeverRaces", 0) != fingerprint("RefusalCountsAsAWrite", 0)

@@ -1,0 +1,49 @@
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from tests.docs.following import Terminal, blocks_of, follow
+from tests.support import ROOT, need
+
+EXAMPLE = ROOT / "examples/nightly/statecert-nightly.yml"
+
+
+def test_actionlint_accepts_the_workflows():
+    need("actionlint")
+    done = subprocess.run(
+        ["actionlint", EXAMPLE, *ROOT.glob(".github/workflows/*.yml")], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.slow
+def test_the_scripts_of_the_example_lead_from_two_shards_to_one_summary(tmp_path):
+    need("bash", "nproc")
+    jobs = yaml.safe_load(EXAMPLE.read_text())["jobs"].values()
+    scripts = {step["name"]: step["run"] for job in jobs for step in job["steps"] if "name" in step}
+    variables = "TARGET='statecert.bugs:RestoreMerges --rule restore-replaces' TIME=1s GITHUB_STEP_SUMMARY=summary"
+
+    def run(name, folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        return (
+            Terminal(folder, tmp_path / "state")
+            .run(f"export {variables} OMP_NUM_THREADS=1\n{scripts[name]}")
+            .returncode
+        )
+
+    assert [run("Fuzz", tmp_path / f"shards/shard-{shard}") for shard in (1, 2)] == [0, 0]
+    assert [run(name, tmp_path) for name in ("Join the corpora", "Merge", "Summarise")] == [0, 1, 0]
+    assert "permissions.restore-replaces" in (tmp_path / "summary").read_text()
+    assert len(list(tmp_path.glob("corpus/findings/*.json"))) == 1
+    shutil.copy(ROOT / "tests/fixtures/formats/1/baseline.toml", tmp_path / "statecert-baseline.toml")
+    assert run("Merge", tmp_path) == 0
+
+
+@pytest.mark.slow
+def test_the_commands_of_the_nightly_page_work(tmp_path):
+    need("bash")
+    (baseline,) = (block for block in blocks_of((ROOT / "docs/nightly.md").read_text()) if block.language == "toml")
+    (tmp_path / "baseline.toml").write_text(baseline.body)
+    assert follow("docs/nightly.md", Terminal(tmp_path, tmp_path / "state")) == [1, 1, 0, 0]
