@@ -5,8 +5,9 @@ from msgspec import Struct
 from statecert.bugs.planting import Bug
 from statecert.engine.job import Job, Settings
 from statecert.engine.live_port import LivePort
-from statecert.engine.plan import DEFAULT
+from statecert.engine.plan import DEFAULT, Plan
 from statecert.engine.selection import select
+from statecert.errors import SetupError
 from statecert.reports.result import Finding
 from statecert.reports.trace_file import TraceFile
 from statecert.suites import SUITES
@@ -27,9 +28,18 @@ class Catch(Struct, frozen=True):
         return next((finding for finding in self.findings if finding.rule == self.bug.rule), None)
 
 
-def hunt(bug: Bug, seed: int, stdio: bool = False) -> Catch:
+def obstacle_to(bug: Bug) -> SetupError | None:
+    """Why its backend cannot be set up here, as when it needs a database server and there is none."""
+    try:
+        bug.factory()
+    except SetupError as error:
+        return error
+    return None
+
+
+def hunt(bug: Bug, seed: int, stdio: bool = False, plan: Plan = DEFAULT) -> Catch:
     target = served_target(bug.target) if stdio else resolve_target(bug.target)
-    settings = Settings(selection=select(SUITES, "strict", [bug.suite]), plan=DEFAULT, seed=seed, pace=target.pace)
+    settings = Settings(selection=select(SUITES, "strict", [bug.suite]), plan=plan, seed=seed, pace=target.pace)
     with LivePort(target, _TIMEOUT_SECONDS) as port:
         job = Job(SUITES, port, target.label, settings)
         for _ in job.work():

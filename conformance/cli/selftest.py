@@ -6,7 +6,8 @@ from statecert.bugs import bank
 from statecert.bugs.planting import Bug
 from statecert.errors import SetupError
 from statecert.reports.result import EXIT_CODES
-from statecert.selftest import Catch, hunt
+from statecert.reports.text import printable
+from statecert.selftest import Catch, hunt, obstacle_to
 
 
 @click.command()
@@ -15,7 +16,11 @@ from statecert.selftest import Catch, hunt
 @click.option("--stdio", is_flag=True, help="Serve each bug as a stdio adapter.")
 @click.option("--list", "only_list", is_flag=True, help="Describe the bugs, and run nothing.")
 def selftest(names: tuple[str, ...], seed: int, stdio: bool, only_list: bool) -> int:
-    """Run the harness against backends with one planted bug each. NAMES are bugs, suites or rules."""
+    """Run the harness against backends with one planted bug each. NAMES are bugs, suites or rules.
+
+    A bug that needs PostgreSQL is run only if STATECERT_POSTGRESQL_URL names a server. Without one it is listed as
+    not run, and the exit code is 3 if it was asked for by name.
+    """
     bugs = _chosen(names)
     if only_list:
         for bug in bugs:
@@ -25,25 +30,25 @@ def selftest(names: tuple[str, ...], seed: int, stdio: bool, only_list: bool) ->
         return 0
     width = max(len(bug.name) for bug in bugs)
     click.echo(f"{'bug':<{width}}  {'result':<7}  {'calls':>6}  steps  rule named")
-    catches = []
+    catches, not_run = [], []
     for bug in bugs:
-        try:
+        if obstacle := obstacle_to(bug):
+            not_run.append(bug.name)
+            click.echo(f"{bug.name:<{width}}  not run  {printable(f'{obstacle.cause} {obstacle.next_step}')}")
+        else:
             catches.append(hunt(bug, seed, stdio))
             click.echo(f"{bug.name:<{width}}  {_row(catches[-1])}")
-        except SetupError as error:
-            click.echo(f"{bug.name:<{width}}  not run  {error.cause} {error.next_step}")
     found = [catch.finding for catch in catches if catch.finding]
-    click.echo(
-        f"\nFound {len(found)} of {len(catches)}"
-        + (f"; {len(bugs) - len(catches)} not run." if len(catches) < len(bugs) else ".")
-    )
+    click.echo(f"\nFound {len(found)} of {len(catches)}" + (f"; {len(not_run)} not run." if not_run else "."))
     if found:
         calls, steps, runs = (
             statistics.median(values)
             for values in zip(*((f.calls_until_found, f.steps, f.minimising_runs) for f in found), strict=True)
         )
         click.echo(f"Medians: {calls:g} calls until found, {steps:g} steps, {runs:g} runs to minimise.")
-    return EXIT_CODES["fail" if len(found) < len(catches) else "pass" if catches else "incomplete"]
+    if len(found) < len(catches):
+        return EXIT_CODES["fail"]
+    return EXIT_CODES["pass" if catches and set(names).isdisjoint(not_run) else "incomplete"]
 
 
 def _chosen(names: tuple[str, ...]) -> list[Bug]:

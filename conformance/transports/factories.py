@@ -29,6 +29,8 @@ _TARGET_FORMS = (
 def find_factory(name: str) -> Factory:
     if url := postgresql_url(name):
         return lambda: pkgutil.resolve_name("statecert.backends.sql.postgresql:PostgresBackend")(url)
+    if name.startswith("sqlite:"):
+        raise SetupError("The target sqlite takes no file: it makes and deletes its own.", "Write just `sqlite`.")
     path = BUNDLED.get(name, name)
     if not re.fullmatch(r"[\w.]+:[\w.]+", path):
         may_hold_password = "@" in name or "=" in name

@@ -118,5 +118,6 @@ def _unreachable(what: str, error: Exception) -> SetupError:
     reason = " ".join(str(error).partition("\n")[0].split()).removeprefix("connection failed: ")
     advice = (advice for sign, advice in _ADVICE.items() if sign in reason)
     return SetupError(
-        f"{what}: {reason}", next(advice, "Check that the server is running, and the URL's host and port.")
+        f"{what}: {reason.removesuffix('.')}.",
+        next(advice, "Check that the server is running, and the URL's host and port."),
     )
