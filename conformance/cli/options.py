@@ -85,7 +85,7 @@ class Connection(Struct, frozen=True, kw_only=True):
         return "Connection(...)"
 
     def resolve(self) -> Target:
-        return resolve_target(self.target, self.command, self.headers, self.ca_file)
+        return resolve_target(self.target, self.command, self.headers, self.ca_file, self.wire_log)
 
     @contextmanager
     def port(self, target: Target) -> Iterator[LivePort]:

@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -47,12 +48,17 @@ class Target(Struct, frozen=True):
 
 
 def resolve_target(
-    name: str | None, command: Sequence[str] = (), headers: Sequence[str] = (), ca_file: str | None = None
+    name: str | None,
+    command: Sequence[str] = (),
+    headers: Sequence[str] = (),
+    ca_file: str | None = None,
+    wire_log: Path | None = None,
 ) -> Target:
+    """`wire_log` is the job's, for `check_wire` to add to."""
     if command and name:
         raise SetupError("Both a TARGET and a command after `--` were given.", "Give one of them.")
     if name and is_http(name):
-        return _http_target(name, headers, ca_file)
+        return _http_target(name, headers, ca_file, wire_log)
     if headers or ca_file is not None:
         raise SetupError("--header and --ca-file are for an HTTP target.", "Give its URL, or leave them out.")
     if command:
@@ -84,7 +90,7 @@ def _serving(name: str) -> list[str]:
     return [sys.executable, "-m", "statecert", "serve", name, "--stdio"]
 
 
-def _http_target(url: str, headers: Sequence[str], ca_file: str | None) -> Target:
+def _http_target(url: str, headers: Sequence[str], ca_file: str | None, wire_log: Path | None) -> Target:
     from statecert.transports.http_client import HttpLink
     from statecert.transports.http_endpoint import Endpoint
 
@@ -94,7 +100,7 @@ def _http_target(url: str, headers: Sequence[str], ca_file: str | None) -> Targe
     def check_wire(result: Result, timeout: float) -> Result:
         from statecert.wire_check.check import check_wire
 
-        return check_wire(target, result, timeout)
+        return check_wire(target, result, timeout, wire_log)
 
     return replace(target, check_wire=check_wire)
 

@@ -2,7 +2,10 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -22,13 +25,14 @@ from statecert.suites import SUITES
 from statecert.transports.http_link import STORE
 from statecert.transports.targets import Target
 from statecert.wire_check import probes
+from statecert.wire_check.bodies import Bodies, generated_bodies
 from statecert.wire_check.trial import Miss, Trial, Unarranged, finding_of
 from statecert.wire_check.verdicts import may_send
 
 _MAX_INCIDENTS = 3
 
 
-def check_wire(target: Target, result: Result, timeout: float) -> Result:
+def check_wire(target: Target, result: Result, timeout: float, wire_log: Path | None) -> Result:
     """A suite is checked if its `well-formed` is selected, and has not failed already."""
     report = result.report
     due = {rule.id for rule in report.rules if rule.status in ("passed", "untested")}
@@ -38,16 +42,17 @@ def check_wire(target: Target, result: Result, timeout: float) -> Result:
     if report.incidents:
         note = "The adapter was not checked against the OpenAPI document, since the job was incomplete."
         return revised(result, notes=[*report.notes, note])
-    check, port, error = _Check(report.seed), LivePort(target, timeout), None
+    check, port, error = _Check(report.seed), None, None
     try:
-        with port:
+        bodies = generated_bodies(tuple(suites), report.seed)
+        with wire_log.open("ab") if wire_log else nullcontext() as log, LivePort(target, timeout, log) as port:
             for name in suites:
-                check.run(Bench(SUITES[name], port, False, frozenset(report.capabilities[name])))
+                check.run(Bench(SUITES[name], port, False, frozenset(report.capabilities[name])), bodies[name])
     except KeyboardInterrupt:
         check.incidents.append(STOPPED)
     except SetupError as problem:
         error = str(problem)
-    return check.merged(result, port.operations, error)
+    return check.merged(result, port.operations if port else 0, error)
 
 
 class _Check:
@@ -57,12 +62,12 @@ class _Check:
         self._started = time.monotonic()
         self._found: dict[str, tuple[Finding, TraceFile]] = {}
 
-    def run(self, bench: Bench) -> None:
+    def run(self, bench: Bench, bodies: Bodies) -> None:
         rule = f"{bench.suite.name}.{WELL_FORMED}"
         for setup, method, base in self._bases(bench):
             try:
                 with Trial(bench, setup, method) as trial:
-                    for body in self._bodies(trial, base):
+                    for body in self._probes(trial, base, bodies[method]):
                         miss = trial.post(body)
                         if miss:
                             self._confirm(trial, miss)
@@ -110,13 +115,12 @@ class _Check:
         for method, base in probes.common_bases(suite.name, tour.config, bench.capabilities).items():
             yield Trace(tour.config, ()), method, base
 
-    def _bodies(self, trial: Trial, base: Json) -> Iterator[str]:
+    def _probes(self, trial: Trial, base: Json, bodies: list[Any]) -> Iterator[str]:
         suite, method = trial.bench.suite.name, trial.method
-        yield from dict.fromkeys(probes.broken_bodies(suite, method, base))
+        yield from dict.fromkeys(probes.broken_bodies(suite, method, base, bodies))
         if "/" in method:
-            yield from probes.fitting_bodies(
-                suite, method, base, self._seed, partial(may_send, trial.bench, trial.state, method)
-            )
+            is_sendable = partial(may_send, trial.bench, trial.state, method)
+            yield from probes.fitting_bodies(suite, method, base, bodies, self._seed, is_sendable)
 
     def _confirm(self, trial: Trial, miss: Miss) -> None:
         """Silence accuses only if it happens again. Until then it is an incident, as it stays if the server is gone."""

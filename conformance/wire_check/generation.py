@@ -1,16 +1,20 @@
-"""Bodies for a call, from Schemathesis. They know nothing of a store's state, or of what is never sent."""
+"""Writes Schemathesis's bodies for each call as JSON. They know nothing of a store's state, or of what is never sent.
+
+Usage: python -m statecert.wire_check.generation SEED SUITE...
+"""
 
 import json
+import sys
 import zlib
-from functools import cache
 from typing import Any
 
 import hypothesis
 import schemathesis
 from schemathesis import GenerationMode
 
-from statecert.machines.driver import _scratch_home
+from statecert.protocol import schema
 from statecert.protocol.backend import Json
+from statecert.transports.codec import encode
 from statecert.wire_check.shapes import params_schema, rewritten
 
 _EXAMPLES = 12
@@ -18,23 +22,31 @@ _MAX_RANDOM_SCHEMA = 1500
 """Characters of a field's schema. Random values of a larger one take seconds, and are never ones that may be sent."""
 
 
-@cache
-def boundary_bodies(suite: str, method: str) -> list[Any]:
+def bodies_of(suite: str, seed: str) -> dict[str, list[Any]]:
+    bodies = {method: _boundary_bodies(suite, method) for method in schema.methods(schema.COMMON)}
+    for method in (f"{suite}/{name}" for name in schema.methods(suite)):
+        bodies[method] = _boundary_bodies(suite, method) + _random_bodies(suite, method, seed)
+    return bodies
+
+
+def _boundary_bodies(suite: str, method: str) -> list[Any]:
     """The coverage phase: each field in turn missing, of each wrong type, and at and past each bound."""
-    with _scratch_home():
-        api = _api(method, rewritten(params_schema(suite, method), _filled))
-        cases = api.iter_coverage_cases(
-            api[f"/v1/{method}"]["POST"], generation_modes=list(GenerationMode), generation_config=api.config.generation
-        )
-        # The other HTTP methods are no part of the protocol.
-        return [case.body for case in cases if case.method == "POST" and _is_json(case.body)]
+    api = _api(method, rewritten(params_schema(suite, method), _filled))
+    cases = api.iter_coverage_cases(
+        api[f"/v1/{method}"]["POST"], generation_modes=list(GenerationMode), generation_config=api.config.generation
+    )
+    # The other HTTP methods are no part of the protocol.
+    return [case.body for case in cases if case.method == "POST" and _is_json(case.body)]
 
 
-def random_bodies(suite: str, method: str, seed: int) -> list[Json]:
-    """Bodies that fit, with some of their fields."""
+def _random_bodies(suite: str, method: str, seed: str) -> list[Json]:
+    """Bodies that fit, but for the large fields that they lack."""
     fields = params_schema(suite, method)["properties"]
     small = {name: field for name, field in fields.items() if len(json.dumps(field)) <= _MAX_RANDOM_SCHEMA}
+    if len(small) == 1:
+        return []
     shape = rewritten({"type": "object", "properties": small, "required": list(small)}, _closed)
+    strategy = _api(method, shape)[f"/v1/{method}"]["POST"].as_strategy()
     bodies: list[Json] = []
 
     # Every field is set: with CI in the environment, Hypothesis would otherwise change some.
@@ -49,14 +61,11 @@ def random_bodies(suite: str, method: str, seed: int) -> list[Json]:
         backend="hypothesis",
     )
     @hypothesis.seed(zlib.crc32(f"{seed}:{method}".encode()))
-    @hypothesis.given(
-        hypothesis.strategies.deferred(lambda: _api(method, shape)[f"/v1/{method}"]["POST"].as_strategy())
-    )
+    @hypothesis.given(strategy)
     def collect(case: Any) -> None:
         bodies.append(case.body)
 
-    with _scratch_home():
-        collect()
+    collect()
     return bodies
 
 
@@ -84,3 +93,7 @@ def _closed(shape: Json) -> Json:
 
 def _is_json(body: Any) -> bool:
     return body is None or isinstance(body, dict | list | str | int | float)
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(encode({suite: bodies_of(suite, sys.argv[1]) for suite in sys.argv[2:]}))

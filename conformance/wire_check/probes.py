@@ -12,7 +12,6 @@ import jsonschema
 from statecert.protocol.backend import Json
 from statecert.transports.codec import encode
 from statecert.transports.http_link import STORE
-from statecert.wire_check.generation import boundary_bodies, random_bodies
 from statecert.wire_check.shapes import fits, params_schema
 from statecert.wire_check.verdicts import UNKNOWN_STORE, with_a_name
 
@@ -22,9 +21,9 @@ _NOT_VARIED = ("store", "hold", "fault")
 _MISSING = object()
 
 
-def broken_bodies(suite: str, method: str, base: Json) -> Iterator[str]:
+def broken_bodies(suite: str, method: str, base: Json, bodies: list[Any]) -> Iterator[str]:
     checker = jsonschema.Draft202012Validator(params_schema(suite, method))
-    for body in boundary_bodies(suite, method):
+    for body in bodies:
         if not fits(suite, method)(body):
             error = next(checker.iter_errors(body))
             path = list(error.absolute_path)
@@ -38,12 +37,13 @@ def broken_bodies(suite: str, method: str, base: Json) -> Iterator[str]:
     yield ""
 
 
-def fitting_bodies(suite: str, method: str, base: Json, seed: int, may_send: Callable[[Json], bool]) -> Iterator[str]:
+def fitting_bodies(
+    suite: str, method: str, base: Json, bodies: list[Any], seed: int, may_send: Callable[[Json], bool]
+) -> Iterator[str]:
     yield _text(base | {"store": UNKNOWN_STORE})
     yield _text(base | {"addedInALaterVersion": {"any": [1, None]}})
     if not params_schema(suite, method)["properties"].keys() - _NOT_VARIED:
         return
-    bodies = [*boundary_bodies(suite, method), *random_bodies(suite, method, seed)]
     varied = set()
     for body in bodies:
         params = base

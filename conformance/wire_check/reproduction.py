@@ -1,5 +1,7 @@
 """Sending the request of a saved wire finding again."""
 
+from typing import Any
+
 from statecert.engine.case import Bench
 from statecert.engine.diagnosis import ATTEMPTS
 from statecert.engine.port import Hello, Playback, TapeMismatch
@@ -10,9 +12,22 @@ from statecert.reports.result import Verdict
 from statecert.reports.terminal import show_finding
 from statecert.reports.trace_file import TraceFile
 from statecert.transports.http_link import POST
+from statecert.transports.link import Breakdown
 from statecert.wire_check.trial import Trial, Unarranged, finding_of
 
 _RESTORE = "Restore it, or run the job that wrote it again."
+
+
+class _Recording(Playback):
+    def perform(self, action: str, *arguments: Any) -> Any:
+        if action != POST:
+            return super().perform(action, *arguments)
+        taped = next(self.tape, None)
+        if taped is None or (taped.action, taped.arguments) != (action, arguments):
+            raise TapeMismatch("the request is not where it is due")
+        if taped.breakdown:
+            raise Breakdown(*taped.breakdown)
+        return taped.result
 
 
 def post_again(bench: Bench, saved: TraceFile, name: str) -> tuple[Verdict, str]:
@@ -21,7 +36,7 @@ def post_again(bench: Bench, saved: TraceFile, name: str) -> tuple[Verdict, str]
 
 
 def post_as_recorded(suite: Suite, saved: TraceFile) -> tuple[Verdict, str]:
-    port = Playback(Hello("", "", {}), saved.history)
+    port = _Recording(Hello("", "", {}), saved.history)
     try:
         return _concluded(
             Bench(suite, port, False, frozenset({"hold", "faults"})), saved, "the recorded history", False
