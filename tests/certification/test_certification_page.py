@@ -1,0 +1,42 @@
+"""docs/certification.md, and the plan at its real size."""
+
+import shlex
+import subprocess
+
+import pytest
+
+from statecert.certification.keys import generate_pair
+from tests.certification.bundles import SMALL_STATECERT, statement_of
+from tests.docs.following import Terminal, follow
+from tests.support import ROOT, STATECERT, need, statecert
+
+pytestmark = pytest.mark.slow
+
+
+def test_both_routes_of_the_page_work(tmp_path):
+    need("bash")
+    work, shim = tmp_path / "work", tmp_path / "statecert"
+    work.mkdir()
+    (work / "backend.tar").write_text("a build")
+    shim.write_text(f'#!/bin/sh\nPYTHONPATH={shlex.quote(str(ROOT))} exec {shlex.join(SMALL_STATECERT)} "$@"\n')
+    shim.chmod(0o755)
+    terminal = Terminal(work, tmp_path / "environment")
+    with subprocess.Popen([*STATECERT, "serve", "sqlite", "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stdout.readline().split()[-1]
+            terminal.run(f"export VENDOR_URL={url} PATH={shlex.quote(str(tmp_path))}:$PATH")
+            assert follow("docs/certification.md", terminal) == [0]
+        finally:
+            server.terminate()
+    assert statement_of(work / "our-own")["predicate"]["transport"]["wire_checked"]
+    shown = terminal.run("statecert verify our-own --key buyer.key.pub").stdout
+    assert "registry: kills" in shown and "two processes" in shown and "no history shows this check" in shown
+
+
+def test_the_full_plan(tmp_path):
+    generate_pair(tmp_path / "key")
+    options = ("--suite", "replay", "--level", "strict", "--timeout", "60s", "--key", "key", "--out", "out")
+    run = statecert("certify", "memory", *options, cwd=tmp_path, timeout=900)
+    assert run.returncode == 0, run.stdout + run.stderr
+    run = statecert("verify", "out", "--key", "key.pub", "--require", "replay,strict", cwd=tmp_path, timeout=900)
+    assert run.returncode == 0, run.stdout + run.stderr
