@@ -27,7 +27,7 @@ class HttpLink(ThreadedLink):
         self._endpoint = endpoint
         self._idle: list[Connection] = []
         self._busy: set[Connection] = set()
-        self._credentials = endpoint.credentials
+        self._blanks = endpoint.blanks
         self._round_trip = float("inf")
         self._is_stopped = False
 
@@ -115,9 +115,9 @@ class HttpLink(ThreadedLink):
             connection.close()
 
     def _send(self, connection: Connection, method: str, body: bytes, seconds: float) -> None:
-        if self._credentials:
-            # One that is also test data, such as `password`, must come back unchanged.
-            self._credentials = [secret for secret in self._credentials if secret not in body]
+        if self._blanks:
+            # A header that is also test data, such as `password`, must come back unchanged.
+            self._blanks = {text: blank for text, blank in self._blanks.items() if text not in body}
         try:
             connection.send(self._endpoint.request(method, body), seconds)
         except OSError as error:
@@ -138,8 +138,8 @@ class HttpLink(ThreadedLink):
             ) from None
         finally:
             self._release(connection, reuse)
-        for secret in self._credentials:
-            response.body = response.body.replace(secret, b"REDACTED")
+        for text, blank in self._blanks.items():
+            response.body = response.body.replace(text, blank)
         return response
 
     def _release(self, connection: Connection, reuse: bool) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from urllib.parse import quote, unquote, urlsplit
 
 from statecert.errors import SetupError
+from statecert.protocol import openapi
 
 HEADERS_VARIABLE = "STATECERT_HEADERS"
 
@@ -52,9 +53,8 @@ class Endpoint:
         self.has_headers = bool(given)
         self.secrets = self._spellings([*hidden, *given.values()], _MIN_SECRET)
         """To blank in any text that is shown."""
-        named = [value for name, value in given.items() if _CREDENTIAL_NAME.search(name)]
-        self.credentials = [secret.encode() for secret in self._spellings(named, _MIN_CREDENTIAL)]
-        """To blank even in a result, which would carry them into reports and traces."""
+        self.blanks = self._blanks(given)
+        """What to replace even in a result, which would carry it into reports and traces."""
 
         own |= {"user-agent": "statecert", "content-type": "application/json", "accept": "application/json"}
         self._headers = "".join(f"{name.title()}: {value}\r\n" for name, value in (own | given).items())
@@ -68,6 +68,15 @@ class Endpoint:
         closing = "" if self.keeps_alive else "Connection: close\r\n"
         head = f"POST {self._path}/v1/{method} HTTP/1.1\r\n{self._headers}{closing}Accept-Encoding: identity\r\n"
         return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+
+    def _blanks(self, headers: dict[str, str]) -> dict[bytes, bytes]:
+        """A credential goes wherever it is. Another value, such as a tenant's name, may be part of an id that must be
+        sent back, so it goes only where it is a whole string, and no word of the protocol."""
+        named = [value for name, value in headers.items() if _CREDENTIAL_NAME.search(name)]
+        anywhere = {secret.encode(): b"REDACTED" for secret in self._spellings(named, _MIN_CREDENTIAL)}
+        whole = (f'"{value}"'.encode() for value in self._spellings(list(headers.values()), _MIN_CREDENTIAL))
+        blanks = anywhere | dict.fromkeys(whole, b'"REDACTED"')
+        return {text: blank for text, blank in blanks.items() if text not in openapi.shipped()}
 
     def _spellings(self, values: Sequence[str], least: int) -> tuple[str, ...]:
         """Each value, and its part after `Bearer ` or `name=`, as a server might quote them. The longest come first."""

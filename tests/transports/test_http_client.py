@@ -282,6 +282,16 @@ def test_a_bad_target_is_refused_without_being_repeated(url, options):
     assert TOKEN[:5] not in str(raised.value)
 
 
+def test_a_header_that_is_also_data_changes_no_result():
+    content = {"agents": {"a": "my password"}, "tools": {}}
+    with foreign() as server:
+        target = resolve_target(server.url, headers=["X-Token: password", "X-Mode: published"])
+        with LivePort(target) as port:
+            port.perform("open", "registry", {"content": content})
+            assert port.perform(*UPDATE)["outcome"] == "published"
+            assert port.perform("call", 0, "snapshot", {})["content"] == content
+
+
 def test_a_connection_travels_as_json_and_hides_its_headers():
     sent = Connection(target="http://a", command=(), timeout=1, wire_log=None, headers=(f"A: {TOKEN}",), ca_file="c")
     assert msgspec.convert(msgspec.to_builtins(sent), Connection) == sent
@@ -297,14 +307,14 @@ def test_no_output_holds_a_header_or_the_ca_path(authority, tmp_path):
             if method == "registry/replace":
                 return 500, "." * 290 + token.split()[1] + str(self.headers)
             status, result = super().answer(method, body)
-            return status, result | {"name": token, "seen": json.dumps(key)}
+            return status, result | {"name": token, "seen": json.dumps(key), "tenant": self.headers["X-Tenant"]}
 
     context, ca_file = authority
     with foreign(Blabbing, tls=context) as server:
         run = statecert(
             *("run", server.url, "--rule", "well-formed", "--time", "1s", "--out", "out", "--wire-log", "wire.jsonl"),
             *("--header", f"Authorization: Bearer {TOKEN}", "--ca-file", ca_file),
-            env={"STATECERT_HEADERS": "X-Api-Key: key-from-the-environment"},
+            env={"STATECERT_HEADERS": "X-Api-Key: key-from-the-environment\nX-Tenant: private-tenant"},
             cwd=tmp_path,
         )
     assert run.returncode == 1, run.stdout + run.stderr
@@ -312,4 +322,4 @@ def test_no_output_holds_a_header_or_the_ca_path(authority, tmp_path):
     files = [path.read_text() for path in tmp_path.rglob("*") if path.is_file()]
     assert len(files) >= 3
     for text in (run.stdout, run.stderr, *files):
-        assert [secret for secret in (TOKEN[:5], "key-from-the", "private-authority") if secret in text] == []
+        assert [secret for secret in (TOKEN[:5], "key-from-the", "private-") if secret in text] == []

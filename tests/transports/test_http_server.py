@@ -11,12 +11,15 @@ import pytest
 from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.backends.sql.sqlite import SqliteBackend
+from statecert.bugs import bank
 from statecert.protocol import openapi
 from statecert.protocol.schema import MAX_MESSAGE_BYTES
 from statecert.suites import SUITES
+from statecert.transports.factories import find_factory, make_backend
 from statecert.transports.http_server import application
-from tests.support import read_report, statecert
-from tests.transports.serving import job_on, serve_command, serving
+from statecert.transports.targets import resolve_target
+from tests.support import broken_rules, read_report, run_job, statecert
+from tests.transports.serving import BRIEF, PACE, job_on, serve_command, serving
 
 EMPTY = {"content": {"agents": {}, "tools": {}}}
 
@@ -185,3 +188,14 @@ def test_workers_share_a_server(tmp_path):
         run = statecert("run", server.url, "--suite", "registry", "--workers", 2, "--header", "A: b", "--out", tmp_path)
     assert run.returncode == 0, run.stdout + run.stderr
     assert read_report(tmp_path)["target"] == server.url
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "rule", ["registry.no-lost-update", "registry.readers-not-blocked", "permissions.restore-race"]
+)
+def test_a_planted_race_is_found_over_http(rule):
+    bug = next(bug for bug in bank() if bug.rule == rule)
+    with serving(application(make_backend(find_factory(bug.target)))) as url:
+        result = run_job(resolve_target(url), rules=[rule], plan=BRIEF, pace=PACE, timeout=2)
+    assert broken_rules(result) == [rule]
