@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -212,6 +212,7 @@ def _rare_collections() -> Iterator[None]:
         gc.set_threshold(*earlier)
 
 
+@cache
 def versions() -> dict[str, str]:
     return {
         "statecert": version("statecert"),

@@ -76,6 +76,9 @@ class Crew:
         elif event.content == READY:
             worker.channel = event.channel
             _send(worker, self._order_for(event.place))
+        elif isinstance(event.content, str):
+            event.channel.close()
+            self._lose(event.place, f"has {event.content}, and this machine has {READY}.")
         elif not worker.is_over:
             if not worker.result:
                 worker.limit = max(deadline, time.monotonic() + LEAST_SECONDS) + GRACE_SECONDS + _STOP_SECONDS

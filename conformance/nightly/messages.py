@@ -5,11 +5,13 @@ The worker sends READY and gets its order. Then it sends bulletins, and may be s
 
 from msgspec import Struct
 
+from statecert.engine.job import versions
 from statecert.nightly.shift import News
 
 CHANNEL = "statecert"
 """The channel's key in xdist's `workerinput`."""
-READY = "ready"
+READY = "statecert {statecert}, contract {contract}".format_map(versions())
+"""A worker of another version sends other words, and gets no order."""
 STOP = "stop"
 
 

@@ -119,8 +119,8 @@ def test_hypothesis_keeps_its_examples_in_the_corpus(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_pytest_entry_point_keeps_a_corpus(tmp_path):
-    test = conformance_tests(bugs.RestoreMerges, skip=["linearizable"], corpus=tmp_path / "corpus")
-    for novelty in ("new", "known"):
-        with pytest.raises(pytest.fail.Exception, match=rf"Fingerprint: \w+, {novelty}"):
-            test("permissions", tmp_path)
+def test_the_pytest_entry_point_keeps_a_corpus(sample, tmp_path):
+    test = conformance_tests(bugs.SecondEndUnseals, skip=["linearizable"], corpus=sample)
+    with pytest.raises(pytest.fail.Exception, match=rf"(?s)Fingerprint: \w+, new.*Fixed:\n  - {RULE}"):
+        test("permissions", tmp_path)
+    assert list(sample.glob("findings/permissions.seal-one-way.*"))

@@ -102,6 +102,16 @@ def test_a_gateway_gets_the_corpus_and_sends_back_its_findings(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_machine_with_another_version_does_no_work(tmp_path):
+    installed = tmp_path / "pyexecnetcache/statecert-99.dist-info"
+    installed.mkdir(parents=True)
+    (installed / "METADATA").write_text("Name: statecert\nVersion: 99\n")
+    with socket_server(tmp_path) as gateway:
+        done = statecert("fuzz", "--tx", gateway)
+    assert (done.returncode, "has statecert 99" in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.slow
 def test_an_adapter_that_cannot_start_is_one_error_without_its_secrets(tmp_path):
     adapter = sys.executable, "-c", "import sys; sys.exit(sys.argv[1])", "token=hunter2"
     done = statecert("run", "--workers", 2, "--out", tmp_path, "--", *adapter)

@@ -1,1 +1,0 @@
-from tests.docs.following import *  # noqa
