@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from statecert.engine.case import Bench
 from statecert.engine.explorer import explore
-from statecert.engine.job import _rare_collections
+from statecert.engine.job import rare_collections
 from statecert.engine.live_port import LivePort
 from statecert.engine.plan import FUZZ
 from statecert.engine.walk import Walk
@@ -67,7 +67,7 @@ def bench_and_reach(port, suite):
 def explorer(port, suite, seeds):
     def work():
         before = port.operations
-        with _rare_collections():
+        with rare_collections():
             explore(*bench_and_reach(port, suite), str(next(seeds)))
         return port.operations - before
 
@@ -87,7 +87,7 @@ def machine(port, suite, seeds):
     def work():
         before, Walk.advance = steps, counted
         try:
-            with _rare_collections():
+            with rare_collections():
                 Drive(*bench_and_reach(port, suite), lambda outcome: None, None).run(30, str(next(seeds)), False)
         finally:
             Walk.advance = advance

@@ -69,6 +69,8 @@ INTEGER_TWINS = ((0, 2**32), (1, 2**32 + 1), (1, 11), (2**24, 2**24 + 1), (2**53
 
 SIZES = (6, 12, 34, 130, 1030)
 FUZZ_SIZES = (*SIZES, 10_010)
+_LARGEST_RANDOM_SIZE = 2000
+"""Longer lists are left to the sweeps. A random trace can pile up several, and memory would grow with a job's luck."""
 
 
 def pool(dice: Dice, family: tuple[str, ...] | None, plain: tuple[str, ...]) -> list[str]:
@@ -91,7 +93,7 @@ def size(dice: Dice, sizes: tuple[int, ...]) -> int:
     """The length of a trace's long lists, or 0. Each size is rarer than the one before, as it costs more."""
     chosen = 0
     for candidate in sizes:
-        if not dice.chance(25 if chosen == 0 else 40 if candidate < 200 else 12):
+        if candidate > _LARGEST_RANDOM_SIZE or not dice.chance(25 if chosen == 0 else 40 if candidate < 200 else 12):
             break
         chosen = candidate
     return chosen

@@ -88,14 +88,17 @@ class Campaign:
             yield
 
     def _directed(self, traces: Iterable[Trace], as_specimens: bool = False) -> Iterator[None]:
-        for trace in traces:
+        """No generator, whose locals would keep a large trace in memory while other suites take their turns."""
+
+        def run(trace: Trace) -> None:
             self._bench.port.careful = True
             outcome = run_trace(self._bench, trace, audited=True)
             self._bench.port.careful = False
             if as_specimens:
                 self._specimens.consider(outcome)
             self._record(outcome)
-            yield
+
+        return map(run, traces)
 
     def _disturbed(self, scenarios: list[Trace]) -> Iterator[Trace]:
         if self._can(LINEARIZABLE, Step("", client=1, process=1)):

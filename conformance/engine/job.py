@@ -180,7 +180,7 @@ class Job:
             name = self.current = min(working, key=spent.__getitem__) if timed else next(iter(working))
             campaign = self._campaigns[name]
             self._port.hurried = campaign.ledger.expects_hangs
-            with _rare_collections():
+            with rare_collections():
                 is_done = next(working[name], "done")
             if is_done:
                 del working[name]
@@ -202,7 +202,7 @@ def _portion(plan: Plan, settings: Settings, suite_place: int) -> Plan:
 
 
 @contextmanager
-def _rare_collections() -> Iterator[None]:
+def rare_collections() -> Iterator[None]:
     """A trace keeps its replies alive, and looking through them for cycles would take a sixth of the time."""
     earlier = gc.get_threshold()
     gc.set_threshold(50_000, *earlier[1:])

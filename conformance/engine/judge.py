@@ -44,6 +44,8 @@ class Judge:
         self._model = model
         self._outcome = outcome
         self._checks = _reply_checks(model.suite)
+        self._plain: dict[int, tuple[str, Any]] = {}
+        """Replies that fitted their method's schema and decided something, by identity. Equal ones share an object."""
 
     def resolve(self, method: str, args: Json) -> Json | None:
         """The params to send, if the call is allowed, and means the same, in every possible world."""
@@ -55,17 +57,21 @@ class Judge:
     def validate(self, call: Call, reply: Any) -> bool:
         """Raise unless the reply is well-formed. Tells whether it is evasive."""
         method = call.params["method"] if call.method == RELEASE else call.method
+        known = self._plain.get(id(reply))
+        if known and known[0] == method:
+            return False
         fits, has_outcome = self._checks[method]
         if not fits(reply):
             problem = schema.explain(self._model.suite, f"{method}.result", reply)
             raise Wrong(Violation(WELL_FORMED, f"a reply that fits the schema; this one is wrong {problem}"))
-        if not has_outcome:
-            return False
-        if reply["outcome"] == "held" and not call.params.get("hold"):
-            raise Wrong(Violation(WELL_FORMED, "a final result: only a call with `hold` may answer `held`, once"))
-        if is_evasive(reply):
+        if has_outcome and reply["outcome"] == "held":
+            if not call.params.get("hold"):
+                raise Wrong(Violation(WELL_FORMED, "a final result: only a call with `hold` may answer `held`, once"))
+        elif has_outcome and is_evasive(reply):
             self._outcome.counts[f"evaded:{method}"] += "fault" not in unwrapped(call).params
             return True
+        else:
+            self._plain[id(reply)] = (method, reply)
         return False
 
     def observe(self, call: Call, reply: Json | None, evasive: bool) -> None:

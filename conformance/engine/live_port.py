@@ -12,6 +12,7 @@ from statecert.errors import SetupError
 from statecert.models.trace import ENGINE_STEPS
 from statecert.protocol import schema
 from statecert.protocol.backend import Json
+from statecert.transports.codec import decode_result
 from statecert.transports.http_link import POST, STORE, HttpBreakdown
 from statecert.transports.link import Arrival, Breakdown, Link, Request, no_reply
 from statecert.transports.targets import Target
@@ -128,6 +129,7 @@ class LivePort:
     def _open(self, suite: str, config: Json) -> None:
         if self._opening and not self._links:
             self._discard_orphan()
+        decode_result.cache_clear()
         self._stores += 1
         self._seconds = min(self._timeout, max(self._timeout / 20, _HURRIED_SECONDS)) if self.hurried else self._timeout
         self._store, self._suite = f"{self._prefix}_{self._stores}", suite + "/"
@@ -175,8 +177,9 @@ class LivePort:
         return method if method in ENGINE_STEPS else self._suite + method, {"store": self._store, **params}
 
     def _call(self, process: int, method: str, params: Json) -> Any:
-        link = self._links[0] if process == 0 else self._link(process)
-        return link.call(*self._request(method, params), self._seconds)
+        link = self._link(process) if process else self._links[0]
+        wire_method, wire_params = self._request(method, params)
+        return link.call(wire_method, wire_params, self._seconds)
 
     def _post(self, method: str, body: str) -> Any:
         self.operations += 1

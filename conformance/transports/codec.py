@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -15,6 +16,9 @@ def _as_dict(value: Any) -> Any:
 
 encode = msgspec.json.Encoder(enc_hook=_as_dict).encode
 decode = msgspec.json.Decoder().decode
+
+decode_result = lru_cache(maxsize=64)(decode)
+"""Most results repeat an earlier one byte for byte, and then share its object. So nobody may edit one."""
 
 NOT_JSON = (ValueError, RecursionError)
 """What `decode` raises. That includes bad UTF-8 and lone surrogates."""

@@ -3,14 +3,13 @@
 import re
 import tempfile
 import threading
-from collections import deque
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from statecert.protocol import schema
-from statecert.protocol.backend import Backend, Json, Pause
+from statecert.protocol.backend import Backend, Json
 from statecert.transports.holds import HELD, HeldCall, linger, no_pause
 from statecert.transports.threads import settled
 
@@ -86,7 +85,9 @@ class _Attachment:
         self.signatures = _signatures(opening["suite"])
         self.kept: dict[str, Any] = {}
         self.held: HeldCall | None = None
-        self.exchanged: deque[Any] = deque(maxlen=8)
+        self.arguments: dict[str, Any] = {"open": opening["config"]}
+        self.results: dict[str, Any] = {}
+        """The latest of each method, for `scribble`."""
 
     def call(self, wire_method: str, params: Json) -> Any:
         signature = self.signatures.get(wire_method)
@@ -105,12 +106,12 @@ class _Attachment:
                 return self.kept[keep]
             arguments["snapshot"] = self.kept[keep]
         else:
-            self.exchanged.append(arguments)
+            self.arguments[name] = arguments
         method = getattr(self.store, name)
         if not pauses:
             result = method(**arguments)
         elif params.get("hold"):
-            return self._hold(lambda pause: settled(method(**arguments, pause=pause)))
+            return self._hold(method, arguments)
         else:
             result = method(**arguments, pause=linger if "overlaps" in params else no_pause)
         if type(result) is not dict:
@@ -118,13 +119,13 @@ class _Attachment:
         if name == "snapshot" and keep is not None:
             self.kept[keep] = result
         else:
-            self.exchanged.append(result)
+            self.results[name] = result
         return result
 
-    def _hold(self, call: Callable[[Pause], Any]) -> Any:
+    def _hold(self, method: Callable[..., Any], arguments: Json) -> Any:
         if self.held:
             raise BadRequest("A call is already held")
-        held = HeldCall(call)
+        held = HeldCall(lambda pause: settled(method(**arguments, pause=pause)))
         result = held.next_result()
         if result is HELD:
             self.held = held
@@ -137,8 +138,9 @@ class _Attachment:
         return held.release()
 
     def scribble(self) -> None:
-        while self.exchanged:
-            _scribble(self.exchanged.pop(), set())
+        for exchanged in (self.results, self.arguments):
+            while exchanged:
+                _scribble(exchanged.popitem()[1], set())
 
     def abandon(self, wait: bool) -> None:
         held, self.held = self.held, None
@@ -242,5 +244,4 @@ class Dispatcher:
             params = {**params, "dir": self._scratch.name}
         store = settled(self._backend.open(name, suite, params["config"], Path(params["dir"]), params["resume"]))
         self._attachments[name] = _Attachment(store, params)
-        self._attachments[name].exchanged.append(params["config"])
         return {}

@@ -3,11 +3,10 @@
 import queue
 import time
 from collections.abc import Callable, Generator
-from concurrent.futures import Future
 from typing import Any
 
 from statecert.protocol.backend import Pause
-from statecert.transports.threads import in_background, on_event_loop
+from statecert.transports.threads import awaitable, in_background, on_event_loop
 
 HELD = {"outcome": "held"}
 
@@ -45,7 +44,8 @@ class HeldCall:
 
     def __init__(self, call: Callable[[Pause], Any]) -> None:
         self._news: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
-        self._gate: Future[None] = Future()
+        self._gate: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        """Gets whether the call may go on."""
         self._has_paused = False
         in_background(lambda: self._run(call))
 
@@ -57,11 +57,11 @@ class HeldCall:
         return result
 
     def release(self) -> Any:
-        self._gate.set_result(None)
+        self._gate.put(True)
         return self.next_result()
 
     def abandon(self, wait: bool) -> None:
-        self._gate.set_exception(Abandoned())
+        self._gate.put(False)
         if wait:
             self._news.get()
 
@@ -77,8 +77,10 @@ class HeldCall:
         self._has_paused = True
         self._news.put((HELD, None))
         if on_event_loop():
-            import asyncio
-
-            return asyncio.wrap_future(self._gate)
-        self._gate.result()
+            return awaitable(self._await_release)
+        self._await_release()
         return _READY
+
+    def _await_release(self) -> None:
+        if not self._gate.get():
+            raise Abandoned

@@ -8,7 +8,7 @@ from typing import Any
 from statecert.protocol.backend import Json
 from statecert.protocol.schema import PROTOCOL_VERSION
 from statecert.transports import http_problems as problems
-from statecert.transports.codec import NOT_JSON, decode, encode
+from statecert.transports.codec import NOT_JSON, decode_result, encode
 from statecert.transports.http_connection import Connection, Response, Unreadable
 from statecert.transports.http_endpoint import Endpoint
 from statecert.transports.http_link import POST, HttpBreakdown
@@ -179,7 +179,7 @@ class HttpLink(ThreadedLink):
             self._check_access(method, response, seconds)
             raise HttpBreakdown("error", problems.answered(self._endpoint, response))
         try:
-            return decode(response.body)
+            return decode_result(bytes(response.body))
         except NOT_JSON as error:
             found = problems.excerpt(self._endpoint, response.body)
             raise HttpBreakdown("garbled", f"the body of a 200 reply is not JSON ({error}): {found}") from None

@@ -1,17 +1,17 @@
 """The Python transport."""
 
 import threading
-from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from msgspec import to_builtins
 
 from statecert.protocol.backend import Backend, Json
-from statecert.transports.codec import decode, describe, encode
+from statecert.transports.codec import decode_result, describe, encode
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.link import Breakdown, no_reply
 from statecert.transports.threaded import ThreadedLink
-from statecert.transports.threads import in_background
+from statecert.transports.threads import started
 from statecert.transports.watchdog import Overdue, Watchdog
 
 
@@ -26,7 +26,7 @@ class InProcessLink(ThreadedLink):
     def exchange(self, method: str, params: Json, seconds: float) -> Any:
         # The backend must share no object with the model, and must speak JSON.
         try:
-            return decode(encode(self._dispatcher.handle(method, to_builtins(params))))
+            return decode_result(encode(self._dispatcher.handle(method, to_builtins(params))))
         except (Exception, SystemExit) as error:
             summary, frames = describe(error)
             raise Breakdown("error", f"the backend raised {summary}", frames) from None
@@ -46,17 +46,8 @@ class InProcessLink(ThreadedLink):
             raise no_reply(seconds) from None
 
     def _call_on_another_thread(self, method: str, params: Json, seconds: float) -> Any:
-        outcome: Future[Any] = Future()
-
-        def run() -> None:
-            try:
-                outcome.set_result(self.exchange(method, params, seconds))
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        in_background(run)
         try:
-            return outcome.result(seconds)
+            return started(partial(self.exchange, method, params, seconds)).result(seconds)
         except TimeoutError:
             raise no_reply(seconds) from None
 

@@ -11,15 +11,26 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
+import msgspec
+
 from statecert.errors import SetupError
 from statecert.protocol.backend import Json
 from statecert.protocol.schema import MAX_MESSAGE_BYTES
-from statecert.transports.codec import NOT_JSON, decode, encode
+from statecert.transports.codec import NOT_JSON, decode_result, encode
 from statecert.transports.link import Arrival, Breakdown, Link, Request, no_reply
 
 _CHUNK_BYTES = 1 << 16
 _LOG_BYTES = 2000
 _EXIT_SECONDS = 1.0
+
+
+class _Reply(msgspec.Struct):
+    id: Any = None
+    result: msgspec.Raw = msgspec.Raw()
+    error: Any = None
+
+
+_decode_reply = msgspec.json.Decoder(_Reply).decode
 
 
 class StdioLink(Link):
@@ -143,19 +154,22 @@ class StdioLink(Link):
 
     def _parse(self, line: bytes) -> Arrival:
         try:
-            message = decode(line)
+            reply = _decode_reply(line)
+            result = decode_result(bytes(reply.result)) if reply.result else None
         except NOT_JSON as error:
-            raise _garbled(f"a line of stdout is not JSON ({error}); logs belong on stderr", line) from None
-        if type(message) is not dict or ("result" not in message and message.get("error") is None):
+            # The decoder stops at the first character of `[INFO] ready`, so it cannot tell which.
+            what = "JSON, or not a JSON-RPC reply" if isinstance(error, msgspec.ValidationError) else "JSON"
+            raise _garbled(f"a line of stdout is not {what} ({error}); logs belong on stderr", line) from None
+        if not reply.result and reply.error is None:
             raise _garbled("a line of stdout is not a JSON-RPC reply", line)
-        ticket = message.get("id")
+        ticket = reply.id
         if type(ticket) is not int or ticket not in self._sent_at:
             awaited = " or ".join(map(str, self._sent_at))
             raise _garbled(f"a reply has the wrong id (expected {awaited})", line)
         started = self._sent_at.pop(ticket)
-        if message.get("error") is not None:
-            raise Breakdown("error", f"the adapter answered a JSON-RPC error: {_excerpt(encode(message['error']))}")
-        return Arrival(ticket, message["result"], started, time.monotonic_ns())
+        if reply.error is not None:
+            raise Breakdown("error", f"the adapter answered a JSON-RPC error: {_excerpt(encode(reply.error))}")
+        return Arrival(ticket, result, started, time.monotonic_ns())
 
     def _has_exited(self) -> bool:
         return os.waitid(os.P_PID, self._process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None

@@ -21,8 +21,6 @@ _PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD, _INVALID_PARAMS, _INTERNAL_ERRO
     -32603,
 )
 
-_MAY_WAIT = ("registry/replace", "registry/update")
-
 
 def claim_stdout() -> BinaryIO:
     """The real stdout, for the protocol alone. Whatever the backend prints goes to stderr from now on."""
@@ -73,7 +71,7 @@ class StdioServer:
         except BadRequest as error:
             self._fail(ticket, _NO_SUCH_METHOD if isinstance(error, UnknownMethod) else _INVALID_PARAMS, str(error))
             return
-        if "overlaps" in params or (method in _MAY_WAIT and self._dispatcher.is_holding(params["store"])):
+        if self._dispatcher.may_block(method, params):
             with self._quiet:
                 self._in_background += 1
             in_background(partial(self._answer_in_background, ticket, method, params))

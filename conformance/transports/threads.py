@@ -3,6 +3,7 @@
 import queue
 import threading
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,27 @@ def _work(inbox: "queue.SimpleQueue[Callable[[], None]]") -> None:
     while True:
         inbox.get()()
         _idle.put(inbox)
+
+
+def started(job: Callable[[], Any]) -> Future[Any]:
+    """The outcome of a job that runs in the background, and may raise."""
+    outcome: Future[Any] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(job())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    in_background(run)
+    return outcome
+
+
+def awaitable(job: Callable[[], Any]) -> Awaitable[Any]:
+    import asyncio
+
+    return asyncio.wrap_future(started(job))
 
 
 def on_event_loop() -> bool:

@@ -164,16 +164,22 @@ def many_rows(session: str, like: Json, size: int, one_row: bool, first: int = 1
     return [row(session, rule(like["behavior"], f"c{n}"), one) for n, one in enumerate(adds)]
 
 
+def _many_restrictions(size: int, one_row: bool) -> Trace:
+    installed = restore("s1", many_rows("s1", _DENY, size, one_row))
+    conflicts = apply("s2", _ALLOW, add(100)), apply("s2", _ALLOW, add(100 + size - 1))
+    return _trace(installed, *conflicts, apply("s1", _DENY, add(1)), restore("s1", []), end("s1"), *conflicts)
+
+
+def _last_of_many_spoiled(size: int, one_row: bool) -> Trace:
+    rows = many_rows("s1", _DENY, size, one_row)
+    rows[-1]["adds"].append(add(1, actor=""))
+    return _trace(restore("s1", rows))
+
+
 def _many(size: int) -> Iterator[Trace]:
-    last = 100 + size - 1
     for one_row in (True, False):
-        rows = many_rows("s1", _DENY, size, one_row)
-        conflicts = apply("s2", _ALLOW, add(100)), apply("s2", _ALLOW, add(last))
-        yield _trace(
-            restore("s1", rows), *conflicts, apply("s1", _DENY, add(1)), restore("s1", []), end("s1"), *conflicts
-        )
-        spoiled = {**rows[-1], "adds": [*rows[-1]["adds"], add(1, actor="")]}
-        yield _trace(restore("s1", [*rows[:-1], spoiled]))
+        yield _many_restrictions(size, one_row)
+        yield _last_of_many_spoiled(size, one_row)
     yield _trace(restore("s1", many_rows("s1", _ALLOW, size, False)), snapshot("s1"), restore("s1", []))
     # A call for each item costs too much at the largest sizes.
     times = min(size, 1030)

@@ -25,6 +25,8 @@ from statecert.strategies.replay.shapes import (
 from statecert.strategies.replay.theme import as_names
 
 _MOST_SESSIONS = 130
+_MOST_OF_BOTH = 2000
+"""Past this, the turns and the messages are long in separate traces, to halve the peak of memory."""
 
 
 def sweeps(reach: Reach) -> Iterator[Trace]:
@@ -33,7 +35,8 @@ def sweeps(reach: Reach) -> Iterator[Trace]:
         _texts(awkward.TEXTS),
         _texts((awkward.HUGE_TEXT,)),
         _integers(),
-        *map(_sizes, reach.sizes),
+        *(_sizes(size, size) for size in reach.sizes if size <= _MOST_OF_BOTH),
+        *(_sizes(*sizes) for size in reach.sizes if size > _MOST_OF_BOTH for sizes in ((size, 1), (1, size))),
     ]
     return (Trace({}, tuple(steps)) for steps in directed)
 
@@ -100,12 +103,12 @@ def _integers() -> Iterator[Step]:
         yield from (put_state([holding([*numbers[:place], twin, *numbers[place + 1 :]])]), verify("c1"))
 
 
-def _sizes(size: int) -> Iterator[Step]:
-    few = range(min(size, _MOST_SESSIONS))
+def _sizes(turns: int, messages: int) -> Iterator[Step]:
+    few = range(min(turns, _MOST_SESSIONS))
     root = session(
         "root",
-        turns=[turn(f"t{n}") for n in range(size)],
-        messages=[message(f"m{n}", f"t{n}", {"n": n}) for n in range(size)],
+        turns=[turn(f"t{n}") for n in range(turns)],
+        messages=[message(f"m{n}", f"t{n % turns}", {"n": n}) for n in range(messages)],
     )
     children = [session(name, "root") for name in sorted(f"s{n}" for n in few)]
     recorded = state(
