@@ -20,7 +20,6 @@ _TIMEOUT_SECONDS = 2.0
 class Catch(Struct, frozen=True):
     bug: Bug
     findings: list[Finding]
-    """In the order found."""
     traces: dict[str, TraceFile]
 
     @property

@@ -51,6 +51,8 @@ class Model(ABC, Generic[State]):
     """The methods that may wait for a held call."""
     aliasing_rule: str | None = None
     """The rule that is broken if editing an argument or a result changes the store."""
+    circumstantial: frozenset[str] = frozenset()
+    """Rules that take the blame for any wrong read after a certain kind of write, whether or not the kind mattered."""
     symbols: Json = {}
     """The symbols `{name: text}` that may stand for a param in a trace, each with a value of the type it yields."""
 

@@ -24,9 +24,10 @@ def renamings(trace: Trace, plain: Mapping[tuple[str, ...], Sequence[Any]]) -> I
     """Variants in which the values of a group of fields are swapped, consistently, for that group's plain ones.
 
     A field may hold one value, a list of them, or a map with them as its keys.
-    All groups are tried at once, then each group, then each value.
+    All groups are tried at once, then each group, then each value. Last, plain values are put in order of first use.
     """
-    tables = {fields: table for fields, names in plain.items() if (table := _table(trace, fields, names))}
+    used = {fields: _used(trace, fields, type(names[0])) for fields, names in plain.items()}
+    tables = {fields: table for fields, names in plain.items() if (table := _table(used[fields], names))}
     if len(tables) > 1:
         yield _renamed(trace, tables)
     for fields, table in tables.items():
@@ -34,19 +35,30 @@ def renamings(trace: Trace, plain: Mapping[tuple[str, ...], Sequence[Any]]) -> I
     for fields, table in tables.items():
         if 1 < len(table) <= 3:
             yield from (_renamed(trace, {fields: {old: new}}) for old, new in table.items())
+    in_order = {
+        fields: dict(zip(values, plain[fields], strict=False))
+        for fields, values in used.items()
+        if set(values) <= set(plain[fields]) and values != list(plain[fields][: len(values)])
+    }
+    if in_order:
+        yield _renamed(trace, in_order)
 
 
-def _table(trace: Trace, fields: tuple[str, ...], names: Sequence[Any]) -> dict[Any, Any]:
+def _used(trace: Trace, fields: tuple[str, ...], kind: type) -> list[Any]:
     used: dict[Any, None] = {}
 
     def note(found: Json) -> Json:
         for field in fields:
             value = found.get(field)
             values = value if isinstance(value, list | dict) else [value]
-            used.update((item, None) for item in values if type(item) is type(names[0]) and not _is_symbol(item))
+            used.update((item, None) for item in values if type(item) is kind and not _is_symbol(item))
         return found
 
     map_objects(trace, note)
+    return list(used)
+
+
+def _table(used: list[Any], names: Sequence[Any]) -> dict[Any, Any]:
     odd = [value for value in used if value not in names]
     free = [name for name in names if name not in used]
     return dict(zip(odd, free, strict=False))

@@ -67,5 +67,5 @@ def _row(catch: Catch) -> str:
     if finding is None:
         return f"MISSED   {'':>6}  {'':>5}  {others or 'none'} (expected {catch.bug.rule})"
     return f"found    {finding.calls_until_found:>6}  {finding.steps:>5}  {finding.rule}" + (
-        f" (after {others})" if others else ""
+        f" (also {others})" if others else ""
     )

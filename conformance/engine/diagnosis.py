@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.engine.case import Bench, run_trace
-from statecert.engine.disturbances import calmed, is_disturbing
+from statecert.engine.disturbances import calmed, calmed_in_each_order, is_disturbing
 from statecert.engine.minimiser import Minimiser
 from statecert.engine.outcome import Failure, Outcome
 from statecert.models.rules import DURABLE, LINEARIZABLE
@@ -18,6 +18,7 @@ from statecert.models.trace import RELEASE, Trace
 ATTEMPTS = 10
 _CRASH_ATTEMPTS = 3
 _RACE_TRIES = 6
+_LONGER_RACES = 3
 
 
 class Diagnosis(Struct, frozen=True):
@@ -28,7 +29,7 @@ class Diagnosis(Struct, frozen=True):
     attempts: int = 0
     runs: int = 0
     instead: Outcome | None = None
-    """A failure of another rule, on the same trace less one step."""
+    """A failure of another rule, on a slightly simpler trace."""
 
 
 def locate(bench: Bench, outcome: Outcome, failure: Failure) -> Diagnosis:
@@ -72,12 +73,26 @@ def investigate(bench: Bench, located: Diagnosis, deadline: float) -> Diagnosis:
     steady = all(_fails_alike(bench, trace, failure) for _ in range(2))
     if not steady and not racy:
         return _counted(bench, located, ATTEMPTS, deadline)
-    short = _counted(
-        bench, _minimised(bench, located, 1 if steady and not racy else _RACE_TRIES, deadline), ATTEMPTS, deadline
-    )
-    if short.reproduced == short.attempts or (racy and short.reproduced):
-        return short
-    return replace(_counted(bench, located, ATTEMPTS, deadline), runs=short.runs)
+    shortest, *longer = _minimised(bench, located, 1 if steady and not racy else _RACE_TRIES, deadline)
+    if plain := _without_disturbance(bench, shortest.outcome):
+        return investigate(bench, plain, deadline)
+    for candidate in (shortest, *longer):
+        counted = _counted(bench, candidate, ATTEMPTS, deadline)
+        if counted.reproduced == counted.attempts or (racy and counted.reproduced):
+            return counted
+    # An overlap's history is proof by itself, however seldom it comes back.
+    has_history = failure.rule == shortest.rule == LINEARIZABLE
+    return replace(_counted(bench, shortest if has_history else located, ATTEMPTS, deadline), runs=shortest.runs)
+
+
+def _without_disturbance(bench: Bench, outcome: Outcome) -> Diagnosis | None:
+    """An overlap may only have chosen the order in which a plain bug shows. A short trace can be tried in each."""
+    if any(is_disturbing(event.step) for event in outcome.events):
+        for trace in calmed_in_each_order(outcome):
+            calm = run_trace(bench, trace)
+            if calm.failure and not calm.failure.is_silence:
+                return locate(bench, calm, calm.failure)
+    return None
 
 
 def _investigate_silence(bench: Bench, located: Diagnosis, deadline: float) -> Diagnosis:
@@ -86,7 +101,7 @@ def _investigate_silence(bench: Bench, located: Diagnosis, deadline: float) -> D
     was_hurried, port.hurried = port.hurried, True
     try:
         recurs = any(_fails_alike(bench, located.outcome.trace, failure) for _ in range(2))
-        candidates = [_minimised(bench, located, 1, deadline), located] if recurs else []
+        candidates = [*_minimised(bench, located, 1, deadline), located] if recurs else []
         port.hurried = False
         is_crash = failure.breakdown is not None and failure.breakdown.kind == "crash"
         for candidate in candidates:
@@ -100,11 +115,13 @@ def _investigate_silence(bench: Bench, located: Diagnosis, deadline: float) -> D
         port.hurried = was_hurried
 
 
-def _minimised(bench: Bench, located: Diagnosis, tries: int, deadline: float) -> Diagnosis:
+def _minimised(bench: Bench, located: Diagnosis, tries: int, deadline: float) -> list[Diagnosis]:
+    """The shortest failure, and for a race a few that came before it."""
     minimiser = Minimiser(bench.suite, lambda trace: run_trace(bench, trace), located.outcome, tries, deadline)
     best = minimiser.minimise()
-    named = blame(bench, best, best.failure or located.failure)
-    return replace(named, runs=minimiser.runs, instead=minimiser.simpler_failure)
+    longer = [outcome for _, outcome in sorted(minimiser.longer.items())[:_LONGER_RACES]]
+    named = (blame(bench, outcome, outcome.failure or located.failure) for outcome in (best, *longer))
+    return [replace(one, runs=minimiser.runs, instead=minimiser.simpler_failure) for one in named]
 
 
 def _counted(bench: Bench, diagnosis: Diagnosis, attempts: int, deadline: float) -> Diagnosis:

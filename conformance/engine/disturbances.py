@@ -1,14 +1,17 @@
 """A suite's scenarios again, with restarts or a second process. What held without them must hold with them."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from statecert.engine.outcome import Outcome
 from statecert.engine.suite import Suite
+from statecert.models.step import Json
 from statecert.models.trace import KILL, RELEASE, REOPEN, SCRIBBLE, Step, Trace
 
 _INTERRUPTIONS = (REOPEN, KILL, SCRIBBLE)
+_MOST_PERMUTED = 4
 
 
 def with_reopens(trace: Trace) -> Trace:
@@ -53,5 +56,20 @@ def is_disturbing(step: Step) -> bool:
 def calmed(outcome: Outcome) -> Trace:
     """The trace with one client, one process and no restart. Calls that overlapped go in the order they ended."""
     events = sorted(outcome.events, key=lambda event: event.end if event.step.client else event.start)
-    steps = (event.step for event in events if event.step.call not in _INTERRUPTIONS)
-    return Trace(outcome.config, tuple(replace(step, client=0, process=0, kill_after_us=None) for step in steps))
+    return _calm(outcome.config, (event.step for event in events))
+
+
+def calmed_in_each_order(outcome: Outcome) -> Iterator[Trace]:
+    """As `calmed`, and then with the calls that overlapped in other orders, if they are few."""
+    yield calmed(outcome)
+    steps = list(outcome.trace.steps)
+    places = [place for place, step in enumerate(steps) if step.client]
+    if 1 < len(places) <= _MOST_PERMUTED:
+        for order in itertools.permutations([steps[place] for place in places]):
+            moved = dict(zip(places, order, strict=True))
+            yield _calm(outcome.config, (moved.get(place, step) for place, step in enumerate(steps)))
+
+
+def _calm(config: Json, steps: Iterable[Step]) -> Trace:
+    kept = (step for step in steps if step.call not in _INTERRUPTIONS)
+    return Trace(config, tuple(replace(step, client=0, process=0, kill_after_us=None) for step in kept))

@@ -121,7 +121,7 @@ class Job:
         if counts["undecided"]:
             incidents.append(f"{counts['undecided']} overlapping histories were too costly to judge.")
         notes = [f"{suite.name}: the target does not declare this suite." for suite in self._undeclared]
-        found = [pair for ledger in ledgers for pair in ledger.findings.values()]
+        found = [pair for ledger in ledgers for pair in ledger.in_order()]
         special = {name: counts[name] for name in Stats.__struct_fields__ if name not in ("operations", "seconds")}
         report = Report(
             format=1,

@@ -11,7 +11,7 @@ from statecert.engine.diagnosis import Diagnosis, investigate, locate
 from statecert.engine.findings import finding_of, fingerprint_of, problem_of, trace_file_of
 from statecert.engine.outcome import Failure, Outcome
 from statecert.engine.selection import Selection
-from statecert.models.rules import RESPONSIVE, WELL_FORMED
+from statecert.models.rules import DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED
 from statecert.models.trace import ENGINE_STEPS
 from statecert.reports.result import Finding
 from statecert.reports.trace_file import TraceFile
@@ -42,6 +42,7 @@ class Ledger:
         self._minimising_seconds = minimising_seconds
         self._breakdowns: Counter[tuple[str, bool]] = Counter()
         self._detours: Counter[str] = Counter()
+        self._is_following_up = False
 
     @property
     def is_hopeless(self) -> bool:
@@ -66,7 +67,7 @@ class Ledger:
             self.unsettled = None
         if failure.breakdown and failure.breakdown.kind != "error":
             self._breakdowns[failure.pending] += 1
-            known = failure.rule in self.findings or not self.is_selected(failure.rule)
+            known = failure.rule in self.findings or self._detours[failure.rule] or not self.is_selected(failure.rule)
             if known and self._breakdowns[failure.pending] >= _MAX_BREAKDOWNS:
                 self.avoided.add(failure.pending)
 
@@ -102,17 +103,37 @@ class Ledger:
                     self.incidents.append(f"{problem_of(bench.suite, diagnosis)}. It did not happen again.{log}")
                 return
             self.expects_hangs |= breakdown.kind == "hang"
-        rule, other = diagnosis.rule, diagnosis.instead and diagnosis.instead.failure
+        rule = diagnosis.rule
         if rule != located.rule and self.is_selected(rule):
             self._detours[located.rule] += 1
-        # A wrong read is blamed on the last write. If the trace fails without one of its steps, that was a guess.
-        is_read = diagnosis.failure.pending[0] not in bench.suite.model.writes | ENGINE_STEPS
-        if is_read and other and other.rule in self.findings and other.rule != rule:
+        if self._is_an_echo(bench, diagnosis):
             self._detours[located.rule] += 1
+        elif not self.is_selected(rule) and located.rule in (DURABLE, LINEARIZABLE):
+            self.broken_but_skipped.add(rule)
         elif not self.is_selected(rule):
             self._keep(replace(diagnosis, rule=located.rule))
         elif rule not in self.findings:
             self._keep(diagnosis)
+
+    def _is_an_echo(self, bench: Bench, diagnosis: Diagnosis) -> bool:
+        """A wrong read is blamed on the last write. If a simpler trace breaks another rule, that was a wrong guess."""
+        simpler = diagnosis.instead
+        is_read = diagnosis.failure.pending[0] not in bench.suite.model.writes | ENGINE_STEPS
+        if not (is_read and simpler and simpler.failure) or simpler.failure.rule == diagnosis.rule:
+            return False
+        if simpler.failure.rule not in self.findings and not self._is_following_up:
+            self._is_following_up = True
+            try:
+                self._examine(simpler, simpler.failure)
+            finally:
+                self._is_following_up = False
+        return simpler.failure.rule in self.findings
+
+    def in_order(self) -> list[tuple[Finding, TraceFile]]:
+        """One bug can break several rules. The one with the plainest trace says most about it, and comes first."""
+        broad = {DURABLE, LINEARIZABLE, *self.bench.suite.model.circumstantial}
+        rank = {name: (name in broad, finding.steps) for name, (finding, _) in self.findings.items()}
+        return [self.findings[name] for name in sorted(rank, key=rank.__getitem__)]
 
     def _keep(self, diagnosis: Diagnosis) -> None:
         suite = self.bench.suite

@@ -70,7 +70,9 @@ def linearize(
                     one = history[place]
                     result = advance(model, world, one.call, one.reply, one.evasive, overlapping[place])
                     if isinstance(result, Violation):
-                        stuck = stuck or NoOrder(place, result)
+                        # The call that ended first cannot be put off, so it is the likeliest to be at fault.
+                        if stuck is None or one.end < history[stuck.place].end:
+                            stuck = NoOrder(place, result)
                     elif _is_inert(model, world, one, result[0]):
                         moves = [(place, result)]
                         break

@@ -31,10 +31,13 @@ class Minimiser:
         self.best = first
         self.runs = 0
         self.simpler_failure: Outcome | None = None
-        """A failure of another rule that is left when one step is taken from the best trace."""
+        """A failure of another rule that is left when a step, or for a circumstantial rule an item, is taken away."""
+        self.longer: dict[int, Outcome] = {}
+        """Of a race, the last failure of each length on the way. The best may owe its place to luck."""
         self._suite, self._run, self._tries, self._deadline = suite, run, tries, deadline
         self._rule = first.failure and first.failure.rule
         self._trace = first.trace
+        self._latest_other: Outcome | None = None
         self._seen: dict[int, Outcome | None] = {hash(encode(self._trace)): None}
 
     def minimise(self) -> Outcome:
@@ -48,6 +51,10 @@ class Minimiser:
                 self._drop_items()
                 self._simplify()
                 self._drop_single_steps()
+            if self._rule in self._suite.model.circumstantial and not self.simpler_failure:
+                self._latest_other = None
+                self._drop_items()
+                self.simpler_failure = self._latest_other
         except _OutOfBudget:
             self.simpler_failure = None
         return self.best
@@ -55,6 +62,7 @@ class Minimiser:
     def _accepts(self, trace: Trace) -> bool:
         key = hash(encode(trace))
         if key in self._seen or self._suite.fault_in(trace):
+            self._latest_other = self._seen.get(key) or self._latest_other
             return False
         self._seen[key] = None
         for _ in range(self._tries):
@@ -63,11 +71,13 @@ class Minimiser:
             self.runs += 1
             outcome = self._run(trace)
             if outcome.failure and outcome.failure.rule != self._rule:
-                self._seen[key] = outcome
+                self._seen[key] = self._latest_other = outcome
             elif outcome.failure:
                 # The engine adds the release that a trace lacks, which can undo the very change that was tried.
                 if outcome.trace == self._trace and encode(outcome.trace) == encode(self._trace):
                     return False
+                if self._tries > 1:
+                    self.longer[len(self.best.events)] = self.best
                 self.best, self._trace = outcome, outcome.trace
                 return True
         return False
@@ -97,12 +107,11 @@ class Minimiser:
     def _drop_single_steps(self) -> None:
         length = None
         while length != len(self._trace.steps):
-            length, self.simpler_failure = len(self._trace.steps), None
+            length, self._latest_other = len(self._trace.steps), None
             for place in reversed(range(length)):
                 steps = self._trace.steps
-                shorter = self._with(steps[:place] + steps[place + 1 :])
-                if place < len(steps) and not self._accepts(shorter):
-                    self.simpler_failure = self._seen.get(hash(encode(shorter))) or self.simpler_failure
+                self._accepts(self._with(steps[:place] + steps[place + 1 :]))
+        self.simpler_failure = self._latest_other
 
     def _drop_options(self) -> None:
         for place in reversed(range(len(self._trace.steps))):

@@ -22,6 +22,7 @@ class ForkModel(Model[Forks]):
     suite = "fork"
     rules = RULES
     writes = frozenset({"create", "append", "mark", "delete", "configure", "fork"})
+    circumstantial = frozenset({"unknown-outcome", "independent"})
     symbols = {"$fork": "id", "$revision": 1}
 
     def initial(self, config: Json, strict: bool) -> Forks:

@@ -22,6 +22,7 @@ class PermissionsModel(Model[Permissions]):
     rules = RULES
     writes = frozenset({"apply", "restore", "end"})
     aliasing_rule = "snapshot-isolated"
+    circumstantial = frozenset({"no-duplicates"})
 
     def initial(self, config: Json, strict: bool) -> Permissions:
         return Permissions(strict)
@@ -117,7 +118,8 @@ def _write(
     reason = reply["reason"]
     if reason not in compelling and reason not in grounds.optional:
         if compelling:
-            return Violation(_most_basic(compelling), refusal(compelling))
+            sees_a_race = reason == "raced" and hold is not None and method == "restore"
+            return Violation("restore-race" if sees_a_race else _most_basic(compelling), refusal(compelling))
         return Violation(_falsely_refused(state, method, params, reason), "landed" if method == "apply" else "restored")
     # A refusal shows that a check exists only if nothing else could have caused it.
     if len(compelling) == 1 and reason in compelling:

@@ -1,7 +1,9 @@
 import itertools
 
+import pytest
 from msgspec.structs import replace
 
+from statecert import bugs
 from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.permissions import MemoryPermissions
 from statecert.backends.memory.registry import MemoryRegistry
@@ -40,6 +42,27 @@ def test_one_run_reports_each_broken_rule():
         "permissions.restore-keeps-restrictions",
         "permissions.restore-race",
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "rules"),
+    [
+        ("RestoreMerges", ["restore-replaces"]),
+        ("HostLimitIgnored", ["never-widens"]),
+        ("IdDependsOnKeyOrder", ["content-ids"]),
+        ("RestoreNeverRaces", ["restore-race", "landed-survives-race"]),
+    ],
+)
+def test_one_bug_is_not_blamed_on_the_circumstances_that_it_also_shows_in(name, rules):
+    bug = bugs.bank()[name]
+    report = run_job(bug.factory, suites=[bug.suite], plan=replace(QUICK, calls=8000, overlaps=60)).report
+    assert [finding.rule for finding in report.findings] == [f"{bug.suite}.{rule}" for rule in rules]
+
+
+def test_a_skipped_bug_that_shows_in_an_overlap_is_no_race():
+    plan = replace(QUICK, overlaps=60)
+    result = run_job(bugs.RestoreMerges, suites=["permissions"], level="core", skip=["restore-replaces"], plan=plan)
+    assert "permissions.linearizable" not in broken_rules(result)
 
 
 def test_a_skipped_rule_that_is_broken_only_ends_its_traces():
