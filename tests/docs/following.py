@@ -83,9 +83,9 @@ def copy_of_the_repository(folder: Path) -> Path:
     return folder
 
 
-def follow(page: str, terminal: Terminal) -> list[int]:
+def follow(page: str, terminal: Terminal, left_out: str = "") -> list[int]:
     """Gives the exit code of each command whose output the page shows."""
-    blocks = blocks_of((ROOT / page).read_text())
+    blocks = [block for block in blocks_of((ROOT / page).read_text()) if block.body.strip() != left_out]
     exit_codes_shown = []
 
     for block, following in zip(blocks, [*blocks[1:], None], strict=True):

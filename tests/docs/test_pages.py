@@ -5,7 +5,8 @@ import pytest
 
 from statecert.reports.catalogue import markdown
 from statecert.suites import SUITES
-from tests.docs.following import Terminal, copy_of_the_repository, follow
+from tests.backends.databases import server_url
+from tests.docs.following import Terminal, blocks_of, copy_of_the_repository, follow
 from tests.support import ROOT, need
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]
@@ -38,12 +39,37 @@ def test_the_readme_lists_every_page():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("page", "exit_codes"), [("adapters", [0, 0]), ("running", []), ("replay", []), ("detection", [0])]
+    ("page", "exit_codes"),
+    [
+        ("adapters", [0, 0]),
+        ("running", []),
+        ("replay", []),
+        ("detection", [0]),
+        ("concurrency", [1, 1]),
+        ("databases", [0, 0]),
+    ],
 )
 def test_the_commands_of_a_page_work(page, exit_codes, tmp_path):
     need("bash")
+    if page == "databases":
+        server_url()
     (tmp_path / "work").mkdir()
     assert follow(f"docs/{page}.md", Terminal(tmp_path / "work", tmp_path / "environment")) == exit_codes
+
+
+def readme_test_command():
+    return next(block.body.strip() for block in blocks_of((ROOT / "README.md").read_text()) if "pytest" in block.body)
+
+
+def test_ci_runs_the_test_command_of_the_readme():
+    assert readme_test_command() in (ROOT / ".ci/run").read_text().splitlines()
+
+
+@pytest.mark.slow
+def test_the_other_commands_of_the_readme_work_in_a_new_environment(tmp_path):
+    need("bash")
+    terminal = Terminal(copy_of_the_repository(tmp_path / "clone"), tmp_path / "environment")
+    assert follow("README.md", terminal, left_out=readme_test_command()) == [0, 1]
 
 
 @pytest.mark.slow
