@@ -11,6 +11,7 @@ import importlib.machinery
 import multiprocessing
 import resource
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -95,6 +96,7 @@ def change(path: Path, source: str, mutant: str) -> str:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", SyntaxWarning)
     for suite in sys.argv[1:] or FILES:
         tally: Counter[str] = Counter()
         for path in FILES[suite]:

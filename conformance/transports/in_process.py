@@ -4,10 +4,8 @@ import threading
 from functools import partial
 from typing import Any
 
-from msgspec import to_builtins
-
 from statecert.protocol.backend import Backend, Json
-from statecert.transports.codec import decode_result, describe, encode
+from statecert.transports.codec import decode, decode_result, describe, encode
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.link import Breakdown, no_reply
 from statecert.transports.threaded import ThreadedLink
@@ -24,9 +22,9 @@ class InProcessLink(ThreadedLink):
         self._watchdog = Watchdog() if threading.current_thread() is threading.main_thread() else None
 
     def exchange(self, method: str, params: Json, seconds: float) -> Any:
-        # The backend must share no object with the model, and must speak JSON.
+        # The backend must share no object with the model, not even a string, and must speak JSON.
         try:
-            return decode_result(encode(self._dispatcher.handle(method, to_builtins(params))))
+            return decode_result(encode(self._dispatcher.handle(method, decode(encode(params)))))
         except (Exception, SystemExit) as error:
             summary, frames = describe(error)
             raise Breakdown("error", f"the backend raised {summary}", frames) from None

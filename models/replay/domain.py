@@ -29,12 +29,8 @@ def is_anchor(anchor: str) -> bool:
 
 
 def is_cassette(cassette: Json, strict: bool) -> bool:
-    initial, expected = cassette["initial"], cassette["expected"]
-    if initial is not None:
-        restored_strictly = strict and cassette["mode"] == "continue"
-        if not _is_recorded(initial, strict) or (not restored_strictly and is_unrestorable(initial["sessions"])):
-            return False
-    return _is_recorded(expected, strict) and not is_unrestorable(expected["sessions"])
+    states = filter(None, (cassette["initial"], cassette["expected"]))
+    return all(_is_recorded(state, strict) and (strict or not is_unrestorable(state["sessions"])) for state in states)
 
 
 def _is_recorded(state: Json, strict: bool) -> bool:
@@ -45,7 +41,7 @@ def _is_recorded(state: Json, strict: bool) -> bool:
         and all(trims_alike(path) if has_token(path) else _is_plain_path(path) for path in paths_of(sessions))
         and (strict or all(message["turnId"] is not None for message in messages(sessions)))
         and all(session.get("activeTurnId") != "" for session in sessions)
-        and has_distinct_ids(state)
+        and has_distinct_ids(state, across_sessions=not strict)
         and _has_known_fields(state, strict)
     )
 
@@ -73,7 +69,7 @@ def is_capturable(expected: Json, anchor: str) -> bool:
     )
 
 
-def has_distinct_ids(state: Json) -> bool:
+def has_distinct_ids(state: Json, across_sessions: bool = True) -> bool:
     """Whether each id names one thing. The repeats that a prepare must refuse count as one."""
     owners: dict[str, object] = {}
     for name, (kind, session, position) in declarations(state):
@@ -82,8 +78,10 @@ def has_distinct_ids(state: Json) -> bool:
             owner, may_be_blank = "minted", False
         elif kind in ("workflows", "issues"):
             owner, may_be_blank = (kind, position), False
+        elif kind == "sessions" or not across_sessions:
+            owner, may_be_blank = kind, True
         else:
-            owner, may_be_blank = kind if kind == "sessions" else (kind, state["sessions"][session]["id"]), True
+            owner, may_be_blank = (kind, state["sessions"][session]["id"]), True
         if owners.setdefault(name, owner) != owner or not (is_name(name) or (may_be_blank and not trim(name))):
             return False
     return True

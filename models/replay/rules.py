@@ -36,7 +36,8 @@ RULES = (
     ),
     Rule(
         "verify-accepts",
-        "Equivalent state must match: renamed ids in the same order, extra settings, another order of keys.",
+        "Capture must give a root's state, and equivalent state must match: renamed ids in the same order, extra "
+        "settings, another order of keys.",
     ),
     Rule(
         "verify-detects",

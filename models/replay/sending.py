@@ -63,7 +63,9 @@ def _may_verify(state: Replays, args: Json) -> bool:
     if check is None or check.actual is None:
         return True
     expected, actual = check.expectation.state, check.actual
-    if not domain.is_capturable(expected, check.workspace.anchor) or not domain.has_distinct_ids(actual):
+    if not domain.is_capturable(expected, check.workspace.anchor):
+        return False
+    if not domain.has_distinct_ids(expected) or not domain.has_distinct_ids(actual):
         return False
     if not state.strict and needs_exactness(expected, actual):
         return False

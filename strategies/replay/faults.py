@@ -16,6 +16,8 @@ Fault = Callable[[Draft, Dice], None]
 StateFault = Callable[[Json, Dice], None]
 
 _BLANKS = ("", " ", "\t\n")
+DEEP = 20
+"""With its lists and the request around it, that is still within the 64 levels at which some parsers stop."""
 
 
 def _cassette(draft: Draft, dice: Dice) -> Json:
@@ -143,19 +145,20 @@ def _add_child(state: Json, dice: Dice, name: str = "odd-s", **fields: Any) -> N
     state["sessions"].insert(dice.below(len(state["sessions"]) + 1), child)
 
 
-def _buried(field: Json, dice: Dice) -> Json:
-    for _ in range(dice.below(3)):
+def buried(field: Json, dice: Dice, depth: int | None = None) -> Json:
+    for _ in range(dice.pick((0, 0, 1, 1, 2, 2, 5, DEEP)) if depth is None else depth):
         field = {"input": [field] if dice.chance(50) else field}
     return field
 
 
 def _escape(in_cwd: bool, side: str, draft: Draft, dice: Dice) -> None:
     state, leaf = _spoiled_state(draft, dice, side), segments(draft.anchor)[-1]
-    path = TOKEN + dice.pick(("/..", "/../x", f"/../{leaf}2", f"/../{leaf}2", "/a/../../x", "/./../x/y"))
+    siblings = (f"/../{leaf}2", f"/../{leaf}2", f"/../{leaf.swapcase()}/x", f"/../{leaf[:-1]}")
+    path = TOKEN + dice.pick(("/..", "/../x", "/a/../../x", "/./../x/y", *siblings))
     if in_cwd:
         _add_child(state, dice, cwd=path)
     else:
-        _add_message(state, dice, _buried({dice.pick(PATH_KEYS): path}, dice))
+        _add_message(state, dice, buried({dice.pick(PATH_KEYS): path}, dice))
 
 
 def _outside_profile(domain: str, side: str, draft: Draft, dice: Dice) -> None:
@@ -189,13 +192,28 @@ def _unequal(field: str, draft: Draft, dice: Dice) -> None:
     _join(draft, dice, second, _lone_state(draft))
 
 
-def _twin_session(change: StateFault, draft: Draft, dice: Dice) -> None:
-    recorded = _cassette(draft, dice)
+def _twin_session(change: StateFault, draft: Draft, dice: Dice, of: Json | None = None) -> None:
+    recorded = of or _cassette(draft, dice)
     twin = copied(_continued(recorded))
     change(twin, dice)
     for registration in draft.registrations:
         registration["rewrites"] = {}
     _join(draft, dice, twin, copied(recorded["expected"]))
+
+
+def _twin_with_other(part: str, field: str, value: Any, draft: Draft, dice: Dice) -> None:
+    def change(twin: Json, dice: Dice) -> None:
+        next(session for session in twin["sessions"] if session["id"] == talker["id"])[part][-1][field] = value
+
+    recorded = draft.cassettes[trim(draft.registrations[-1]["cassetteId"])]
+    talker = _add_message(_continued(recorded), dice, {"input": [1]})
+    _twin_session(change, draft, dice, recorded)
+
+
+def _message_on_two_turns(state: Json, dice: Dice) -> None:
+    session = _add_message(state, dice, {})
+    session["turns"].append(shapes.turn("odd-u"))
+    session["messages"].insert(0, shapes.message("odd-m", "odd-u", {"text": "other"}))
 
 
 def _repeated(part: str, state: Json, dice: Dice) -> None:
@@ -231,7 +249,7 @@ def _cycle(length: int, state: Json, dice: Dice) -> None:
 
 
 def _unportable(field: Json, state: Json, dice: Dice) -> None:
-    _add_message(state, dice, _buried(copied(field), dice), dice.pick(("text", "tool_call")))
+    _add_message(state, dice, buried(copied(field), dice), dice.pick(("text", "tool_call")))
 
 
 def _changed(state: Json, dice: Dice, **fields: Any) -> None:
@@ -244,9 +262,10 @@ def _with_setting(value: Any, state: Json, dice: Dice) -> None:
 
 
 _STATE_FAULTS: tuple[StateFault, ...] = (
-    lambda state, dice: state.update(schemaVersion=dice.pick((0, 2))),
+    lambda state, dice: state.update(schemaVersion=0),
+    lambda state, dice: state.update(schemaVersion=2),
     lambda state, dice: state["sessions"].append(copied(dice.pick(state["sessions"]))),
-    lambda state, dice: state["sessions"][0]["turns"].append(shapes.turn(dice.pick(_BLANKS))),
+    lambda state, dice: dice.pick(state["sessions"])["turns"].append(shapes.turn(dice.pick(_BLANKS))),
     *(partial(_add_child, name=blank) for blank in _BLANKS[:2]),
     lambda state, dice: _changed(state, dice, agentTargetId=dice.pick(_BLANKS)),
     partial(_add_child, parentId="nobody"),
@@ -298,7 +317,12 @@ STATE_FAULTS: dict[str, tuple[Fault, ...]] = {
 
 STRICT_FAULTS: tuple[Fault, ...] = (
     *(partial(_in_state, partial(_cycle, length), "initial") for length in (1, 2, 3)),
-    partial(_in_state, partial(_repeated, "messages"), "initial"),
+    *(partial(_in_state, partial(_cycle, 2), side) for side in ("expected", "unused")),
+    *(partial(_in_state, partial(_repeated, "messages"), side) for side in ("initial", "expected")),
+    partial(_in_state, _message_on_two_turns, "initial"),
+    partial(_twin_with_other, "messages", "payload", {"input": [True]}),
+    partial(_twin_with_other, "messages", "kind", "text"),
+    partial(_twin_with_other, "turns", "outcome", "failed"),
     *(partial(_twin_session, partial(_with_setting, value)) for value in ("on", True, 0)),
     partial(_twin_session, _add_child),
     partial(_twin_session, partial(_changed, title="odd")),

@@ -67,6 +67,10 @@ class ReplayGenerator(Generator[Replays]):
     def _prepare(self, draft: Draft, workspace: str, dice: Dice) -> Iterator[Step]:
         if self._injects_faults and dice.chance(30):
             yield from (draft.prepare(fault=n) for n in dice.some(range(1, len(draft.cassettes) + 4), 40)[:4])
+            if len(draft.registrations) > 1 and dice.chance(40):
+                # A retry with less shows what a failure left out of sight.
+                yield Draft(draft.cassettes, draft.registrations[1:], draft.anchor).prepare()
+                yield shapes.verify(draft.registrations[0]["cassetteId"], workspace)
         yield draft.prepare()
         if dice.chance(60):
             recorded = dice.pick(list(draft.cassettes.values()))

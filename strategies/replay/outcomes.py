@@ -89,12 +89,13 @@ def near_misses(value: Any) -> list[Any]:
     options: list[Any]
     if isinstance(value, str):
         options = [value + "x", value.swapcase(), value + " ", value + "\n", unicodedata.normalize("NFKD", value), ""]
+        options += [value.replace("\n", "\r\n"), value.replace(" ", "  "), " " + value, value[:-1]]
     elif isinstance(value, bool):
         options = [not value, int(value), str(value).lower(), None]
     elif isinstance(value, int):
         options = [value - 1, str(value), bool(value), None]
     else:
-        options = [None, [], {}, "", False]
+        options = [None, [], {}, "", False, [None], {"added": None}]
     return [option for option in options if type(option) is not type(value) or option != value]
 
 

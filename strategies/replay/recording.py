@@ -20,10 +20,31 @@ TEXT_KEYS = ("text", "id", "agentTargetId")
 """Payload keys that hold no reference, whatever they look like."""
 PADDINGS = (" {}", "{} ", "\t{}\n", "  {}\r\n")
 
-_SUFFIXES = ("", "/src", "/src/a.py", "/..x", "/a b/caf\u00e9", f"/{TOKEN}", "/replay/here", "/x..")
+SUFFIXES = (
+    *("", "/src", "/src/a.py", "/..x", "/x..", "/...", "/.git", "/~", f"/{TOKEN}", "/replay/here"),
+    *("/a b/caf\u00e9", "/cafe\u0301", "/Src/A", "/a%20b", "/%2e%2e", "/a\\b", "/a?b#c", "/$HOME"),
+)
 _NOT_TOKENS = ("src/a.py", "", f"{TOKEN}x", f"x/{TOKEN}", "${REPLAY}/a")
 _SCALARS = (None, True, False, 0, 1, -1, *awkward.INTEGERS[-4:])
 _OUTCOMES = ("completed", "completed", "failed", "canceled")
+
+
+def decoys(anchor: str, target: str) -> tuple[Json, ...]:
+    """Fields that look like a path, a target, a workspace or a reference, and are none."""
+    return (
+        *({"text": text} for text in (f"{TOKEN}/src", f"see {TOKEN}/../x", f"{TOKEN}/../x", f"{anchor}/src")),
+        *({"text": text} for text in (target, "workspaceId")),
+        *({key: target} for key in ("AgentTargetID", "agentTargetIdHint", "parentAgentTargetId", "xagentTargetId")),
+        *({"agentTargetId": value} for value in (None, 1, {"name": target}, {"agentTargetId": target})),
+        *({key: "x"} for key in ("workspaceIdea", "workspaceID", "workspace_id", "lastWorkspaceId", "userId")),
+        *({key: "/x"} for key in ("cwdHint", "lastCwd", "pat", "dir")),
+        *({"path": text} for text in ("file:x", "files://x", "https://example.com/x", "~/x", "a//b/")),
+        {"url": "file:///etc/hosts"},
+        {"paths": ["src/a.py"]},
+        {"path": {"name": f"{TOKEN}/src", "at": "/x"}},
+        {"requestId": "elsewhere"},
+        {"input": {"callId": "elsewhere"}},
+    )
 
 
 class Recorder:
@@ -108,8 +129,15 @@ class Recorder:
             agentTargetId=self.dice.pick(self.theme.targets),
             cwd=TOKEN if parent is None else self.path(),
             title=self.text(),
-            settings={key: self.setting() for key in self.dice.some(("model", "plan", "limit"), self.theme.detail)},
+            settings=self.settings(),
         )
+
+    def settings(self) -> Json:
+        dice, theme = self.dice, self.theme
+        settings = {key: self.setting() for key in dice.some(("model", "plan", "limit"), theme.detail)}
+        if dice.chance(theme.detail // 2):
+            settings |= dice.pick(({"agentTargetId": dice.pick(theme.targets)}, {"path": f"{TOKEN}/src"}, {"seq": 1}))
+        return settings
 
     def continue_session(self, state: Json, session: Json, count: int) -> None:
         """Add a turn and some messages. Their ids are new in this state only, so other cassettes use them too."""
@@ -152,7 +180,7 @@ class Recorder:
             elif roll == 7:
                 payload[dice.pick(VOLATILE_LOOKING_KEYS)] = dice.below(3)
             elif roll == 8:
-                payload |= self.decoy()
+                payload |= dice.pick(decoys(dice.pick(theme.anchors), dice.pick(theme.targets)))
             elif roll < 12 and depth < 3:
                 inner = self.payload(known, depth + 1)
                 payload[dice.pick(("input", "files", "paths", "payload"))] = dice.pick(
@@ -165,26 +193,6 @@ class Recorder:
             else:
                 payload[dice.pick(theme.keys)] = self.value()
         return payload
-
-    def decoy(self) -> Json:
-        """A field that looks like a path, a target or a workspace, and must be left as it is."""
-        anchor, target = self.dice.pick(self.theme.anchors), self.dice.pick(self.theme.targets)
-        return self.dice.pick(
-            (
-                {"text": f"{TOKEN}/src"},
-                {"text": f"see {TOKEN}/../x"},
-                {"text": f"{TOKEN}/../x"},
-                {"text": f"{anchor}/src"},
-                {"url": "file:///etc/hosts"},
-                {"paths": ["src/a.py"]},
-                {"text": target},
-                {"AgentTargetID": target},
-                {"agentTargetIdHint": target},
-                {"agentTargetId": None},
-                {"text": "workspaceId"},
-                {"workspaceIdea": "x"},
-            )
-        )
 
     def value(self) -> Any:
         roll = self.dice.below(6)
@@ -199,7 +207,7 @@ class Recorder:
         return self.dice.pick(self.theme.texts)
 
     def path(self) -> str:
-        return TOKEN + self.dice.pick(_SUFFIXES) if self.dice.chance(85) else self.dice.pick(_NOT_TOKENS)
+        return TOKEN + self.dice.pick(SUFFIXES) if self.dice.chance(85) else self.dice.pick(_NOT_TOKENS)
 
     def loosened(self, state: Json, anchor: str) -> Json:
         """The state as a cassette may also have it: in any order, with detours in its paths."""
@@ -209,7 +217,8 @@ class Recorder:
         def respell(path: str, anchor: str) -> str:
             if not path.startswith(TOKEN + "/") or not dice.chance(25):
                 return path
-            return self.perhaps_padded(TOKEN + dice.pick(detours) + path.removeprefix(TOKEN), 20)
+            ending = dice.pick(("", "", "/", "/."))
+            return self.perhaps_padded(TOKEN + dice.pick(detours) + path.removeprefix(TOKEN) + ending, 20)
 
         sessions = [map_paths(session, respell, anchor) for session in state["sessions"]]
         loose = copied(state | {"sessions": dice.shuffled(sessions), "workflows": dice.shuffled(state["workflows"])})

@@ -29,6 +29,7 @@ from statecert.strategies.replay.shapes import (
 )
 
 _OTHER = "space-2"
+_TEXT_FIELDS = (("sessions", "title"), ("sessions", "settings"), ("workflows", "status"), ("issues", "title"))
 
 
 def scenarios(reach: Reach) -> Iterator[Trace]:
@@ -36,6 +37,7 @@ def scenarios(reach: Reach) -> Iterator[Trace]:
         _first_check(),
         _restores(),
         _workspaces(),
+        _namesakes(reach.strict),
         _profiles(),
         _rewrites(),
         _paths(),
@@ -112,6 +114,20 @@ def _workspaces() -> Iterator[Step]:
     yield mixed.prepare()
 
 
+def _namesakes(strict: bool) -> Iterator[Step]:
+    """Two workspaces in which each id stands for something else. At strict, so do turn ids in two sessions."""
+    other = _rich()
+    for item in (*other["sessions"], *other["issues"]):
+        item["title"] = "Other"
+    other["workflows"][0] |= {"status": "closed", "issueIds": ["i1", "i2"]}
+    other["sessions"][1]["messages"][0]["payload"] = {"text": "Other"}
+    if strict:
+        other["sessions"][2] |= {"turns": [turn("t2")], "messages": [message("m1", "t2", {"text": "Other"})]}
+    first, second = Draft.of(continuing("c1", _rich())), Draft.of(continuing("c2", other))
+    yield from (*first.puts(), *second.puts(), first.prepare(), second.everywhere(workspaceId=_OTHER).prepare())
+    yield from (verify("c1"), capture("s1", _OTHER), put_state([state(session("s1"))], _OTHER), verify("c1"))
+
+
 def _profiles() -> Iterator[Step]:
     bare, working = state(session("s1")), state(session("s1"), workflows=[workflow("w1", "s1")])
     narrow = Draft.of(continuing("c1", bare)).everywhere(profile=profile(False, False))
@@ -155,6 +171,9 @@ def _paths() -> Iterator[Step]:
     glued = put_state([expected])
     glued.args["sessions"][0]["messages"][0]["payload"]["input"]["files"][1]["filePath"] = f"{ANCHOR}b"
     yield from (glued, verify("c1"))
+    sibling = put_state([expected])
+    sibling.args["sessions"][0]["messages"][0]["payload"]["PATH"] = f"{ANCHOR}x"
+    yield from (sibling, verify("c1"))
 
 
 def _verdicts(strict: bool) -> Iterator[Iterator[Step]]:
@@ -180,8 +199,9 @@ def _near_misses() -> Iterator[Iterator[Step]]:
             for other in outcomes.near_misses(value)[: 1 if key in VOLATILE_LOOKING_KEYS else None]:
                 yield from (put_state([build(recorded | {key: other})]), verify("c1"))
 
-    scalars = {"text": "Caf\u00e9", "on": True, "off": False, "one": 1, "zero": 0}
-    yield each(_talk, scalars | {"none": None, "list": [], "requestId": 1})
+    scalars = {"text": "Caf\u00e9 au\nlait", "on": True, "off": False, "one": 1, "zero": 0}
+    yield each(_talk, scalars | {"none": None, "list": [], "object": {}, "requestId": 1})
+    yield each(lambda fields: _talk({"input": fields}), dict.fromkeys(("requestId", "callId"), "elsewhere"))
     yield each(lambda fields: _talk({"payload": fields}), dict.fromkeys(VOLATILE_LOOKING_KEYS, 1))
     yield each(_talk, dict.fromkeys(VOLATILE_LOOKING_KEYS, 1))
     yield each(lambda fields: state(session("s1", settings=fields)), scalars)
@@ -209,6 +229,19 @@ def _turnless() -> Iterator[Step]:
     yield from (*draft.puts(), draft.prepare(), verify("c1"))
 
 
+def _named_like_a_turn(field: tuple[str, str]) -> Iterator[Step]:
+    def recorded(turn_id: str, text: str) -> Json:
+        made = state(session("s1", turns=[turn(turn_id)]), workflows=[workflow("w1", "s1", "i1")], issues=[issue("i1")])
+        section, key = field
+        made[section][0][key] = {"model": text} if key == "settings" else text
+        return made
+
+    draft = Draft.of(cassette("c1", None, recorded("t1", "t1")))
+    yield from (*draft.puts(), draft.prepare())
+    for text in ("t1", "t9"):
+        yield from (put_state([recorded("t9", text)]), verify("c1"))
+
+
 def _exactness() -> Iterator[Iterator[Step]]:
     def renamed(payload: Json) -> Json:
         return state(session("s1", turns=[turn("t1")], messages=[message("m9", "t1", payload)]))
@@ -220,6 +253,7 @@ def _exactness() -> Iterator[Iterator[Step]]:
             yield from (put_state([renamed(payload)]), verify("c1"))
 
     yield from (each({key: "m1"}, {key: "m1"}, {key: "m9"}) for key in TEXT_KEYS)
+    yield from map(_named_like_a_turn, _TEXT_FIELDS)
     yield each({"seenIds": ["m1"]}, {"seenIds": ["m9"]}, {"seenIds": ["t1"]})
     yield each({"settings": "safe"}, {"settings": "safe"}, {"settings": "other"})
     yield each({"settings": {"plan": False}}, {"settings": {}}, {"settings": {"plan": False, "extra": 1}})
@@ -234,6 +268,14 @@ def _failing_writes() -> Iterator[Iterator[Step]]:
             yield from (draft.prepare(fault=number), verify("c1"))
         yield from (draft.prepare(), verify("c1"))
 
+    def retried_with_another_batch() -> Iterator[Step]:
+        other = Draft.of(continuing("c3", state(session("s5"))))
+        yield from (*draft.puts(), *other.puts())
+        for number in range(1, 9):
+            failing, retry = (one.everywhere(workspaceId=f"space-{number}") for one in (draft, other))
+            yield from (failing.prepare(fault=number), retry.prepare(), verify("c1", f"space-{number}"))
+
+    yield retried_with_another_batch()
     # The first number past the backend's last write succeeds, and the model skips the rest.
     yield each(range(1, 25))
     yield from (each([number]) for number in (1, 2, 3, 4))

@@ -1,14 +1,19 @@
-"""Every awkward id, text and size, through every field that can hold one."""
+"""Every awkward id, text and size, through every field that can hold one; every fault, in every place."""
 
 from collections.abc import Iterator
+from itertools import starmap
 
 from statecert.models.replay.domain import trims_alike
 from statecert.models.replay.paths import TOKEN
 from statecert.models.step import Json
 from statecert.models.trace import Step, Trace
 from statecert.strategies import awkward
+from statecert.strategies.dice import Dice
 from statecert.strategies.generator import Reach
+from statecert.strategies.replay import faults
+from statecert.strategies.replay.recording import SUFFIXES, decoys
 from statecert.strategies.replay.shapes import (
+    ANCHOR,
     Draft,
     capture,
     continuing,
@@ -32,6 +37,9 @@ _MOST_OF_BOTH = 2000
 def sweeps(reach: Reach) -> Iterator[Trace]:
     directed = [
         *(_ids(as_names(family)) for family in awkward.FAMILIES),
+        *(_targets(as_names(family)) for family in awkward.FAMILIES),
+        *_faults_in_a_large_batch(reach.strict),
+        _lookalikes(),
         _texts(awkward.TEXTS),
         _texts((awkward.HUGE_TEXT,)),
         _integers(),
@@ -65,6 +73,52 @@ def _ids(names: tuple[str, ...]) -> Iterator[Step]:
     differing = draft.everywhere(workspaceId="space-3", userId=names[0])
     differing.registrations[-1]["userId"] = names[1]
     yield differing.prepare()
+
+
+def _targets(names: tuple[str, ...]) -> Iterator[Step]:
+    children = (session(f"child-{n}", "root", agentTargetId=name) for n, name in enumerate(names))
+    draft = Draft.of(continuing("c1", state(session("root"), *children))).everywhere(rewrites={names[0]: "live"})
+    yield from (*draft.puts(), draft.prepare())
+
+
+def _faults_in_a_large_batch(strict: bool) -> Iterator[Iterator[Step]]:
+    """Where the scenarios have a root in the first or last cassette, these have a child in each place of four."""
+
+    def each(number: int, spoil: faults.Fault) -> Iterator[Step]:
+        families = ([session(f"r{n}"), *(session(f"r{n}-{m}", f"r{n}") for m in range(4))] for n in range(4))
+        draft = Draft.of(*(continuing(f"c{n}", state(*family)) for n, family in enumerate(families)))
+        spoil(draft, Dice(bytes([number, 1])))
+        yield from draft.puts()
+        order = draft.registrations
+        for first in range(len(order) if spoil in faults.BATCH_FAULTS else 1):
+            yield Draft(draft.cassettes, order[first:] + order[:first], draft.anchor).prepare()
+
+    spoilers = (*faults.BATCH_FAULTS, *faults.STATE_FAULTS["initial"], *(faults.STRICT_FAULTS if strict else ()))
+    return starmap(each, enumerate(spoilers))
+
+
+def _lookalikes() -> Iterator[Step]:
+    """Every decoy and every spelling of a path, and each field that matters at a great depth."""
+
+    def calling(*payloads: Json) -> Json:
+        calls = [message(f"m{n}", "t1", payload, "tool_call") for n, payload in enumerate(payloads)]
+        settings = {"agentTargetId": "A", "path": f"{TOKEN}/src"}
+        return state(session("s1", settings=settings, turns=[turn("t1")], messages=calls))
+
+    def deep(**field: str) -> Json:
+        return faults.buried(field, Dice(b""), faults.DEEP)
+
+    spellings = [{"path": TOKEN + suffix} for suffix in SUFFIXES]
+    recorded = calling(*decoys(ANCHOR, "A"), *spellings, deep(path=TOKEN, agentTargetId="A"))
+    loose = copied(recorded)
+    loose["sessions"][0]["messages"].append(message("last", "t1", {"path": f"{TOKEN}/src/"}, "tool_call"))
+    draft = Draft.of(continuing("c1", recorded)).everywhere(rewrites={"A": "B"})
+    yield from (*draft.puts(), draft.prepare(), verify("c1"), capture("s1"))
+    siblings = (f"{TOKEN}/../{name}/x" for name in ("HERE", "here2", "her"))
+    others = [loose, calling(deep(path="/x")), calling(deep(workspaceId="x")), calling(deep(path=f"{TOKEN}/.."))]
+    for number, other in enumerate([*others, *(calling({"path": path}) for path in siblings)], 2):
+        draft = Draft.of(continuing(f"c{number}", other)).everywhere(workspaceId=f"space-{number}")
+        yield from (*draft.puts(), draft.prepare())
 
 
 def _in_every_text_field(text: str, n: int) -> Json:
