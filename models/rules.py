@@ -23,6 +23,8 @@ class Rule(Struct, frozen=True):
     level: Level = "core"
     needs: str | None = None
     """The capability without which the rule cannot be tested."""
+    held: tuple[str, ...] = ()
+    """The methods that must each have paused, where hits can come from only one of them."""
 
 
 COMMON_RULES = (

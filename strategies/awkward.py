@@ -22,6 +22,9 @@ FAMILIES: tuple[tuple[str, ...], ...] = (
     ("a b", "a%20b", "a+b"),  # URL encoding
     ("a", "./a", "b/../a"),  # path normalisation
     ("a", "a ", " a"),  # trimming
+    (" ", "  ", "\t"),  # taken for empty
+    ("a b", "a  b", "a\tb"),  # white space collapsed
+    ("*", "%", "all"),  # taken for everything
     ("ab", "ab\n", "a\u2028b"),  # line ends
     ("ab", "\ufeffab", "a\u200bb"),  # invisible characters
     ("1", "01", "1.0"),  # read as a number
@@ -55,6 +58,9 @@ TEXTS = (
     "'); --",
     "null",
     "007",
+    "1.50",
+    "2024-01-01T01:00:00.5+01:00",
+    "HTTP://Example.com/a/../b%7e",
     '{"a":1}',
     "MiXed  Case",
     "long " * 250,
@@ -71,6 +77,22 @@ SIZES = (6, 12, 34, 130, 1030)
 FUZZ_SIZES = (*SIZES, 10_010)
 _LARGEST_RANDOM_SIZE = 2000
 """Longer lists are left to the sweeps. A random trace can pile up several, and memory would grow with a job's luck."""
+
+
+def near_misses(word: str) -> tuple[str, ...]:
+    """What a loose check of a keyword lets through: by prefix, suffix, substring, case, trimming or a default."""
+    return (
+        "",
+        word + "s",
+        "x" + word,
+        word[:-1],
+        word[1:],
+        word.title(),
+        word.upper(),
+        f"{word} ",
+        f" {word}",
+        f"{word}\n",
+    )
 
 
 def pool(dice: Dice, family: tuple[str, ...] | None, plain: tuple[str, ...]) -> list[str]:

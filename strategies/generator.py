@@ -53,7 +53,7 @@ class Generator(ABC, Generic[State]):
     def sweeps(reach: Reach) -> Iterator[Trace]:
         """Directed traces that take every awkward id, text and size through every field.
 
-        Unlike the scenarios, these are not run again with restarts and a second process.
+        Unlike the scenarios, these are not run again with restarts and a second process. Each ends in one reopen.
         """
         return iter(())
 

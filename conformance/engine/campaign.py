@@ -51,7 +51,7 @@ class Campaign:
         scenarios = list(self._bench.suite.generator.scenarios(self._reach))
         self._first_check(scenarios[0])
         first_round = _in_turn(
-            self._directed(self._some(self._bench.suite.generator.sweeps(self._reach))),
+            self._directed(self._sweeps()),
             self._directed(self._disturbed(scenarios)),
             self._aimed_kills(),
             *self._random(0),
@@ -99,6 +99,11 @@ class Campaign:
             self._record(outcome)
 
         return map(run, traces)
+
+    def _sweeps(self) -> Iterator[Trace]:
+        """What was awkward to store may be just as awkward to load."""
+        sweeps = self._some(self._bench.suite.generator.sweeps(self._reach))
+        return map(disturbances.with_a_last_reopen, sweeps) if self._can(DURABLE, Step(REOPEN)) else sweeps
 
     def _disturbed(self, scenarios: list[Trace]) -> Iterator[Trace]:
         if self._can(LINEARIZABLE, Step("", client=1, process=1)):

@@ -214,7 +214,7 @@ class Case:
         if method in self._model.writes and not evasive:
             if params.get("hold") and reply.get("outcome") == "held":
                 self.held = call
-                self.outcome.counts["held"] += 1
+                self.outcome.counts.update(("held", f"held:{method}"))
             elif reply.get("outcome") != "refused":
                 self._has_written = True
 

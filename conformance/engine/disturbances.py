@@ -18,6 +18,10 @@ def with_reopens(trace: Trace) -> Trace:
     return Trace(trace.config, tuple(one for step in trace.steps for one in (step, Step(REOPEN))))
 
 
+def with_a_last_reopen(trace: Trace) -> Trace:
+    return Trace(trace.config, (*trace.steps, Step(REOPEN)))
+
+
 def with_a_kill(suite: Suite, trace: Trace) -> Iterator[Trace]:
     """The kill comes before the last write, since that is where a scenario asks what the store remembers."""
     writes = [place for place, step in enumerate(trace.steps) if step.call in suite.model.writes]

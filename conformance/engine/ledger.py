@@ -20,6 +20,8 @@ _MAX_INCIDENTS = 3
 _MAX_BREAKDOWNS = 3
 """Of one call, before it is no longer sent. Each costs a deadline or a restart."""
 _MAX_DETOURS = 3
+_OVERTIME_SECONDS = 0.8
+"""For minimising a finding that comes as the time runs out."""
 
 
 class Ledger:
@@ -42,6 +44,7 @@ class Ledger:
         self._minimising_seconds = minimising_seconds
         self._breakdowns: Counter[tuple[str, bool]] = Counter()
         self._detours: Counter[str] = Counter()
+        self._rivals: dict[str, str | None] = {}
         self._is_following_up = False
 
     @property
@@ -61,7 +64,7 @@ class Ledger:
         self.hits.update({WELL_FORMED: max(answered, 0), RESPONSIVE: max(answered, 0)})
         if failure is None:
             return
-        if failure.rule not in self.findings:
+        if failure.rule not in self.findings and failure.violation.rival not in self.findings:
             self.unsettled = failure.rule if self.is_selected(failure.rule) else None
             self._examine(outcome, failure)
             self.unsettled = None
@@ -92,7 +95,7 @@ class Ledger:
         if not located.failure.is_silence:
             # Should the job be stopped while it minimises, the finding is not lost.
             self._keep(located)
-        deadline = min(time.monotonic() + self._minimising_seconds, self.deadline)
+        deadline = min(time.monotonic() + self._minimising_seconds, self.deadline + _OVERTIME_SECONDS)
         diagnosis = investigate(bench, located, deadline)
         self.findings.pop(located.rule, None)
         breakdown = diagnosis.failure.breakdown
@@ -113,11 +116,16 @@ class Ledger:
         elif not self.is_selected(rule):
             self._keep(replace(diagnosis, rule=located.rule))
         elif rule not in self.findings:
+            for echo in [name for name, rival in self._rivals.items() if rival == rule]:
+                self.findings.pop(echo, None)
             self._keep(diagnosis)
+            self._rivals[rule] = diagnosis.failure.violation.rival
 
     def _is_an_echo(self, bench: Bench, diagnosis: Diagnosis) -> bool:
         """A wrong read is blamed on the last write. If a simpler trace breaks another rule, that was a wrong guess."""
-        simpler = diagnosis.instead
+        simpler, rival = diagnosis.instead, diagnosis.failure.violation.rival
+        if rival in self.findings:
+            return True
         is_read = diagnosis.failure.pending[0] not in bench.suite.model.writes | ENGINE_STEPS
         if not (is_read and simpler and simpler.failure) or simpler.failure.rule == diagnosis.rule:
             return False
@@ -131,8 +139,11 @@ class Ledger:
 
     def in_order(self) -> list[tuple[Finding, TraceFile]]:
         """One bug can break several rules. The one with the plainest trace says most about it, and comes first."""
-        broad = {DURABLE, LINEARIZABLE, *self.bench.suite.model.circumstantial}
-        rank = {name: (name in broad, finding.steps) for name, (finding, _) in self.findings.items()}
+        broad = self.bench.suite.model.circumstantial
+        rank = {
+            name: (name in (DURABLE, LINEARIZABLE), name in broad, finding.steps)
+            for name, (finding, _) in self.findings.items()
+        }
         return [self.findings[name] for name in sorted(rank, key=rank.__getitem__)]
 
     def _keep(self, diagnosis: Diagnosis) -> None:

@@ -44,7 +44,7 @@ class Outcome(Struct):
     tape: list[Exchange] = []
     hits: list[str] = []
     counts: Counter[str] = field(default_factory=Counter)
-    """Reopens, kills, overlaps, undecided histories, and `evaded:<method>` for replies that decided nothing."""
+    """Reopens, kills, overlaps, undecided histories, `held:<method>`, and `evaded:<method>` for undecided replies."""
     failure: Failure | None = None
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statecert.engine.ledger import Ledger
 from statecert.engine.selection import Selection
 from statecert.engine.suite import Suite
-from statecert.models.rules import DURABLE, LINEARIZABLE
+from statecert.models.rules import DURABLE, LINEARIZABLE, Rule
 from statecert.reports.result import RuleResult, Status
 
 NO_WIRE_CHECK = "The adapter was not checked against the OpenAPI document: `statecert run` does that."
@@ -13,7 +13,7 @@ NO_WIRE_CHECK = "The adapter was not checked against the OpenAPI document: `stat
 
 def rule_results(ledger: Ledger, selection: Selection, minimum_hits: int) -> Iterator[RuleResult]:
     for rule_id, rule in ledger.bench.suite.rules.items():
-        hits = ledger.hits[rule.name]
+        hits = 0 if _never_held(ledger, rule) else ledger.hits[rule.name]
         missing = rule.needs if rule.needs not in ledger.bench.capabilities else None
         status: Status = "passed" if hits >= minimum_hits else "untested"
         if rule_id not in selection.rules:
@@ -24,6 +24,10 @@ def rule_results(ledger: Ledger, selection: Selection, minimum_hits: int) -> Ite
             # Holds are part of core: without them the verdict cannot be a pass.
             status = "untested" if missing == "hold" or rule_id in selection.demanded else "unsupported"
         yield RuleResult(rule_id, rule.level, status, hits, missing)
+
+
+def _never_held(ledger: Ledger, rule: Rule) -> list[str]:
+    return [method for method in rule.held if not ledger.counts[f"held:{method}"]]
 
 
 def undeclared_rules(suite: Suite, selection: Selection) -> Iterator[RuleResult]:
@@ -47,6 +51,9 @@ def notes_on(ledger: Ledger, rules: list[RuleResult]) -> Iterator[str]:
         unheld = "hold" in bench.capabilities and not ledger.counts["held"]
         if unheld and any(bench.suite.rules[rule.id].needs == "hold" for rule in starved):
             yield f"{name}: no call with `hold` answered `held`, so no race could be staged."
+        for rule in starved if ledger.counts["held"] else ():
+            for method in _never_held(ledger, bench.suite.rules[rule.id]):
+                yield f"{rule.id}: no {method} with `hold` answered `held`. It needs a pause point too."
     if DURABLE in mine and mine[DURABLE].status == "passed" and not ledger.counts["kills"]:
         why = "The job ended too soon" if killable else "The harness can kill only an adapter that it starts"
         yield f"{name}: kills. {why}, so only `reopen` was tried."
@@ -56,8 +63,8 @@ def notes_on(ledger: Ledger, rules: list[RuleResult]) -> Iterator[str]:
         yield f"{name}: two processes on one store. {why}."
     for method, held in sorted(ledger.avoided):
         yield f"{name}: {method}{' during a hold' * held} was no longer sent once it had often got no usable reply."
-    for rule in sorted(ledger.broken_but_skipped):
-        yield f"{name}.{rule} was skipped, and is broken. Each trace that broke it ended there."
+    for skipped in sorted(ledger.broken_but_skipped):
+        yield f"{name}.{skipped} was skipped, and is broken. Each trace that broke it ended there."
 
 
 def _why_starved(ledger: Ledger) -> Iterator[str]:

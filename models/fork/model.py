@@ -136,7 +136,7 @@ def _fork(state: Forks, params: Json, reply: Json, overlapping: Sequence[Call], 
     if isinstance(judged, Violation):
         if raced:
             return replace(judged, rule="commit-race")
-        return replace(judged, rule="unknown-outcome") if operation in state.doubted else judged
+        return replace(judged, rule="unknown-outcome", rival=judged.rule) if operation in state.doubted else judged
     if raced:
         judged = replace(judged, hits=(*judged.hits, "commit-race"))
     if reason is None and (operation in state.doubted or ("fault" in params and receipt is None)):
@@ -160,10 +160,12 @@ def _new(state: Forks, params: Json, reply: Json, reasons: dict[str, str]) -> Ju
     if reply["outcome"] == "refused":
         reason = reply["reason"]
         if reason not in reasons:
-            rule = _RECEIPT_REASONS.get(reason) or next(iter(reasons.values()), None)
-            if rule is None:
-                rule = "unknown-outcome" if "fault" in params else RULE_OF_REASON.get(reason, "preconditions")
-            return Violation(rule, refusal(reasons) if reasons else "forked")
+            of_reason = RULE_OF_REASON.get(reason, "preconditions")
+            rule = next(iter(reasons.values()), "unknown-outcome" if "fault" in params else of_reason)
+            expected = refusal(reasons) if reasons else "forked"
+            if reason in _RECEIPT_REASONS:
+                return Violation(_RECEIPT_REASONS[reason], expected)
+            return Violation(rule, expected, rival=of_reason)
         actual = _source_revision(state, params)
         if not _has_numbers(params, reply, actual):
             expected = f"refused (revision_conflict, expected {params['expectedRevision']}, actual {actual})"

@@ -1,8 +1,8 @@
 """Which fork calls may be sent, and what their symbols stand for.
 
 `{"$fork": operation}` is the id of the session that the operation made. `{"$revision": which}` is a revision of the
-source: `current`, `earlier` (before its last append), `next`, `below`, or `receipt` (the one in the operation's
-receipt, if it has one, else the current one).
+source: `current`, `earlier` (before its last append), `next`, `below`, `receipt` (the one in the operation's
+receipt, if it has one, else the current one), or `far` (that, plus 2^32).
 """
 
 from typing import Any
@@ -108,11 +108,13 @@ def _fork(state: Forks, args: Json) -> Json | None:
     revision = args["expectedRevision"]
     if isinstance(revision, dict):
         receipt = state.receipts.get(reference["id"])
+        used = receipt.identity[1] if receipt else current
         revision = {
             "current": current,
             "earlier": state.earlier.get(source),
             "next": current + 1 if current < MAX_REVISION else None,
             "below": current - 1 if current > 1 else None,
-            "receipt": receipt.identity[1] if receipt else current,
+            "receipt": used,
+            "far": used + 2**32 if used + 2**32 <= MAX_REVISION else None,
         }.get(revision["$revision"])
     return None if revision is None else {**args, "source": source, "expectedRevision": revision}

@@ -117,10 +117,10 @@ def _write(
 
     reason = reply["reason"]
     if reason not in compelling and reason not in grounds.optional:
+        of_reason = _falsely_refused(state, method, params, reason)
         if compelling:
-            sees_a_race = reason == "raced" and hold is not None and method == "restore"
-            return Violation("restore-race" if sees_a_race else _most_basic(compelling), refusal(compelling))
-        return Violation(_falsely_refused(state, method, params, reason), "landed" if method == "apply" else "restored")
+            return Violation(_most_basic(compelling), refusal(compelling), rival=of_reason)
+        return Violation(of_reason, "landed" if method == "apply" else "restored")
     # A refusal shows that a check exists only if nothing else could have caused it.
     if len(compelling) == 1 and reason in compelling:
         hits: tuple[str, ...] = (compelling[reason],)
@@ -149,7 +149,8 @@ def _read(state: Permissions, session: str, reply: Json) -> Judgement:
     entries = state.sessions.get(session, {})
     if not shows(reply["rows"], session, entries):
         wanted = to_rows(session, entries)
-        return Violation(_blame(state, session, reply["rows"]), _count(wanted), *_diff(wanted, reply))
+        expected = _count(wanted) + (", with other values" if _count(wanted) == _count(reply["rows"]) else "")
+        return Violation(_blame(state, session, reply["rows"]), expected, *_diff(wanted, reply))
     last = state.last
     if last is None:
         return Accepted(state)

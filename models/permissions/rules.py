@@ -18,7 +18,12 @@ RULES = (
         "A malformed grant must be refused, and one malformed or foreign row must refuse its whole restore.",
     ),
     Rule("seal-one-way", "An ended session must stay empty for ever, and refuse every apply and restore."),
-    Rule("seal-race", "An apply or restore that was held when its session ended must be refused.", needs="hold"),
+    Rule(
+        "seal-race",
+        "An apply or restore that was held when its session ended must be refused.",
+        needs="hold",
+        held=("apply", "restore"),
+    ),
     Rule(
         "restore-replaces",
         "A restore must install its rows, with their origins and times, and drop the allow adds that it lacks.",

@@ -35,6 +35,7 @@ class RegistryModel(Model[Registry]):
     rules = RULES
     writes = waiting = frozenset({"replace", "update"})
     aliasing_rule = "snapshot-immutable"
+    circumstantial = frozenset({"no-lost-update"})
 
     def initial(self, config: Json, strict: bool) -> Registry:
         return Registry(1, config["content"])

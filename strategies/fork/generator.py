@@ -141,7 +141,7 @@ class ForkGenerator(Generator[Forks]):
         return _unused(dice.pick(self._operations), state.receipts)
 
     def _fork(self, state: Forks, session: str, operation: str, dice: Dice) -> Step:
-        revision = dice.pick(("earlier", "earlier", "next", "below")) if dice.chance(12) else "receipt"
+        revision = dice.pick(("earlier", "earlier", "next", "below", "far")) if dice.chance(12) else "receipt"
         return steps.fork(
             operation, _name(state, session), self._turn(state, session, dice), revision, **self._rest(state, dice)
         )
@@ -177,14 +177,16 @@ class ForkGenerator(Generator[Forks]):
         elif roll == 1:
             turn = self._turn(state, source, dice)
         elif roll == 2:
-            revision = dice.pick(("current", "current", "earlier", "next"))
+            revision = dice.pick(("current", "current", "earlier", "next", "far"))
         return steps.fork(operation, _name(state, source), turn, revision, **rest)
 
     def _receipt(self, state: Forks, dice: Dice) -> Step:
         operation = dice.pick([*self._operations, *list(state.receipts)[-4:]])
         if dice.chance(80):
             return steps.receipt(operation)
-        scope, method = dice.pick(("local", "remote", "Local", "local2")), dice.pick(("fork", "fork", "copy", "Fork"))
+        scope, method = (
+            word if dice.chance(50) else dice.pick(awkward.near_misses(word)) for word in ("local", "fork")
+        )
         return steps.receipt(operation if dice.chance(70) else "", scope, method)
 
     @staticmethod

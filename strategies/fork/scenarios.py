@@ -36,7 +36,7 @@ def scenarios() -> Iterator[Trace]:
     for turn in (None, "t1", "t2"):
         first = fork(turn=turn, labels=["b", "a"])
         yield _trace(*_SOURCE, first, _MORE, append(_CHILD, event("t4")), receipt(), fork(turn=turn, title=""))
-        yield _trace(*_SOURCE, first, delete(_CHILD), receipt(), first)
+        yield _trace(*_SOURCE, first, delete(_CHILD), receipt(), first, fork("op2", turn=turn), first, receipt())
         yield _trace(*_SOURCE, first, fork("op2", turn=turn), _MORE, fork(turn=turn, revision="current"))
         yield _trace(*_SOURCE, _MORE, fork(turn=turn, revision="earlier"), fork(turn=turn, revision="next"), first)
         for fault in ("lost_after_commit", "lost_before_commit"):
@@ -88,6 +88,13 @@ def sweeps(reach: Reach) -> Iterator[Trace]:
         yield _trace(create(), fork(title=text), fork(labels=["a", text]), fork(labels=[text, "a"]))
     yield _trace(create(), fork(labels=[f"l{n}" for n in reversed(range(32))]))
     yield _trace(create(), fork(), receipt(""), receipt(scope="remote"), receipt(method="copy"), receipt("op2"))
+    yield _trace(create(), fork(), *(receipt(scope=scope) for scope in awkward.near_misses("local")))
+    yield _trace(create(), fork(), *(receipt(method=method) for method in awkward.near_misses("fork")))
+    yield _trace(create(), fork(revision="far"), fork(), fork(revision="far"))
+    for count in (3, 9, 17, 32):
+        yield _trace(create(), fork(labels=[*(f"l{n}" for n in range(count - 1)), "a\nb"]))
+    chain = (fork(f"op{n + 1}", made_by(f"op{n}")) for n in range(1, 12))
+    yield _trace(*_SOURCE, fork(), *chain, delete(made_by("op6")), _MORE, delete("s1"))
     for text in (*awkward.TEXTS, awkward.HUGE_TEXT):
         yield _trace(create(), append("s1", event(end=False, text=text), event(text=text)), fork())
     for family in awkward.FAMILIES:
@@ -130,7 +137,11 @@ def _twins(family: tuple[str, ...]) -> Iterator[Trace]:
         fork(second, first, first),
         delete(first),
     )
-    labels = [name for name in family if name.isprintable() and len(name) < 100]
+    unfinished = (
+        step for name in family for step in (append("s1", event(name, False)), fork("op2"), append("s1", event(name)))
+    )
+    yield _trace(create(), fork(), *(fork(turn=name) for name in family), *unfinished)
+    labels = [name for name in family if name.isprintable() and name.strip() and len(name) < 100]
     yield _trace(
         create(workspace=second, tools=list(family)),
         configure(tools=[first], lostWorkspaces=[first, third]),
@@ -153,5 +164,9 @@ def _many(size: int) -> Iterator[Trace]:
     yield _trace(create(tools=names), create("s2", workspace=names[-1]), limits, fork(), fork("op2", "s2"))
     # A call for each item costs too much at the largest sizes.
     times = min(size, 1030)
-    yield _trace(create(), fork(), Step("fork", fork({"$n": "many"}).args, times), fork())
+    forks, deletes = (
+        Step("fork", fork({"$n": "many"}).args, times),
+        Step("delete", delete(made_by({"$n": "many"})).args, times),
+    )
+    yield _trace(create(), fork(), forks, fork(), deletes, fork("many0"), fork(f"many{times - 1}"))
     yield _trace(create(), Step("append", append("s1", event({"$n": "n"})).args, times), fork())

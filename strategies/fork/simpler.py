@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from statecert.models.step import Json
-from statecert.models.trace import Trace
+from statecert.models.trace import Step, Trace
+from statecert.strategies.fork.steps import made_by
 from statecert.strategies.renaming import map_objects, renamings
 
 _NAMES = {
@@ -30,7 +31,10 @@ def simpler(trace: Trace) -> Iterator[Trace]:
 
 
 def _shorter(trace: Trace) -> Iterator[Trace]:
-    """A host can be given when the store opens, and the events of several appends can come in the first."""
+    """A host can be given when the store opens, and the events of several appends can come in the first.
+
+    What is done to a fork may do as well when done to its source.
+    """
     steps = trace.steps
     for place, step in enumerate(steps):
         others = steps[:place] + steps[place + 1 :]
@@ -39,6 +43,16 @@ def _shorter(trace: Trace) -> Iterator[Trace]:
         elif step.call == "append" and place and steps[place - 1].call == "append":
             joined = replace(step, args={**step.args, "events": steps[place - 1].args["events"] + step.args["events"]})
             yield Trace(trace.config, (*others[: place - 1], joined, *others[place:]))
+        elif step.call == "fork" and _has(others, made := made_by(step.args["reference"]["id"])):
+            yield Trace(trace.config, tuple(_with_session(other, made, step.args["source"]) for other in others))
+
+
+def _has(steps: tuple[Step, ...], session: Json) -> bool:
+    return any(session in step.args.values() for step in steps)
+
+
+def _with_session(step: Step, old: Json, new: Json | str) -> Step:
+    return replace(step, args={key: new if value == old else value for key, value in step.args.items()})
 
 
 def _with(trace: Trace, values: Json) -> Trace:

@@ -68,7 +68,7 @@ def delete(session: Any) -> Step:
     return Step("delete", {"id": session})
 
 
-def made_by(operation: str) -> Json:
+def made_by(operation: Any) -> Json:
     return {"$fork": operation}
 
 

@@ -12,7 +12,8 @@ from statecert.strategies.generator import Generator, Reach
 from statecert.strategies.permissions import scenarios, steps
 from statecert.strategies.renaming import map_objects, renamings
 
-_WEIGHTS = {"grant": 6, "repeat": 2, "reuse": 3, "spoil": 1, "restore": 5, "end": 1, "read": 1, "snapshot": 1}
+_WEIGHTS = {"grant": 6, "repeat": 2, "again": 1, "reuse": 3, "spoil": 1, "restore": 5, "end": 1, "read": 1, "keep": 1}
+"""`repeat` is a live grant, `again` any earlier dot for its last owner, and `reuse` one for any owner."""
 _PAYLOAD_EDITS = ("drop", "drop", "new", "new", "reuse", "retime", "rebind", "spoil", "repeat", "shuffle")
 _PLAIN = {
     ("session", "sessionId"): ("s1", "s2", "s3", "s4"),
@@ -42,6 +43,8 @@ class PermissionsGenerator(Generator[Permissions]):
         self._times = awkward.texts(dice, ("t1", "t2", "2024-01-01T00:00:00.000Z"))
         self._counters = dice.pick((None, None, awkward.INTEGERS, dice.pick(awkward.INTEGER_TWINS)))
         self._hold_percent = dice.pick((0, 10, 25, 50)) if "hold" in reach.capabilities else 0
+        # A new grant settles a race at once, and hides what the backend makes of subtler ones.
+        self._repeats_under_holds = dice.chance(40)
         self._size = awkward.size(dice, reach.sizes)
         self._kinds = dice.swarm(_WEIGHTS) + ["grant"] + ["bulk"] * (4 if self._size else 0)
         self._edits = dice.swarm({edit: _PAYLOAD_EDITS.count(edit) for edit in _PAYLOAD_EDITS})
@@ -51,13 +54,20 @@ class PermissionsGenerator(Generator[Permissions]):
         kind = dice.pick(self._kinds)
         session = state.hold.session if state.hold and dice.chance(70) else self._session(state, dice)
         hold = state.hold is None and dice.chance(self._hold_percent)
+        if state.hold and self._repeats_under_holds and dice.chance(60):
+            kind = dice.pick(("repeat", "repeat", "again"))
+        if kind == "again" and state.owners:
+            dot = self._used_dot(state, dice)
+            owner, behavior, spelling = state.owners[dot][-1]
+            rule = next((one for one in self._rules if (one["behavior"], one["rule"]) == (behavior, spelling)), None)
+            return steps.apply(owner, rule or self._rules[0], self._add(dot, dice), hold)
         if kind == "restore":
             return steps.restore(session, self._payload(state, session, dice), hold)
         if kind == "end":
             return steps.end(session)
         if kind == "read":
             return steps.read(dice.pick(self._sessions))
-        if kind == "snapshot":
+        if kind == "keep":
             return steps.snapshot(session, dice.pick(("k1", "k2")))
         if kind == "bulk":
             return self._bulk(state, session, dice, hold)

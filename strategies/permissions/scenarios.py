@@ -93,6 +93,7 @@ def _under_holds() -> Iterator[Trace]:
 
 def sweeps(reach: Reach) -> Iterator[Trace]:
     yield from _malformed()
+    yield from _pairs_under_holds()
     for family in awkward.FAMILIES:
         yield _twin_sessions(family)
         yield _twin_names(family)
@@ -111,6 +112,16 @@ def sweeps(reach: Reach) -> Iterator[Trace]:
         yield from _many(size)
 
 
+def _pairs_under_holds() -> Iterator[Trace]:
+    """A backend that remembers only the first or the last thing that happened during a hold needs two to show it."""
+    first, second, dropped = (apply("s1", _ALLOW, add(counter)) for counter in (1, 2, 3))
+    denial, lesser = apply("s1", _DENY, add(4)), [row("s1", _ALLOW, add(2))]
+    meanwhile = (first, second, dropped, denial, apply("s1", _OTHER, add(1)), apply("s2", _ALLOW, add(5)))
+    before = dropped, restore("s1", [row("s1", _ALLOW, add(1), add(2)), row("s1", _DENY, add(4))])
+    for pair in permutations(meanwhile, 2):
+        yield _trace(*before, restore("s1", lesser, hold=True), *pair, _RELEASE, restore("s1", lesser))
+
+
 def _malformed() -> Iterator[Trace]:
     good, prefix = row("s1", _OTHER, add(5)), rule(match="prefix")
     for spoil in RULE_SPOILERS:
@@ -119,7 +130,7 @@ def _malformed() -> Iterator[Trace]:
     for spoil in ADD_SPOILERS:
         rows = [row("s1", _DENY, add(2), spoil(add(3))), good]
         yield _trace(apply("s1", _ALLOW, add(1)), apply("s1", _ALLOW, spoil(add(1))), restore("s1", rows))
-    for spoil in scope_spoilers(["s2"]):
+    for spoil in dict.fromkeys(scope_spoilers(["s2"])):
         yield _trace(apply("s1", _ALLOW, add(1)), restore("s1", [good, spoil(row("s1", _DENY, add(2)))]))
     yield _trace(apply("", _ALLOW, add(1)), apply("s1", _ALLOW, add(1)))
 
@@ -153,6 +164,8 @@ def _twin_names(family: tuple[str, ...]) -> Trace:
         *(apply("s1", twin, add(1, name)) for twin, name in zip(by_command, family, strict=True)),
         apply("s1", by_command[1], add(1, first)),
         *(apply("s1", twin, add(11, name)) for twin, name in zip(by_tool, family, strict=True)),
+        apply("s1", {**by_command[0], "command": second}, add(21)),
+        apply("s1", {**by_tool[0], "tool": second}, add(21)),
         restore("s1", [row("s1", by_command[1], add(1, second), add(2, first), add(2, second))]),
     )
 

@@ -6,6 +6,7 @@ from typing import Any
 from statecert.models.permissions.rows import spell
 from statecert.models.step import Json
 from statecert.models.trace import Step
+from statecert.strategies.awkward import near_misses
 
 
 def add(counter: Any = 1, actor: Any = "a", origin: str = "user", time: str = "t1") -> Json:
@@ -44,9 +45,15 @@ def snapshot(session: str, keep: str = "k1") -> Step:
 
 Spoiler = Callable[[Json], Json]
 
+_NEAR_MISSES = range(len(near_misses("word")))
+
 
 def _set(field: str, value: str) -> Spoiler:
     return lambda valid: {**valid, field: value}
+
+
+def _nearly(field: str, place: int) -> Spoiler:
+    return lambda valid: {**valid, field: near_misses(valid[field])[place]}
 
 
 def _respelled(spelling: str) -> Spoiler:
@@ -54,8 +61,9 @@ def _respelled(spelling: str) -> Spoiler:
 
 
 RULE_SPOILERS: tuple[Spoiler, ...] = (
-    *(_set("behavior", behavior) for behavior in ("maybe", "", "Allow", "deny ", "all", "constructor")),
-    *(_set("match", match) for match in ("glob", "", "EXACT")),
+    *(_set("behavior", behavior) for behavior in ("maybe", "constructor", "allow,deny")),
+    *(_nearly(field, place) for field in ("behavior", "match") for place in _NEAR_MISSES),
+    _set("match", "glob"),
     lambda valid: {**valid, "match": "prefix" if valid["match"] == "exact" else "exact"},
     lambda valid: {**valid, "match": "wildcard", "rule": spell(valid["tool"], "prefix", valid["command"])},
     lambda valid: {**valid, "tool": "", "rule": spell("", valid["match"], valid["command"])},
@@ -72,7 +80,8 @@ RULE_SPOILERS: tuple[Spoiler, ...] = (
 
 ADD_SPOILERS: tuple[Spoiler, ...] = (
     lambda valid: {**valid, "dot": {**valid["dot"], "actor": ""}},
-    *(_set("origin", origin) for origin in ("admin", "", "User", "imported", "toString")),
+    *(_set("origin", origin) for origin in ("admin", "imported", "imported_cc", "starters", "toString")),
+    *(_nearly("origin", place) for place in _NEAR_MISSES),
 )
 
 
@@ -82,5 +91,5 @@ def scope_spoilers(others: list[str]) -> list[Spoiler]:
     def scoped(**change: str) -> Spoiler:
         return lambda valid: {**valid, "scope": {**valid["scope"], **change}}
 
-    kinds = [scoped(kind=kind) for kind in ("project", "global", "", "Session")]
-    return kinds + [scoped(sessionId=other) for other in others] * 2
+    kinds = [scoped(kind=kind) for kind in ("project", "global", *near_misses("session"))]
+    return kinds + [scoped(sessionId=other) for other in others] * 6

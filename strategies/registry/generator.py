@@ -46,7 +46,7 @@ class RegistryGenerator(Generator[Registry]):
         if kind == "keep":
             return steps.snapshot(dice.pick(("k1", "k2")))
         if kind == "replace":
-            earlier = [state.content, *(content for _, content in state.kept.values())]
+            earlier = [state.content, steps.content(), *(content for _, content in state.kept.values())]
             return steps.replace(dice.pick(earlier) if dice.chance(30) else self._content(dice))
         if kind == "bulk" and dice.chance(50):
             return steps.replace(steps.many(self._size))

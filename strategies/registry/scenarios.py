@@ -1,6 +1,7 @@
 """Directed traces for the registry suite."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from statecert.models.step import Json
 from statecert.models.trace import RELEASE, SCRIBBLE, Step, Trace
@@ -36,6 +37,7 @@ def scenarios() -> Iterator[Trace]:
     held = update(append_prompt("a", "h"), hold=True)
     yield _trace(_START, _VERSION, snapshot(), look, append, held, _RELEASE, update(fail=True), replace(_OTHER))
     yield _trace(content(), replace(content()), update(), _VERSION, replace(_START), replace(_START), append)
+    yield _trace(_START, replace(content()), replace(_START), update(*_EDITS[3:]), append)
     yield _trace(_START, Step(SCRIBBLE), replace(_OTHER), Step(SCRIBBLE), update(_EDITS[2]), Step(SCRIBBLE))
     for edit in _EDITS:
         yield _trace(_START, look, snapshot(), update(edit), look, ids("a", "t", "k1"), _VERSION, append)
@@ -48,7 +50,27 @@ def scenarios() -> Iterator[Trace]:
             yield _trace(_START, held, write, _VERSION, _RELEASE, append)
 
 
+def _writes_behind_holds() -> Iterator[Trace]:
+    """Every kind of write behind every kind of update. One that changes nothing may take a short cut."""
+    updates = [(), (put_agent("a", "p"),), *((edit,) for edit in _EDITS)]
+    writes = [*(update(*edits) for edits in updates), *map(replace, (content(), _START))]
+    for edits, write in product(updates, writes):
+        yield _trace(_START, update(*edits, hold=True), write, _RELEASE)
+
+
+def _nearly_equal_texts() -> Iterator[Trace]:
+    for length, place in ((3, 1), (300, 0), (300, 150), (300, 299)):
+        steps: list[Step] = []
+        for letter in "ab":
+            text = "x" * place + letter + "x" * (length - place - 1)
+            steps += update(put_agent("a", text), put_tool("t", text, {"v": text})), ids("a", "t")
+        yield _trace(_START, *steps)
+
+
 def sweeps(reach: Reach) -> Iterator[Trace]:
+    if "hold" in reach.capabilities:
+        yield from _writes_behind_holds()
+    yield from _nearly_equal_texts()
     for family in awkward.FAMILIES:
         first, second, third = family
         yield _trace(

@@ -11,9 +11,23 @@ def _nested(depth: int) -> Json:
     return {"z": [_nested(depth - 1)], "a": depth} if depth else {}
 
 
+_SCHEMA: Json = {
+    "$schema": "https://json-schema.org/draft/2020-12/schema",
+    "$id": "tool",
+    "$defs": {"unused": {}},
+    "title": "Tool",
+    "type": ["object", "null"],
+    "required": ["b", "a"],
+    "additionalProperties": False,
+    "properties": {"b": {"description": "", "default": None, "format": "uint32"}, "a": {"examples": [2, 1]}},
+    "anyOf": [{"type": "string"}, {"const": 0}],
+}
+"""A real schema, of the kind that a backend may be tempted to tidy."""
+
 PARAMETERS: tuple[Json, ...] = (
     {},
     {"type": "object", "properties": {}},
+    _SCHEMA,
     {"b": 1, "a": 2},
     {"a": 2, "b": 1},
     {"z": {"y": 1, "x": 2}},

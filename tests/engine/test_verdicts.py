@@ -48,6 +48,8 @@ def test_one_run_reports_each_broken_rule():
     ("name", "rules"),
     [
         ("RestoreMerges", ["restore-replaces"]),
+        ("OneEpochForAllSessions", ["restore-race"]),
+        ("SealIgnoresCase", ["sessions-isolated"]),
         ("HostLimitIgnored", ["never-widens"]),
         ("IdDependsOnKeyOrder", ["content-ids"]),
         ("RestoreNeverRaces", ["restore-race", "landed-survives-race"]),
@@ -56,7 +58,11 @@ def test_one_run_reports_each_broken_rule():
 def test_one_bug_is_not_blamed_on_the_circumstances_that_it_also_shows_in(name, rules):
     bug = bugs.bank()[name]
     report = run_job(bug.factory, suites=[bug.suite], plan=replace(QUICK, calls=8000, overlaps=60)).report
-    assert [finding.rule for finding in report.findings] == [f"{bug.suite}.{rule}" for rule in rules]
+    # This bug makes overlapping restores on two sessions race, which no order of them shows.
+    also_broken = "permissions.linearizable" if name == "OneEpochForAllSessions" else None
+    assert [finding.rule for finding in report.findings if finding.rule != also_broken] == [
+        f"{bug.suite}.{rule}" for rule in rules
+    ]
 
 
 def test_a_skipped_bug_that_shows_in_an_overlap_is_no_race():
@@ -81,6 +87,16 @@ def test_a_declared_hold_that_never_pauses_tests_nothing():
     result = run_job(backend_of("permissions", NeverPauses, ["hold"]), level="core")
     assert [rule for rule, status in statuses(result).items() if status == "untested"] == ["seal-race", "restore-race"]
     assert "no race could be staged" in result.report.notes[0]
+
+
+def test_an_apply_that_never_pauses_leaves_the_seal_race_untested():
+    class OnlyRestorePauses(MemoryPermissions):
+        def apply(self, session, grant, pause):
+            return super().apply(session, grant, lambda: None)
+
+    result = run_job(backend_of("permissions", OnlyRestorePauses, ["hold"]), level="core")
+    assert [rule for rule, status in statuses(result).items() if status == "untested"] == ["seal-race"]
+    assert "no apply with `hold`" in result.report.notes[0]
 
 
 def test_a_write_that_answers_unknown_earns_no_hit_even_when_it_lands():
