@@ -253,3 +253,15 @@ class ForkPausesInsideTheLock(MemoryForks):
     def fork(self, *arguments: Any, **keywords: Any) -> Json:
         with self.lock:
             return super().fork(*arguments, **keywords)
+
+
+@planted("fork.no-resurrection")
+class OnlyTheLastHundredTombstones(MemoryForks):
+    """Old receipts of deleted forks are pruned."""
+
+    def delete(self, id: str) -> None:
+        with self.lock:
+            super().delete(id)
+            dead = [operation for operation, receipt in self.receipts.items() if receipt.session not in self.by_id]
+            for operation in dead[:-100]:
+                del self.receipts[operation]

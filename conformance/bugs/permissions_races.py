@@ -1,6 +1,7 @@
 """Planted bugs that show only when calls on grants overlap."""
 
 import time
+from typing import Any
 
 from statecert.backends.grants import Grant, parse_grant
 from statecert.backends.memory.permissions import MemoryPermissions
@@ -134,3 +135,37 @@ class DotCheckedThenInserted(MemoryPermissions):
         time.sleep(0)
         self.lock.acquire()
         super().land(grant)
+
+
+@planted("permissions.landed-survives-race")
+class OnlyTheLastRepeatCounts(RepeatIsNoWrite):
+    """Of the grants that were repeated during a restore, only the last is kept from being dropped."""
+
+    repeated: Grant | None = None
+
+    def land(self, grant: Grant) -> None:
+        if grant.dot in self.grants.get(grant.session, {}):
+            self.repeated = grant
+        super().land(grant)
+
+    def restore(self, session: str, rows: list[Json], pause: Pause) -> Json:
+        earlier = self.repeated
+        given = {parse_grant(session, row, add).dot for row in rows for add in row["adds"]}
+
+        def pause_and_look() -> Any:
+            pause()
+            last = self.repeated
+            if last and last is not earlier and last.session == session and last.dot not in given:
+                self.epochs[session] += 1
+
+        return super().restore(session, rows, pause_and_look)
+
+
+@planted("permissions.restore-race")
+class ReturningDotIsNoWrite(MemoryPermissions):
+    """A held restore does not notice a dot that was dropped earlier and lands again."""
+
+    def land(self, grant: Grant) -> None:
+        is_returning = grant.dot in self.owners and grant.dot not in self.grants.get(grant.session, {})
+        super().land(grant)
+        self.epochs[grant.session] -= is_returning

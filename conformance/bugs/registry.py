@@ -274,3 +274,11 @@ class EmptyUpdateNeverReturns(MemoryRegistry):
         if not edits and not fail:
             self.writer.acquire()
         return super().update(edits, fail, pause)
+
+
+@planted("registry.no-lost-update")
+class ClearingSkipsTheLock(MemoryRegistry):
+    """A replace with no content takes a short cut past the writers' lock, and a held update then undoes it."""
+
+    def replace(self, content: Json) -> Json:
+        return super().replace(content) if any(content.values()) else self.publish(copied(content))

@@ -1,10 +1,11 @@
-"""Planted replay bugs that show as a hang, or after a reopen."""
+"""Planted replay bugs that show as a hang, after a reopen or in a later prepare."""
 
 import threading
 from pathlib import Path
 
 from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.replay import MemoryReplay
+from statecert.backends.replay_logic import Plan
 from statecert.bugs.planting import Bug, planted, register
 from statecert.protocol.backend import Json, Store
 
@@ -37,3 +38,22 @@ class ProductsNeverSaved(MemoryBackend):
 
 
 register(Bug(ProductsNeverSaved.name, "replay.durable", ProductsNeverSaved.__doc__ or "", ProductsNeverSaved))
+
+
+@planted("replay.prepare-atomic")
+class RollBackLeavesOrphans(MemoryReplay):
+    """A failed prepare deletes its workspace but not its sessions, which the next one of that name adopts."""
+
+    def __init__(self, config: Json) -> None:
+        super().__init__(config)
+        self.orphans: dict[str, list[Json]] = {}
+
+    def roll_back(self, plan: Plan) -> None:
+        self.orphans[plan.workspace_id] = self.workspaces.get(plan.workspace_id, {}).get("sessions", [])
+        super().roll_back(plan)
+
+    def restore_products(self, plan: Plan) -> None:
+        super().restore_products(plan)
+        sessions = self.workspaces[plan.workspace_id]["sessions"]
+        restored = {session["id"] for session in sessions}
+        sessions += [one for one in self.orphans.pop(plan.workspace_id, []) if one["id"] not in restored]
