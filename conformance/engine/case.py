@@ -80,10 +80,6 @@ class Case:
     def state(self) -> Any:
         return self._judge.state
 
-    @property
-    def is_waiting(self) -> bool:
-        return bool(self._window)
-
     def perform(self, step: Step) -> None:
         if self.is_over:
             return

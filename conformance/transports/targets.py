@@ -44,7 +44,9 @@ class Target(Struct, frozen=True):
     def redact(self, text: str) -> str:
         for secret in sorted(filter(None, self.secrets), key=len, reverse=True):
             text = text.replace(secret, "REDACTED")
-        return _NAMED_SECRET.sub(r"\1REDACTED", _URL_PASSWORD.sub(r"\1REDACTED", text))
+        text = _NAMED_SECRET.sub(r"\1REDACTED", _URL_PASSWORD.sub(r"\1REDACTED", text))
+        # An argument that is not UTF-8, or an exception's message, can hold lone surrogates, which no report can.
+        return text.encode(errors="backslashreplace").decode()
 
 
 def resolve_target(

@@ -147,3 +147,9 @@ def test_the_wire_log_holds_every_call_and_reply(trace, tmp_path):
     methods = [entry["method"] for entry in entries if "method" in entry]
     assert methods[:6] == ["hello", "open", "permissions/restore", "permissions/restore", "release", "close"]
     assert sum("result" in entry for entry in entries) == len(methods)
+
+
+def test_a_command_that_is_not_utf8_is_an_ordinary_error(tmp_path):
+    done = statecert("run", "--out", tmp_path, "--", "./no\udcff")
+    assert (done.returncode, read_report(tmp_path)["verdict"]) == (2, "error")
+    assert "could not be started" in done.stderr and "Traceback" not in done.stderr

@@ -1,6 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
+from statecert.backends.memory import MemoryBackend
 from statecert.engine.case import run_trace
 from statecert.engine.steadying import steadied
 from statecert.engine.worlds import World, advance_all, spread
@@ -10,6 +11,7 @@ from statecert.strategies.permissions import steps as permissions
 from statecert.strategies.registry import steps as registry
 from statecert.suites import SUITES
 from tests.backends.databases import served_bench
+from tests.support import QUICK, broken_rules, run_job
 
 EMPTY = {"content": {"agents": {}, "tools": {}}}
 APPEND, SNAPSHOT = registry.update(registry.append_prompt("a", "x")), Step("snapshot")
@@ -79,3 +81,18 @@ def test_a_kill_finds_what_a_reopen_hides_and_needs_no_timing_for_it():
         timed = run_trace(bench, Trace({}, (GRANT, replace(read, kill_after_us=1000), read)))
         assert timed.failure.rule == "durable"
         assert steadied(bench, timed, timed.failure).trace.steps == (GRANT, read, Step(KILL), read)
+
+
+def test_awkward_values_are_taken_through_a_reopen():
+    class DefaultsAnEmptyTime(MemoryBackend):
+        suites = {"permissions": ["hold", "durable"]}
+
+        def open(self, store, suite, config, folder, resume):
+            if not resume:
+                self.saved = super().open(store, suite, config, folder, resume)
+            for grants in self.saved.grants.values():
+                grants.update({dot: one._replace(created_at=one.created_at or "now") for dot, one in grants.items()})
+            return self.saved
+
+    result = run_job(DefaultsAnEmptyTime, plan=replace(QUICK, calls=0, reopens=0))
+    assert broken_rules(result) == ["permissions.durable"]
