@@ -152,6 +152,8 @@ def _twin_sessions(family: tuple[str, ...]) -> Trace:
         apply(second, _DENY, add(5)),
         end(third),
         restore(second, []),
+        end(second),
+        *(apply(session, _ALLOW, add(6)) for session in family),
     )
 
 

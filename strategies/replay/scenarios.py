@@ -91,7 +91,8 @@ def _first_check() -> Iterator[Step]:
 
 
 def _restores() -> Iterator[Step]:
-    sharing = state(session("s4"), workflows=_rich()["workflows"][:1], issues=_rich()["issues"])
+    shared = dict(reversed(_rich()["workflows"][0].items()))
+    sharing = state(session("s4"), workflows=[shared], issues=_rich()["issues"])
     unused = cassette("c3", state(session("s5")), state(session("s5"))) | {"mode": "create"}
     draft = Draft.of(continuing("c1", _rich()), cassette("c2", sharing, state(session("s4"))), unused)
     yield from (*draft.puts(), draft.prepare(), verify("c1"), verify("c2"), verify("c3"), capture("s1"))

@@ -195,7 +195,7 @@ def test_workers_share_a_server(tmp_path):
     "rule", ["registry.no-lost-update", "registry.readers-not-blocked", "permissions.restore-race"]
 )
 def test_a_planted_race_is_found_over_http(rule):
-    bug = next(bug for bug in bank() if bug.rule == rule)
+    bug = next(bug for bug in bank().values() if bug.rule == rule)
     with serving(application(make_backend(find_factory(bug.target)))) as url:
         result = run_job(resolve_target(url), rules=[rule], plan=BRIEF, pace=PACE, timeout=2)
     assert broken_rules(result) == [rule]
