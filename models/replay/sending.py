@@ -4,7 +4,7 @@ from statecert.models.replay import domain
 from statecert.models.replay.batch import Batch
 from statecert.models.replay.capture import capture
 from statecert.models.replay.compare import may_be_reordering, needs_exactness
-from statecert.models.replay.documents import has_repeats, trim
+from statecert.models.replay.documents import has_repeats, ids_of, trim
 from statecert.models.replay.state import Replays
 from statecert.models.replay.validation import fits_profile, is_portable
 from statecert.models.replay.verifying import check_of
@@ -25,6 +25,10 @@ def may_send(state: Replays, method: str, args: Json) -> bool:
     if method == "verify":
         return _may_verify(state, args)
     workspace = state.workspaces.get(args["workspaceId"])
+    if method == "capture" and (
+        workspace is None or args["rootSessionId"] not in ids_of(workspace.content["sessions"])
+    ):
+        return domain.is_name(args["rootSessionId"])
     if workspace is None:
         return False
     if method == "put_state":

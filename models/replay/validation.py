@@ -36,7 +36,8 @@ def is_graph(state: Json) -> bool:
 def are_linked(sessions: list[Json]) -> bool:
     """Whether the sessions are whole, and every parent and turn that they name is there."""
     ids = ids_of(sessions)
-    return not has_repeats(ids) and all(_is_whole(s) and s["parentId"] in (None, *ids) for s in sessions)
+    parents = {None, *ids}
+    return not has_repeats(ids) and all(_is_whole(session) and session["parentId"] in parents for session in sessions)
 
 
 def _is_whole(session: Json) -> bool:

@@ -101,16 +101,18 @@ def _unknown_cassette(draft: Draft, dice: Dice) -> None:
     draft.registrations.append(copied(draft.registrations[0]) | {"cassetteId": "nowhere", "rootSessionId": "nobody"})
 
 
-def _wrong_manifest(key: str, draft: Draft, dice: Dice) -> None:
-    _cassette(draft, dice)[key] += dice.pick(("0", " "))
+def _wrong_manifest(key: str, is_longer: bool, draft: Draft, dice: Dice) -> None:
+    recorded = _cassette(draft, dice)
+    recorded[key] = recorded[key] + dice.pick(("0", " ")) if is_longer else recorded[key][:-1]
 
 
 def _no_initial(draft: Draft, dice: Dice) -> None:
     _cassette(draft, dice).update(mode="continue", initial=None)
 
 
-def _foreign_initial(draft: Draft, dice: Dice) -> None:
-    _cassette(draft, dice).update(mode="continue", initial=_lone_state(draft))
+def _foreign_initial(spelling: str, draft: Draft, dice: Dice) -> None:
+    recorded = _cassette(draft, dice)
+    recorded.update(mode="continue", initial=shapes.state(shapes.session(spelling.format(recorded["rootSessionId"]))))
 
 
 def _relative_anchor(draft: Draft, dice: Dice) -> None:
@@ -293,7 +295,7 @@ BATCH_FAULTS: tuple[Fault, ...] = (
     *(partial(_other_profile, domain) for domain in ("workflows", "issues")),
     *(partial(_blank_rewrite, side) for side in (0, 1)),
     *(partial(_registered_twice, padding) for padding in ("", " ")),
-    *(partial(_wrong_manifest, key) for key in ("id", "rootSessionId")),
+    *(partial(_wrong_manifest, key, is_longer) for key in ("id", "rootSessionId") for is_longer in (True, False)),
     *(partial(_unequal, field) for field in ("title", "status", "issueIds", "sourceSessionId")),
     *(partial(_escape, in_cwd, side) for in_cwd in (True, False) for side in ("initial", "expected")),
     *(
@@ -305,7 +307,7 @@ BATCH_FAULTS: tuple[Fault, ...] = (
     _no_agent,
     _unknown_cassette,
     _no_initial,
-    _foreign_initial,
+    *(partial(_foreign_initial, spelling) for spelling in ("{}!", "!{}")),
     _relative_anchor,
 )
 

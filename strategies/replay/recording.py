@@ -174,7 +174,7 @@ class Recorder:
             elif roll < 5:
                 payload["agentTargetId"] = self.perhaps_padded(dice.pick(theme.targets), 10)
             elif roll == 5:
-                payload["replyToId"] = dice.pick(known)
+                payload[dice.pick(("replyToId", "actionId"))] = dice.pick(known)
             elif roll == 6 and depth == 0:
                 payload[dice.pick(MINTED_KEYS)] = theme.name("call", dice.below(3))
             elif roll == 7:

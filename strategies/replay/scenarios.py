@@ -67,7 +67,7 @@ def _rich() -> Json:
         settings={"model": "small", "plan": False, "limit": 1, "note": ""},
         turns=[turn("t1"), turn("t2") | {"outcome": "failed"}],
         messages=[
-            message("m1", "t1", {"text": "Hello", "seq": 1}),
+            message("m1", "t1", {"text": "Hello", "seq": 1, "actionId": "t2"}),
             message("m2", "t2", {"callId": "k1", "operationId": "k2", "replyToId": "m1", **nested}, "tool_call"),
         ],
     )
@@ -109,6 +109,7 @@ def _workspaces() -> Iterator[Step]:
     yield from (padded.everywhere(userId="user-1\n").prepare(), created.prepare(), verify(" c1 "))
     yield from (Draft.of(second).prepare(), Draft.of(second).everywhere(workspaceId=f"{_OTHER} ").prepare())
     yield from (verify("c1"), verify("c2"), verify("c3"), verify("c3", _OTHER), verify("nothing"))
+    yield from (capture("s2"), capture("s1", _OTHER), capture("s1", "nowhere"))
     yield from (put_state([_talk({"text": "c"})], _OTHER), verify("c3", _OTHER), verify("c1"))
     mixed = _pair().everywhere(workspaceId="space-3")
     mixed.registrations[1] |= {"workspaceId": " space-3", "userId": "user-1 "}
@@ -201,7 +202,7 @@ def _near_misses() -> Iterator[Iterator[Step]]:
                 yield from (put_state([build(recorded | {key: other})]), verify("c1"))
 
     scalars = {"text": "Caf\u00e9 au\nlait", "on": True, "off": False, "one": 1, "zero": 0}
-    yield each(_talk, scalars | {"none": None, "list": [], "object": {}, "requestId": 1})
+    yield each(_talk, scalars | {"none": None, "list": [], "object": {}, "requestId": 1, "seq": 1})
     yield each(lambda fields: _talk({"input": fields}), dict.fromkeys(("requestId", "callId"), "elsewhere"))
     yield each(lambda fields: _talk({"payload": fields}), dict.fromkeys(VOLATILE_LOOKING_KEYS, 1))
     yield each(_talk, dict.fromkeys(VOLATILE_LOOKING_KEYS, 1))

@@ -29,9 +29,8 @@ from statecert.strategies.replay.shapes import (
 )
 from statecert.strategies.replay.theme import as_names
 
-_MOST_SESSIONS = 130
 _MOST_OF_BOTH = 2000
-"""Past this, the turns and the messages are long in separate traces, to halve the peak of memory."""
+"""Past this, only the turns or only the messages are many, to bound the peak of memory."""
 
 
 def sweeps(reach: Reach) -> Iterator[Trace]:
@@ -158,7 +157,7 @@ def _integers() -> Iterator[Step]:
 
 
 def _sizes(turns: int, messages: int) -> Iterator[Step]:
-    few = range(min(turns, _MOST_SESSIONS))
+    few = range(turns if turns <= _MOST_OF_BOTH else 1)
     root = session(
         "root",
         turns=[turn(f"t{n}") for n in range(turns)],
