@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import hypothesis
 from hypothesis.configuration import set_hypothesis_home_dir
+from hypothesis.errors import FlakyStrategyDefinition
 from hypothesis.stateful import run_state_machine_as_test
 from textbook import textbook_machine
 
@@ -51,7 +52,12 @@ def textbook(bench, watch):
     settings = hypothesis.settings(
         max_examples=10**9, database=None, deadline=None, suppress_health_check=list(hypothesis.HealthCheck)
     )
-    run_state_machine_as_test(machine, settings=settings)
+    try:
+        run_state_machine_as_test(machine, settings=settings)
+    except FlakyStrategyDefinition as error:
+        # Stopped part of the way through an example that it has seen before, Hypothesis calls the machine flaky.
+        if not isinstance(error.__context__, Stop):
+            raise
 
 
 def seconds_to_find(search, factory):
