@@ -15,6 +15,7 @@ from statecert.transports.codec import encode
 _MAX_RUNS = 600
 _SHORT = 5
 """Items are dropped one at a time from a list this short. A longer one is cut by bisection."""
+_LONG = 2 * _SHORT
 
 Path = tuple[Any, ...]
 
@@ -43,6 +44,7 @@ class Minimiser:
     def minimise(self) -> Outcome:
         try:
             self._calm()
+            self._cut_long_lists()
             self._drop_steps()
             length = 0
             while length != len(self._trace.steps):
@@ -92,6 +94,16 @@ class Minimiser:
         reads = {step.call for step in steps} - self._suite.model.writes - ENGINE_STEPS
         *earlier, last = self._trace.steps or [Step("")]
         self._accepts(self._with((*(step for step in earlier if step.call not in reads or step.client), last)))
+
+    def _cut_long_lists(self) -> None:
+        """Each item of a long list may rest on an earlier step, which cannot be dropped before the item is."""
+        for place in reversed(range(_LONG, len(self._trace.steps))):
+            for key in list(_keys(self._at((place,)))):
+                if isinstance(items := self._at((place, key)), list) and len(items) > _LONG:
+                    self._cut_tail((place, key), items)
+
+    def _cut_tail(self, path: Path, whole: Any) -> None:
+        self._bisect(len(whole), lambda count: self._accepts(self._put(path, _part(whole, 0, count))))
 
     def _drop_steps(self) -> None:
         size = len(self._trace.steps) // 2
@@ -147,10 +159,10 @@ class Minimiser:
         if not isinstance(whole, dict | list) or not whole:
             return
         if len(whole) > _SHORT and self._suite.fault_in(self._put(path, _part(whole, 0, 2))) is None:
-            self._bisect(len(whole), lambda count: self._accepts(self._put(path, _part(whole, 0, count))))
+            self._cut_tail(path, whole)
             prefix = self._at(path) or whole
             if not self._accepts(self._put(path, _part(prefix, 1, None))):
-                if len(prefix) > 2 * _SHORT:
+                if len(prefix) > _LONG:
                     return
             else:
                 self._bisect(
