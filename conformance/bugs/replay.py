@@ -172,6 +172,14 @@ class OnePageOfMessages(MemoryReplay):
 
 
 @planted_in_logic("replay.restores-initial")
+class OnePageOfCassettes(ReplayLogic):
+    """Only the first 20 cassettes of a batch are restored."""
+
+    def initial_states(self, cassettes: list[Json]) -> list[Json]:
+        return super().initial_states(cassettes[:20])
+
+
+@planted_in_logic("replay.restores-initial")
 class CreateModeRestores(ReplayLogic):
     """An initial state is restored whatever the cassette's mode."""
 

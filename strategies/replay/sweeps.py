@@ -31,6 +31,8 @@ from statecert.strategies.replay.theme import as_names
 
 _MOST_OF_BOTH = 2000
 """Past this, only the turns or only the messages are many, to bound the peak of memory."""
+_BATCH_WIDTHS = (12, 260)
+"""Fewer than other lists get, because each cassette of a batch costs a call."""
 
 
 def sweeps(reach: Reach) -> Iterator[Trace]:
@@ -44,6 +46,7 @@ def sweeps(reach: Reach) -> Iterator[Trace]:
         _integers(),
         *(_sizes(size, size) for size in reach.sizes if size <= _MOST_OF_BOTH),
         *(_sizes(*sizes) for size in reach.sizes if size > _MOST_OF_BOTH for sizes in ((size, 1), (1, size))),
+        *map(_wide_batch, _BATCH_WIDTHS),
     ]
     return (Trace({}, tuple(steps)) for steps in directed)
 
@@ -175,3 +178,18 @@ def _sizes(turns: int, messages: int) -> Iterator[Step]:
     edited = copied(recorded)
     edited["sessions"][0]["messages"][-1]["payload"]["n"] = -1
     yield from (put_state([edited]), verify("c1"))
+
+
+def _wide_batch(size: int) -> Iterator[Step]:
+    """Many registrations. The last has as many rewrites, and a workflow with as many links."""
+    names = sorted(map(str, range(size)))
+    last = state(
+        session("root"),
+        *(session(f"s{name}", "root", agentTargetId=f"from-{name}") for name in names),
+        workflows=[workflow("w1", "root", *(f"i{name}" for name in names))],
+        issues=[issue(f"i{name}") for name in names],
+    )
+    others = (continuing(f"c{name}", state(session(f"r{name}"))) for name in names[1:])
+    draft = Draft.of(*others, continuing("last", last))
+    draft.registrations[-1]["rewrites"] = {f"from-{name}": f"to-{name}" for name in names}
+    yield from (*draft.puts(), draft.prepare(), verify("last"), verify(f"c{names[-1]}"))

@@ -1,11 +1,13 @@
 import statistics
 
 import pytest
+from msgspec.structs import replace
 
 from statecert.backends.memory import MemoryBackend
 from statecert.bugs import bank
 from statecert.engine.case import run_trace
 from statecert.engine.diagnosis import blame
+from statecert.engine.plan import DEFAULT
 from statecert.models.trace import Trace
 from statecert.selftest import hunt
 from statecert.suites import SUITES
@@ -14,12 +16,13 @@ from tests.support import bench_on, statecert
 IN_MEMORY = [
     bug for bug in bank().values() if bug.suite != "replay" and MemoryBackend in getattr(bug.factory, "__bases__", ())
 ]
+IN_REPLAY = [bug for bug in bank().values() if bug.suite == "replay" and not bug.rule.endswith("durable")]
 ONE_FOR_EACH_RULE = {bug.rule: bug for bug in reversed(IN_MEMORY)}
 WITHOUT_HANGS = [bug for rule, bug in ONE_FOR_EACH_RULE.items() if not rule.endswith(("responsive", "not-blocked"))]
 
 
-def check(bug, seed, stdio=False):
-    catch = hunt(bug, seed, stdio)
+def check(bug, seed, stdio=False, plan=DEFAULT):
+    catch = hunt(bug, seed, stdio, plan)
     assert catch.finding, f"{bug.name}: found only {[finding.rule for finding in catch.findings]}"
     return catch
 
@@ -49,6 +52,19 @@ def test_the_default_run_finds_the_whole_bank():
     assert statistics.median(finding.minimising_runs for finding in findings) <= 150
     deep = [f for f in findings if f.steps >= 4 or any(step.reply == "held" for step in f.shown)]
     assert 3 * len(deep) >= len(findings) >= 60
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bug", IN_REPLAY, ids=lambda bug: bug.name)
+def test_the_default_run_finds_each_replay_bug(bug):
+    check(bug, seed=2, plan=replace(DEFAULT, minimising_seconds=0))
+
+
+@pytest.mark.slow
+def test_a_wide_batch_is_cut_down_with_the_steps_that_it_rests_on():
+    catch = check(bank()["OnePageOfCassettes"], seed=1, plan=replace(DEFAULT, minimising_seconds=120))
+    calls = [step.call for step in catch.traces[catch.finding.trace].trace.steps]
+    assert calls[:-1] == [*["put_cassette"] * 21, "prepare"]
 
 
 @pytest.mark.slow
