@@ -7,7 +7,7 @@ import os
 import signal
 import threading
 from collections.abc import Sequence
-from queue import SimpleQueue
+from queue import Queue
 from typing import Any
 
 import pytest
@@ -41,7 +41,7 @@ class Gone(Struct, frozen=True):
 class XdistSession(threading.Thread):
     def __init__(self, gateways: Sequence[Gateway], plugin: str) -> None:
         super().__init__(daemon=True)
-        self.events: SimpleQueue[Message | Gone] = SimpleQueue()
+        self.events: Queue[Message | Gone] = Queue()  # A SimpleQueue can overstay its timeout for ever.
         self._gateways, self._plugin = gateways, plugin
         self._places: dict[object, int] = {}
 

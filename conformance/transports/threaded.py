@@ -17,7 +17,8 @@ from statecert.transports.threads import in_background
 class ThreadedLink(Link):
     def __init__(self) -> None:
         self._tickets = itertools.count()
-        self._arrivals: queue.SimpleQueue[Arrival | BaseException] = queue.SimpleQueue()
+        # Not a SimpleQueue: in CPython 3.11 its `get` waits for ever if the time runs out before it starts to wait.
+        self._arrivals: queue.Queue[Arrival | BaseException] = queue.Queue()
 
     @abstractmethod
     def exchange(self, method: str, params: Json, seconds: float) -> Any:
