@@ -1,4 +1,4 @@
-"""docs/certification.md, and the plan at its real size."""
+"""docs/how-to/certify.md, and the plan at its real size."""
 
 import shlex
 import subprocess
@@ -25,7 +25,7 @@ def test_both_routes_of_the_page_work(tmp_path):
         try:
             url = server.stdout.readline().split()[-1]
             terminal.run(f"export VENDOR_URL={url} PATH={shlex.quote(str(tmp_path))}:$PATH")
-            assert follow("docs/certification.md", terminal) == [0]
+            assert follow("docs/how-to/certify.md", terminal) == [0]
         finally:
             server.terminate()
     assert statement_of(work / "our-own")["predicate"]["transport"]["wire_checked"]

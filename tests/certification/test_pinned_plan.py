@@ -8,7 +8,7 @@ from statecert.suites import SUITES
 from tests.certification.pinning import DIGESTS, SAMPLE, SAMPLE_KEY, digest, plan_digest
 from tests.support import statecert
 
-ORPHANS = "This change orphans every certificate of the plan. See 'Versions' in docs/certification.md."
+ORPHANS = "This change orphans every certificate of the plan. See 'Versions' in docs/how-to/certify.md."
 
 
 def test_the_sample_certificate_verifies():

@@ -15,7 +15,7 @@ from tests.support import ROOT, need
 @pytest.mark.slow
 def test_the_commands_of_the_http_page_work(tmp_path):
     need("bash")
-    blocks = blocks_of((ROOT / "docs/http.md").read_text())
+    blocks = blocks_of((ROOT / "docs/how-to/http.md").read_text())
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     script = re.sub(r"\b8741\b", port, "".join(block.body for block in blocks if block.language == "sh"))

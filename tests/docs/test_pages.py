@@ -9,11 +9,12 @@ from tests.backends.databases import server_url
 from tests.docs.following import Terminal, blocks_of, copy_of_the_repository, follow
 from tests.support import ROOT, need
 
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]
+MANUAL = sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))
+PAGES = [*ROOT.glob("*.md"), *(ROOT / page for page in MANUAL), *ROOT.glob("examples/*/README.md")]
 
 
 def test_the_rule_reference_is_up_to_date():
-    page, expected = ROOT / "docs/rules.md", markdown(suite.model for suite in SUITES.values())
+    page, expected = ROOT / "docs/reference/rules.md", markdown(suite.model for suite in SUITES.values())
     if os.environ.get("UPDATE_DOCS"):
         page.write_text(expected)
     assert page.read_text() == expected, "Run this test with UPDATE_DOCS=1."
@@ -34,27 +35,35 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+    assert [page for page in MANUAL if f"({page})" not in readme] == []
+
+
+def test_every_page_with_commands_is_followed_by_a_test():
+    """A page counts as followed if a test module that uses `tests.docs.following` has its path as a string."""
+    sources = (path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
+    followers = "".join(source for source in sources if "tests.docs.following" in source)
+    with_commands = [page for page in MANUAL if "```sh\n" in (ROOT / page).read_text()]
+    assert with_commands
+    assert [page for page in with_commands if f'"{page}"' not in followers] == []
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "exit_codes"),
     [
-        ("adapters", [0, 0]),
-        ("running", []),
-        ("replay", []),
-        ("detection", [0]),
-        ("concurrency", [1, 1]),
-        ("databases", [0, 0]),
+        ("docs/how-to/concurrency.md", [1, 1]),
+        ("docs/reference/command-line.md", [0]),
+        ("docs/reference/python-api.md", [0, 0]),
+        ("docs/reference/replay.md", []),
+        ("docs/explanation/detection.md", [0]),
     ],
 )
 def test_the_commands_of_a_page_work(page, exit_codes, tmp_path):
     need("bash")
-    if page == "databases":
+    if "POSTGRESQL_URL" in (ROOT / page).read_text():
         server_url()
     (tmp_path / "work").mkdir()
-    assert follow(f"docs/{page}.md", Terminal(tmp_path / "work", tmp_path / "environment")) == exit_codes
+    assert follow(page, Terminal(tmp_path / "work", tmp_path / "environment")) == exit_codes
 
 
 def readme_test_command():
@@ -76,4 +85,4 @@ def test_the_other_commands_of_the_readme_work_in_a_new_environment(tmp_path):
 def test_the_tutorial_leads_from_a_pass_through_a_failure_to_its_fix(tmp_path):
     need("bash")
     terminal = Terminal(copy_of_the_repository(tmp_path / "clone"), tmp_path / "environment")
-    assert follow("docs/tutorial.md", terminal) == [0, 1, 1, 0, 0]
+    assert follow("docs/tutorial/first-failure.md", terminal) == [0, 1, 1, 0]

@@ -44,6 +44,8 @@ def test_the_scripts_of_the_example_lead_from_two_shards_to_one_summary(tmp_path
 @pytest.mark.slow
 def test_the_commands_of_the_nightly_page_work(tmp_path):
     need("bash")
-    (baseline,) = (block for block in blocks_of((ROOT / "docs/nightly.md").read_text()) if block.language == "toml")
+    (baseline,) = (
+        block for block in blocks_of((ROOT / "docs/how-to/nightly.md").read_text()) if block.language == "toml"
+    )
     (tmp_path / "baseline.toml").write_text(baseline.body)
-    assert follow("docs/nightly.md", Terminal(tmp_path, tmp_path / "state")) == [1, 1, 0, 0]
+    assert follow("docs/how-to/nightly.md", Terminal(tmp_path, tmp_path / "state")) == [1, 1, 0, 0]

@@ -1,4 +1,4 @@
-"""Holds docs/reports.md to the product."""
+"""Holds docs/reference/reports.md to the product."""
 
 import re
 
@@ -12,7 +12,7 @@ from statecert.reports.trace_file import TraceFile
 from tests.docs.following import Terminal, assert_excerpt, blocks_of
 from tests.support import ROOT, need, statecert
 
-PAGE = (ROOT / "docs" / "reports.md").read_text()
+PAGE = (ROOT / "docs/reference/reports.md").read_text()
 
 
 def test_every_field_limit_and_exit_code_is_on_the_page():
