@@ -8,7 +8,7 @@ import statistics
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import hypothesis
 from hypothesis.configuration import set_hypothesis_home_dir
@@ -17,12 +17,14 @@ from hypothesis.stateful import run_state_machine_as_test
 from textbook import textbook_machine
 
 from statecert.bugs import bank
-from statecert.engine.case import Bench
-from statecert.engine.explorer import explore
-from statecert.engine.job import Job, Settings
-from statecert.engine.live_port import LivePort
-from statecert.engine.plan import DEFAULT
-from statecert.engine.selection import select
+from statecert.deadlines import Budget
+from statecert.drive.case import Bench
+from statecert.drive.live_port import LivePort
+from statecert.generate.explorer import explore
+from statecert.generate.plan import DEFAULT
+from statecert.jobs.job import Settings
+from statecert.jobs.runner import run_job
+from statecert.jobs.selection import select
 from statecert.strategies.generator import Reach
 from statecert.suites import SUITES
 from statecert.transports.targets import factory_target
@@ -38,8 +40,8 @@ class Stop(BaseException):
 
 
 def default_run(bench, watch):
-    settings = Settings(selection=select(SUITES, "strict", [SUITE.name]), plan=DEFAULT, seed=1, seconds=3600)
-    Job(SUITES, bench.port, "bug", settings, watch).run()
+    settings = Settings(label="bug", selection=select(SUITES, "strict", [SUITE.name]), plan=DEFAULT, seed=1)
+    run_job(nullcontext(bench.port), settings, Budget(3600), on_outcome=watch)
 
 
 def explorer_alone(bench, watch):

@@ -8,12 +8,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from statecert.backends.memory import MemoryBackend
-from statecert.engine.linearizability import Operation, overlapping_writes
-from statecert.engine.suite import Suite
-from statecert.engine.worlds import World, advance, spread
+from statecert.judge.linearizability import Operation, overlapping_writes
+from statecert.judge.worlds import World, advance, spread
 from statecert.models.step import Call, Json, Model, Violation
 from statecert.strategies.dice import Dice
 from statecert.strategies.generator import Reach
+from statecert.suite.suite import Suite
 from statecert.transports.codec import decode, encode
 from statecert.transports.dispatcher import Dispatcher
 

@@ -11,11 +11,11 @@ import subprocess
 import sys
 import time
 
-from statecert.engine.case import Bench
-from statecert.engine.explorer import explore
-from statecert.engine.live_port import LivePort
-from statecert.engine.outcome import Outcome
-from statecert.engine.plan import DEFAULT
+from statecert.drive.case import Bench
+from statecert.drive.live_port import LivePort
+from statecert.generate.explorer import explore
+from statecert.generate.plan import DEFAULT
+from statecert.judge.history import Outcome
 from statecert.strategies.generator import Reach
 from statecert.suites import SUITES
 from statecert.transports.codec import encode

@@ -11,15 +11,15 @@ from unittest.mock import patch
 
 from histories import brute_force, history
 
-from statecert.engine import linearizability
-from statecert.engine.case import Bench
-from statecert.engine.explorer import explore
-from statecert.engine.linearizability import Linearized, linearize
-from statecert.engine.live_port import LivePort
-from statecert.engine.suite import Suite
-from statecert.engine.worlds import World
+from statecert.drive.case import Bench
+from statecert.drive.live_port import LivePort
+from statecert.generate.explorer import explore
+from statecert.judge import linearizability
+from statecert.judge.linearizability import Linearized, linearize
+from statecert.judge.worlds import World
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Reach
+from statecert.suite.suite import Suite
 from statecert.suites import SUITES
 from statecert.transports.targets import resolve_target
 

@@ -23,10 +23,11 @@ from cosmic_ray.mutating import mutate_code
 from msgspec.structs import replace
 
 import statecert.backends
-from statecert.engine.job import Job, Settings
-from statecert.engine.live_port import LivePort
-from statecert.engine.plan import DEFAULT
-from statecert.engine.selection import select
+from statecert.drive.live_port import LivePort
+from statecert.generate.plan import DEFAULT
+from statecert.jobs.job import Settings
+from statecert.jobs.runner import run_job
+from statecert.jobs.selection import select
 from statecert.suites import SUITES
 from statecert.transports.targets import factory_target
 
@@ -76,15 +77,10 @@ def judge(suite: str, path: Path, mutant: str) -> None:
     except Exception:
         sys.exit(12)
     plan = replace(DEFAULT, minimising_seconds=0)
-    with LivePort(factory_target(backend, "mutant"), timeout=2) as port:
-        job = Job(SUITES, port, "mutant", Settings(selection=select(SUITES, "strict", [suite]), plan=plan, seed=1))
-        report = job.run(stop_at_a_finding).report
+    settings = Settings(label="mutant", selection=select(SUITES, "strict", [suite]), plan=plan, seed=1)
+    port = LivePort(factory_target(backend, "mutant"), timeout=2)
+    report = run_job(port, settings, until=lambda job: bool(job.broken_rules)).report
     sys.exit({"pass": 11, "incomplete": 13}.get(report.verdict, 10))
-
-
-def stop_at_a_finding(job: Job) -> None:
-    if job.finding_count:
-        raise KeyboardInterrupt
 
 
 def change(path: Path, source: str, mutant: str) -> str:

@@ -6,7 +6,7 @@ To be fair to it, it has the same model as its judge, stages holds, sends malfor
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, precondition, rule
 
-from statecert.engine.case import Case
+from statecert.drive.case import Case
 from statecert.models.permissions.rows import BEHAVIORS, ORIGINS, to_rows
 from statecert.models.trace import RELEASE, Step
 from statecert.strategies.permissions import steps

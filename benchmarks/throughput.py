@@ -15,13 +15,12 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 from msgspec.structs import replace
 
-from statecert.engine.case import Bench
-from statecert.engine.explorer import explore
-from statecert.engine.job import rare_collections
-from statecert.engine.live_port import LivePort
-from statecert.engine.plan import FUZZ
-from statecert.engine.walk import Walk
-from statecert.machines.driver import Drive
+from statecert.drive.case import Bench
+from statecert.drive.live_port import LivePort
+from statecert.generate.explorer import RandomWalk, explore
+from statecert.generate.machine import MachineRunner
+from statecert.generate.plan import FUZZ
+from statecert.jobs.runner import rare_collections
 from statecert.strategies.generator import Reach
 from statecert.suites import SUITES
 from statecert.transports.codec import decode, encode
@@ -77,7 +76,7 @@ def explorer(port, suite, seeds):
 def machine(port, suite, seeds):
     """Counts the steps that did something: the ones drawn after a trace is over are free, and are left out."""
     steps = 0
-    advance = Walk.advance
+    advance = RandomWalk.advance
 
     def counted(walk, word):
         nonlocal steps
@@ -85,12 +84,12 @@ def machine(port, suite, seeds):
         advance(walk, word)
 
     def work():
-        before, Walk.advance = steps, counted
+        before, RandomWalk.advance = steps, counted
         try:
             with rare_collections():
-                Drive(*bench_and_reach(port, suite), lambda outcome: None, None).run(30, str(next(seeds)), False)
+                list(MachineRunner(*bench_and_reach(port, suite), None).run(30, str(next(seeds)), False))
         finally:
-            Walk.advance = advance
+            RandomWalk.advance = advance
         return steps - before
 
     return work

@@ -3,11 +3,12 @@
 from msgspec import Struct
 
 from statecert.bugs.planting import Bug
-from statecert.engine.job import Job, Settings
-from statecert.engine.live_port import LivePort
-from statecert.engine.plan import DEFAULT, Plan
-from statecert.engine.selection import select
+from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
+from statecert.generate.plan import DEFAULT, Plan
+from statecert.jobs.job import Settings
+from statecert.jobs.runner import run_job
+from statecert.jobs.selection import select
 from statecert.reports.result import Finding
 from statecert.reports.trace_file import TraceFile
 from statecert.suites import SUITES
@@ -38,11 +39,7 @@ def obstacle_to(bug: Bug) -> SetupError | None:
 
 def hunt(bug: Bug, seed: int, stdio: bool = False, plan: Plan = DEFAULT) -> Catch:
     target = served_target(bug.target) if stdio else resolve_target(bug.target)
-    settings = Settings(selection=select(SUITES, "strict", [bug.suite]), plan=plan, seed=seed, pace=target.pace)
-    with LivePort(target, _TIMEOUT_SECONDS) as port:
-        job = Job(SUITES, port, target.label, settings)
-        for _ in job.work():
-            if bug.rule in job.broken_rules:
-                break
-    result = job.result()
+    selection = select(SUITES, "strict", [bug.suite])
+    settings = Settings(label=target.label, selection=selection, plan=plan, seed=seed, pace=target.pace)
+    result = run_job(LivePort(target, _TIMEOUT_SECONDS), settings, until=lambda job: bug.rule in job.broken_rules)
     return Catch(bug, result.report.findings, result.traces)

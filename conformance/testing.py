@@ -22,23 +22,24 @@ def conformance_tests(
     `corpus` is a folder that keeps every finding, to be run first next time.
     """
     # Imported here, since every adapter that is served imports this package.
-    import secrets
     import warnings
 
     import pytest
 
-    from statecert.engine.findings import fingerprinted
-    from statecert.engine.job import Job, Settings
-    from statecert.engine.live_port import LivePort
-    from statecert.engine.plan import DEFAULT
-    from statecert.engine.selection import select
+    from statecert.deadlines import Budget
+    from statecert.drive.live_port import LivePort
     from statecert.errors import SetupError
-    from statecert.nightly.corpus import Corpus
+    from statecert.generate.plan import DEFAULT
+    from statecert.jobs.selection import select
+    from statecert.jobs.session import Session
     from statecert.reports.folder import write_traces
     from statecert.reports.terminal import show_report
     from statecert.reports.text import printable
     from statecert.suites import SUITES
-    from statecert.transports.targets import factory_target, resolve_target
+    from statecert.transports.targets import Connection, factory_target, resolve_target
+
+    def warn(sentence: str) -> None:
+        warnings.warn(printable(sentence), stacklevel=1)
 
     def problem_with(suite: str, folder: Path) -> str | None:
         if level not in ("core", "strict"):
@@ -48,24 +49,15 @@ def conformance_tests(
             resolved = factory_target(target, f"{target.__module__}:{getattr(target, '__qualname__', 'factory')}")
         else:
             resolved = resolve_target(target) if isinstance(target, str) else resolve_target(None, target)
-        chosen_seed = secrets.randbelow(10**9) if seed is None else seed
-        settings = Settings(selection=selection, plan=DEFAULT, seed=chosen_seed, pace=resolved.pace)
-        kept = None if corpus is None else Corpus(Path(corpus))
-        for sentence in kept.damaged if kept else ():
-            warnings.warn(printable(sentence), stacklevel=1)
-        with LivePort(resolved, timeout) as port:
-            if not suites and suite not in port.hello.suites and port.hello.suites.keys() & SUITES.keys():
-                pytest.skip(f"the target does not declare the suite {suite}")
-            job = Job(SUITES, port, resolved.label, kept.applied_to(settings) if kept else settings)
-            # Not `job.run()`: that would turn Ctrl-C into a verdict, and pytest would go on to the next test.
-            for _ in job.work():
-                pass
-        result = job.result()
-        if resolved.check_wire:
-            result = fingerprinted(resolved.check_wire(result, timeout))
-        if kept:
-            result = kept.marked(result)
-            kept.keep(result)
+        if not suites:
+            with LivePort(resolved, timeout) as port:
+                if suite not in port.hello.suites and port.hello.suites.keys() & SUITES.keys():
+                    pytest.skip(f"the target does not declare the suite {suite}")
+        kept = None if corpus is None else Path(corpus)
+        session = Session(
+            connection=Connection(timeout=timeout), selection=selection, plan=DEFAULT, seed=seed, corpus=kept
+        )
+        result = session.run(resolved, Budget(), warn, lambda progress: None)
         write_traces(result, folder)
         return None if result.report.verdict == "pass" else show_report(result.report, folder)
 

@@ -49,8 +49,6 @@ class Model(ABC, Generic[State]):
     rules: tuple[Rule, ...]
     writes: frozenset[str]
     """The methods that may change the store."""
-    waiting: frozenset[str] = frozenset()
-    """The methods that may wait for a held call."""
     aliasing_rule: str | None = None
     """The rule that is broken if editing an argument or a result changes the store."""
     circumstantial: frozenset[str] = frozenset()
@@ -95,6 +93,10 @@ class Model(ABC, Generic[State]):
     def may_overlap(self, first: Call, second: Call) -> bool:
         """Whether two calls that may each be sent now may be sent in either order, or at once."""
         return True
+
+    def is_remembered(self, call: Call) -> bool:
+        """Whether later replies depend on when this read was made."""
+        return False
 
     def essence(self, state: State) -> object:
         """The part of the state that decides verdicts. The rest only names rules and counts hits."""

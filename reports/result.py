@@ -15,6 +15,9 @@ EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 2, "incomplete"
 
 MAX_SAMPLES = 32
 
+STOPPED = "The job was stopped before its end."
+NO_WIRE_CHECK = "The adapter was not checked against the OpenAPI document: `statecert run` does that."
+
 
 class RuleResult(Struct, frozen=True):
     id: str

@@ -11,11 +11,13 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from statecert.engine.case import Bench
-from statecert.engine.job import Job, Settings
-from statecert.engine.live_port import LivePort
-from statecert.engine.plan import DEFAULT
-from statecert.engine.selection import select
+from statecert.deadlines import Budget
+from statecert.drive.case import Bench
+from statecert.drive.live_port import LivePort
+from statecert.generate.plan import DEFAULT
+from statecert.jobs import runner
+from statecert.jobs.job import Settings
+from statecert.jobs.selection import select
 from statecert.suites import SUITES
 from statecert.transports.targets import Target, factory_target
 
@@ -56,13 +58,26 @@ def read_report(folder):
     return json.loads((Path(folder) / "report.json").read_text())
 
 
-def run_job(target, *, suites=(), level="strict", rules=(), skip=(), seed=1, plan=QUICK, timeout=5.0, **settings):
+def run_job(
+    target,
+    *,
+    suites=(),
+    level="strict",
+    rules=(),
+    skip=(),
+    seed=1,
+    plan=QUICK,
+    timeout=5.0,
+    seconds=None,
+    on_outcome=None,
+    **settings,
+):
     """A job in this process, on a Target or a backend's factory. Gives its Result."""
     if not isinstance(target, Target):
         target = factory_target(target, "test")
     selection = select(SUITES, level, suites, rules, skip)
-    with LivePort(target, timeout) as port:
-        return Job(SUITES, port, target.label, Settings(selection=selection, plan=plan, seed=seed, **settings)).run()
+    settings = Settings(label=target.label, selection=selection, plan=plan, seed=seed, **settings)
+    return runner.run_job(LivePort(target, timeout), settings, Budget(seconds), on_outcome=on_outcome)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Which capabilities mean anything to a suite."""
 
-from statecert.protocol import schema
 from statecert.suites import SUITES
 
 CAPABILITIES = ("hold", "concurrent", "durable", "shared", "faults")
@@ -10,8 +9,7 @@ def capabilities_of(suite: str) -> list[str]:
     known = {rule.needs for rule in SUITES[suite].rules.values()}
     if "concurrent" in known:
         known.add("shared")
-    params = (schema.definitions(suite)[f"{method}.params"] for method in schema.methods(suite))
-    if any("fault" in one.get("properties", ()) for one in params):
+    if SUITES[suite].interface.fault_params:
         known.add("faults")
     return [capability for capability in CAPABILITIES if capability in known]
 

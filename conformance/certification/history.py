@@ -10,8 +10,8 @@ import msgspec
 
 from statecert.certification.credentials import without_credentials
 from statecert.certification.refusal import Refusal
-from statecert.engine.outcome import Outcome
 from statecert.errors import SetupError
+from statecert.judge.history import Outcome
 from statecert.reports.trace_file import Exchange
 from statecert.transports.codec import NOT_JSON, encode
 from statecert.transports.targets import Target

@@ -12,7 +12,7 @@ from statecert.certification.capabilities import capabilities_of, not_declared
 from statecert.certification.keys import fingerprint
 from statecert.certification.plan import FixedPlan
 from statecert.certification.rejudging import rejudge
-from statecert.engine.port import Hello
+from statecert.drive.port import Hello
 from statecert.reports.badge import badge
 from statecert.reports.certificate import Certificate, Resource, SuiteClaim, Transport
 from statecert.reports.certificate_page import certificate_page

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from statecert.engine.job import Settings
-from statecert.engine.plan import Plan
-from statecert.engine.selection import select
 from statecert.errors import SetupError
+from statecert.generate.plan import Plan
+from statecert.jobs.job import Settings
+from statecert.jobs.selection import select
 from statecert.models.rules import Level
 from statecert.reports.certificate import PlanClaim
 from statecert.suites import SUITES
@@ -28,7 +28,7 @@ class FixedPlan(Struct, frozen=True):
 
     def settings(self, level: Level, suites: Sequence[str], challenge: str | None) -> Settings:
         selection = select(SUITES, level, suites)
-        return Settings(selection=selection, plan=self.effort, seed=self.seed(challenge), pace=_PACE)
+        return Settings(label="", selection=selection, plan=self.effort, seed=self.seed(challenge), pace=_PACE)
 
     def claim(self, challenge: str | None) -> PlanClaim:
         return PlanClaim(self.version, self.effort.calls, _PACE, self.effort.minimum_hits, self.seed(challenge))

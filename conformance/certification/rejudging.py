@@ -6,7 +6,7 @@ are counted as they were live.
 
 import multiprocessing
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
@@ -16,15 +16,14 @@ from msgspec import Struct
 from statecert.certification.history import history_name, read_history
 from statecert.certification.plan import FixedPlan
 from statecert.certification.refusal import Refusal
-from statecert.engine.job import Job, Settings
-from statecert.engine.outcome import Outcome
-from statecert.engine.port import Hello, Playback, TapeMismatch
+from statecert.drive.port import Hello, Playback, TapeMismatch
 from statecert.errors import SetupError
+from statecert.jobs.runner import run_job
+from statecert.judge.history import Outcome
 from statecert.models.rules import Level
 from statecert.reports.certificate import Tally
 from statecert.reports.result import Report
 from statecert.reports.text import clipped
-from statecert.suites import SUITES
 from statecert.transports.codec import describe
 from statecert.transports.link import Breakdown
 
@@ -35,7 +34,9 @@ class _Hearing(Struct, frozen=True):
     suite: str
     folder: Path
     hello: Hello
-    settings: Settings
+    plan: FixedPlan
+    level: Level
+    challenge: str | None
 
 
 class _Witness(Playback):
@@ -54,7 +55,7 @@ class _Witness(Playback):
 
 def rejudge(folder: Path, hello: Hello, plan: FixedPlan, level: Level, challenge: str | None) -> dict[str, Tally]:
     """What the history of each suite in `hello` amounts to. Raises `Refusal` unless each is a pass of the plan."""
-    hearings = [_Hearing(suite, folder, hello, plan.settings(level, [suite], challenge)) for suite in hello.suites]
+    hearings = [_Hearing(suite, folder, hello, plan, level, challenge) for suite in hello.suites]
     return _side_by_side(hearings) if len(hearings) > 1 else {one.suite: _tally(one) for one in hearings}
 
 
@@ -136,13 +137,12 @@ def _play(hearing: _Hearing, port: _Witness, name: str) -> Report:
             raise Refusal(f"{name} has overlapping calls that are too costly to judge, {where}.")
         check_the_calls()
 
-    job = Job(SUITES, port, "", hearing.settings, check)
     try:
-        for _ in job.work():
-            pass
-    except SetupError:
-        check_the_calls()
-        raise Refusal(f"{name} shows an adapter that failed its first check.") from None
+        report = run_job(
+            nullcontext(port),
+            hearing.plan.settings(hearing.level, [hearing.suite], hearing.challenge),
+            on_outcome=check,
+        ).report
     except Refusal:
         raise
     except Exception as error:
@@ -150,4 +150,6 @@ def _play(hearing: _Hearing, port: _Witness, name: str) -> Report:
         cause = clipped(describe(error)[0], 200)
         raise Refusal(f"{name} could not be judged at entry {port.played}: {cause}") from None
     check_the_calls()
-    return job.result().report
+    if report.error:
+        raise Refusal(f"{name} shows an adapter that failed its first check.")
+    return report

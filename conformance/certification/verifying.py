@@ -13,7 +13,7 @@ from statecert.certification.history import history_name
 from statecert.certification.plan import PLAN, FixedPlan
 from statecert.certification.refusal import Refusal
 from statecert.certification.rejudging import rejudge
-from statecert.engine.port import Hello
+from statecert.drive.port import Hello
 from statecert.errors import SetupError
 from statecert.models.rules import CONTRACT_VERSION
 from statecert.reports.certificate import Certificate, Tally

@@ -1,5 +1,6 @@
 import shlex
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -12,9 +13,14 @@ from statecert.certification.keys import fingerprint, public_path, read_private_
 from statecert.certification.plan import PLAN, checked_challenge
 from statecert.certification.refusal import Refusal
 from statecert.cli.job_options import suite_options
-from statecert.cli.jobs import hand_over, with_progress
-from statecert.cli.options import Connection, TargetCommand
+from statecert.cli.jobs import hand_over
+from statecert.cli.options import TargetCommand
+from statecert.cli.progress import progress_display
+from statecert.deadlines import Budget
+from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
+from statecert.jobs.runner import run_job
+from statecert.jobs.session import with_wire_check
 from statecert.models.rules import Level
 from statecert.reports.certificate import Certificate, show_certificate
 from statecert.reports.files import write_atomically
@@ -22,6 +28,7 @@ from statecert.reports.folder import make_folder, write_folder
 from statecert.reports.result import EXIT_CODES, Report
 from statecert.reports.terminal import show_report
 from statecert.reports.text import printable
+from statecert.transports.targets import Connection
 
 _NOT_FOR_A_FIXED_PLAN = ("--skip", "--rule", "--time", "--baseline", "--seed")
 
@@ -76,13 +83,19 @@ def run_order(
     """The evidence is gathered and signed elsewhere, so that a file that turns up in `out` is never signed."""
     settings = order.plan.settings(level, suites, order.challenge)
     target = connection.resolve()
+    settings = replace(settings, label=target.label)
     _claim(out, connection.wire_log)
     with tempfile.TemporaryDirectory(prefix="statecert-") as name:
         draft = Path(name)
-        with connection.port(target) as port, Recorder(draft, target) as recorder:
+        port = LivePort(target, connection.timeout, connection.wire_log)
+        with port, Budget(signals=True) as budget, Recorder(draft, target) as recorder, progress_display() as show:
             hello = port.hello = known_part(port.hello)
-            result = with_progress(port, target.label, settings, recorder.record)
-        checked = target.check_wire(result, connection.timeout) if target.check_wire else result
+            result = checked = run_job(
+                nullcontext(port), settings, budget, on_progress=show, on_outcome=recorder.record
+            )
+        if target.is_http:
+            with Budget(signals=True) as budget:
+                checked = with_wire_check(result, target, connection, settings.selection, budget)
         if checked.report.verdict != "pass":
             hand_over(checked, out)
             return checked.report, None
@@ -91,7 +104,7 @@ def run_order(
         click.echo(show_report(result.report, None))
         click.echo("Judging the histories again, before signing them.", err=True)
         try:
-            certificate = issue(order, result, hello, target.check_wire is not None, draft)
+            certificate = issue(order, result, hello, target.is_http, draft)
         except Refusal as refusal:
             write_folder(result, out)
             raise SetupError(

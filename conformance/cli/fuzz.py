@@ -5,7 +5,7 @@ import click
 from statecert.cli.job_options import job_options
 from statecert.cli.jobs import do_job
 from statecert.cli.options import TargetCommand
-from statecert.engine.plan import FUZZ
+from statecert.generate.plan import FUZZ
 
 _DEFAULT_SECONDS = 60.0
 
@@ -17,4 +17,4 @@ def fuzz(seconds: float | None, **options: Any) -> int:
 
     It takes the targets and options of `run`. Ctrl-C or SIGTERM ends it early, with a report.
     """
-    return do_job(FUZZ, seconds=seconds or _DEFAULT_SECONDS, checks_wire=False, **options)
+    return do_job(plan=FUZZ, seconds=seconds or _DEFAULT_SECONDS, **options)

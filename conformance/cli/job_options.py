@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from statecert.cli.options import Duration
-from statecert.nightly.gateways import MAX_WORKERS
+from statecert.jobs.gateways import MAX_WORKERS
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -5,9 +5,10 @@ import click
 from statecert.cli.job_options import baseline_option
 from statecert.cli.jobs import hand_over
 from statecert.errors import SetupError
-from statecert.nightly.baseline import read_baseline
-from statecert.nightly.finished_jobs import read_jobs
+from statecert.jobs.baseline import read_baseline
+from statecert.jobs.merge import read_jobs
 from statecert.reports.merging import merged
+from statecert.suites import SUITES
 
 
 @click.command()
@@ -21,4 +22,4 @@ def merge(folders: tuple[Path, ...], out: Path, baseline: Path | None) -> int:
     if out.resolve() in {folder.resolve() for folder in folders}:
         raise SetupError(f"{out} is one of the jobs to merge, and would be overwritten.", "Choose another --out.")
     result = merged(read_jobs(folders))
-    return hand_over(read_baseline(baseline).applied_to(result) if baseline else result, out)
+    return hand_over(read_baseline(baseline, SUITES).applied_to(result) if baseline else result, out)

@@ -1,17 +1,12 @@
 """The arguments that name a target, which several commands share."""
 
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
-from msgspec import Struct
 
-from statecert.engine.live_port import LivePort
-from statecert.errors import SetupError
-from statecert.transports.targets import Target, resolve_target
+from statecert.transports.targets import Connection
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 _MAX_SECONDS = 30 * 24 * 3600
@@ -68,32 +63,3 @@ class TargetCommand(click.Command):
         own = {name: ctx.params.pop(name) for name in Connection.__struct_fields__ if name != "command"}
         ctx.params["connection"] = Connection(command=tuple(args[split + 1 :]), **own)
         return rest
-
-
-class Connection(Struct, frozen=True, kw_only=True):
-    """How the user said to reach the target."""
-
-    target: str | None
-    command: tuple[str, ...]
-    timeout: float
-    wire_log: Path | None
-    headers: tuple[str, ...] = ()
-    ca_file: str | None = None
-
-    def __repr__(self) -> str:
-        # A traceback that shows its arguments must not show credentials.
-        return "Connection(...)"
-
-    def resolve(self) -> Target:
-        return resolve_target(self.target, self.command, self.headers, self.ca_file, self.wire_log)
-
-    @contextmanager
-    def port(self, target: Target) -> Iterator[LivePort]:
-        with ExitStack() as stack:
-            try:
-                log = stack.enter_context(self.wire_log.open("wb")) if self.wire_log else None
-            except OSError as error:
-                raise SetupError(
-                    f"{self.wire_log} could not be written: {error.strerror}.", "Choose another file."
-                ) from None
-            yield stack.enter_context(LivePort(target, self.timeout, log))

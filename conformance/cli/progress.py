@@ -1,30 +1,36 @@
 """Progress on stderr: a bar on a terminal, and a line now and then in a log."""
 
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as ProgressBar
+
+from statecert.deadlines import Deadline
+from statecert.jobs.runner import Progress
 
 _FIRST_LINE_SECONDS = 2.0
 _MAX_LINE_SECONDS = 300.0
 
-Update = Callable[[float, str], None]
-"""Takes the share that is done, and what is going on."""
-
 
 @contextmanager
-def progress_display() -> Iterator[Update]:
+def progress_display() -> Iterator[Callable[[Progress], None]]:
     console = Console(stderr=True)
     if not console.is_terminal:
         yield _Lines().update
         return
     columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=console, transient=True, refresh_per_second=5) as bar:
+    with ProgressBar(*columns, console=console, transient=True, refresh_per_second=5) as bar:
         task = bar.add_task("", total=1)
-        yield lambda done, status: bar.update(task, completed=done, description=status)
+        yield lambda progress: bar.update(task, completed=progress.done, description=_status(progress))
+
+
+def _status(progress: Progress) -> str:
+    report = progress.result.report
+    trouble = ", incomplete" if report.incidents or report.error else ""
+    return f"{report.stats.operations:,} calls, {len(report.findings)} finding(s){trouble}"
 
 
 class _Lines:
@@ -32,10 +38,10 @@ class _Lines:
 
     def __init__(self) -> None:
         self._gap = _FIRST_LINE_SECONDS
-        self._due = time.monotonic() + self._gap
+        self._due = Deadline(self._gap)
 
-    def update(self, done: float, status: str) -> None:
-        if time.monotonic() >= self._due:
-            print(f"{done:4.0%}  {status}", file=sys.stderr, flush=True)
+    def update(self, progress: Progress) -> None:
+        if self._due.has_passed:
+            print(f"{progress.done:4.0%}  {_status(progress)}", file=sys.stderr, flush=True)
             self._gap = min(self._gap * 1.3, _MAX_LINE_SECONDS)
-            self._due = time.monotonic() + self._gap
+            self._due = Deadline(self._gap)

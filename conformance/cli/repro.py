@@ -2,18 +2,19 @@ from pathlib import Path
 
 import click
 
-from statecert.cli.options import Connection, TargetCommand
-from statecert.engine.diagnosis import Diagnosis
-from statecert.engine.findings import finding_of
-from statecert.engine.outcome import Outcome
-from statecert.engine.reproduction import bench_for, load_trace, rejudge, reproduce
+from statecert.cli.options import TargetCommand
+from statecert.diagnose.diagnosis import Diagnosis
+from statecert.diagnose.findings import finding_of
+from statecert.diagnose.reproduction import bench_for, load_trace, rejudge, reproduce
+from statecert.drive.live_port import LivePort
+from statecert.judge.history import Outcome
 from statecert.reports.result import EXIT_CODES
 from statecert.reports.terminal import show_finding
 from statecert.reports.text import printable
 from statecert.reports.trace_file import TraceFile
 from statecert.suites import SUITES
 from statecert.transports.http_link import POST
-from statecert.transports.targets import is_http
+from statecert.transports.targets import Connection, is_http
 
 
 @click.command(cls=TargetCommand)
@@ -31,7 +32,7 @@ def repro(trace: Path, recorded: bool, connection: Connection) -> int:
         result, name = rejudge(suite, saved), "the recorded history"
     else:
         target = connection.resolve()
-        with connection.port(target) as port:
+        with LivePort(target, connection.timeout, connection.wire_log) as port:
             bench = bench_for(suite, saved, port)
             lacking = next(filter(None, map(bench.lacks, saved.steps)), None)
             if lacking:
@@ -56,7 +57,7 @@ def _post_again(saved: TraceFile, recorded: bool, connection: Connection) -> int
         verdict, text = post_as_recorded(suite, saved)
     elif is_http(connection.target or ""):
         target = connection.resolve()
-        with connection.port(target) as port:
+        with LivePort(target, connection.timeout, connection.wire_log) as port:
             verdict, text = post_again(bench_for(suite, saved, port), saved, target.label)
     else:
         verdict, text = "incomplete", "INCOMPLETE: to run this trace, the target needs to be an HTTP adapter."

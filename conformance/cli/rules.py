@@ -2,7 +2,7 @@ import textwrap
 
 import click
 
-from statecert.engine.selection import matching
+from statecert.jobs.selection import matching
 from statecert.reports.catalogue import marks
 from statecert.suites import SUITES
 

@@ -5,7 +5,7 @@ import click
 from statecert.cli.job_options import job_options
 from statecert.cli.jobs import do_job
 from statecert.cli.options import TargetCommand
-from statecert.engine.plan import DEFAULT
+from statecert.generate.plan import DEFAULT
 
 
 @click.command(cls=TargetCommand)
@@ -16,4 +16,4 @@ def run(**options: Any) -> int:
     TARGET is memory (the default), sqlite, postgresql://..., http(s)://... or package.module:factory.
     A COMMAND after `--` is a stdio adapter.
     """
-    return do_job(DEFAULT, **options)
+    return do_job(plan=DEFAULT, **options)

@@ -9,8 +9,8 @@ import sys
 from importlib.resources import files
 from typing import Any
 
-from statecert.protocol import schema
 from statecert.protocol.backend import Json
+from statecert.protocol.calls import COMMON, PROTOCOL_VERSION, bundled, bundled_suites
 
 _COMPONENTS = "#/components/schemas/"
 _ABOUT = (
@@ -28,15 +28,15 @@ def rendered() -> str:
 
 
 def document() -> Json:
-    suites = sorted(schema.suite_names())
+    suites = list(bundled_suites())
     paths, components = {}, {}
-    for suite in (schema.COMMON, *suites):
-        for name, definition in schema.definitions(suite).items():
+    for suite in (COMMON, *suites):
+        for name, definition in bundled(suite).definitions.items():
             components[_component(suite, name)] = _relinked(suite, definition)
-        for method in schema.methods(suite):
-            wire_method = method if suite == schema.COMMON else f"{suite}/{method}"
+        for method in bundled(suite).calls:
+            wire_method = method if suite == COMMON else f"{suite}/{method}"
             paths[f"/v1/{wire_method}"] = {"post": _operation(suite, method)}
-    components[_component(schema.COMMON, "open.params")]["allOf"] = [
+    components[_component(COMMON, "open.params")]["allOf"] = [
         {
             "if": {"required": ["suite"], "properties": {"suite": {"const": suite}}},
             "then": {"properties": {"config": {"$ref": _COMPONENTS + _component(suite, "config")}}},
@@ -47,7 +47,7 @@ def document() -> Json:
         "openapi": "3.1.0",
         "info": {
             "title": "The statecert adapter protocol",
-            "version": str(schema.PROTOCOL_VERSION),
+            "version": str(PROTOCOL_VERSION),
             "description": _ABOUT,
         },
         "paths": paths,
@@ -66,7 +66,7 @@ def _operation(suite: str, method: str) -> Json:
     if method != "hello":
         responses["404"] = {"description": "The store is unknown."}
     return {
-        "operationId": method if suite == schema.COMMON else f"{suite}_{method}",
+        "operationId": method if suite == COMMON else f"{suite}_{method}",
         "tags": [suite],
         "requestBody": {"required": True, "content": content("params")},
         "responses": responses,
@@ -75,7 +75,7 @@ def _operation(suite: str, method: str) -> Json:
 
 def _component(suite: str, name: str) -> str:
     """Suites reuse names, such as Session, so each has its suite's as a prefix."""
-    is_shared = schema.definitions(suite)[name] is schema.definitions(schema.COMMON).get(name)
+    is_shared = bundled(suite).definitions[name] is bundled(COMMON).definitions.get(name)
     return name if is_shared else f"{suite}.{name}"
 
 

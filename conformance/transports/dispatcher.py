@@ -8,15 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from statecert.protocol import schema
 from statecert.protocol.backend import Backend, Json
+from statecert.protocol.calls import PROTOCOL_VERSION, Interface, Traits, bundled_suites, find_call
 from statecert.transports.holds import HELD, HeldCall, linger, no_pause
 from statecert.transports.threads import settled
 
 PROBES = ["scribble", "overlap"]
 """What only a Python backend can be asked: to have its arguments and results edited, and to overlap on threads."""
-
-_MAY_WAIT = ("registry/replace", "registry/update")
 
 
 class BadRequest(Exception):
@@ -31,58 +29,26 @@ class UnknownStore(BadRequest):
     pass
 
 
-def check_method(method: str) -> None:
-    _params_check(method)
-
-
-def check_request(method: str, params: Any, explain: bool = True) -> None:
-    """Raise BadRequest unless the params fit the method's schema. Servers call this before `Dispatcher.handle`."""
-    suite, name, fits = _params_check(method)
-    if not fits(params):
-        why = schema.explain(suite, name, params) if explain else "for its schema"
-        raise BadRequest(f"The params of {method} are wrong {why}")
-    if method == "open" and params["suite"] in schema.suite_names():
-        suite, config = params["suite"], params["config"]
-        if not schema.validator(suite, "config")(config):
-            why = schema.explain(suite, "config", config) if explain else "for its schema"
-            raise BadRequest(f"The config is wrong {why}")
-
-
-def _params_check(method: str) -> tuple[str, str, Callable[[Any], bool]]:
-    found = _CHECKS.get(method)
-    if found is None:
-        known = schema.split_method("reopen" if method == "scribble" else method)
-        if known is None:
-            raise UnknownMethod(f"There is no method {method!r}")
-        suite, name = known[0], f"{known[1]}.params"
-        found = _CHECKS[method] = (suite, name, schema.validator(suite, name))
-    return found
-
-
-_CHECKS: dict[str, tuple[str, str, Callable[[Any], bool]]] = {}
-
-
 @cache
-def _signatures(suite: str) -> dict[str, tuple[str, list[tuple[str, str]], bool]]:
-    """For each wire method: the store's method, the keyword of each param, and whether it takes a pause."""
+def _signatures(interface: Interface) -> dict[str, tuple[str, list[tuple[str, str]], bool, Traits]]:
+    """For each wire method: the store's method, the keyword of each param, whether it takes a pause, and its traits."""
     table = {}
-    for method in schema.methods(suite):
-        params = schema.definitions(suite)[f"{method}.params"]
-        if "$ref" in params:
-            params = schema.definitions(suite)[params["$ref"].rpartition("/")[2]]
-        names = params["properties"].keys() - {"store", "hold", "keep"}
+    for method, traits in interface.calls.items():
+        params = interface.params(method)
+        names = [name for name in params if name not in ("hold", traits.keeps, traits.takes)]
         keywords = [(name, re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), name)) for name in names]
-        table[f"{suite}/{method}"] = (method, keywords, "hold" in params["properties"])
+        table[f"{interface.name}/{method}"] = (method, keywords, "hold" in params, traits)
     return table
 
 
 class _Attachment:
-    """An open store, with its hold and its kept snapshots."""
+    """An open store, with its hold and the results that it was told to keep."""
 
-    def __init__(self, store: Any, opening: Json) -> None:
+    def __init__(self, store: Any, opening: Json, interface: Interface) -> None:
         self.store = store
         self.opening = opening
-        self.signatures = _signatures(opening["suite"])
+        self.interface = interface
+        self.signatures = _signatures(interface)
         self.kept: dict[str, Any] = {}
         self.held: HeldCall | None = None
         self.arguments: dict[str, Any] = {"open": opening["config"]}
@@ -92,19 +58,19 @@ class _Attachment:
     def call(self, wire_method: str, params: Json) -> Any:
         signature = self.signatures.get(wire_method)
         if signature is None:
-            raise BadRequest(f"A {self.opening['suite']} store has no method {wire_method}")
-        name, keywords, pauses = signature
+            raise BadRequest(f"A {self.interface.name} store has no method {wire_method}")
+        name, keywords, pauses, traits = signature
         arguments = {}
         for param, keyword in keywords:
             if param in params:
                 arguments[keyword] = params[param]
-        keep = params.get("keep")
-        if keep is not None and name in ("kept", "ids"):
-            if keep not in self.kept:
-                raise BadRequest(f"Nothing is kept as {keep!r}")
-            if name == "kept":
-                return self.kept[keep]
-            arguments["snapshot"] = self.kept[keep]
+        if traits.takes in params:
+            handle = params[traits.takes]
+            if handle not in self.kept:
+                raise BadRequest(f"Nothing is kept as {handle!r}")
+            if traits.keyword is None:
+                return self.kept[handle]
+            arguments[traits.keyword] = self.kept[handle]
         else:
             self.arguments[name] = arguments
         method = getattr(self.store, name)
@@ -116,8 +82,8 @@ class _Attachment:
             result = method(**arguments, pause=linger if "overlaps" in params else no_pause)
         if type(result) is not dict:
             result = settled(result)
-        if name == "snapshot" and keep is not None:
-            self.kept[keep] = result
+        if traits.keeps in params:
+            self.kept[params[traits.keeps]] = result
         else:
             self.results[name] = result
         return result
@@ -170,14 +136,32 @@ def _scribble(value: Any, seen: set[int]) -> None:
             value.pop()
 
 
+def _check(interface: Interface, name: str, value: Any, subject: str, explain: bool) -> None:
+    if not interface.validator(name)(value):
+        raise BadRequest(f"{subject} wrong {interface.explain(name, value) if explain else 'for its schema'}")
+
+
 class Dispatcher:
     """Calls on different stores, and overlapping calls on one, may come from different threads."""
 
     def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+        self._backend, self._interfaces = backend, bundled_suites()
         self._attachments: dict[str, _Attachment] = {}
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._scratch_lock = threading.Lock()
+
+    def check_method(self, method: str) -> tuple[Interface, str]:
+        found = find_call("reopen" if method == "scribble" else method, self._interfaces)
+        if found is None:
+            raise UnknownMethod(f"There is no method {method!r}")
+        return found
+
+    def check_request(self, method: str, params: Any, explain: bool = True) -> None:
+        """Raise BadRequest unless the params fit the method's schema. Servers call this before `handle`."""
+        interface, name = self.check_method(method)
+        _check(interface, f"{name}.params", params, f"The params of {method} are", explain)
+        if method == "open" and params["suite"] in self._interfaces:
+            _check(self._interfaces[params["suite"]], "config", params["config"], "The config is", explain)
 
     def handle(self, method: str, params: Json) -> Any:
         """The result of a call, which is still the backend's own object. The params become the backend's."""
@@ -207,11 +191,10 @@ class Dispatcher:
 
     def may_block(self, method: str, params: Json) -> bool:
         """Whether later calls on the store must be able to overtake this one."""
-        return "overlaps" in params or (method in _MAY_WAIT and self.is_holding(params["store"]))
-
-    def is_holding(self, store: str) -> bool:
-        attachment = self._attachments.get(store)
-        return attachment is not None and attachment.held is not None
+        attachment = self._attachments.get(params["store"]) if "/" in method else None
+        if attachment and attachment.held and method.partition("/")[2] in attachment.interface.waiting:
+            return True
+        return "overlaps" in params
 
     def abandon_holds(self) -> None:
         for attachment in list(self._attachments.values()):
@@ -229,12 +212,12 @@ class Dispatcher:
 
     def _hello(self) -> Json:
         backend = self._backend
-        identity = {"protocol": schema.PROTOCOL_VERSION, "name": backend.name, "version": backend.version}
+        identity = {"protocol": PROTOCOL_VERSION, "name": backend.name, "version": backend.version}
         return {**identity, "suites": {suite: list(can) for suite, can in backend.suites.items()}, "probes": PROBES}
 
     def _open(self, params: Json) -> Json:
         name, suite = params["store"], params["suite"]
-        if suite not in self._backend.suites or suite not in schema.suite_names():
+        if suite not in self._backend.suites or suite not in self._interfaces:
             raise BadRequest(f"This backend has no suite {suite!r}")
         if name in self._attachments:
             raise BadRequest(f"The store {name!r} is already open")
@@ -243,5 +226,5 @@ class Dispatcher:
                 self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="statecert-")
             params = {**params, "dir": self._scratch.name}
         store = settled(self._backend.open(name, suite, params["config"], Path(params["dir"]), params["resume"]))
-        self._attachments[name] = _Attachment(store, params)
+        self._attachments[name] = _Attachment(store, params, self._interfaces[suite])
         return {}

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from statecert.deadlines import Deadline
 from statecert.protocol.backend import Json
-from statecert.protocol.schema import PROTOCOL_VERSION
+from statecert.protocol.calls import PROTOCOL_VERSION
 from statecert.transports import http_problems as problems
 from statecert.transports.codec import NOT_JSON, decode_result, encode
 from statecert.transports.http_connection import Connection, Response, Unreadable
@@ -79,9 +80,9 @@ class HttpLink(ThreadedLink):
 
     def _post(self, method: str, body: bytes, seconds: float) -> Response:
         connection = self._connection(seconds)
-        began = time.monotonic()
+        began, deadline = time.monotonic(), Deadline(seconds)
         self._send(connection, method, body, seconds)
-        response = self._receive(connection, method, began + seconds, seconds)
+        response = self._receive(connection, method, deadline, seconds)
         self._round_trip = min(self._round_trip, time.monotonic() - began)
         self.settle_seconds = ThreadedLink.settle_seconds + 2 * self._round_trip
         return response
@@ -124,7 +125,7 @@ class HttpLink(ThreadedLink):
             self._release(connection, reuse=False)
             raise self._breakdown(connection, method, error, seconds) from None
 
-    def _receive(self, connection: Connection, method: str, deadline: float | None, seconds: float) -> Response:
+    def _receive(self, connection: Connection, method: str, deadline: Deadline | None, seconds: float) -> Response:
         reuse = False
         try:
             response = connection.receive(deadline)

@@ -8,7 +8,8 @@ import time
 import httptools
 from msgspec import Struct
 
-from statecert.protocol.schema import MAX_MESSAGE_BYTES
+from statecert.deadlines import Deadline
+from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.transports.http_endpoint import Endpoint
 
 _CHUNK_BYTES = 1 << 16
@@ -61,11 +62,11 @@ class Connection:
         with contextlib.suppress(ConnectionError, ssl.SSLEOFError):
             self._socket.sendall(request)
 
-    def receive(self, deadline: float | None) -> Response:
+    def receive(self, deadline: Deadline | None) -> Response:
         parser = self._parser = httptools.HttpResponseParser(self)
         self._incoming = Response()
         while not self._is_complete:
-            left = None if deadline is None else deadline - time.monotonic()
+            left = None if deadline is None else deadline.left
             if left is not None and left <= 0:
                 raise TimeoutError
             self._socket.settimeout(left)

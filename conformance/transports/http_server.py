@@ -18,10 +18,10 @@ from starlette.types import ASGIApp
 from statecert.errors import SetupError
 from statecert.protocol import openapi
 from statecert.protocol.backend import Backend
-from statecert.protocol.schema import MAX_MESSAGE_BYTES, MAX_NESTING
+from statecert.protocol.calls import MAX_MESSAGE_BYTES, MAX_NESTING
 from statecert.reports.text import clipped, printable
 from statecert.transports.codec import NOT_JSON, decode, describe, encode
-from statecert.transports.dispatcher import BadRequest, UnknownMethod, UnknownStore, check_method, check_request
+from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod, UnknownStore
 from statecert.transports.http_stores import Stores, TooManyStores
 
 _JSON = "application/json"
@@ -31,15 +31,16 @@ _EXPLAINED_BYTES = 1 << 16
 
 
 def application(backend: Backend, idle_seconds: float = _IDLE_STORE_SECONDS) -> Starlette:
-    stores = Stores(backend)
+    dispatcher = Dispatcher(backend)
+    stores = Stores(dispatcher)
 
     async def call(request: Request) -> Response:
         method = request.path_params["method"]
         try:
-            check_method(method)
+            dispatcher.check_method(method)
             body = await _read_body(request)
             params = _parse(body)
-            check_request(method, params, explain=len(body) <= _EXPLAINED_BYTES)
+            dispatcher.check_request(method, params, explain=len(body) <= _EXPLAINED_BYTES)
             return Response(await stores.answer(method, params), media_type=_JSON)
         except BadRequest as error:
             return _error(404 if isinstance(error, UnknownMethod | UnknownStore) else 400, str(error))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 
-from statecert.protocol.backend import Backend, Json
+from statecert.protocol.backend import Json
 from statecert.transports.codec import encode
 from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownStore
 from statecert.transports.threads import in_background
@@ -42,8 +42,8 @@ class _Lane:
 class Stores:
     """To be used from one event loop."""
 
-    def __init__(self, backend: Backend) -> None:
-        self._dispatcher = Dispatcher(backend)
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
         self._lanes: dict[str, _Lane] = {}
 
     async def answer(self, method: str, params: Json) -> bytes:

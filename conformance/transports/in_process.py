@@ -1,16 +1,15 @@
 """The Python transport."""
 
-import threading
 from functools import partial
 from typing import Any
 
+from statecert.deadlines import Overdue, Watchdog
 from statecert.protocol.backend import Backend, Json
 from statecert.transports.codec import decode, decode_result, describe, encode
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.link import Breakdown, no_reply
 from statecert.transports.threaded import ThreadedLink
 from statecert.transports.threads import started
-from statecert.transports.watchdog import Overdue, Watchdog
 
 
 class InProcessLink(ThreadedLink):
@@ -19,7 +18,8 @@ class InProcessLink(ThreadedLink):
     def __init__(self, backend: Backend) -> None:
         super().__init__()
         self._dispatcher = Dispatcher(backend)
-        self._watchdog = Watchdog() if threading.current_thread() is threading.main_thread() else None
+        watchdog = Watchdog()
+        self._watchdog = watchdog if watchdog.arm() else None
 
     def exchange(self, method: str, params: Json, seconds: float) -> Any:
         # The backend must share no object with the model, not even a string, and must speak JSON.
@@ -52,5 +52,5 @@ class InProcessLink(ThreadedLink):
     def stop(self) -> None:
         self._dispatcher.abandon_holds()
         if self._watchdog:
-            self._watchdog.stop()
+            self._watchdog.disarm()
             self._watchdog = None

@@ -13,9 +13,10 @@ from typing import Any, cast
 
 import msgspec
 
+from statecert.deadlines import Deadline
 from statecert.errors import SetupError
 from statecert.protocol.backend import Json
-from statecert.protocol.schema import MAX_MESSAGE_BYTES
+from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.transports.codec import NOT_JSON, decode_result, encode
 from statecert.transports.link import Arrival, Breakdown, Link, Request, no_reply
 
@@ -65,7 +66,7 @@ class StdioLink(Link):
     def call(self, method: str, params: Json, seconds: float) -> Any:
         ticket = self._last_id = self._last_id + 1
         self._sent_at[ticket] = 0
-        deadline = time.monotonic() + seconds
+        deadline = Deadline(seconds)
         self._write(encode({"jsonrpc": "2.0", "id": ticket, "method": method, "params": params}) + b"\n", seconds)
         while arrival := self._receive(deadline):
             if arrival.ticket == ticket:
@@ -84,7 +85,7 @@ class StdioLink(Link):
         return tickets
 
     def collect(self, seconds: float) -> Arrival | None:
-        return self._early.popleft() if self._early else self._receive(time.monotonic() + seconds)
+        return self._early.popleft() if self._early else self._receive(Deadline(seconds))
 
     def close(self) -> None:
         self._pipes[0].close()
@@ -121,17 +122,17 @@ class StdioLink(Link):
             if written == len(data):
                 return
             data = memoryview(data)[written:]
-            deadline = deadline or time.monotonic() + seconds
+            deadline = deadline or Deadline(seconds)
             # Go on reading: the adapter may be unable to take more until its own output is taken.
             readable, writable, _ = select.select([self._output], [self._input], [], seconds)
             if readable:
                 self._read()
-            if time.monotonic() > deadline or not (readable or writable):
+            if deadline.has_passed or not (readable or writable):
                 raise Breakdown("hang", f"the adapter did not read the request within {seconds:g} s")
 
-    def _receive(self, deadline: float) -> Arrival | None:
+    def _receive(self, deadline: Deadline) -> Arrival | None:
         while not self._lines:
-            left = deadline - time.monotonic()
+            left = deadline.left
             if not select.select([self._output], [], [], left if left > 0 else 0)[0]:
                 return None
             self._read()
@@ -175,9 +176,9 @@ class StdioLink(Link):
         return os.waitid(os.P_PID, self._process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
     def _await_exit(self) -> bool:
-        deadline = time.monotonic() + _EXIT_SECONDS
+        deadline = Deadline(_EXIT_SECONDS)
         while self._process.returncode is None and not self._has_exited():
-            if time.monotonic() > deadline:
+            if deadline.has_passed:
                 return False
             time.sleep(0.002)
         return True

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, BinaryIO
 
 from statecert.protocol.backend import Backend
-from statecert.protocol.schema import MAX_MESSAGE_BYTES
+from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.transports.codec import NOT_JSON, decode, describe, encode
-from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod, check_request
+from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod
 from statecert.transports.threads import in_background
 
 _PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD, _INVALID_PARAMS, _INTERNAL_ERROR = (
@@ -67,7 +67,7 @@ class StdioServer:
 
     def _route(self, ticket: Any, method: str, params: Any) -> None:
         try:
-            check_request(method, params)
+            self._dispatcher.check_request(method, params)
         except BadRequest as error:
             self._fail(ticket, _NO_SUCH_METHOD if isinstance(error, UnknownMethod) else _INVALID_PARAMS, str(error))
             return

@@ -8,11 +8,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from statecert.backends.sql.postgresql_url import URL_VARIABLE, passwords_in, postgresql_url
 from statecert.errors import SetupError
-from statecert.reports.result import Result
 from statecert.transports.factories import Factory, find_factory, make_backend
 from statecert.transports.in_process import InProcessLink
 from statecert.transports.link import Link
@@ -34,8 +32,7 @@ class Target(Struct, frozen=True):
     pace: float = 1.0
     """The share of the default effort that suits this transport."""
     secrets: tuple[str, ...] = ()
-    check_wire: Callable[[Result, float], Result] | None = None
-    """Given a job's result and the deadline of a call, adds what a check of the transport's own format finds."""
+    is_http: bool = False
 
     @property
     def label(self) -> str:
@@ -49,18 +46,31 @@ class Target(Struct, frozen=True):
         return text.encode(errors="backslashreplace").decode()
 
 
+class Connection(Struct, frozen=True, kw_only=True):
+    """How the user said to reach the target."""
+
+    target: str | None = None
+    command: tuple[str, ...] = ()
+    timeout: float
+    wire_log: Path | None = None
+    headers: tuple[str, ...] = ()
+    ca_file: str | None = None
+
+    def __repr__(self) -> str:
+        # A traceback that shows its arguments must not show credentials.
+        return "Connection(...)"
+
+    def resolve(self) -> Target:
+        return resolve_target(self.target, self.command, self.headers, self.ca_file)
+
+
 def resolve_target(
-    name: str | None,
-    command: Sequence[str] = (),
-    headers: Sequence[str] = (),
-    ca_file: str | None = None,
-    wire_log: Path | None = None,
+    name: str | None, command: Sequence[str] = (), headers: Sequence[str] = (), ca_file: str | None = None
 ) -> Target:
-    """`wire_log` is the job's, for `check_wire` to add to."""
     if command and name:
         raise SetupError("Both a TARGET and a command after `--` were given.", "Give one of them.")
     if name and is_http(name):
-        return _http_target(name, headers, ca_file, wire_log)
+        return _http_target(name, headers, ca_file)
     if headers or ca_file is not None:
         raise SetupError("--header and --ca-file are for an HTTP target.", "Give its URL, or leave them out.")
     if command:
@@ -92,19 +102,12 @@ def _serving(name: str) -> list[str]:
     return [sys.executable, "-m", "statecert", "serve", name, "--stdio"]
 
 
-def _http_target(url: str, headers: Sequence[str], ca_file: str | None, wire_log: Path | None) -> Target:
+def _http_target(url: str, headers: Sequence[str], ca_file: str | None) -> Target:
     from statecert.transports.http_client import HttpLink
     from statecert.transports.http_endpoint import Endpoint
 
     endpoint = Endpoint(url, headers, ca_file)
-    target = Target((endpoint.url,), partial(HttpLink, endpoint), _HTTP_PACE, endpoint.secrets)
-
-    def check_wire(result: Result, timeout: float) -> Result:
-        from statecert.wire_check.check import check_wire
-
-        return check_wire(target, result, timeout, wire_log)
-
-    return replace(target, check_wire=check_wire)
+    return Target((endpoint.url,), partial(HttpLink, endpoint), _HTTP_PACE, endpoint.secrets, is_http=True)
 
 
 def _postgresql_target(name: str, url: str) -> Target:

@@ -3,8 +3,10 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import IO, Any
 
+from statecert.errors import SetupError
 from statecert.protocol.backend import Json
 from statecert.transports.codec import NOT_JSON, decode, encode
 from statecert.transports.link import Arrival, Breakdown, Link, Request
@@ -14,8 +16,15 @@ FORMAT = 1
 _links = itertools.count(1)
 
 
+def open_wire_log(path: Path, mode: str) -> IO[bytes]:
+    try:
+        return path.open(mode)
+    except OSError as error:
+        raise SetupError(f"{path} could not be written: {error.strerror}.", "Choose another file.") from None
+
+
 class LoggedLink(Link):
-    def __init__(self, link: Link, file: BinaryIO, redact: Callable[[str], str]) -> None:
+    def __init__(self, link: Link, file: IO[bytes], redact: Callable[[str], str]) -> None:
         self.killable, self.local, self.settle_seconds = link.killable, link.local, link.settle_seconds
         self._link, self._file, self._redact = link, file, redact
         self._number = next(_links)

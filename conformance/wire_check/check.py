@@ -1,29 +1,27 @@
 """The wire check of each suite of a job, merged into the job's result."""
 
 import time
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from statecert.engine.case import Bench, run_trace
-from statecert.engine.job import STOPPED
-from statecert.engine.live_port import LivePort
+from statecert.deadlines import Budget, Interrupted
+from statecert.drive.case import Bench, run_trace
+from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.models.rules import WELL_FORMED
 from statecert.models.trace import ENGINE_STEPS, Step, Trace
 from statecert.protocol.backend import Json
-from statecert.reports.result import Finding, Fixed, Result, revised
+from statecert.protocol.calls import Traits
+from statecert.reports.result import STOPPED, Finding, Fixed, Result, revised
 from statecert.reports.text import clipped
 from statecert.reports.trace_file import TraceFile
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Reach
-from statecert.suites import SUITES
+from statecert.suite.suite import Suite
 from statecert.transports.http_link import STORE
-from statecert.transports.targets import Target
 from statecert.wire_check import probes
 from statecert.wire_check.bodies import Bodies, generated_bodies
 from statecert.wire_check.trial import Miss, Trial, Unarranged, finding_of
@@ -32,27 +30,28 @@ from statecert.wire_check.verdicts import may_send
 _MAX_INCIDENTS = 3
 
 
-def check_wire(target: Target, result: Result, timeout: float, wire_log: Path | None) -> Result:
+def check_wire(port: LivePort, known: Mapping[str, Suite], result: Result, budget: Budget) -> Result:
     """A suite is checked if its `well-formed` is selected, and has not failed already."""
     report = result.report
     due = {rule.id for rule in report.rules if rule.status in ("passed", "untested")}
-    suites = [name for name in SUITES if name in report.capabilities and f"{name}.{WELL_FORMED}" in due]
+    suites = [name for name in known if name in report.capabilities and f"{name}.{WELL_FORMED}" in due]
     if not suites or report.error:
         return result
     if report.incidents:
         note = "The adapter was not checked against the OpenAPI document, since the job was incomplete."
         return revised(result, notes=[*report.notes, note])
-    check, port, error = _Check(report.seed), None, None
+    check, error = _Check(report.seed), None
     try:
-        bodies = generated_bodies(tuple(suites), report.seed)
-        with wire_log.open("ab") if wire_log else nullcontext() as log, LivePort(target, timeout, log) as port:
-            for name in suites:
-                check.run(Bench(SUITES[name], port, False, frozenset(report.capabilities[name])), bodies[name])
-    except KeyboardInterrupt:
+        with budget.interrupts():
+            bodies = generated_bodies(tuple(suites), report.seed)
+            with port:
+                for name in suites:
+                    check.run(Bench(known[name], port, False, frozenset(report.capabilities[name])), bodies[name])
+    except Interrupted:
         check.incidents.append(STOPPED)
     except SetupError as problem:
         error = str(problem)
-    return check.merged(result, port.operations if port else 0, error)
+    return check.merged(result, port.operations, error)
 
 
 class _Check:
@@ -110,7 +109,8 @@ class _Check:
             if call not in seen:
                 seen.add(call)
                 yield Trace(tour.config, tuple(steps)), f"{suite.name}/{call}", {"store": STORE, **event.params}
-            if call in suite.model.writes or (call != "kept" and "keep" in event.params):
+            keeps = suite.interface.calls.get(call, Traits()).keeps
+            if call in suite.model.writes or keeps in event.params:
                 steps.append(event.step)
         for method, base in probes.common_bases(suite.name, tour.config, bench.capabilities).items():
             yield Trace(tour.config, ()), method, base

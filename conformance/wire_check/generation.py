@@ -12,8 +12,8 @@ import hypothesis
 import schemathesis
 from schemathesis import GenerationMode
 
-from statecert.protocol import schema
 from statecert.protocol.backend import Json
+from statecert.protocol.calls import COMMON, bundled
 from statecert.transports.codec import encode
 from statecert.wire_check.shapes import params_schema, rewritten
 
@@ -23,8 +23,8 @@ _MAX_RANDOM_SCHEMA = 1500
 
 
 def bodies_of(suite: str, seed: str) -> dict[str, list[Any]]:
-    bodies = {method: _boundary_bodies(suite, method) for method in schema.methods(schema.COMMON)}
-    for method in (f"{suite}/{name}" for name in schema.methods(suite)):
+    bodies = {method: _boundary_bodies(suite, method) for method in bundled(COMMON).calls}
+    for method in (f"{suite}/{name}" for name in bundled(suite).calls):
         bodies[method] = _boundary_bodies(suite, method) + _random_bodies(suite, method, seed)
     return bodies
 

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from statecert.engine.case import Bench
-from statecert.engine.diagnosis import ATTEMPTS
-from statecert.engine.port import Hello, Playback, TapeMismatch
-from statecert.engine.suite import Suite
+from statecert.diagnose.diagnosis import ATTEMPTS
+from statecert.drive.case import Bench
+from statecert.drive.port import Hello, Playback, TapeMismatch
 from statecert.errors import SetupError
-from statecert.protocol import schema
+from statecert.protocol.calls import COMMON, bundled_suites, find_call
 from statecert.reports.result import Verdict
 from statecert.reports.terminal import show_finding
 from statecert.reports.trace_file import TraceFile
+from statecert.suite.suite import Suite
 from statecert.transports.http_link import POST
 from statecert.transports.link import Breakdown
 from statecert.wire_check.trial import Trial, Unarranged, finding_of
@@ -64,7 +64,7 @@ def _concluded(bench: Bench, saved: TraceFile, name: str, live: bool) -> tuple[V
 
 def _request_in(saved: TraceFile) -> tuple[str, str]:
     match next(exchange.arguments for exchange in saved.history if exchange.action == POST):
-        case (str(method), str(body)) if known := schema.split_method(method):
-            if known[0] in (saved.suite, schema.COMMON):
+        case (str(method), str(body)) if known := find_call(method, bundled_suites()):
+            if known[0].name in (saved.suite, COMMON):
                 return method, body
     raise SetupError("The trace file is damaged: its `post` names no call of its suite, or has no body.", _RESTORE)

@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from statecert.engine.case import Bench, Case
-from statecert.engine.diagnosis import ATTEMPTS
-from statecert.engine.findings import fingerprint_of
-from statecert.engine.outcome import Outcome
+from statecert.diagnose.diagnosis import ATTEMPTS
+from statecert.diagnose.findings import fingerprint_of
+from statecert.drive.case import Bench, Case
+from statecert.judge.history import Outcome
 from statecert.models.rules import WELL_FORMED
 from statecert.models.trace import Trace
 from statecert.reports.result import Finding, ShownStep

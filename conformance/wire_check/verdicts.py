@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from statecert.engine.case import Bench
-from statecert.protocol import schema
+from statecert.drive.case import Bench
 from statecert.protocol.backend import Json
+from statecert.protocol.calls import COMMON, bundled, bundled_suites, find_call
 from statecert.transports.codec import NOT_JSON, decode, encode
 from statecert.transports.http_link import STORE
 from statecert.wire_check import shapes
@@ -50,7 +50,7 @@ def demand_on(bench: Bench, state: Any, method: str, text: str) -> Demand | None
 
 def may_send(bench: Bench, state: Any, method: str, params: Json) -> bool:
     arguments = {name: value for name, value in params.items() if name != "store"}
-    if arguments.keys() & {"hold", "fault"} or b"\\u0000" in encode(arguments):
+    if arguments.keys() & {"hold", *bench.suite.interface.fault_params} or b"\\u0000" in encode(arguments):
         return False
     known = shapes.params_schema(bench.suite.name, method)["properties"]
     arguments = {name: value for name, value in arguments.items() if name in known}
@@ -68,11 +68,11 @@ def fault_in_request(method: str, text: str) -> str:
         params = with_a_name(decode(text))
     except NOT_JSON:
         return "The body is not JSON."
-    suite, name = schema.split_method(method) or ("", "")
+    interface, name = find_call(method, bundled_suites()) or (bundled(COMMON), "")
     name = f"{name}.params"
-    if method == "open" and schema.validator(suite, name)(params):
-        return f"The config is wrong {schema.explain(params['suite'], 'config', params['config'])}"
-    return "" if schema.validator(suite, name)(params) else f"The body is wrong {schema.explain(suite, name, params)}"
+    if method == "open" and interface.validator(name)(params):
+        return f"The config is wrong {bundled(params['suite']).explain('config', params['config'])}"
+    return "" if interface.validator(name)(params) else f"The body is wrong {interface.explain(name, params)}"
 
 
 def fault_in_reply(demand: Demand, method: str, reply: Json) -> str | None:
@@ -85,7 +85,7 @@ def fault_in_reply(demand: Demand, method: str, reply: Json) -> str | None:
         result = decode(reply["body"])
     except NOT_JSON:
         return "a body of JSON"
-    suite, name = schema.split_method(method) or ("", "")
-    if demand.statuses != (200,) or schema.validator(suite, f"{name}.result")(result):
+    interface, name = find_call(method, bundled_suites()) or (bundled(COMMON), "")
+    if demand.statuses != (200,) or interface.validator(f"{name}.result")(result):
         return None
-    return f"a reply that fits the schema; this one is wrong {schema.explain(suite, f'{name}.result', result)}"
+    return f"a reply that fits the schema; this one is wrong {interface.explain(f'{name}.result', result)}"

@@ -79,6 +79,9 @@ class PermissionsModel(Model[Permissions]):
         calls += [Call("read", {"session": session}) for session in sessions if session != touched]
         return calls + [Call("kept", {"keep": keep}) for keep in state.kept]
 
+    def is_remembered(self, call: Call) -> bool:
+        return "keep" in call.params
+
     def essence(self, state: Permissions) -> object:
         return state.sessions, state.sealed, state.owners, state.kept, state.hold
 

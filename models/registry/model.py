@@ -33,7 +33,7 @@ Judgement = Accepted[Registry] | Violation
 class RegistryModel(Model[Registry]):
     suite = "registry"
     rules = RULES
-    writes = waiting = frozenset({"replace", "update"})
+    writes = frozenset({"replace", "update"})
     aliasing_rule = "snapshot-immutable"
     circumstantial = frozenset({"no-lost-update"})
 
@@ -80,6 +80,9 @@ class RegistryModel(Model[Registry]):
 
     def audit(self, state: Registry) -> Sequence[Call]:
         return [Call("snapshot", {}), *(Call("kept", {"keep": keep}) for keep in state.kept)]
+
+    def is_remembered(self, call: Call) -> bool:
+        return "keep" in call.params
 
     def essence(self, state: Registry) -> object:
         # As bytes, because Python's equality would take `true` for `1` in a tool's parameters.

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from statecert.backends.sql.postgresql_url import URL_VARIABLE
-from statecert.engine.case import Bench
-from statecert.engine.live_port import LivePort
+from statecert.drive.case import Bench
+from statecert.drive.live_port import LivePort
 from statecert.suites import SUITES
 from statecert.transports.targets import resolve_target
 from tests.support import missing

@@ -5,7 +5,7 @@ from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.fork import MemoryForks
 from statecert.backends.memory.permissions import MemoryPermissions
 from statecert.backends.memory.registry import MemoryRegistry
-from statecert.engine.plan import DEFAULT
+from statecert.generate.plan import DEFAULT
 from statecert.reports.terminal import show_report
 from tests.backends.contrary import CONTRARY, ContraryForks, ForgetfulPermissions, backend_of, unreliable
 from tests.support import QUICK, broken_rules, run_job

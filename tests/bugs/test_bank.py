@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from statecert.backends.memory import MemoryBackend
 from statecert.bugs import bank
-from statecert.engine.case import run_trace
-from statecert.engine.diagnosis import blame
-from statecert.engine.plan import DEFAULT
+from statecert.diagnose.diagnosis import blame
+from statecert.drive.case import run_trace
+from statecert.generate.plan import DEFAULT
 from statecert.models.trace import Trace
 from statecert.selftest import hunt
 from statecert.suites import SUITES

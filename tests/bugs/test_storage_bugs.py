@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from statecert.backends.sql.postgresql_url import URL_VARIABLE
 from statecert.bugs import bank, storage_restarts, storage_sharing
-from statecert.engine.plan import DEFAULT
+from statecert.generate.plan import DEFAULT
 from statecert.reports.folder import write_traces
 from statecert.reports.result import Result
 from statecert.selftest import hunt

@@ -9,6 +9,7 @@ import json
 import shutil
 import subprocess
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,8 +17,8 @@ from msgspec.structs import replace
 from statecert.backends.memory import MemoryBackend
 from statecert.certification.capabilities import capabilities_of
 from statecert.certification.plan import PLAN
-from statecert.engine.job import Job
-from statecert.engine.live_port import LivePort
+from statecert.drive.live_port import LivePort
+from statecert.jobs.runner import run_job
 from statecert.suites import SUITES
 from statecert.transports.targets import factory_target
 from tests.support import ROOT, STATECERT
@@ -85,7 +86,7 @@ def digest(suite, depth):
     level, plan = DEPTHS[depth]
     with LivePort(factory_target(MemoryBackend, "memory"), 60) as live:
         port = SteadyPort(live)
-        report = Job(SUITES, port, "", plan.settings(level, [suite], "pinned")).run().report
+        report = run_job(nullcontext(port), plan.settings(level, [suite], "pinned")).report
     assert not report.findings and not report.incidents and not report.error, report
     assert report.verdict == "pass" or plan is not PLAN, report.rules
     port.digest.update(json.dumps({rule.id: rule.hits for rule in report.rules}, sort_keys=True).encode())

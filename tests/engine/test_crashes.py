@@ -2,9 +2,9 @@ import pytest
 from msgspec.structs import replace
 
 from statecert.backends.memory import MemoryBackend
-from statecert.engine.case import run_trace
-from statecert.engine.steadying import steadied
-from statecert.engine.worlds import World, advance_all, spread
+from statecert.diagnose.timing import with_less_luck
+from statecert.drive.case import run_trace
+from statecert.judge.worlds import World, advance_all, spread
 from statecert.models.step import Call, Violation
 from statecert.models.trace import KILL, REOPEN, Step, Trace
 from statecert.strategies.permissions import steps as permissions
@@ -80,7 +80,7 @@ def test_a_kill_finds_what_a_reopen_hides_and_needs_no_timing_for_it():
         assert run_trace(bench, Trace({}, (GRANT, Step(REOPEN), read))).failure is None
         timed = run_trace(bench, Trace({}, (GRANT, replace(read, kill_after_us=1000), read)))
         assert timed.failure.rule == "durable"
-        assert steadied(bench, timed, timed.failure).trace.steps == (GRANT, read, Step(KILL), read)
+        assert with_less_luck(bench, timed, timed.failure).trace.steps == (GRANT, read, Step(KILL), read)
 
 
 def test_awkward_values_are_taken_through_a_reopen():

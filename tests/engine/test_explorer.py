@@ -1,8 +1,8 @@
 import pytest
 
 from statecert.backends.memory import MemoryBackend
-from statecert.engine.case import run_trace
-from statecert.engine.explorer import explore
+from statecert.drive.case import run_trace
+from statecert.generate.explorer import explore
 from statecert.models.trace import Trace
 from statecert.strategies.dice import Dice
 from statecert.strategies.generator import Reach

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from benchmarks.histories import brute_force, history, spoiled
-from statecert.engine.linearizability import Linearized, NoOrder, Undecided, linearize
-from statecert.engine.worlds import World, spread
+from statecert.judge.linearizability import Linearized, NoOrder, Undecided, linearize
+from statecert.judge.worlds import World, spread
 from statecert.suites import SUITES
 
 CONCURRENT = ["permissions", "registry", "fork"]

@@ -9,7 +9,7 @@ from statecert.backends.memory.permissions import MemoryPermissions
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.bugs.permissions import OriginUnchecked, RestoreDropsAsks
 from statecert.bugs.permissions_races import RestoreNeverRaces
-from statecert.engine import linearizability
+from statecert.judge import linearizability
 from tests.backends.contrary import backend_of
 from tests.support import QUICK, broken_rules, run_job
 

@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from statecert.backends.memory import MemoryBackend
-from statecert.engine.explorer import explore
+from statecert.generate.explorer import explore
 from statecert.models.fork.forking import cut
 from statecert.models.registry.content import ids_of
 from statecert.models.step import same_json

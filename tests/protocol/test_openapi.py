@@ -1,7 +1,8 @@
 import jsonschema
 import pytest
 
-from statecert.protocol import openapi, schema
+from statecert.protocol import openapi
+from statecert.protocol.calls import COMMON, bundled
 from statecert.strategies.generator import Reach
 from statecert.suites import SUITES
 
@@ -18,7 +19,7 @@ def test_the_shipped_document_is_fresh():
 
 
 def test_every_call_has_a_path():
-    calls = [*schema.methods(schema.COMMON), *(f"{suite}/{name}" for suite in SUITES for name in schema.methods(suite))]
+    calls = [*bundled(COMMON).calls, *(f"{suite}/{name}" for suite in SUITES for name in bundled(suite).calls)]
     assert sorted(openapi.document()["paths"]) == sorted(f"/v1/{call}" for call in calls)
 
 

@@ -5,8 +5,8 @@ import pytest
 
 import statecert
 from statecert.backends.memory import MemoryBackend
-from statecert.engine.case import run_trace
-from statecert.protocol import schema
+from statecert.drive.case import run_trace
+from statecert.protocol.calls import COMMON, bundled
 from statecert.strategies.generator import Reach
 from statecert.suites import SUITES
 from tests.support import bench_on
@@ -19,10 +19,10 @@ INTERFACES = {
 }
 
 
-@pytest.mark.parametrize("suite", [schema.COMMON, *SUITES])
+@pytest.mark.parametrize("suite", [COMMON, *SUITES])
 def test_every_call_has_two_valid_schemas(suite):
-    jsonschema.Draft202012Validator.check_schema(schema.schema(suite, "Done"))
-    assert all(f"{method}.result" in schema.definitions(suite) for method in schema.methods(suite))
+    jsonschema.Draft202012Validator.check_schema(bundled(suite).schema("Done"))
+    assert all(f"{method}.result" in bundled(suite).definitions for method in bundled(suite).calls)
 
 
 @pytest.mark.parametrize("suite", SUITES)
@@ -30,19 +30,19 @@ def test_the_first_check_sends_every_method_and_both_validators_accept_the_repli
     with bench_on(MemoryBackend, suite) as bench:
         tour = next(bench.suite.generator.scenarios(Reach(True, bench.capabilities, (6,))))
         events = [event for event in run_trace(bench, tour, audited=True).events if event.step.call != "release"]
-    assert {event.step.call for event in events} == set(schema.methods(suite))
+    assert {event.step.call for event in events} == set(bundled(suite).calls)
     for event in events:
-        jsonschema.Draft202012Validator(schema.schema(suite, f"{event.step.call}.result")).validate(event.reply)
+        jsonschema.Draft202012Validator(bundled(suite).schema(f"{event.step.call}.result")).validate(event.reply)
 
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_the_memory_stores_have_the_published_interfaces(suite):
-    for method in set(schema.methods(suite)) - {"kept"}:
+    for method in set(bundled(suite).calls) - {"kept"}:
         wanted, got = (inspect.signature(getattr(c, method)) for c in (INTERFACES[suite], MemoryBackend.stores[suite]))
         assert list(got.parameters) == list(wanted.parameters)
 
 
 def test_a_bad_reply_is_explained_with_its_path():
     reply = {"outcome": "published", "version": True}
-    assert not schema.validator("registry", "update.result")(reply)
-    assert schema.explain("registry", "update.result", reply) == "at $.version: True is not of type 'integer'"
+    assert not bundled("registry").validator("update.result")(reply)
+    assert bundled("registry").explain("update.result", reply) == "at $.version: True is not of type 'integer'"

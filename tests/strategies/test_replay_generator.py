@@ -9,15 +9,15 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from statecert.backends.memory.replay import MemoryReplay
-from statecert.engine.case import Bench, run_trace
-from statecert.engine.explorer import explore
-from statecert.engine.live_port import LivePort
-from statecert.engine.plan import DEFAULT
+from statecert.drive.case import Bench, run_trace
+from statecert.drive.live_port import LivePort
+from statecert.generate.explorer import explore
+from statecert.generate.plan import DEFAULT
 from statecert.models.replay.batch import Batch
 from statecert.models.replay.compare import compare
 from statecert.models.step import Call
 from statecert.models.trace import Trace
-from statecert.protocol import schema
+from statecert.protocol.calls import bundled
 from statecert.strategies.dice import Dice
 from statecert.strategies.generator import Reach
 from statecert.strategies.replay import faults, outcomes
@@ -66,7 +66,7 @@ def test_the_scenarios_alone_reach_every_rule_and_every_refusal(strict):
     own = [rule for rule in SUITE.model.rules if rule.name not in ("well-formed", "responsive", "durable")]
     due = {rule.name for rule in own if strict or rule.level == "core"}
     assert {name for name, count in hits.items() if count >= DEFAULT.minimum_hits} == due
-    listed = schema.definitions("replay")["prepare.result"]["allOf"][0]["then"]["properties"]["reason"]["enum"]
+    listed = bundled("replay").definitions["prepare.result"]["allOf"][0]["then"]["properties"]["reason"]["enum"]
     assert set(listed) - reasons == ({"unavailable"} if strict else {"unavailable", "storage_failed"})
 
 

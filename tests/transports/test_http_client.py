@@ -12,11 +12,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from statecert.cli.options import Connection
-from statecert.engine.live_port import LivePort
+from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.transports.link import Breakdown
-from statecert.transports.targets import resolve_target
+from statecert.transports.targets import Connection, resolve_target
 from tests.support import broken_rules, read_report, statecert
 from tests.transports.foreign_adapter import Handler, foreign
 from tests.transports.serving import job_on

@@ -13,7 +13,7 @@ from statecert.backends.memory.registry import MemoryRegistry
 from statecert.backends.sql.sqlite import SqliteBackend
 from statecert.bugs import bank
 from statecert.protocol import openapi
-from statecert.protocol.schema import MAX_MESSAGE_BYTES
+from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.suites import SUITES
 from statecert.transports.factories import find_factory, make_backend
 from statecert.transports.http_server import application

@@ -7,13 +7,16 @@ from msgspec.structs import replace
 
 from statecert.backends.memory import MemoryBackend
 from statecert.backends.sql.sqlite import SqliteBackend
-from statecert.engine.case import Bench
+from statecert.deadlines import Budget
+from statecert.drive.case import Bench
+from statecert.drive.live_port import LivePort
 from statecert.reports.folder import write_traces
 from statecert.reports.result import revised
 from statecert.suites import SUITES
 from statecert.transports.http_server import application
 from statecert.transports.targets import resolve_target
 from statecert.wire_check.bodies import generated_bodies
+from statecert.wire_check.check import check_wire
 from statecert.wire_check.verdicts import demand_on
 from tests.support import broken_rules, read_report, run_job, statecert
 from tests.transports.foreign_adapter import Handler, foreign
@@ -32,7 +35,7 @@ def passed():
 
 
 def checked(url, result, timeout=30):
-    return resolve_target(url).check_wire(result, timeout)
+    return check_wire(LivePort(resolve_target(url), timeout), SUITES, result, Budget())
 
 
 def planted(bug):

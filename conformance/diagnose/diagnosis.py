@@ -1,0 +1,148 @@
+"""From a failing trace to a finding: the rule that is really broken, the shortest trace, and how often it fails.
+
+The first wrong reply is often only a symptom. So the trace is run again with one thing changed at a time.
+"""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from statecert.deadlines import Deadline
+from statecert.diagnose.shrinker import Shrinker
+from statecert.diagnose.timing import is_disturbing, sequential, sequential_orders
+from statecert.drive.case import Bench, run_trace
+from statecert.judge.history import Failure, Outcome
+from statecert.models.rules import DURABLE, LINEARIZABLE
+from statecert.models.trace import RELEASE, Trace
+
+ATTEMPTS = 10
+_CRASH_ATTEMPTS = 3
+_RACE_TRIES = 6
+_LONGER_RACES = 3
+
+
+class Diagnosis(Struct, frozen=True):
+    rule: str
+    outcome: Outcome
+    failure: Failure
+    reproduced: int = 0
+    attempts: int = 0
+    runs: int = 0
+    instead: Outcome | None = None
+    """A failure of another rule, on a slightly simpler trace."""
+
+
+def locate(bench: Bench, outcome: Outcome, failure: Failure) -> Diagnosis:
+    """Find the plainest form of the failure: without restarts and overlap, and at the first write that went wrong."""
+    if any(is_disturbing(event.step) for event in outcome.events):
+        outcome, failure = _either(run_trace(bench, sequential(outcome)), outcome, failure)
+    if not failure.is_silence:
+        outcome, failure = _either(run_trace(bench, outcome.trace, audited=True), outcome, failure)
+    return blame(bench, outcome, failure)
+
+
+def blame(bench: Bench, outcome: Outcome, failure: Failure) -> Diagnosis:
+    """If a trace fails only with its refused calls in it, then a refused call changed something."""
+    model, events = bench.suite.model, outcome.events
+    refusals: dict[int, str] = {}
+    held = 0
+    for place, event in enumerate(events[: failure.place]):
+        answer = event.reply.get("outcome") if isinstance(event.reply, dict) else None
+        if answer == "held":
+            held = place
+        elif answer == "refused" and (event.step.call in model.writes or event.step.call == RELEASE):
+            refusals[held if event.step.call == RELEASE else place] = str(event.reply.get("reason"))
+    if not refusals or failure.rule in (DURABLE, LINEARIZABLE):
+        return Diagnosis(failure.rule, outcome, failure)
+    steps = tuple(event.step for place, event in enumerate(events) if place not in refusals)
+    without = run_trace(bench, Trace(outcome.config, steps))
+    if without.failure:
+        outcome, failure = _either(without, outcome, failure)
+    elif all(_fails_alike(bench, outcome.trace, failure) for _ in range(2)):
+        return Diagnosis(model.refusal_rule(failure.rule, refusals[max(refusals)]), outcome, failure)
+    return Diagnosis(failure.rule, outcome, failure)
+
+
+def investigate(bench: Bench, located: Diagnosis, deadline: Deadline) -> Diagnosis:
+    """Minimise, and count how often the result fails. A flaky failure keeps the trace that showed it."""
+    if located.failure.is_silence:
+        return _investigate_silence(bench, located, deadline)
+    trace, failure = located.outcome.trace, located.failure
+    racy = any(step.client or step.kill_after_us is not None for step in trace.steps)
+    racy |= any(event.end > event.start + 1 for event in located.outcome.events)
+    steady = all(_fails_alike(bench, trace, failure) for _ in range(2))
+    if not steady and not racy:
+        return _counted(bench, located, ATTEMPTS, deadline)
+    shortest, *longer = _minimised(bench, located, 1 if steady and not racy else _RACE_TRIES, deadline)
+    if plain := _without_disturbance(bench, shortest.outcome):
+        return investigate(bench, plain, deadline)
+    for candidate in (shortest, *longer):
+        counted = _counted(bench, candidate, ATTEMPTS, deadline)
+        if counted.reproduced == counted.attempts or (racy and counted.reproduced):
+            return counted
+    # An overlap's history is proof by itself, however seldom it comes back.
+    has_history = failure.rule == shortest.rule == LINEARIZABLE
+    return replace(_counted(bench, shortest if has_history else located, ATTEMPTS, deadline), runs=shortest.runs)
+
+
+def _without_disturbance(bench: Bench, outcome: Outcome) -> Diagnosis | None:
+    """An overlap may only have chosen the order in which a plain bug shows. A short trace can be tried in each."""
+    if any(is_disturbing(event.step) for event in outcome.events):
+        for trace in sequential_orders(outcome):
+            calm = run_trace(bench, trace)
+            if calm.failure and not calm.failure.is_silence:
+                return locate(bench, calm, calm.failure)
+    return None
+
+
+def _investigate_silence(bench: Bench, located: Diagnosis, deadline: Deadline) -> Diagnosis:
+    """A hang costs its whole deadline. So minimise under a short one, and then confirm under the real one."""
+    port, failure = bench.port, located.failure
+    was_hurried, port.hurried = port.hurried, True
+    try:
+        recurs = any(_fails_alike(bench, located.outcome.trace, failure) for _ in range(2))
+        candidates = [*_minimised(bench, located, 1, deadline), located] if recurs else []
+        port.hurried = False
+        is_crash = failure.breakdown is not None and failure.breakdown.kind == "crash"
+        for candidate in candidates:
+            # A hang under the short deadline was no proof, so it has to be seen twice more.
+            needed = 2 if was_hurried and not is_crash else 1
+            counted = _counted(bench, candidate, _CRASH_ATTEMPTS if is_crash else needed, Deadline())
+            if counted.reproduced >= needed:
+                return counted
+        return located
+    finally:
+        port.hurried = was_hurried
+
+
+def _minimised(bench: Bench, located: Diagnosis, tries: int, deadline: Deadline) -> list[Diagnosis]:
+    """The shortest failure, and for a race a few that came before it."""
+    shrinker = Shrinker(bench.suite, lambda trace: run_trace(bench, trace), located.outcome, tries, deadline)
+    best = shrinker.shrink()
+    longer = [outcome for _, outcome in sorted(shrinker.longer.items())[:_LONGER_RACES]]
+    named = (blame(bench, outcome, outcome.failure or located.failure) for outcome in (best, *longer))
+    return [replace(one, runs=shrinker.runs, instead=shrinker.simpler_failure) for one in named]
+
+
+def _counted(bench: Bench, diagnosis: Diagnosis, attempts: int, deadline: Deadline) -> Diagnosis:
+    """Past the deadline, one attempt has to do."""
+    made = reproduced = 0
+    while made < attempts and (made == 0 or deadline.left > -2):
+        made += 1
+        again = run_trace(bench, diagnosis.outcome.trace)
+        if again.failure and again.failure.rule == diagnosis.failure.rule:
+            reproduced += 1
+            if again.failure.is_silence:
+                diagnosis = replace(diagnosis, outcome=again, failure=again.failure)
+    return replace(diagnosis, reproduced=reproduced, attempts=made)
+
+
+def _fails_alike(bench: Bench, trace: Trace, failure: Failure) -> bool:
+    again = run_trace(bench, trace).failure
+    return again is not None and again.rule == failure.rule
+
+
+def _either(variant: Outcome, outcome: Outcome, failure: Failure) -> tuple[Outcome, Failure]:
+    """The variant if it fails too. A hang that it brings is another matter, and proves nothing about this one."""
+    if variant.failure and variant.failure.is_silence == failure.is_silence:
+        return variant, variant.failure
+    return outcome, failure

@@ -1,0 +1,100 @@
+"""A diagnosis as it is reported and saved."""
+
+from hashlib import blake2b
+
+from statecert.diagnose.diagnosis import Diagnosis
+from statecert.judge.history import Event
+from statecert.models.rules import DURABLE, LINEARIZABLE, WELL_FORMED, Level
+from statecert.models.trace import ENGINE_STEPS
+from statecert.reports.result import Finding, ShownStep
+from statecert.reports.steps import describe_reply
+from statecert.reports.text import clipped, diff
+from statecert.reports.trace_file import TraceFile
+from statecert.suite.suite import Suite
+from statecert.transports.http_link import POST
+
+_SHOWN_STEPS = 40
+
+
+def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -> Finding:
+    outcome, failure = diagnosis.outcome, diagnosis.failure
+    rule = f"{suite.name}.{diagnosis.rule}"
+    violation, breakdown = failure.violation, failure.breakdown
+    shown = [_shown(suite, event, place == failure.place) for place, event in enumerate(outcome.events)]
+    return Finding(
+        rule=rule,
+        statement=suite.rules[rule].statement,
+        steps=len(shown),
+        trace=f"traces/{rule}.json",
+        reproduced=diagnosis.reproduced,
+        attempts=diagnosis.attempts,
+        setup=suite.describe("open", outcome.config) if outcome.config else "",
+        shown=shown[-_SHOWN_STEPS:],
+        expected=clipped(violation.expected, 400),
+        diff="" if violation.wanted is violation.got is None else diff(violation.wanted, violation.got),
+        problem=problem_of(suite, diagnosis),
+        log=breakdown.log if breakdown else "",
+        in_adapter=breakdown.kind == "garbled" if breakdown else violation.rule == WELL_FORMED,
+        calls_until_found=calls_until_found,
+        minimising_runs=diagnosis.runs,
+    )
+
+
+def problem_of(suite: Suite, diagnosis: Diagnosis) -> str:
+    breakdown, method = diagnosis.failure.breakdown, diagnosis.failure.pending[0]
+    if breakdown is None:
+        return ""
+    pending = "overlapping calls" if method == "overlap" else suite.wire_name(method)
+    return f"At {pending}: {clipped(breakdown.detail, 600)}"
+
+
+def trace_file_of(suite: Suite, level: Level, diagnosis: Diagnosis) -> TraceFile:
+    outcome = diagnosis.outcome
+    return TraceFile(
+        format=1,
+        suite=suite.name,
+        level=level,
+        rule=f"{suite.name}.{diagnosis.rule}",
+        config=outcome.config,
+        steps=outcome.trace.steps,
+        history=tuple(outcome.tape),
+    )
+
+
+def fingerprint_of(saved: TraceFile) -> str:
+    """The rule and the kind of symptom. One bug shows through many calls, so any more would change with the seed."""
+    return blake2b(f"{saved.rule} {_symptom(saved)}".encode(), digest_size=4).hexdigest()
+
+
+def is_about_the_wire(saved: TraceFile) -> bool:
+    """Then its steps only lead up to the request that failed, which the engine cannot send."""
+    return any(exchange.action == POST for exchange in saved.history)
+
+
+def _symptom(saved: TraceFile) -> str:
+    if is_about_the_wire(saved):
+        return "wire"
+    breakdown = next((exchange.breakdown for exchange in saved.history if exchange.breakdown), None)
+    if breakdown:
+        return breakdown[0]
+    # Which reply gives a race or a lost write away is a matter of chance, and a malformed one has no kind.
+    if str(saved.rule).partition(".")[2] in (LINEARIZABLE, DURABLE, WELL_FORMED):
+        return "wrong"
+    last = next((exchange.result for exchange in reversed(saved.history) if exchange.action != "close"), None)
+    if not isinstance(last, dict) or "outcome" not in last:
+        return "wrong"
+    return "refused" if last["outcome"] == "refused" else "accepted"
+
+
+def _shown(suite: Suite, event: Event, at_fault: bool) -> ShownStep:
+    step = event.step
+    arguments = "" if step.call in ENGINE_STEPS else suite.describe(step.call, event.params)
+    if step.times > 1:
+        arguments += f"  (the last of {step.times} like it)"
+    if step.kill_after_us is not None:
+        arguments += f"  (then a kill, within {step.kill_after_us / 1000:g} ms)"
+    reply = describe_reply(event.reply) if event.reply is not None else "" if step.call == "kill" else "no reply"
+    if event.end > event.start + 1 and not step.client:
+        reply += " (waited)"
+    end = max(event.end, event.start + 1)
+    return ShownStep(step.call, arguments, reply, event.start, end, step.client, step.process, at_fault)

@@ -1,0 +1,67 @@
+"""Running a saved trace again, live or from its recorded history."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from statecert.diagnose.diagnosis import ATTEMPTS, Diagnosis, blame
+from statecert.drive.case import Bench, run_trace
+from statecert.drive.port import Hello, Playback, Port, TapeMismatch
+from statecert.errors import SetupError
+from statecert.judge.history import Outcome
+from statecert.models.trace import SCRIBBLE
+from statecert.reports.files import read_json
+from statecert.reports.trace_file import TraceFile
+from statecert.suite.suite import Suite
+
+_EVERY_CAPABILITY = ["hold", "concurrent", "durable", "shared", "faults"]
+
+
+def load_trace(path: Path, suites: Mapping[str, Suite]) -> TraceFile:
+    saved = read_json(path, TraceFile, "trace file")
+    suite = suites.get(saved.suite)
+    fault = suite.fault_in(saved.trace, explain=True) if suite else f"there is no suite {saved.suite!r}"
+    if fault:
+        raise SetupError(
+            f"The trace file {path} is damaged: {fault}.", "Restore it, or run the job that wrote it again."
+        )
+    return saved
+
+
+def bench_for(suite: Suite, saved: TraceFile, port: Port) -> Bench:
+    if suite.name not in port.hello.suites:
+        raise SetupError(
+            f"The target does not declare the suite {suite.name}.", "Name the target that the trace is for."
+        )
+    return Bench(suite, port, saved.level == "strict", frozenset(port.hello.suites[suite.name]))
+
+
+def reproduce(bench: Bench, saved: TraceFile) -> Diagnosis | Outcome:
+    """The failure with how often it showed, or else the last run."""
+    bench.port.careful = True
+    found: list[Diagnosis] = []
+    attempts = 0
+    while attempts < ATTEMPTS:
+        attempts += 1
+        outcome = run_trace(bench, saved.trace)
+        if outcome.failure:
+            found.append(Diagnosis(outcome.failure.rule, outcome, outcome.failure))
+            if outcome.failure.is_silence and len(found) > 1:
+                break
+    if not found:
+        return outcome
+    first = found[0]
+    alike = sum(other.rule == first.rule for other in found)
+    return replace(blame(bench, first.outcome, first.failure), reproduced=alike, attempts=attempts)
+
+
+def rejudge(suite: Suite, saved: TraceFile) -> Diagnosis | Outcome:
+    """Judge the replies that were observed when the trace was saved. No backend is needed."""
+    port = Playback(Hello("", "", {suite.name: _EVERY_CAPABILITY}, killable=True, probes=[SCRIBBLE]), saved.history)
+    try:
+        outcome = run_trace(bench_for(suite, saved, port), saved.trace)
+    except (TapeMismatch, LookupError, TypeError, ValueError) as error:
+        cause = f"The recorded history does not belong to the trace's steps: {error}."
+        raise SetupError(cause, "Use the file as it was saved, or leave --recorded out.") from None
+    return Diagnosis(outcome.failure.rule, outcome, outcome.failure, 1, 1) if outcome.failure else outcome

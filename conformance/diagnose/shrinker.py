@@ -1,0 +1,223 @@
+"""Makes a failing trace short and plain, while it goes on breaking the same rule."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from statecert.deadlines import Deadline
+from statecert.judge.history import Outcome
+from statecert.models.trace import ENGINE_STEPS, KILL, REOPEN, Step, Trace
+from statecert.suite.suite import Suite
+from statecert.transports.codec import encode
+
+_MAX_RUNS = 600
+_SHORT = 5
+"""Items are dropped one at a time from a list this short. A longer one is cut by bisection."""
+_LONG = 2 * _SHORT
+
+Path = tuple[Any, ...]
+
+
+class _OutOfBudget(Exception):
+    pass
+
+
+class Shrinker:
+    def __init__(
+        self, suite: Suite, run: Callable[[Trace], Outcome], first: Outcome, tries: int, deadline: Deadline
+    ) -> None:
+        """A race shows only sometimes, so a candidate gets `tries` runs."""
+        self.best = first
+        self.runs = 0
+        self.simpler_failure: Outcome | None = None
+        """A failure of another rule that is left when a step, or for a circumstantial rule an item, is taken away."""
+        self.longer: dict[int, Outcome] = {}
+        """Of a race, the last failure of each length on the way. The best may owe its place to luck."""
+        self._suite, self._run, self._tries, self._deadline = suite, run, tries, deadline
+        self._rule = first.failure and first.failure.rule
+        self._trace = first.trace
+        self._latest_other: Outcome | None = None
+        self._seen: dict[int, Outcome | None] = {hash(encode(self._trace)): None}
+
+    def shrink(self) -> Outcome:
+        try:
+            self._calm()
+            self._cut_long_lists()
+            self._drop_steps()
+            length = 0
+            while length != len(self._trace.steps):
+                length = len(self._trace.steps)
+                self._drop_options()
+                self._drop_items()
+                self._simplify()
+                self._drop_single_steps()
+            if self._rule in self._suite.model.circumstantial and not self.simpler_failure:
+                self._latest_other = None
+                self._drop_items()
+                self.simpler_failure = self._latest_other
+        except _OutOfBudget:
+            self.simpler_failure = None
+        return self.best
+
+    def _accepts(self, trace: Trace) -> bool:
+        key = hash(encode(trace))
+        if key in self._seen or self._suite.fault_in(trace):
+            self._latest_other = self._seen.get(key) or self._latest_other
+            return False
+        self._seen[key] = None
+        for _ in range(self._tries):
+            if self.runs >= _MAX_RUNS * self._tries or self._deadline.has_passed:
+                raise _OutOfBudget
+            self.runs += 1
+            outcome = self._run(trace)
+            if outcome.failure and outcome.failure.rule != self._rule:
+                self._seen[key] = self._latest_other = outcome
+            elif outcome.failure:
+                # The engine adds the release that a trace lacks, which can undo the very change that was tried.
+                if outcome.trace == self._trace and encode(outcome.trace) == encode(self._trace):
+                    return False
+                if self._tries > 1:
+                    self.longer[len(self.best.events)] = self.best
+                self.best, self._trace = outcome, outcome.trace
+                return True
+        return False
+
+    def _with(self, steps: tuple[Step, ...]) -> Trace:
+        return Trace(self._trace.config, steps)
+
+    def _calm(self) -> None:
+        """First the changes that usually work and make every later run cheaper."""
+        steps = self._trace.steps
+        self._accepts(self._with(tuple(Step(REOPEN) if step.call == KILL else step for step in steps)))
+        reads = {step.call for step in steps} - self._suite.model.writes - ENGINE_STEPS
+        *earlier, last = self._trace.steps or [Step("")]
+        self._accepts(self._with((*(step for step in earlier if step.call not in reads or step.client), last)))
+
+    def _cut_long_lists(self) -> None:
+        """Each item of a long list may rest on an earlier step, which cannot be dropped before the item is."""
+        for place in reversed(range(_LONG, len(self._trace.steps))):
+            for key in list(_keys(self._at((place,)))):
+                if isinstance(items := self._at((place, key)), list) and len(items) > _LONG:
+                    self._cut_tail((place, key), items)
+
+    def _cut_tail(self, path: Path, whole: Any) -> None:
+        self._bisect(len(whole), lambda count: self._accepts(self._put(path, _part(whole, 0, count))))
+
+    def _drop_steps(self) -> None:
+        size = len(self._trace.steps) // 2
+        while size > 1:
+            end = len(self._trace.steps) - 1
+            while end > 0:
+                steps = self._trace.steps
+                self._accepts(self._with(steps[: max(0, end - size)] + steps[end:]))
+                end = min(end - size, len(self._trace.steps) - 1)
+            size = min(size, len(self._trace.steps)) // 2
+        self._drop_single_steps()
+
+    def _drop_single_steps(self) -> None:
+        length = None
+        while length != len(self._trace.steps):
+            length, self._latest_other = len(self._trace.steps), None
+            for place in reversed(range(length)):
+                steps = self._trace.steps
+                self._accepts(self._with(steps[:place] + steps[place + 1 :]))
+        self.simpler_failure = self._latest_other
+
+    def _drop_options(self) -> None:
+        for place in reversed(range(len(self._trace.steps))):
+            for change in ({"client": 0}, {"process": 0}, {"kill_after_us": None}):
+                self._accepts_step(place, **change)
+            if place < len(self._trace.steps) and (times := self._trace.steps[place].times) > 1:
+                self._bisect(times, partial(self._accepts_times, place))
+
+    def _accepts_times(self, place: int, times: int) -> bool:
+        return times > 0 and self._accepts_step(place, times=times)
+
+    def _accepts_step(self, place: int, **change: Any) -> bool:
+        steps = self._trace.steps
+        if place >= len(steps):
+            return False
+        return self._accepts(self._with((*steps[:place], replace(steps[place], **change), *steps[place + 1 :])))
+
+    def _bisect(self, too_many: int, accepts: Callable[[int], bool]) -> None:
+        """Try the least count first, as size seldom matters. If it does, find the count where the failure begins."""
+        if accepts(0) or accepts(1):
+            return
+        too_few = 1
+        while too_many - too_few > 1:
+            middle = (too_few + too_many) // 2
+            too_few, too_many = (too_few, middle) if accepts(middle) else (middle, too_many)
+
+    def _drop_items(self) -> None:
+        for root in range(-1, len(self._trace.steps)):
+            self._drop_items_at((root,))
+
+    def _drop_items_at(self, path: Path) -> None:
+        whole = self._at(path)
+        if not isinstance(whole, dict | list) or not whole:
+            return
+        if len(whole) > _SHORT and self._suite.fault_in(self._put(path, _part(whole, 0, 2))) is None:
+            self._cut_tail(path, whole)
+            prefix = self._at(path) or whole
+            if not self._accepts(self._put(path, _part(prefix, 1, None))):
+                if len(prefix) > _LONG:
+                    return
+            else:
+                self._bisect(
+                    len(prefix) - 1, lambda n: self._accepts(self._put(path, _part(prefix, len(prefix) - n, None)))
+                )
+        elif len(whole) > 1:
+            self._accepts(self._put(path, type(whole)()))
+        for key in reversed(list(_keys(self._at(path)))):
+            if not self._accepts(self._put(path, _without(self._at(path), key))):
+                self._drop_items_at((*path, key))
+
+    def _at(self, path: Path) -> Any:
+        """The value at a path, which begins with the index of a step, or -1 for the config. None if it is gone."""
+        try:
+            value: Any = self._trace.config if path[0] < 0 else self._trace.steps[path[0]].args
+            for key in path[1:]:
+                value = value[key]
+        except (LookupError, TypeError):
+            return None
+        return value
+
+    def _put(self, path: Path, value: Any) -> Trace:
+        if self._at(path) is None:
+            return self._trace
+        for depth in range(len(path) - 1, 0, -1):
+            parent = self._at(path[:depth]).copy()
+            parent[path[depth]] = value
+            value = parent
+        steps, root = self._trace.steps, path[0]
+        if root < 0:
+            return Trace(value, steps)
+        return self._with((*steps[:root], replace(steps[root], args=value), *steps[root + 1 :]))
+
+    def _simplify(self) -> None:
+        """After a success the suite is asked again; it goes on from the same place, so that nothing is tried twice."""
+        skip = 0
+        while True:
+            for place, candidate in enumerate(self._suite.generator.simpler(self._trace)):
+                if place >= skip and self._accepts(candidate):
+                    skip = max(0, place - 1)
+                    break
+            else:
+                return
+
+
+def _keys(container: Any) -> Iterator[Any]:
+    if isinstance(container, dict | list):
+        yield from container if isinstance(container, dict) else range(len(container))
+
+
+def _part(container: Any, start: int, stop: int | None) -> Any:
+    return dict(list(container.items())[start:stop]) if isinstance(container, dict) else container[start:stop]
+
+
+def _without(container: Any, key: Any) -> Any:
+    if isinstance(container, dict):
+        return {other: item for other, item in container.items() if other != key}
+    return [item for place, item in enumerate(container or ()) if place != key]

@@ -1,0 +1,75 @@
+"""Takes restarts, overlap and needless luck out of a failing trace, to see whether they matter."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from statecert.drive.case import Bench, run_trace
+from statecert.judge.history import Failure, Outcome
+from statecert.models.rules import DURABLE, LINEARIZABLE
+from statecert.models.step import Json
+from statecert.models.trace import ENGINE_STEPS, KILL, REOPEN, SCRIBBLE, Step, Trace
+
+_RACE_TRIES = 40
+_INTERRUPTIONS = (REOPEN, KILL, SCRIBBLE)
+_MOST_PERMUTED = 4
+
+
+def is_disturbing(step: Step) -> bool:
+    return bool(step.call in _INTERRUPTIONS or step.client or step.process or step.kill_after_us is not None)
+
+
+def sequential(outcome: Outcome) -> Trace:
+    """The trace with one client, one process and no restart. Calls that overlapped go in the order they ended."""
+    events = sorted(outcome.events, key=lambda event: event.end if event.step.client else event.start)
+    return _undisturbed(outcome.config, (event.step for event in events))
+
+
+def sequential_orders(outcome: Outcome) -> Iterator[Trace]:
+    """As `sequential`, and then with the calls that overlapped in other orders, if they are few."""
+    yield sequential(outcome)
+    steps = list(outcome.trace.steps)
+    places = [place for place, step in enumerate(steps) if step.client]
+    if 1 < len(places) <= _MOST_PERMUTED:
+        for order in itertools.permutations([steps[place] for place in places]):
+            moved = dict(zip(places, order, strict=True))
+            yield _undisturbed(outcome.config, (moved.get(place, step) for place, step in enumerate(steps)))
+
+
+def _undisturbed(config: Json, steps: Iterable[Step]) -> Trace:
+    kept = (step for step in steps if step.call not in _INTERRUPTIONS)
+    return Trace(config, tuple(replace(step, client=0, process=0, kill_after_us=None) for step in kept))
+
+
+def with_less_luck(bench: Bench, outcome: Outcome, failure: Failure) -> Outcome:
+    """A plainer run that breaks the same rule, or else this one. The shrinker gives a trace only a few tries."""
+    if failure.is_silence or failure.rule not in (DURABLE, LINEARIZABLE):
+        return outcome
+    if failure.rule == DURABLE:
+        plainer, tries = _with_kills_between_calls(outcome.trace), 1
+    else:
+        plainer, tries = _with_only_the_last_overlap(bench, outcome), _RACE_TRIES
+    for _ in range(tries if plainer != outcome.trace else 0):
+        again = run_trace(bench, plainer)
+        if again.failure and again.failure.rule == failure.rule and not again.failure.is_silence:
+            return again
+    return outcome
+
+
+def _with_kills_between_calls(trace: Trace) -> Trace:
+    steps: list[Step] = []
+    for step in trace.steps:
+        steps += [step] if step.kill_after_us is None else [replace(step, kill_after_us=None), Step(KILL)]
+    return Trace(trace.config, tuple(steps))
+
+
+def _with_only_the_last_overlap(bench: Bench, outcome: Outcome) -> Trace:
+    """Before it come the writes alone, one by one, in the order in which they ended."""
+    events = outcome.events
+    starts = (at for at, event in enumerate(events) if event.step.client and not (at and events[at - 1].step.client))
+    start = max(starts, default=0)
+    earlier = sorted(events[:start], key=lambda event: event.end if event.step.client else event.start)
+    kept = bench.suite.model.writes | ENGINE_STEPS
+    lead_up = (replace(event.step, client=0) for event in earlier if event.step.call in kept)
+    return Trace(outcome.config, (*lead_up, *(event.step for event in events[start:])))

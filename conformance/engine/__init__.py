@@ -1,1 +1,0 @@
-"""Run a trace, judge it, explore, minimise. Nothing here knows a suite by name."""

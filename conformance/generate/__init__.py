@@ -1,0 +1,1 @@
+"""Generate: what to try next, from directed scenarios to random traces, races and kills."""

@@ -1,0 +1,148 @@
+"""The order in which one suite is tested. Each part runs its traces one at a time, and yields their outcomes."""
+
+import itertools
+import random
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from statecert.drive.case import Bench, run_trace
+from statecert.drive.live_port import adapter_mistake
+from statecert.generate import nemesis
+from statecert.generate.examples import Examples
+from statecert.generate.explorer import Mode, explore
+from statecert.generate.kills import aimed_kills
+from statecert.generate.plan import Plan
+from statecert.generate.races import races
+from statecert.judge.history import Outcome
+from statecert.models.rules import DURABLE, LINEARIZABLE
+from statecert.models.trace import KILL, REOPEN, Step, Trace
+from statecert.strategies.generator import Reach
+
+_EXAMPLES_IN_A_CHUNK = 30
+"""Hypothesis keeps every example of a run in memory, and cannot be stopped by a clock."""
+_MIN_CALLS_IN_A_TRACE = 25
+"""What a trace counts for at least, so that a backend which fails at once does not get ten times as many."""
+_RACES_PER_OVERLAP = 5
+"""A race is so short that this many cost about as much as one random trace with overlaps."""
+
+Part = Iterator[Outcome]
+
+
+class Campaign:
+    def __init__(self, bench: Bench, rules: Collection[str], plan: Plan, seed: str, database: Path | None) -> None:
+        """`rules` are the names of the selected ones. `database` is the folder of Hypothesis's examples."""
+        self.progress = 0.0
+        self._bench, self._rules, self._plan, self._seed, self._database = bench, rules, plan, seed, database
+        self._reach = Reach(bench.strict, bench.capabilities, plan.sizes)
+        self._examples = Examples(bench.suite)
+
+    def outcomes(self, regressions: Part, endless: bool) -> Part:
+        """`regressions` come right after the first check. With `endless`, the random part repeats."""
+        scenarios = list(self._bench.suite.generator.scenarios(self._reach))
+        yield self._first_check(scenarios[0])
+        yield from regressions
+        yield from map(self._scenario, scenarios[1:])
+        yield from _in_turn(
+            map(self._directed, self._sweeps()),
+            map(self._directed, self._disturbed(scenarios)),
+            aimed_kills(self._bench, self._examples, self._plan.aimed_kills * self._can(DURABLE, Step(KILL))),
+            *self._random(0),
+        )
+        for number in itertools.count(1) if endless else ():
+            yield from _in_turn(*self._random(number))
+
+    def _first_check(self, tour: Trace) -> Outcome:
+        """An adapter that cannot open a store or frame a reply is told so, and no backend is accused."""
+        outcome = run_trace(self._bench, tour, audited=True)
+        failure = outcome.failure
+        if failure and failure.breakdown and (failure.breakdown.kind == "garbled" or failure.pending[0] == "open"):
+            raise adapter_mistake(self._bench.suite.wire_name(failure.pending[0]), failure.breakdown)
+        return outcome
+
+    def _directed(self, trace: Trace) -> Outcome:
+        self._bench.port.careful = True
+        outcome = run_trace(self._bench, trace, audited=True)
+        self._bench.port.careful = False
+        return outcome
+
+    def _scenario(self, trace: Trace) -> Outcome:
+        outcome = self._directed(trace)
+        self._examples.consider(outcome)
+        return outcome
+
+    def _sweeps(self) -> Iterator[Trace]:
+        """What was awkward to store may be just as awkward to load."""
+        sweeps = self._some(self._bench.suite.generator.sweeps(self._reach))
+        return map(nemesis.with_a_last_reopen, sweeps) if self._can(DURABLE, Step(REOPEN)) else sweeps
+
+    def _disturbed(self, scenarios: list[Trace]) -> Iterator[Trace]:
+        if self._can(LINEARIZABLE, Step("", client=1, process=1)):
+            yield from self._some(itertools.chain.from_iterable(map(nemesis.with_a_second_process, scenarios)))
+        if self._can(DURABLE, Step(REOPEN)):
+            yield from self._some(map(nemesis.with_reopens, scenarios))
+        if self._can(DURABLE, Step(KILL)):
+            count = self._plan.directed_kills
+            killed = nemesis.with_a_kill_in_a_hold(scenarios)[: (count + 3) // 4]
+            killed += [one for trace in scenarios for one in nemesis.with_a_kill(self._bench.suite, trace)]
+            yield from killed[:count]
+
+    def _some(self, traces: Iterable[Trace]) -> Iterator[Trace]:
+        draw = random.Random(self._seed).random
+        return (trace for trace in traces if draw() < self._plan.share)
+
+    def _can(self, rule: str, step: Step) -> bool:
+        return rule in self._rules and not self._bench.lacks(step)
+
+    def _random(self, number: int) -> Iterator[Part]:
+        """The parts of one round."""
+        plan, seed = self._plan, f"{self._seed}:{self._bench.suite.name}:{number}"
+        yield self._plain(seed)
+        if self._can(LINEARIZABLE, Step("", client=1)):
+            traces = races(self._examples, 1 if self._bench.lacks(Step("", process=1)) else 2, seed)
+            yield map(partial(run_trace, self._bench), itertools.islice(traces, plan.overlaps * _RACES_PER_OVERLAP))
+            yield self._explored(seed, "overlap", plan.overlaps)
+        if self._can(DURABLE, Step(REOPEN)):
+            yield self._explored(seed, "reopen", plan.reopens)
+        if self._can(DURABLE, Step(KILL)):
+            yield self._explored(seed, "kill", plan.kills)
+        if plan.examples or (self._database and number == 0):
+            yield self._machine(seed, saved_examples=number == 0)
+
+    def _plain(self, seed: str) -> Part:
+        spent, calls = 0, self._plan.calls / self._bench.suite.cost
+        for index in itertools.count():
+            if spent >= calls:
+                return
+            outcome = explore(self._bench, self._reach, f"{seed}:{index}")
+            spent += max(len(outcome.tape), _MIN_CALLS_IN_A_TRACE)
+            self.progress = 0.9 * min(spent / calls, 1)
+            yield outcome
+
+    def _explored(self, seed: str, mode: Mode, traces: int) -> Part:
+        return (explore(self._bench, self._reach, f"{seed}:{mode}:{index}", mode) for index in range(traces))
+
+    def _machine(self, seed: str, saved_examples: bool) -> Part:
+        from statecert.generate.machine import MachineRunner
+
+        runner = MachineRunner(self._bench, self._reach, self._database)
+        left = max(self._plan.examples, 1)
+        for chunk in itertools.count():
+            if left <= 0:
+                return
+            outcomes = list(
+                runner.run(min(left, _EXAMPLES_IN_A_CHUNK), f"{seed}:{chunk}", saved_examples and not chunk)
+            )
+            left -= max(len(outcomes), 1)
+            yield from outcomes
+
+
+def _in_turn(*parts: Part) -> Part:
+    """A trace from each part in turn, so that a job cut short has done some of every kind."""
+    left = deque(parts)
+    while left:
+        part = left.popleft()
+        for outcome in itertools.islice(part, 1):
+            left.append(part)
+            yield outcome

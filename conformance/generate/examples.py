@@ -1,0 +1,81 @@
+"""Writes picked from the scenarios as they run, to be cut short by a kill or raced against other calls."""
+
+import itertools
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.json import encode
+
+from statecert.judge.history import Event, Outcome
+from statecert.models.step import Call, Json
+from statecert.models.trace import ENGINE_STEPS, Step, Trace
+from statecert.suite.suite import Suite
+
+
+class Example(Struct, frozen=True):
+    config: Json
+    lead_up: tuple[Step, ...]
+    write: Event
+    read: Step
+    """Shows what the write touched."""
+    change: int
+
+    def trace(self, *steps: Step) -> Trace:
+        return Trace(self.config, (*self.lead_up, *steps))
+
+
+class Examples:
+    def __init__(self, suite: Suite) -> None:
+        self._model, self._staging = suite.model, suite.interface.fault_params | {"hold"}
+        self.first: dict[str, Example] = {}
+        self.largest: dict[str, Example] = {}
+        """For each method: its first successful call, and the one with the most to tear."""
+        self.rivals: dict[tuple[str, str, str], tuple[Example, Step]] = {}
+        """For each two methods and a reason: a write, and a later one that was refused."""
+
+    def consider(self, audited: Outcome) -> None:
+        """Look through a trace that was read back after every step."""
+        if audited.failure:
+            return
+        events, lead_up = audited.events, list[Step]()
+        last: Example | None = None
+        for place, (event, following) in enumerate(itertools.pairwise(events)):
+            step = event.step
+            if step.call in ENGINE_STEPS or step.times or event.params.keys() & self._staging:
+                return
+            if self._is_read(event):
+                continue
+            if event.reply.get("outcome") == "refused":
+                if last:
+                    self._keep_rivals(last, event)
+            elif self._is_read(following) and ((change := self.change_at(events, place)) or last is None):
+                last = Example(audited.config, tuple(lead_up), event, following.step, change)
+                self._keep(last)
+            lead_up.append(step)
+
+    def change_at(self, events: list[Event], place: int) -> int:
+        """How much the reads on either side of a write differ: the size of the lesser of each pair that does."""
+        before, after = self._reads(reversed(events[:place])), self._reads(events[place + 1 :])
+        pairs = ((before[call], after[call]) for call in before.keys() & after.keys())
+        # Sorted, since the order of a list may change at any time.
+        return sum(min(len(old), len(new)) for old, new in pairs if sorted(old) != sorted(new))
+
+    def _keep(self, example: Example) -> None:
+        # A write without an outcome only arranges the state for those that have one.
+        if "outcome" in example.write.reply:
+            method = example.write.step.call
+            self.first.setdefault(method, example)
+            if example.change > self.largest.setdefault(method, example).change:
+                self.largest[method] = example
+
+    def _keep_rivals(self, winner: Example, loser: Event) -> None:
+        first, second = (Call(event.step.call, event.params) for event in (winner.write, loser))
+        if self._model.may_overlap(first, second):
+            self.rivals.setdefault((first.method, second.method, loser.reply["reason"]), (winner, loser.step))
+
+    def _reads(self, events: Iterable[Event]) -> dict[bytes, bytes]:
+        reads = itertools.takewhile(self._is_read, events)
+        return {encode((event.step.call, event.params)): encode(event.reply) for event in reads}
+
+    def _is_read(self, event: Event) -> bool:
+        return event.step.call not in self._model.writes

@@ -1,0 +1,90 @@
+"""The folder in which jobs keep their findings for later jobs.
+
+    format                                the version of this layout
+    findings/<rule>.<fingerprint>.json    trace files that failed when they were last run
+    fixed/<rule>.<fingerprint>.json       trace files that have passed since, and guard against a relapse
+    hypothesis/                           Hypothesis's example database
+
+An entry is one file, which is replaced atomically, so jobs can share the folder without a lock.
+Nothing leaves fixed/, so two jobs that disagree about a trace cannot lose it between them.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from statecert.diagnose.findings import fingerprint_of
+from statecert.diagnose.reproduction import load_trace
+from statecert.errors import SetupError
+from statecert.jobs.job import Settings
+from statecert.reports.files import write_atomically
+from statecert.reports.folder import trace_bytes
+from statecert.reports.merging import bounded
+from statecert.reports.result import Finding, Fixed, Result, revised
+from statecert.reports.text import clipped
+from statecert.reports.trace_file import TraceFile
+from statecert.suite.suite import Suite
+
+_FORMAT = 1
+
+
+class Corpus:
+    def __init__(self, folder: Path, suites: Mapping[str, Suite]) -> None:
+        self.damaged: list[str] = []
+        """A sentence on each entry that is skipped."""
+        self._folder, self._suites = folder, suites
+        _stamp(folder)
+        self._open = self._read("findings")
+        self._fixed = self._read("fixed")
+        self._known = {(saved.rule, fingerprint_of(saved)) for saved in self._open.values()}
+
+    def applied_to(self, settings: Settings) -> Settings:
+        saved = [*self._open.values(), *self._fixed.values()]
+        return replace(settings, saved=saved, database=self._folder.absolute() / "hypothesis")
+
+    def marked(self, result: Result) -> Result:
+        """With each finding new or known. One that was fixed before this job is new if it is back."""
+        report = result.report
+        return revised(
+            result,
+            findings=[replace(one, novelty="known") if self._knows(one) else one for one in report.findings],
+            fixed=[one for one in report.fixed if self._knows(one)],
+            notes=report.notes + bounded(self.damaged),
+        )
+
+    def keep(self, result: Result) -> None:
+        """Save the findings, and file the fixed ones as such."""
+        for finding in result.report.findings:
+            if saved := result.traces.get(finding.trace):
+                name = f"{finding.rule}.{finding.fingerprint}.json"
+                write_atomically(self._folder / "findings" / name, trace_bytes(saved))
+        for path, saved in self._open.items():
+            fixed = Fixed(saved.rule or "", fingerprint_of(saved))
+            if fixed in result.report.fixed:
+                write_atomically(self._folder / "fixed" / path.name, trace_bytes(saved))
+                with suppress(OSError):
+                    path.unlink()
+
+    def _knows(self, one: Finding | Fixed) -> bool:
+        return (one.rule, one.fingerprint) in self._known
+
+    def _read(self, part: str) -> dict[Path, TraceFile]:
+        entries = {}
+        for path in sorted((self._folder / part).glob("*.json")):
+            try:
+                entries[path] = load_trace(path, self._suites)
+            except SetupError as error:
+                # If it is gone, another job has just moved it.
+                if not isinstance(error.__context__, FileNotFoundError):
+                    self.damaged.append(f"A corpus entry was skipped. {clipped(error.cause, 600)}")
+        return entries
+
+
+def _stamp(folder: Path) -> None:
+    """This also finds out now, and not after the job, whether the folder can be written."""
+    with suppress(OSError, ValueError):
+        if int((folder / "format").read_text(encoding="utf-8-sig")) > _FORMAT:
+            raise SetupError(f"The corpus {folder} is in a format that is not known here.", "Upgrade statecert.")
+    write_atomically(folder / "format", b"%d\n" % _FORMAT)

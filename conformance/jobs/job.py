@@ -1,0 +1,185 @@
+"""A job: the chosen suites in turn against one target, and what is known of it at any moment."""
+
+import math
+import platform
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from statecert.deadlines import Budget
+from statecert.diagnose.triage import Triage
+from statecert.drive.case import Bench
+from statecert.drive.port import Port
+from statecert.errors import SetupError
+from statecert.generate.campaign import Campaign
+from statecert.generate.plan import Plan
+from statecert.jobs.regressions import Regressions
+from statecert.jobs.results import SuiteResults, undeclared_rules
+from statecert.jobs.samples import Sampler
+from statecert.jobs.selection import Selection
+from statecert.judge.history import Outcome
+from statecert.models.rules import CONTRACT_VERSION, RESPONSIVE, WELL_FORMED
+from statecert.protocol.calls import PROTOCOL_VERSION
+from statecert.reports.result import BackendInfo, Report, Result, Sample, Stats, revised
+from statecert.reports.trace_file import TraceFile
+from statecert.suite.suite import Suite
+
+_DURABLE_PACE = 0.3
+"""A durable store waits for its disk at every write."""
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    label: str
+    """The target's, to report."""
+    selection: Selection
+    plan: Plan
+    seed: int
+    pace: float = 1.0
+    saved: Sequence[TraceFile] = ()
+    """Traces to run first."""
+    database: Path | None = None
+    """The folder of Hypothesis's example database."""
+    worker: int = 0
+    workers: int = 1
+    """Jobs that differ only in `worker` share out the plan between them."""
+
+
+class Job:
+    def __init__(self, port: Port, settings: Settings, budget: Budget, on_finding: Callable[[], None]) -> None:
+        """With a time budget, the suites take turns and the plan's random part repeats until it is spent."""
+        self._port, self._settings, self._budget, self._on_finding = port, settings, budget, on_finding
+        self._regressions = Regressions(settings.saved, settings.selection.level)
+        self._sampler = Sampler(self._sample)
+        self._results: dict[str, SuiteResults] = {}
+        self._campaigns: dict[str, Campaign] = {}
+        selection, declared = settings.selection, port.hello.suites
+        chosen = [suite for suite in selection.suites.values() if selection.rules_of(suite)]
+        self._undeclared = [s for s in chosen if s.name not in declared and s.name in selection.required_suites]
+        for suite in chosen:
+            if suite.name in declared:
+                self._add(suite)
+        if not self._campaigns and not self._undeclared:
+            cause = f"The target declares none of the suites {', '.join(suite.name for suite in chosen)}."
+            raise SetupError(cause, "Check `suites` in its answer to `hello`.")
+
+    @property
+    def progress(self) -> float:
+        if self._budget.seconds:
+            return min(max(1 - self._budget.deadline.left / self._budget.seconds, 0), 1)
+        return sum(campaign.progress for campaign in self._campaigns.values()) / max(len(self._campaigns), 1)
+
+    @property
+    def broken_rules(self) -> list[str]:
+        return [found.rule for results in self._results.values() for found, _ in results.triage.in_order()]
+
+    def outcomes(self) -> Iterator[Outcome]:
+        """Does the job. Each planned trace is yielded before it is counted and examined, and no rerun is."""
+        timed = self._budget.seconds is not None
+        working = {
+            name: campaign.outcomes(self._regressions.outcomes(self._results[name].bench), endless=timed)
+            for name, campaign in self._campaigns.items()
+        }
+        spent = dict.fromkeys(working, 0.0)
+        while working and not self._budget.deadline.has_passed and not self._budget.is_stopped:
+            name = min(working, key=spent.__getitem__) if timed else next(iter(working))
+            results, began = self._results[name], time.monotonic()
+            self._port.hurried = results.triage.expects_hangs
+            outcome = None if results.triage.is_hopeless else next(working[name], None)
+            if outcome is None:
+                del working[name]
+                self._campaigns[name].progress = 1.0
+                continue
+            yield outcome
+            results.record(outcome)
+            spent[name] += time.monotonic() - began
+            if timed:
+                self._sampler.tick()
+
+    def result(self) -> Result:
+        """What is known so far."""
+        settings, hello, parts = self._settings, self._port.hello, self._results.values()
+        rules = [rule for part in parts for rule in part.rules()]
+        rules += [rule for suite in self._undeclared for rule in undeclared_rules(suite, settings.selection)]
+        counts = sum((part.counts for part in parts), Counter[str]())
+        incidents = [incident for part in parts for incident in part.incidents()]
+        if counts["undecided"]:
+            incidents.append(f"{counts['undecided']} overlapping histories were too costly to judge.")
+        notes = [f"{suite.name}: the target does not declare this suite." for suite in self._undeclared]
+        found = [pair for part in parts for pair in part.triage.in_order()]
+        findings = [finding for finding, _ in found]
+        special = {name: counts[name] for name in Stats.__struct_fields__ if name not in ("operations", "seconds")}
+        return revised(
+            Result(not_started(settings).report, {finding.trace: saved for finding, saved in found}),
+            backend=BackendInfo(hello.name, hello.version),
+            capabilities=hello.suites,
+            rules=rules,
+            findings=findings,
+            stats=Stats(self._port.operations, self._budget.elapsed, **special),
+            incidents=incidents,
+            notes=notes + [note for part in parts for note in part.notes()],
+            fixed=self._regressions.fixed(rules, findings),
+            samples=self._sampler.samples() if self._budget.seconds else [],
+        )
+
+    def _sample(self) -> Sample:
+        hits = {
+            name: sum(count for rule, count in results.hits.items() if rule not in (WELL_FORMED, RESPONSIVE))
+            for name, results in self._results.items()
+        }
+        return Sample(self._budget.elapsed, self._port.operations, hits, len(self.broken_rules))
+
+    def _add(self, suite: Suite) -> None:
+        settings, selection = self._settings, self._settings.selection
+        capabilities, rules = frozenset(self._port.hello.suites[suite.name]), selection.rules_of(suite)
+        plan = self._portion(settings.plan.at_pace(settings.pace * (_DURABLE_PACE if "durable" in capabilities else 1)))
+        bench = Bench(suite, self._port, selection.level == "strict", capabilities)
+        triage = Triage(bench, rules, lambda: self._budget.for_finding(plan.minimising_seconds), self._on_finding)
+        seed = f"{settings.seed}/{settings.worker}" if settings.worker else str(settings.seed)
+        self._results[suite.name] = SuiteResults(triage, selection, plan.minimum_hits)
+        self._campaigns[suite.name] = Campaign(triage.bench, rules, plan, seed, settings.database)
+
+    def _portion(self, plan: Plan) -> Plan:
+        """Every worker runs the scenarios. One takes a suite's other directed traces, and all share its random ones."""
+        workers = self._settings.workers
+        if len(self._campaigns) % workers != self._settings.worker:
+            plan = replace(plan, share=0.0, directed_kills=0, aimed_kills=0)
+        if self._budget.seconds:
+            return plan
+        random_parts = ("calls", "examples", "overlaps", "reopens", "kills")
+        return replace(plan, **{name: math.ceil(getattr(plan, name) / workers) for name in random_parts})
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {
+        "statecert": version("statecert"),
+        "contract": str(CONTRACT_VERSION),
+        "protocol": str(PROTOCOL_VERSION),
+        "hypothesis": version("hypothesis"),
+        "python": platform.python_version(),
+    }
+
+
+def not_started(settings: Settings, error: SetupError | None = None) -> Result:
+    report = Report(
+        format=1,
+        verdict="error" if error else "incomplete",
+        target=settings.label,
+        backend=None,
+        capabilities={},
+        level=settings.selection.level,
+        seed=settings.seed,
+        versions=versions(),
+        minimum_hits=settings.plan.minimum_hits,
+        rules=[],
+        findings=[],
+        stats=Stats(),
+        error=str(error) if error else None,
+    )
+    return Result(report)

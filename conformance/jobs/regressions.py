@@ -1,0 +1,54 @@
+"""The saved traces that a job runs first, and which of them break no rule any more."""
+
+from collections.abc import Iterator, Sequence
+
+from statecert.diagnose.diagnosis import ATTEMPTS
+from statecert.diagnose.findings import fingerprint_of, is_about_the_wire
+from statecert.drive.case import Bench, run_trace
+from statecert.judge.history import Outcome
+from statecert.models.rules import Level
+from statecert.models.trace import RELEASE, Step
+from statecert.reports.result import Finding, Fixed, RuleResult
+from statecert.reports.trace_file import TraceFile
+
+
+class Regressions:
+    def __init__(self, saved: Sequence[TraceFile], level: Level) -> None:
+        self._saved, self._level = saved, level
+        self._clean_runs = [0] * len(saved)
+
+    def outcomes(self, bench: Bench) -> Iterator[Outcome]:
+        for place, saved in enumerate(self._saved):
+            for _ in range(_runs(saved) if saved.suite == bench.suite.name else 0):
+                outcome = run_trace(bench, saved.trace)
+                self._clean_runs[place] += _clears(outcome, saved)
+                yield outcome
+
+    def fixed(self, rules: list[RuleResult], findings: list[Finding]) -> list[Fixed]:
+        tested = {rule.id for rule in rules if rule.status in ("passed", "failed")}
+        cleared: set[tuple[str, str]] = set()
+        standing = {(finding.rule, finding.fingerprint) for finding in findings}
+        for saved, clean_runs in zip(self._saved, self._clean_runs, strict=True):
+            if saved.rule and saved.rule in tested:
+                is_clear = clean_runs == _runs(saved) and self._level in (saved.level, "strict")
+                (cleared if is_clear else standing).add((saved.rule, fingerprint_of(saved)))
+        return [Fixed(*key) for key in sorted(cleared - standing)]
+
+
+def _runs(saved: TraceFile) -> int:
+    """A race shows only sometimes."""
+    return ATTEMPTS if any(step.client or step.kill_after_us is not None for step in saved.steps) else 1
+
+
+def _clears(outcome: Outcome, saved: TraceFile) -> bool:
+    """A run proves nothing if it left steps out, if a hold never paused, or if replies decided nothing."""
+    evaded = any(count for key, count in outcome.counts.items() if key.startswith("evaded:") or key == "undecided")
+    if outcome.failure or evaded or is_about_the_wire(saved) or _calls(outcome.trace.steps) != _calls(saved.steps):
+        return False
+    holds = [event.reply.get("outcome") for event in outcome.events if event.step.args.get("hold")]
+    return "held" in holds or all(answer == "refused" for answer in holds)
+
+
+def _calls(steps: Sequence[Step]) -> list[str]:
+    """A call that is refused at once needs no release."""
+    return sorted(step.call for step in steps if step.call != RELEASE)

@@ -1,0 +1,86 @@
+"""One suite's hits, where each of its rules stands, and a plain account of what was not tested."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from statecert.diagnose.triage import Triage
+from statecert.jobs.selection import Selection
+from statecert.judge.history import Outcome
+from statecert.models.rules import DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED, Rule
+from statecert.reports.result import RuleResult, Status
+from statecert.suite.suite import Suite
+
+
+class SuiteResults:
+    def __init__(self, triage: Triage, selection: Selection, minimum_hits: int) -> None:
+        self.triage, self.bench = triage, triage.bench
+        self.hits: Counter[str] = Counter()
+        self.counts: Counter[str] = Counter()
+        self._name, self._selection, self._minimum_hits = triage.bench.suite.name, selection, minimum_hits
+
+    def record(self, outcome: Outcome) -> None:
+        answered = max(len(outcome.events) - (outcome.failure is not None), 0)
+        self.hits.update(outcome.hits)
+        self.hits.update({WELL_FORMED: answered, RESPONSIVE: answered})
+        self.counts.update(outcome.counts, traces=1, calls=len(outcome.tape))
+        if outcome.failure:
+            self.triage.examine(outcome, outcome.failure, self.counts["calls"])
+
+    def rules(self) -> Iterator[RuleResult]:
+        for rule_id, rule in self.bench.suite.rules.items():
+            hits = 0 if self._never_held(rule) else self.hits[rule.name]
+            missing = rule.needs if rule.needs not in self.bench.capabilities else None
+            status: Status = "passed" if hits >= self._minimum_hits else "untested"
+            if rule_id not in self._selection.rules:
+                status, missing = "skipped", None
+            elif rule.name in self.triage.findings:
+                status = "failed"
+            elif missing:
+                # Holds are part of core: without them the verdict cannot be a pass.
+                status = "untested" if missing == "hold" or rule_id in self._selection.demanded else "unsupported"
+            yield RuleResult(rule_id, rule.level, status, hits, missing)
+
+    def incidents(self) -> Iterator[str]:
+        triage = self.triage
+        yield from triage.incidents
+        if triage.unsettled and triage.unsettled not in triage.findings:
+            yield f"{self._name}.{triage.unsettled}: the job ended while a failure was being examined."
+
+    def notes(self) -> Iterator[str]:
+        name, killable, rules = self._name, self.bench.port.hello.killable, list(self.rules())
+        passed = {rule.id.partition(".")[2] for rule in rules if rule.status == "passed"}
+        if starved := [rule.id for rule in rules if rule.status == "untested" and not rule.needs]:
+            yield from self._why_starved(starved)
+        if DURABLE in passed and not self.counts["kills"]:
+            why = "The job ended too soon" if killable else "The harness can kill only an adapter that it starts"
+            yield f"{name}: kills. {why}, so only `reopen` was tried."
+        if LINEARIZABLE in passed and "shared" in self.bench.capabilities and not self.counts["two_process_overlaps"]:
+            why = "Their calls never overlapped" if killable else "That needs an adapter that the harness starts"
+            yield f"{name}: two processes on one store. {why}."
+        for method, held in sorted(self.bench.avoided):
+            yield f"{name}: {method}{' during a hold' * held} was no longer sent once it had often got no usable reply."
+        for skipped in sorted(self.triage.broken_but_skipped):
+            yield f"{name}.{skipped} was skipped, and is broken. Each trace that broke it ended there."
+
+    def _never_held(self, rule: Rule) -> list[str]:
+        return [method for method in rule.held if not self.counts[f"held:{method}"]]
+
+    def _why_starved(self, starved: list[str]) -> Iterator[str]:
+        name, rules, counts = self._name, self.bench.suite.rules, self.counts
+        evaded = {key.partition(":")[2]: count for key, count in counts.items() if key.startswith("evaded:") and count}
+        if evaded:
+            calls = ", ".join(f"{name}/{method} ({count:,} times)" for method, count in evaded.items())
+            log = self.bench.port.log().rstrip()
+            tail = f"\nThe end of the adapter's log:\n{log}" if log else ""
+            yield f"{calls} answered `unavailable` or `unknown`, which exercises no rule.{tail}"
+        if counts["held"]:
+            for rule_id in starved:
+                for method in self._never_held(rules[rule_id]):
+                    yield f"{rule_id}: no {method} with `hold` answered `held`. It needs a pause point too."
+        elif "hold" in self.bench.capabilities and any(rules[rule_id].needs == "hold" for rule_id in starved):
+            yield f"{name}: no call with `hold` answered `held`, so no race could be staged."
+
+
+def undeclared_rules(suite: Suite, selection: Selection) -> Iterator[RuleResult]:
+    for rule_id, rule in suite.rules.items():
+        yield RuleResult(rule_id, rule.level, "untested" if rule_id in selection.rules else "skipped", 0)

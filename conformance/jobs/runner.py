@@ -1,0 +1,83 @@
+"""The one loop that runs a job, and ends in a result whatever happens on the way."""
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+
+from msgspec import Struct
+
+from statecert.deadlines import CLEANUP_SECONDS, Budget, Deadline, Interrupted
+from statecert.drive.port import Port
+from statecert.errors import SetupError
+from statecert.jobs.job import Job, Settings, not_started
+from statecert.judge.history import Outcome
+from statecert.reports.result import STOPPED, Result, revised, with_incident
+
+_PROGRESS_SECONDS = 0.5
+
+
+class Progress(Struct, frozen=True):
+    result: Result
+    """What is known so far."""
+    done: float
+
+
+def run_job(
+    unopened: AbstractContextManager[Port],
+    settings: Settings,
+    budget: Budget | None = None,
+    *,
+    on_progress: Callable[[Progress], None] | None = None,
+    on_outcome: Callable[[Outcome], None] | None = None,
+    until: Callable[[Job], bool] | None = None,
+) -> Result:
+    """Raises SetupError if the target cannot be reached at all.
+
+    `on_progress` hears of each finding at once, and of the rest now and then. `on_outcome` sees each planned trace.
+    """
+    budget, stack = budget or Budget(), ExitStack()
+
+    def tell() -> None:
+        if on_progress:
+            with budget.interrupts(allowed=False):
+                on_progress(Progress(job.result(), job.progress))
+
+    try:
+        try:
+            with budget.interrupts():
+                port = stack.enter_context(unopened)
+        except Interrupted:
+            return with_incident(not_started(settings), STOPPED)
+        budget.begin(lambda: port.operations)
+        job, due = Job(port, settings, budget, tell), Deadline(0)
+        try:
+            with budget.interrupts(), rare_collections():
+                for outcome in job.outcomes():
+                    if on_outcome:
+                        on_outcome(outcome)
+                    if until and until(job):
+                        break
+                    if due.has_passed:
+                        tell()
+                        due = Deadline(_PROGRESS_SECONDS)
+        except Interrupted:
+            if budget.is_stalled and not budget.is_stopped:
+                return with_incident(job.result(), "The time ran out while a call was waiting for its reply.")
+        except SetupError as error:
+            return revised(job.result(), error=str(error))
+        return with_incident(job.result(), STOPPED) if budget.is_stopped else job.result()
+    finally:
+        budget.allow(CLEANUP_SECONDS)
+        with suppress(Interrupted), budget.interrupts():
+            stack.close()
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """A trace keeps its replies alive, and looking through them for cycles would take a sixth of the time."""
+    earlier = gc.get_threshold()
+    gc.set_threshold(50_000, *earlier[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*earlier)

@@ -1,0 +1,100 @@
+"""What `run`, `fuzz` and pytest put around a job: workers, the wire check, the corpus, the baseline and the reports."""
+
+import math
+import secrets
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from statecert.deadlines import Budget
+from statecert.drive.live_port import LivePort
+from statecert.errors import SetupError
+from statecert.generate.plan import FUZZ, Plan
+from statecert.jobs.baseline import read_baseline
+from statecert.jobs.corpus import Corpus
+from statecert.jobs.gateways import Gateway
+from statecert.jobs.job import Settings, not_started
+from statecert.jobs.output import Output
+from statecert.jobs.runner import Progress, run_job
+from statecert.jobs.selection import Selection
+from statecert.reports.folder import write_folder
+from statecert.reports.result import NO_WIRE_CHECK, STOPPED, Result, revised, with_incident
+from statecert.transports.targets import Connection, Target
+
+
+class Session(Struct, frozen=True, kw_only=True):
+    connection: Connection
+    selection: Selection
+    plan: Plan
+    seed: int | None = None
+    out: Path | None = None
+    corpus: Path | None = None
+    baseline: Path | None = None
+    gateways: Sequence[Gateway] = ()
+
+    def run(
+        self, target: Target, budget: Budget, warn: Callable[[str], None], show: Callable[[Progress], None]
+    ) -> Result:
+        """Raises SetupError if the job cannot start. The caller writes the last reports."""
+        suites = self.selection.suites
+        baseline = read_baseline(self.baseline, suites) if self.baseline else None
+        corpus = Corpus(self.corpus, suites) if self.corpus else None
+        seed = secrets.randbelow(10**9) if self.seed is None else self.seed
+        settings = Settings(label=target.label, selection=self.selection, plan=self.plan, seed=seed, pace=target.pace)
+        if corpus:
+            settings = corpus.applied_to(settings)
+            for sentence in corpus.damaged:
+                warn(sentence)
+        output = Output(self.out, corpus, baseline)
+        # A report left by an earlier job must not be taken for this one's.
+        output.save_progress(not_started(settings))
+
+        def tell(progress: Progress) -> None:
+            show(progress)
+            output.save_progress(progress.result)
+
+        try:
+            result = self._work(target, settings, budget, tell)
+        except SetupError as error:
+            if self.out:
+                write_folder(not_started(settings, error), self.out)
+            raise
+        if target.is_http and self.plan is FUZZ:
+            result = revised(result, notes=[*result.report.notes, NO_WIRE_CHECK])
+        elif target.is_http:
+            output.save_progress(result)
+            result = with_wire_check(result, target, self.connection, self.selection, budget)
+        return output.concluded(result)
+
+    def _work(self, target: Target, settings: Settings, budget: Budget, tell: Callable[[Progress], None]) -> Result:
+        connection = self.connection
+        if self.gateways:
+            # Imported here, so that a job with one worker does not wait for pytest.
+            from statecert.jobs.workers import Workers
+
+            result = Workers(self.gateways, connection, settings, budget).run(tell)
+        else:
+            port = LivePort(target, connection.timeout, connection.wire_log)
+            result = run_job(port, settings, budget, on_progress=tell)
+        report = result.report
+        error = report.error and target.redact(report.error)
+        if error and not report.backend:
+            cause, _, next_step = error.rpartition("\n")
+            raise SetupError(cause, next_step)
+        return revised(result, error=error, stats=replace(report.stats, seconds=budget.elapsed))
+
+
+def with_wire_check(
+    result: Result, target: Target, connection: Connection, selection: Selection, budget: Budget
+) -> Result:
+    """Adds what a check of an HTTP adapter against the OpenAPI document finds. No time budget cuts that short."""
+    from statecert.wire_check.check import check_wire
+
+    if not budget.is_stopped:
+        budget.allow(math.inf)
+        port = LivePort(target, connection.timeout, connection.wire_log, appends=True)
+        result = check_wire(port, selection.suites, result, budget)
+    is_unnoted = budget.is_stopped and STOPPED not in result.report.incidents
+    return with_incident(result, STOPPED) if is_unnoted else result

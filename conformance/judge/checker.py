@@ -1,0 +1,118 @@
+"""Judges the replies of one store: against the schemas, then against the model in every possible world."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+from statecert.judge import linearizability
+from statecert.judge.history import Outcome
+from statecert.judge.linearizability import Linearized, Operation, Undecided
+from statecert.judge.worlds import MAX_LOST, World, advance_all, is_evasive, is_lost, spread, unwrapped
+from statecert.models.rules import WELL_FORMED
+from statecert.models.step import Call, Json, Violation
+from statecert.models.trace import RELEASE
+from statecert.protocol.calls import Interface
+from statecert.suite.suite import Suite
+
+
+class Wrong(Exception):
+    def __init__(self, violation: Violation, place: int | None = None) -> None:
+        self.violation = violation
+        self.place = place
+        """Which of several overlapping calls."""
+
+
+class LostTrack(Exception):
+    """Too many states are possible to judge on. The trace ends, and accuses nobody."""
+
+
+@cache
+def _reply_checks(interface: Interface) -> dict[str, tuple[Callable[[Any], bool], bool]]:
+    """For each method: its result's validator, and whether the result has an outcome."""
+    table = {}
+    for method in interface.calls:
+        fits = interface.validator(f"{method}.result")
+        table[method] = (fits, fits({"outcome": "unknown"}) and not fits({"outcome": "anything"}))
+    return table
+
+
+class Checker:
+    def __init__(self, suite: Suite, outcome: Outcome, strict: bool) -> None:
+        self.state = suite.model.initial(outcome.config, strict)
+        """The likeliest state: the one that generators read."""
+        self._others: list[World] | None = None
+        """Every possible world, unless `state` is the only one and nothing is lost."""
+        self._model, self._interface = suite.model, suite.interface
+        self._outcome = outcome
+        self._checks = _reply_checks(suite.interface)
+        self._plain: dict[int, tuple[str, Any]] = {}
+        """Replies that fitted their method's schema and decided something, by identity. Equal ones share an object."""
+
+    def resolve(self, method: str, args: Json) -> Json | None:
+        """The params to send, if the call is allowed, and means the same, in every possible world."""
+        params = self._model.resolve(self.state, method, args)
+        if self._others and any(self._model.resolve(world.state, method, args) != params for world in self._others):
+            return None
+        return params
+
+    def validate(self, call: Call, reply: Any) -> bool:
+        """Raise unless the reply is well-formed. Tells whether it is evasive."""
+        method = call.params["method"] if call.method == RELEASE else call.method
+        known = self._plain.get(id(reply))
+        if known and known[0] == method:
+            return False
+        fits, has_outcome = self._checks[method]
+        if not fits(reply):
+            problem = self._interface.explain(f"{method}.result", reply)
+            raise Wrong(Violation(WELL_FORMED, f"a reply that fits the schema; this one is wrong {problem}"))
+        if has_outcome and reply["outcome"] == "held":
+            if not call.params.get("hold"):
+                raise Wrong(Violation(WELL_FORMED, "a final result: only a call with `hold` may answer `held`, once"))
+        elif has_outcome and is_evasive(reply):
+            self._outcome.counts[f"evaded:{method}"] += self._interface.fault_params.isdisjoint(unwrapped(call).params)
+            return True
+        else:
+            self._plain[id(reply)] = (method, reply)
+        return False
+
+    def observe(self, call: Call, reply: Json | None, evasive: bool) -> None:
+        if self._others is None and reply is not None and not evasive:
+            judged = self._model.step(self.state, call, reply, ())
+            if isinstance(judged, Violation):
+                raise Wrong(judged)
+            self.state = judged.state
+            self._outcome.hits += judged.hits
+            if judged.others:
+                self._become([World(state) for state in (judged.state, *judged.others)])
+            return
+        result = advance_all(self._model, self._worlds(), call, reply, evasive)
+        if isinstance(result, Violation):
+            raise Wrong(result)
+        self._outcome.hits += result[1]
+        self._become(result[0])
+
+    def observe_overlapping(self, history: Sequence[Operation]) -> None:
+        worlds = self._worlds()
+        if len(worlds[0].lost) + sum(one.evasive and is_lost(one.reply) for one in history) > MAX_LOST:
+            raise LostTrack
+        result = linearizability.linearize(self._model, worlds, history)
+        if isinstance(result, Undecided):
+            self._outcome.counts["undecided"] += 1
+            raise LostTrack
+        if not isinstance(result, Linearized):
+            raise Wrong(result.violation, result.place)
+        self._outcome.hits += result.hits
+        self._become(result.worlds)
+
+    def detach(self) -> None:
+        self._become([World(self._model.detached(world.state), world.lost) for world in self._worlds()])
+
+    def _worlds(self) -> list[World]:
+        return self._others or [World(self.state)]
+
+    def _become(self, worlds: list[World]) -> None:
+        possible = spread(self._model, worlds)
+        if possible is None:
+            raise LostTrack
+        self.state = possible[0].state
+        self._others = possible if len(possible) > 1 or possible[0].lost else None

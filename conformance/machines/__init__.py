@@ -1,1 +1,0 @@
-"""The Hypothesis state machines."""

@@ -1,1 +1,0 @@
-"""What a long job needs: workers, a hard stop, a corpus and a baseline."""

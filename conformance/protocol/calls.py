@@ -1,0 +1,97 @@
+"""A suite's calls as the wire sees them: their JSON Schemas, and what an adapter must do besides answering.
+
+Each file in `schemas/` defines `<method>.params` and `<method>.result` for a suite's calls, and its `config`.
+Its `calls` give the traits of those that have any.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from statecert.protocol.backend import Json
+
+PROTOCOL_VERSION = 1
+COMMON = "common"
+MAX_MESSAGE_BYTES = 16 * 1024 * 1024
+MAX_NESTING = 200
+
+_FOLDER = files(__package__) / "schemas"
+
+
+class Traits(Struct, frozen=True, forbid_unknown_fields=True):
+    waits: bool = False
+    """It may wait for a held call, so later calls must be able to overtake it."""
+    fault: str | None = None
+    """The param that injects a fault, for a backend that declares `faults`."""
+    keeps: str | None = None
+    """The param that names a handle, under which the adapter keeps the very object that the store returned."""
+    takes: str | None = None
+    """The param that names such a handle."""
+    keyword: str | None = None
+    """The argument in which the store gets the kept object. Without one, the adapter answers with that object."""
+
+
+class Interface:
+    def __init__(self, name: str, definitions: Json, traits: Mapping[str, Traits] = {}) -> None:
+        self.name = name
+        shared = {} if name == COMMON else bundled(COMMON).definitions
+        self.definitions: Json = {key: shape for key, shape in shared.items() if "." not in key} | definitions
+        methods = (key.removesuffix(".params") for key in definitions if key.endswith(".params"))
+        self.calls = {method: traits.get(method, Traits()) for method in methods}
+        self.waiting = frozenset(method for method, call in self.calls.items() if call.waits)
+        self.fault_params = frozenset(call.fault for call in self.calls.values() if call.fault)
+        self.handle_params = frozenset(key for call in self.calls.values() for key in (call.keeps, call.takes) if key)
+        self.validator = cache(self._validator)
+
+    def schema(self, name: str) -> Json:
+        dialect = "https://json-schema.org/draft/2020-12/schema"
+        return {"$schema": dialect, "$defs": self.definitions, "$ref": f"#/$defs/{name}"}
+
+    def params(self, method: str) -> list[str]:
+        shape = self.definitions[f"{method}.params"]
+        if "$ref" in shape:
+            shape = self.definitions[shape["$ref"].rpartition("/")[2]]
+        return [name for name in shape["properties"] if name != "store"]
+
+    def explain(self, name: str, value: Any) -> str:
+        """Why a value does not fit. jsonschema is a hundred times slower than the validator, and words it better."""
+        import jsonschema
+
+        checker = jsonschema.Draft202012Validator(self.schema(name))
+        try:
+            error = jsonschema.exceptions.best_match(checker.iter_errors(value))
+        except RecursionError:
+            return "it is nested too deeply"
+        if error is None:
+            return f"it does not fit the schema {name}"
+        message = error.message if len(error.message) < 240 else f"{error.message[:120]} ... {error.message[-100:]}"
+        return f"at {error.json_path}: {message}"
+
+    def _validator(self, name: str) -> Callable[[Any], bool]:
+        import jsonschema_rs
+
+        return jsonschema_rs.Draft202012Validator(self.schema(name)).is_valid
+
+
+@cache
+def bundled(name: str) -> Interface:
+    document = json.loads((_FOLDER / f"{name}.json").read_text("utf-8").replace(f'"{COMMON}.json#', '"#'))
+    return Interface(name, document["$defs"], msgspec.convert(document.get("calls", {}), dict[str, Traits]))
+
+
+@cache
+def bundled_suites() -> Mapping[str, Interface]:
+    names = sorted(entry.name.removesuffix(".json") for entry in _FOLDER.iterdir())
+    return {name: bundled(name) for name in names if name != COMMON}
+
+
+def find_call(wire_method: str, suites: Mapping[str, Interface]) -> tuple[Interface, str] | None:
+    """The interface and the method that a wire name stands for, if there is such a call."""
+    suite, _, method = wire_method.rpartition("/")
+    interface = suites.get(suite) if suite else bundled(COMMON)
+    return (interface, method) if interface and method in interface.calls else None

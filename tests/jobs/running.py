@@ -1,0 +1,52 @@
+"""Jobs that a test watches while they run."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+
+from tests.support import ROOT, STATECERT, read_report
+
+FINDS_TROUBLED = {"PYTHONPATH": str(ROOT)}
+
+
+def troubled(name):
+    return f"tests.jobs.troubled:{name}"
+
+
+@contextlib.contextmanager
+def started(*arguments, cwd, env=None):
+    """In a process group of its own, as a shell would start it."""
+    with subprocess.Popen(
+        [*STATECERT, *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, **FINDS_TROUBLED, **(env or {})},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A shell makes the commands that it runs in the background ignore Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as job:
+        try:
+            yield job
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(job.pid, signal.SIGKILL)
+
+
+def wait_until(condition, job):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert job.poll() is None, job.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def worker_ids(folder):
+    return [int(path.name) for path in folder.glob("pids/*")]
+
+
+def has_settled_finding(out):
+    return (out / "report.json").exists() and any(finding["attempts"] for finding in read_report(out)["findings"])
