@@ -25,6 +25,8 @@ class Rule(Struct, frozen=True):
     """The capability without which the rule cannot be tested."""
     held: tuple[str, ...] = ()
     """The methods that must each have paused, where hits can come from only one of them."""
+    calls: tuple[str, ...] = ()
+    """The calls that it cannot be tested without. If one is absent from the backend, the rule is unsupported."""
 
 
 COMMON_RULES = (
