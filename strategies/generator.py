@@ -35,7 +35,16 @@ class Generator(ABC, Generic[State]):
     def __init__(self, dice: Dice, reach: Reach) -> None: ...
 
     @abstractmethod
-    def step(self, state: State, dice: Dice) -> Step: ...
+    def step(self, state: State, dice: Dice) -> Step:
+        """A step of any call. The explorer asks for this."""
+
+    def move(self, method: str, state: State, dice: Dice) -> Step:
+        """A step of this call, made by the same code as `step`. The Hypothesis machine asks for this."""
+        raise NotImplementedError
+
+    def offers(self, method: str, state: State) -> bool:
+        """Whether `move` has a step of this call in this state."""
+        return True
 
     def contended(self, state: State, dice: Dice) -> Step:
         """A step that is worth overlapping with others like it, or cutting short with a kill."""
