@@ -1,0 +1,81 @@
+import itertools
+from functools import partial
+
+from statecert.deadlines import Deadline
+from statecert.diagnose.shrinker import Shrinker
+from statecert.drive.case import run_trace
+from statecert.models.trace import Step
+from statecert.strategies.registry.steps import content, put_agent, put_tool, remove, replace, update
+from tests.diagnose.scripted import calls, failed, scripted, skipping
+
+NOISE = [update(put_agent("x")), Step("version"), update(put_tool("y")), Step("snapshot")] * 3
+
+
+def shrinker_of(script, *steps, tries=1, seconds=60):
+    bench = scripted(script)
+    return Shrinker(bench.suite, partial(run_trace, bench), failed(bench, *steps), tries, Deadline(seconds))
+
+
+def removes(params):
+    return any(edit["op"] == "remove_tool" for edit in params.get("edits", ()))
+
+
+def test_only_the_steps_that_matter_are_left():
+    def script(port, method, params, reply):
+        return skipping(removes)(port, method, params, reply) if port.has_seen("replace") else None
+
+    best = shrinker_of(script, *NOISE, replace(content({"x": "p"})), *NOISE, update(remove("tool", "y"))).shrink()
+    assert calls(best) == ["replace", "update"]
+    assert best.trace.steps[0] == replace(content())
+
+
+def test_only_the_item_that_matters_is_left_of_a_long_list():
+    edits = [put_agent(f"a{n}") for n in range(200)]
+    shrinker = shrinker_of(skipping(removes), update(*edits[:120], remove("tool", "y"), *edits[120:]))
+    (step,) = shrinker.shrink().trace.steps
+    assert [edit["op"] for edit in step.args["edits"]] == ["remove_tool"]
+    assert shrinker.runs < 40
+
+
+def test_a_list_is_cut_to_the_length_at_which_the_failure_begins():
+    script = skipping(lambda params: len(params["edits"]) > 32)
+    (step,) = shrinker_of(script, update(*(put_agent(f"a{n}") for n in range(100)))).shrink().trace.steps
+    assert len(step.args["edits"]) == 33
+
+
+def test_a_repeated_step_is_cut_to_the_count_at_which_the_failure_begins():
+    def script(port, method, params, reply):
+        return {**reply, "version": 0} if reply["version"] == 256 else None
+
+    (step,) = shrinker_of(script, Step("update", update().args, times=1000)).shrink().trace.steps
+    assert step.times == 255
+
+
+def test_an_awkward_value_stays_only_if_it_matters():
+    script = skipping(lambda params: any("\0" in edit["prompt"] for edit in params["edits"]))
+    (step,) = shrinker_of(script, update(put_agent("__proto__", "a\0b"))).shrink().trace.steps
+    (edit,) = step.args["edits"]
+    assert edit["id"] != "__proto__" and edit["prompt"] == "a\0b"
+
+
+def test_it_never_slips_to_another_rule_but_remembers_one():
+    def script(port, method, params, reply):
+        if method == "version":
+            return {"version": 9 if port.has_seen("replace") else "one"}
+        return None
+
+    shrinker = shrinker_of(script, replace(content()), Step("version"))
+    best = shrinker.shrink()
+    assert (best.failure.rule, calls(best)) == ("monotonic", ["replace", "version"])
+    assert shrinker.simpler_failure.failure.rule == "well-formed"
+
+
+def test_a_failure_that_shows_now_and_then_is_shrunk_with_more_tries():
+    showings = itertools.cycle([True, False, False])
+    script = skipping(lambda params: removes(params) and next(showings))
+    assert calls(shrinker_of(script, *NOISE, update(remove("tool", "y")), tries=3).shrink()) == ["update"]
+
+
+def test_past_its_deadline_it_runs_nothing_and_keeps_the_failure():
+    shrinker = shrinker_of(skipping(removes), *NOISE, update(remove("tool", "y")), seconds=0)
+    assert (len(calls(shrinker.shrink())), shrinker.runs) == (len(NOISE) + 1, 0)
