@@ -1,6 +1,6 @@
 """What a certificate says, as data. It is the predicate of an in-toto statement."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -91,7 +91,7 @@ class Certificate(Struct, frozen=True, kw_only=True):
                 yield f"{name}: two processes on one store, though `shared` is declared."
 
 
-def show_certificate(certificate: Certificate, key: str) -> str:
+def show_certificate(certificate: Certificate, key: str, unchecked: Sequence[str] = ()) -> str:
     """`key` is the fingerprint of the key that signed it."""
     artifact, plan = certificate.artifact, certificate.plan
     rows = [
@@ -99,6 +99,7 @@ def show_certificate(certificate: Certificate, key: str) -> str:
         ("level", f"{certificate.level}, contract {certificate.versions['contract']}, plan {plan.version}"),
         *((name, _show_suite(suite)) for name, suite in certificate.suites.items()),
         *(("not tested", gap) for gap in certificate.gaps()),
+        *(("not checked", what) for what in unchecked),
         ("challenge", repr(certificate.challenge) if certificate.challenge else "none, so the calls were known before"),
         ("artifact", f"sha256:{artifact.digest.sha256} {artifact.name}" if artifact else "none"),
         ("time", f"{certificate.when}, by the signer's clock"),

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from statecert.certification.capabilities import CAPABILITIES, capabilities_of
+from statecert.certification.plan import CAPABILITIES, FixedPlan, capabilities_of
 from statecert.certification.refusal import Refusal
 from statecert.errors import SetupError
 from statecert.reports.certificate import Certificate, Resource
 from statecert.reports.text import word
-from statecert.suites import SUITES
 
 _LEVELS = ("core", "strict")
+_CURRENT_PLAN = "current-plan"
 
 
 class Demands(Struct, frozen=True):
@@ -19,8 +19,8 @@ class Demands(Struct, frozen=True):
     challenge: str | None = None
     artifact: Resource | None = None
 
-    def check(self, certificate: Certificate) -> None:
-        if unmet := [*self._mismatches(certificate), *self._shortfalls(certificate)]:
+    def check(self, certificate: Certificate, current: FixedPlan) -> None:
+        if unmet := [*self._mismatches(certificate), *self._shortfalls(certificate, current)]:
             raise Refusal("\n".join(dict.fromkeys(unmet)))
 
     def _mismatches(self, certificate: Certificate) -> Iterator[str]:
@@ -35,19 +35,22 @@ class Demands(Struct, frozen=True):
                 f"and {self.artifact.name} is sha256:{self.artifact.digest.sha256}."
             )
 
-    def _shortfalls(self, certificate: Certificate) -> Iterator[str]:
+    def _shortfalls(self, certificate: Certificate, current: FixedPlan) -> Iterator[str]:
+        if _CURRENT_PLAN in self.required and (theirs := certificate.plan.version) != current.version:
+            yield f"The current plan, {current.version}, is required, and the certificate is for plan {theirs}."
         if "strict" in self.required and certificate.level != "strict":
             yield "The level strict is required, and the certificate is for core."
-        suites = [name for name in self.required if name in SUITES] or list(certificate.suites)
+        suites = [name for name in self.required if name in current.suites] or list(certificate.suites)
+        known = {suite: claim.declared + claim.not_declared for suite, claim in certificate.suites.items()}
         for name in self.required:
             suite, _, capability = name.partition(":")
             if name in CAPABILITIES:
-                having = [suite for suite in suites if name in capabilities_of(suite)]
+                having = [suite for suite in suites if name in known.get(suite, CAPABILITIES)]
                 if not having:
                     yield f"The capability {name} is required, and is no part of {' or '.join(suites)}."
                 for suite in having:
                     yield from _lacks(certificate, suite, name)
-            elif suite in SUITES:
+            elif suite in current.suites:
                 yield from _lacks(certificate, suite, capability)
 
 
@@ -61,15 +64,15 @@ def _lacks(certificate: Certificate, suite: str, capability: str) -> Iterator[st
         yield f"The capability shared is required. It is declared for {suite}, but no second process was tested."
 
 
-def requirements(options: Sequence[str]) -> list[str]:
+def requirements(options: Sequence[str], plan: FixedPlan) -> list[str]:
     """Each option may hold several names, with commas between."""
     names = [name.strip() for option in options for name in option.split(",")]
-    pairs = [f"{suite}:{capability}" for suite in SUITES for capability in capabilities_of(suite)]
+    pairs = [f"{suite.name}:{capability}" for suite in plan.suites.values() for capability in capabilities_of(suite)]
     for name in names:
-        if name not in (*SUITES, *_LEVELS, *CAPABILITIES, *pairs):
+        if name not in (*plan.suites, *_LEVELS, *CAPABILITIES, *pairs, _CURRENT_PLAN):
             raise SetupError(
                 f"{name!r} cannot be required.",
-                f"Name a suite ({', '.join(SUITES)}), a level ({', '.join(_LEVELS)}), a capability "
-                f"({', '.join(CAPABILITIES)}) or one that a suite has, as in fork:durable.",
+                f"Name a suite ({', '.join(plan.suites)}), a level ({', '.join(_LEVELS)}), a capability "
+                f"({', '.join(CAPABILITIES)}), one that a suite has, as in fork:durable, or {_CURRENT_PLAN}.",
             )
     return names

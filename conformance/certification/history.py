@@ -48,7 +48,7 @@ class Recorder(ExitStack):
 
 
 def read_history(path: Path) -> Iterator[Exchange]:
-    """Holds one entry at a time."""
+    """Holds one entry at a time. A refusal reads on from the file's name."""
     unpacked = 0
     try:
         with gzip.open(path) as file:
@@ -56,13 +56,13 @@ def read_history(path: Path) -> Iterator[Exchange]:
                 unpacked += len(line)
                 if len(line) > MAX_ENTRY_BYTES:
                     limit = f"{MAX_ENTRY_BYTES >> 20} MiB for one entry"
-                    raise Refusal(f"{path.name} unpacks past the limit of {limit}, at entry {number}.")
+                    raise Refusal(f"unpacks past the limit of {limit}, at entry {number}.")
                 if unpacked > MAX_HISTORY_BYTES:
-                    raise Refusal(f"{path.name} unpacks past the limit of {MAX_HISTORY_BYTES >> 20} MiB.")
+                    raise Refusal(f"unpacks past the limit of {MAX_HISTORY_BYTES >> 20} MiB.")
                 try:
                     entry = _decode_entry(line)
                 except NOT_JSON as error:
-                    raise Refusal(f"{path.name} is damaged at entry {number}: {error}.") from None
+                    raise Refusal(f"is damaged at entry {number}: {error}.") from None
                 yield entry
     except (OSError, EOFError, zlib.error) as error:
-        raise Refusal(f"{path.name} could not be unpacked: {error}.") from None
+        raise Refusal(f"could not be unpacked: {error}.") from None

@@ -8,10 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.certification.bundle import sign_folder
-from statecert.certification.capabilities import capabilities_of, not_declared
+from statecert.certification.judging import Evidence, judge_histories
 from statecert.certification.keys import fingerprint
-from statecert.certification.plan import FixedPlan
-from statecert.certification.rejudging import rejudge
+from statecert.certification.plan import FixedPlan, capabilities_of
 from statecert.drive.port import Hello
 from statecert.reports.badge import badge
 from statecert.reports.certificate import Certificate, Resource, SuiteClaim, Transport
@@ -19,7 +18,6 @@ from statecert.reports.certificate_page import certificate_page
 from statecert.reports.files import write_atomically
 from statecert.reports.folder import write_folder
 from statecert.reports.result import BackendInfo, Result
-from statecert.suites import SUITES
 
 
 class Order(Struct, frozen=True):
@@ -31,11 +29,11 @@ class Order(Struct, frozen=True):
     artifact: Resource | None
 
 
-def known_part(hello: Hello) -> Hello:
+def known_part(hello: Hello, plan: FixedPlan) -> Hello:
     """Without the suites and capabilities that no plan tests, so that no certificate seems to vouch for them."""
     suites = {
-        name: [capability for capability in capabilities_of(name) if capability in hello.suites[name]]
-        for name in SUITES
+        name: [capability for capability in capabilities_of(suite) if capability in hello.suites[name]]
+        for name, suite in plan.suites.items()
         if name in hello.suites
     }
     return replace(hello, suites=suites)
@@ -46,17 +44,22 @@ def issue(order: Order, result: Result, hello: Hello, wire_checked: bool, folder
     report = result.report
     tested = {rule.id.partition(".")[0] for rule in report.rules}
     declared = {name: capabilities for name, capabilities in hello.suites.items() if name in tested}
-    tallies = rejudge(folder, replace(hello, suites=declared), order.plan, report.level, order.challenge)
+    terms = order.plan.terms()
+    evidence = Evidence(folder, replace(hello, suites=declared), terms, report.level, order.challenge)
+    suites = {
+        name: SuiteClaim(declared[name], terms.suites[name].all_but(declared[name]), judged.tally)
+        for name, judged in judge_histories(evidence, order.plan).items()
+    }
     certificate = Certificate(
         format=1,
         attestation="self-attestation",
         versions=report.versions,
-        plan=order.plan.claim(order.challenge),
+        plan=terms.claim(order.challenge),
         backend=BackendInfo(hello.name, hello.version),
         artifact=order.artifact,
         transport=Transport(hello.killable, hello.probes, wire_checked),
         level=report.level,
-        suites={name: SuiteClaim(can, not_declared(name, can), tallies[name]) for name, can in declared.items()},
+        suites=suites,
         challenge=order.challenge,
         time=datetime.now(UTC).replace(microsecond=0),
     )

@@ -1,46 +1,91 @@
-"""The fixed plan that a certificate stands for.
+"""The plan that `certify` runs, and the terms that each plan sets. Of an older plan, only its file in `plans/` is kept.
 
-`verify` generates the plan's calls again, so any change to them orphans the certificates already issued. That
-includes a change to a generator, to a model's hits or to the order of a campaign. A test pins their digest.
+Any change to the calls or the rules makes another plan. That includes a change to a generator, to a model's hits or
+to the order of a campaign. A test pins them.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from importlib.resources import files
 
+import msgspec
 from msgspec import Struct
 
 from statecert.errors import SetupError
 from statecert.generate.plan import Plan
 from statecert.jobs.job import Settings
 from statecert.jobs.selection import select
-from statecert.models.rules import Level
+from statecert.models.rules import Level, Rule
 from statecert.reports.certificate import PlanClaim
+from statecert.suite.suite import Suite
 from statecert.suites import SUITES
 
+CAPABILITIES = ("hold", "concurrent", "durable", "shared", "faults")
+_MAX_CHALLENGE_LENGTH = 200
+_DURABLE_SHARE = 0.3
+"""Of its calls, a job sends no less than this to a durable store."""
 _PACE = 1.0
 """Whatever the transport. It leaves no mark on a history, so a vendor could claim the slowest."""
-_MAX_CHALLENGE_LENGTH = 200
+
+
+class SuiteTerms(Struct, frozen=True):
+    rules: list[Rule]
+    capabilities: list[str]
+    calls: int
+    durable_calls: int
+    """The least number of calls: without `durable`, and with it."""
+
+    def all_but(self, declared: list[str]) -> list[str]:
+        return [capability for capability in self.capabilities if capability not in declared]
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    version: int
+    release: str
+    """A version of statecert that generates the plan's calls."""
+    calls: int
+    minimum_hits: int
+    overlaps: int
+    reopens: int
+    kills: int
+    """The least number of each, where the target has the capability."""
+    suites: dict[str, SuiteTerms]
+
+    def claim(self, challenge: str | None) -> PlanClaim:
+        digest = hashlib.sha256(f"statecert plan {self.version}\n{challenge or ''}".encode()).digest()
+        seed = int.from_bytes(digest[:8]) >> 11  # 53 bits, which every JSON reader keeps exact.
+        return PlanClaim(self.version, self.calls, _PACE, self.minimum_hits, seed)
 
 
 class FixedPlan(Struct, frozen=True):
     version: int
     effort: Plan
+    suites: Mapping[str, Suite]
 
-    def settings(self, level: Level, suites: Sequence[str], challenge: str | None) -> Settings:
-        selection = select(SUITES, level, suites)
-        return Settings(label="", selection=selection, plan=self.effort, seed=self.seed(challenge), pace=_PACE)
+    def settings(self, level: Level, names: Sequence[str], challenge: str | None) -> Settings:
+        selection, seed = select(self.suites, level, names), self.terms().claim(challenge).seed
+        return Settings(label="", selection=selection, plan=self.effort, seed=seed, pace=_PACE)
 
-    def claim(self, challenge: str | None) -> PlanClaim:
-        return PlanClaim(self.version, self.effort.calls, _PACE, self.effort.minimum_hits, self.seed(challenge))
+    def terms(self) -> Terms:
+        return Terms(
+            version=self.version,
+            release=version("statecert"),
+            calls=self.effort.calls,
+            minimum_hits=self.effort.minimum_hits,
+            overlaps=self.effort.overlaps,
+            reopens=self.effort.reopens,
+            kills=self.effort.kills,
+            suites={name: self._suite_terms(suite) for name, suite in self.suites.items()},
+        )
 
-    def seed(self, challenge: str | None) -> int:
-        """53 bits, which every JSON reader keeps exact."""
-        digest = hashlib.sha256(f"statecert plan {self.version}\n{challenge or ''}".encode()).digest()
-        return int.from_bytes(digest[:8]) >> 11
+    def _suite_terms(self, suite: Suite) -> SuiteTerms:
+        calls = self.effort.calls / suite.cost
+        return SuiteTerms(list(suite.rules.values()), capabilities_of(suite), int(calls), int(calls * _DURABLE_SHARE))
 
 
 PLAN = FixedPlan(
-    version=1,
+    version=2,
     effort=Plan(
         calls=200_000,
         # What Hypothesis draws from a seed differs between its versions.
@@ -53,7 +98,23 @@ PLAN = FixedPlan(
         sizes=(6, 12, 34, 130, 1030),
         minimum_hits=5,
     ),
+    suites=SUITES,
 )
+
+
+def stored_terms() -> dict[int, Terms]:
+    plans = (msgspec.json.decode(file.read_bytes(), type=Terms) for file in (files(__package__) / "plans").iterdir())
+    return {terms.version: terms for terms in plans}
+
+
+def capabilities_of(suite: Suite) -> list[str]:
+    """Those that mean anything to it."""
+    known = {rule.needs for rule in suite.rules.values()}
+    if "concurrent" in known:
+        known.add("shared")
+    if suite.interface.fault_params:
+        known.add("faults")
+    return [capability for capability in CAPABILITIES if capability in known]
 
 
 def checked_challenge(text: str | None) -> str | None:

@@ -1,5 +1,6 @@
 """Checking a certificate. The cheap checks come first, and nothing that is claimed is believed if it can be counted."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -7,19 +8,17 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from statecert.certification.bundle import check_plain_file, open_folder, read_part
-from statecert.certification.capabilities import capabilities_of, not_declared
 from statecert.certification.demands import Demands
 from statecert.certification.history import history_name
-from statecert.certification.plan import PLAN, FixedPlan
+from statecert.certification.judging import Evidence, Judged, judge_histories
+from statecert.certification.plan import FixedPlan, Terms, stored_terms
 from statecert.certification.refusal import Refusal
-from statecert.certification.rejudging import rejudge
 from statecert.drive.port import Hello
 from statecert.errors import SetupError
 from statecert.models.rules import CONTRACT_VERSION
 from statecert.reports.certificate import Certificate, Tally
 from statecert.reports.result import BackendInfo, RuleResult
 from statecert.reports.text import word
-from statecert.suites import SUITES
 
 
 class _ReportClaims(Struct, frozen=True):
@@ -32,66 +31,85 @@ class _ReportClaims(Struct, frozen=True):
     rules: list[RuleResult]
 
 
-def verify_folder(folder: Path, key: Ed25519PublicKey, demands: Demands, plan: FixedPlan = PLAN) -> Certificate:
-    """Raises `Refusal` unless everything holds."""
+def verify_folder(
+    folder: Path, key: Ed25519PublicKey, demands: Demands, current: FixedPlan
+) -> tuple[Certificate, list[str]]:
+    """The certificate, and what went unchecked because its plan is old. Raises `Refusal` unless the rest holds."""
     try:
         certificate = open_folder(folder, key)
     except OSError as error:
         raise SetupError(f"{folder} could not be read: {error.strerror}.", "Check its permissions.") from None
-    _check_plan(certificate, plan)
-    _check_suites(certificate, folder)
-    demands.check(certificate)
+    terms = _terms_of(certificate, current)
+    _check_suites(certificate, terms, folder)
+    demands.check(certificate, current)
     report = read_part(folder / "report.json", _ReportClaims)
     transport, declared = certificate.transport, {name: suite.declared for name, suite in certificate.suites.items()}
     hello = Hello("", "", declared, transport.killable, transport.probes)
-    for suite, counted in rejudge(folder, hello, plan, certificate.level, certificate.challenge).items():
-        _check_tally(suite, certificate.suites[suite].tally, counted)
+    judged = judge_histories(Evidence(folder, hello, terms, certificate.level, certificate.challenge), current)
+    is_old = terms.version != current.version
+    for suite, claim in certificate.suites.items():
+        _check_tally(suite, claim.tally, judged[suite], is_old)
     _check_report(report, certificate)
-    return certificate
+    return certificate, list(_unchecked(certificate, terms, judged)) if is_old else []
 
 
-def _check_plan(certificate: Certificate, plan: FixedPlan) -> None:
-    versions = {
-        "contract": (certificate.versions.get("contract"), str(CONTRACT_VERSION)),
-        "plan": (certificate.plan.version, plan.version),
+def _terms_of(certificate: Certificate, current: FixedPlan) -> Terms:
+    plans = stored_terms() | {current.version: current.terms()}
+    versions: dict[str, tuple[object, Sequence[object]]] = {
+        "contract": (certificate.versions.get("contract"), [str(CONTRACT_VERSION)]),
+        "plan": (certificate.plan.version, sorted(plans)),
     }
     for name, (theirs, ours) in versions.items():
-        if theirs != ours:
+        if theirs not in ours:
             raise Refusal(
-                f"The certificate is for {name} {word(theirs)}, and this statecert knows {name} {ours}. "
+                f"The certificate is for {name} {word(theirs)}, and this statecert knows none past {name} {ours[-1]}. "
                 f"It names statecert {word(certificate.versions.get('statecert'))}: verify it with that."
             )
-    fixed = asdict(plan.claim(certificate.challenge))
+    terms = plans[certificate.plan.version]
+    fixed = asdict(terms.claim(certificate.challenge))
     for name, claimed in asdict(certificate.plan).items():
         if claimed != fixed[name]:
             raise Refusal(f"The certificate has {name} {claimed}, and its plan and challenge give {fixed[name]}.")
+    return terms
 
 
-def _check_suites(certificate: Certificate, folder: Path) -> None:
+def _check_suites(certificate: Certificate, terms: Terms, folder: Path) -> None:
     if not certificate.suites:
         raise Refusal("The certificate covers no suite.")
     for name, suite in certificate.suites.items():
-        if name not in SUITES:
-            raise Refusal(f"The certificate covers the suite {word(name)}, which is not known here.")
-        known = [capability for capability in capabilities_of(name) if capability in suite.declared]
-        if suite.declared != known or suite.not_declared != not_declared(name, known):
+        if name not in terms.suites:
+            raise Refusal(f"The certificate covers the suite {word(name)}, which is no part of its plan.")
+        known = [capability for capability in terms.suites[name].capabilities if capability in suite.declared]
+        if suite.declared != known or suite.not_declared != terms.suites[name].all_but(known):
             raise Refusal(f"The capabilities declared and not declared for {name} are not those of that suite.")
         check_plain_file(folder / history_name(name))
 
 
-def _check_tally(suite: str, claimed: Tally, counted: Tally) -> None:
+def _check_tally(suite: str, claimed: Tally, judged: Judged, is_old: bool) -> None:
+    """A model may come to count differently, so an old plan's hits need only reach the minimum."""
+    counted = judged.tally
     for rule in claimed.hits | counted.hits:
-        theirs, ours = claimed.hits.get(rule), counted.hits.get(rule)
-        if theirs != ours:
-            raise Refusal(
-                f"The certificate claims {theirs or 0} hits for {word(rule)}, and the history gives {ours or 0}."
-            )
+        theirs, ours = claimed.hits.get(rule, 0), counted.hits.get(rule, 0)
+        if theirs != ours and not (is_old and theirs and ours):
+            raise Refusal(f"The certificate claims {theirs} hits for {word(rule)}, and the history gives {ours}.")
     for name, count in asdict(claimed).items():
-        if count != getattr(counted, name):
+        recount = getattr(counted, name)
+        # These go uncounted in the rest of a trace that broke a later rule.
+        is_partial = judged.later_rules and recount and name not in ("calls", "traces", "unsupported")
+        if name != "hits" and count != recount and not is_partial:
             raise Refusal(
                 f"The certificate claims {name} {word(count, 200)} for {suite}, "
-                f"and the history gives {word(getattr(counted, name), 200)}."
+                f"and the history gives {word(recount, 200)}."
             )
+
+
+def _unchecked(certificate: Certificate, terms: Terms, judged: dict[str, Judged]) -> Iterator[str]:
+    yield f"the choice of calls, since plan {terms.version} is an older plan. statecert {terms.release} can check it."
+    if certificate.challenge:
+        yield "that the run came after the challenge. The signature did, but the run may be older."
+    for suite, one in judged.items():
+        for rule in one.later_rules:
+            yield f"the rest of each trace that breaks {suite}.{rule}, a rule that came after plan {terms.version}."
 
 
 def _check_report(report: _ReportClaims, certificate: Certificate) -> None:

@@ -89,7 +89,7 @@ def run_order(
         draft = Path(name)
         port = LivePort(target, connection.timeout, connection.wire_log)
         with port, Budget(signals=True) as budget, Recorder(draft, target) as recorder, progress_display() as show:
-            hello = port.hello = known_part(port.hello)
+            hello = port.hello = known_part(port.hello, order.plan)
             result = checked = run_job(
                 nullcontext(port), settings, budget, on_progress=show, on_outcome=recorder.record
             )

@@ -5,7 +5,7 @@ import click
 from statecert.certification.bundle import resource_of
 from statecert.certification.demands import Demands, requirements
 from statecert.certification.keys import fingerprint, read_public_key
-from statecert.certification.plan import checked_challenge
+from statecert.certification.plan import PLAN, checked_challenge
 from statecert.certification.refusal import Refusal
 from statecert.certification.verifying import verify_folder
 from statecert.reports.certificate import show_certificate
@@ -20,7 +20,8 @@ from statecert.reports.text import printable
     "required",
     multiple=True,
     metavar="NAME,...",
-    help="A suite, a level or a capability that the certificate must cover, as in fork,strict,durable.",
+    help="A suite, a level or a capability that the certificate must cover, as in fork,strict,durable. "
+    "With current-plan, one of an older plan is refused.",
 )
 @click.option("--challenge", help="The challenge that the certificate must be for.")
 @click.option("--artifact", type=Path, metavar="FILE", help="The build that the certificate must be for.")
@@ -30,16 +31,17 @@ def verify(
     """Check a certificate, with no backend and no network.
 
     It checks the signature and the hashes, judges every recorded call again, and counts the hits again.
+    For the current plan, it also checks that the calls are the plan's.
 
     Exit codes: 0 everything holds, 1 the evidence is refused, 2 error.
     """
     key = read_public_key(key_file)
     build = resource_of(artifact) if artifact else None
-    demands = Demands(requirements(required), checked_challenge(challenge), build)
+    demands = Demands(requirements(required, PLAN), checked_challenge(challenge), build)
     try:
-        certificate = verify_folder(folder, key, demands)
+        certificate, unchecked = verify_folder(folder, key, demands, PLAN)
     except Refusal as refusal:
         click.echo(printable(f"REFUSED: {refusal}"))
         return 1
-    click.echo(f"VERIFIED\n{show_certificate(certificate, fingerprint(key))}")
+    click.echo(f"VERIFIED\n{show_certificate(certificate, fingerprint(key), unchecked)}")
     return 0

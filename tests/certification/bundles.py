@@ -33,7 +33,7 @@ def certified(out, target="memory", suites=("registry",), level="core", challeng
 
 
 def verified(folder, plan=SMALL, **demands):
-    return verify_folder(folder, KEY.public_key(), Demands(**demands), plan)
+    return verify_folder(folder, KEY.public_key(), Demands(**demands), plan)[0]
 
 
 def small_statecert(*arguments, cwd, **env):

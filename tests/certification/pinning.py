@@ -1,30 +1,28 @@
-"""What holds the plan still: a digest of its calls, and a sample certificate.
+"""What holds the current plan still: a digest of its calls, and its terms in `conformance/certification/plans/`.
 
-`python -m tests.certification.pinning` writes both again. Once certificates of a plan have been issued, that is no
-way to make a test pass: they would no longer verify.
+`python -m tests.certification.pinning` writes both again. Once the plan has been released, give it a new version first.
 """
 
 import hashlib
 import json
-import shutil
-import subprocess
-import tempfile
+import sys
+import tomllib
 from contextlib import nullcontext
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from statecert.backends.memory import MemoryBackend
-from statecert.certification.capabilities import capabilities_of
-from statecert.certification.plan import PLAN
+from statecert.certification.plan import PLAN, capabilities_of, stored_terms
+from statecert.certification.tally import Work
+from statecert.drive.case import Bench
 from statecert.drive.live_port import LivePort
 from statecert.jobs.runner import run_job
 from statecert.suites import SUITES
 from statecert.transports.targets import factory_target
-from tests.support import ROOT, STATECERT
+from tests.support import ROOT
 
-SAMPLES = ROOT / "tests" / "fixtures" / "formats" / "1"
-SAMPLE, SAMPLE_KEY = SAMPLES / "certificate", SAMPLES / "certificate.pub"
 DIGESTS = Path(__file__).with_name("plan_digests.json")
 
 DEPTHS = {
@@ -40,7 +38,8 @@ class SteadyPort:
     operations = 0
 
     def __init__(self, live):
-        self.hello = replace(live.hello, suites={name: capabilities_of(name) for name in SUITES}, killable=True)
+        suites = {name: capabilities_of(suite) for name, suite in SUITES.items()}
+        self.hello = replace(live.hello, suites=suites, killable=True)
         self.digest = hashlib.sha256()
         self._live, self._waiting, self._is_held = live, None, False
 
@@ -86,29 +85,30 @@ def digest(suite, depth):
     level, plan = DEPTHS[depth]
     with LivePort(factory_target(MemoryBackend, "memory"), 60) as live:
         port = SteadyPort(live)
-        report = run_job(nullcontext(port), plan.settings(level, [suite], "pinned")).report
+        work = Work(Bench(SUITES[suite], port, level == "strict", frozenset(port.hello.suites[suite])), plan.terms())
+        report = run_job(nullcontext(port), plan.settings(level, [suite], "pinned"), on_outcome=work.record).report
     assert not report.findings and not report.incidents and not report.error, report
     assert report.verdict == "pass" or plan is not PLAN, report.rules
+    # This will be asked of its certificates once the plan is old.
+    work.check_amount()
     port.digest.update(json.dumps({rule.id: rule.hits for rule in report.rules}, sort_keys=True).encode())
     return port.digest.hexdigest()
 
 
 def plan_digest():
-    return hashlib.sha256(repr(PLAN).encode()).hexdigest()
+    return hashlib.sha256(repr(PLAN.effort).encode()).hexdigest()
 
 
-def write_sample():
-    """The real plan on SQLite, so that it has reopens, kills and two processes. The private key is thrown away."""
-    with tempfile.TemporaryDirectory() as scratch:
-        subprocess.run([*STATECERT, "keygen", "key"], cwd=scratch, check=True)
-        options = ["--suite", "registry", "--challenge", "sample", "--timeout", "60s", "--key", "key", "--out", "out"]
-        subprocess.run([*STATECERT, "certify", "sqlite", *options], cwd=scratch, check=True)
-        shutil.rmtree(SAMPLE, ignore_errors=True)
-        shutil.copytree(Path(scratch, "out"), SAMPLE)
-        shutil.copy(Path(scratch, "key.pub"), SAMPLE_KEY)
+def pin():
+    release = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    stored = stored_terms().get(PLAN.version)
+    if stored and stored.release != release:
+        sys.exit(f"Plan {PLAN.version} came out with statecert {stored.release}. Give PLAN the next version first.")
+    digests = {depth: {suite: digest(suite, depth) for suite in SUITES} for depth in DEPTHS}
+    DIGESTS.write_text(json.dumps({"plan": plan_digest(), **digests}, indent=2) + "\n")
+    terms = msgspec.json.format(msgspec.json.encode(replace(PLAN.terms(), release=release)))
+    (ROOT / "conformance" / "certification" / "plans" / f"{PLAN.version}.json").write_bytes(terms + b"\n")
 
 
 if __name__ == "__main__":
-    digests = {depth: {suite: digest(suite, depth) for suite in SUITES} for depth in DEPTHS}
-    DIGESTS.write_text(json.dumps({"plan": plan_digest(), **digests}, indent=2) + "\n")
-    write_sample()
+    pin()

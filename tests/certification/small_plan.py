@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from statecert.certification import plan
 
 FULL = plan.PLAN
-SMALL = plan.FixedPlan(
-    version=FULL.version,
+SMALL = replace(
+    FULL,
     effort=replace(
         FULL.effort,
         calls=600,

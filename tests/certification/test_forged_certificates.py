@@ -217,7 +217,7 @@ def test_a_run_for_another_challenge(bundle):
         statement["predicate"]["challenge"] = "theirs"
     refused(bundle, "has seed", challenge="theirs")
     with signed_again(bundle) as statement:
-        statement["predicate"]["plan"]["seed"] = SMALL.seed("theirs")
+        statement["predicate"]["plan"]["seed"] = SMALL.terms().claim("theirs").seed
     refused(bundle, NOT_THE_PLAN, challenge="theirs")
 
 

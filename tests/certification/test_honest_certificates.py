@@ -15,10 +15,10 @@ from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.fork import MemoryForks
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.certification.bundle import ENVELOPE_NAME, resource_of
-from statecert.certification.capabilities import capabilities_of
 from statecert.certification.credentials import without_credentials
 from statecert.certification.demands import Demands, requirements
 from statecert.certification.keys import fingerprint
+from statecert.certification.plan import capabilities_of
 from statecert.certification.refusal import Refusal
 from statecert.errors import SetupError
 from statecert.reports.certificate import show_certificate
@@ -27,6 +27,7 @@ from statecert.suites import SUITES
 from statecert.transports.targets import Target
 from tests.backends.contrary import CONTRARY, Embellishing, backend_of, unreliable
 from tests.certification.bundles import KEY, certified, entries_of, statement_of, verified
+from tests.certification.small_plan import SMALL
 
 MARKUP = '<script>alert("x")</script>\x1b[2J\nVERIFIED'
 
@@ -117,13 +118,13 @@ def test_the_badge_names_the_level_the_suites_and_who_vouches(original):
 def test_each_suite_has_the_capabilities_that_the_sql_backend_declares():
     from statecert.backends.sql.backend import SqlBackend
 
-    assert {name: capabilities_of(name) for name in SUITES} == SqlBackend.suites
+    assert {name: capabilities_of(suite) for name, suite in SUITES.items()} == SqlBackend.suites
 
 
 @pytest.mark.parametrize(
     ("required", "cause"),
     [
-        ("registry, core,hold,registry:concurrent", None),
+        ("registry, core,current-plan,hold,registry:concurrent", None),
         ("fork", "suite fork is required"),
         ("fork:hold", "suite fork is required"),
         ("strict", "level strict is required"),
@@ -133,27 +134,27 @@ def test_each_suite_has_the_capabilities_that_the_sql_backend_declares():
     ],
 )
 def test_requirements(certificate, required, cause):
-    demands = Demands(requirements([required]))
+    demands = Demands(requirements([required], SMALL))
     if cause is None:
-        demands.check(certificate)
-        demands.check(replace(certificate, level="strict"))
+        demands.check(certificate, SMALL)
+        demands.check(replace(certificate, level="strict"), SMALL)
     else:
         with pytest.raises(Refusal, match=cause):
-            demands.check(certificate)
+            demands.check(certificate, SMALL)
 
 
 @pytest.mark.parametrize("name", ["", "forks", "replay:hold"])
 def test_an_unknown_requirement_is_a_usage_error(name):
     with pytest.raises(SetupError, match="cannot be required"):
-        requirements([name])
+        requirements([name], SMALL)
 
 
 def test_a_capability_that_the_transport_kept_from_being_tested(certificate):
-    claim = replace(certificate.suites["registry"], declared=capabilities_of("registry"))
+    claim = replace(certificate.suites["registry"], declared=capabilities_of(SUITES["registry"]))
     remote = replace(certificate, suites={"registry": claim})
     assert re.search("not tested +registry: kills.*\n.*two processes", show_certificate(remote, ""))
     with pytest.raises(Refusal, match="no second process was tested"):
-        Demands(["shared"]).check(remote)
+        Demands(["shared"]).check(remote, SMALL)
 
 
 def test_the_challenge_and_the_artifact_must_match(tmp_path, certificate):
@@ -169,4 +170,4 @@ def test_the_challenge_and_the_artifact_must_match(tmp_path, certificate):
         (Demands(challenge="theirs"), certificate, "for the challenge ours, not theirs"),
     ]:
         with pytest.raises(Refusal, match=cause):
-            demands.check(subject)
+            demands.check(subject, SMALL)

@@ -1,5 +1,7 @@
 """What a release signed goes on verifying."""
 
+import re
+
 import pytest
 
 from tests.promises.samples import FORMAT_1, SUITES
@@ -18,9 +20,9 @@ def test_a_certificate_with_lost_replies_overlaps_and_kills(suite):
     required = f"{suite},strict,durable,{'faults' if suite == 'replay' else 'shared'}"
     run = verify(suite, "--require", required, "--challenge", "order 1042", "--artifact", SIGNED / "build.txt")
     assert run.returncode == 0 and run.stdout.startswith("VERIFIED"), run.stdout + run.stderr
+    assert re.search(r"not checked +the choice of calls, .* statecert 0\.1\.0 can check it", run.stdout)
 
 
-@pytest.mark.slow
 def test_a_certificate_of_the_core_level():
     options = ("--key", FORMAT_1 / "certificate.pub", "--require", "registry,core,shared", "--challenge", "sample")
     run = statecert("verify", FORMAT_1 / "certificate", *options)
@@ -33,6 +35,7 @@ def test_a_certificate_of_the_core_level():
         ("--challenge", "order 1043", "is for the challenge"),
         ("--artifact", SIGNED / "key.pub", "is for the artifact"),
         ("--require", "fork", "suite fork is required"),
+        ("--require", "current-plan", "the certificate is for plan 1"),
     ],
 )
 def test_a_demand_that_it_does_not_meet(option, value, cause):

@@ -1,0 +1,79 @@
+"""Running a history with no generator: each recorded call is taken as a step, and so is judged as it was live."""
+
+from collections.abc import Collection, Iterator
+from itertools import takewhile, tee
+
+from statecert.certification.refusal import Refusal
+from statecert.drive.case import Bench, Case
+from statecert.drive.port import Playback
+from statecert.judge.checker import Wrong
+from statecert.judge.history import Outcome
+from statecert.models.rules import DURABLE
+from statecert.models.trace import KILL, Step
+from statecert.reports.trace_file import Exchange
+
+
+class _RecordedCase(Case):
+    broken: str | None = None
+    """The rule as the model names it. After a restart or an overlap, a failure is named for that."""
+
+    def follow(self, entry: Exchange) -> None:
+        taken = len(self._tape)
+        for step in _steps_of(entry):
+            if step.process and self._is_setting(step):
+                self._prepare_second()
+            else:
+                self.perform(step)
+        self._settle()
+        # The case skips what is never sent. Closing it then shows where the history parts from it.
+        self.is_over |= len(self._tape) == taken
+        is_read = entry.action == "call" and entry.arguments[1] in self._interface.calls.keys() - self._model.writes
+        if is_read and self._awaits_durability:
+            self._awaits_durability = False
+            self.outcome.hits.append(DURABLE)
+
+    def pass_over(self, entries: Iterator[Exchange]) -> None:
+        """A model has no state to go on from after a violation, so the rest of the trace is taken unjudged."""
+        self.outcome.failure = None
+        self.outcome.counts[f"later:{self.broken}"] += 1
+        for entry in entries:
+            self._ask(entry.action, *entry.arguments)
+
+    def _end(self, problem: Exception) -> None:
+        self.broken = problem.violation.rule if isinstance(problem, Wrong) else None
+        super()._end(problem)
+
+
+def recorded_outcomes(bench: Bench, port: Playback, later_rules: Collection[str]) -> Iterator[Outcome]:
+    """`later_rules` are those that the history's plan did not have. It may break them."""
+    ahead, port.tape = tee(port.tape)
+    # One step can take several entries, as a kill takes the settings that follow it.
+    entries = (entry for number, entry in enumerate(ahead, 1) if number > port.played)
+    for opening in entries:
+        case = _RecordedCase(bench, opening.arguments[-1])
+        calls = takewhile(lambda entry: entry.action != "close", entries)
+        for entry in calls:
+            case.follow(entry)
+            if case.broken in later_rules:
+                case.pass_over(calls)
+            elif case.is_over:
+                break
+        outcome = case.finish()
+        if fault := bench.suite.fault_in(outcome.trace, explain=True):
+            raise Refusal(f"has a trace that the harness never sends, before entry {port.played}: {fault}")
+        yield outcome
+
+
+def _steps_of(entry: Exchange) -> list[Step]:
+    match entry.action, entry.arguments:
+        case "call" | "begin", (process, method, params):
+            return [Step(method, params, process=process)]
+        case "kill", (method, params, microseconds):
+            return [Step(method or KILL, params, kill_after_us=microseconds)]
+        case "overlap", (lanes,):
+            return [
+                Step(method, params, client=client, process=process)
+                for client, lane in enumerate(lanes, 1)
+                for process, method, params in lane
+            ]
+    return []
