@@ -3,6 +3,7 @@ import sys
 
 import click
 
+from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.factories import find_factory, make_backend
 from statecert.transports.stdio_server import StdioServer, claim_stdout
 
@@ -25,14 +26,14 @@ def serve(target: str, stdio: bool, port: int | None, host: str | None) -> None:
         raise click.UsageError("--host goes with --port.")
     else:
         output = claim_stdout()
-        StdioServer(make_backend(find_factory(target)), output).serve(sys.stdin.buffer)
+        StdioServer(Dispatcher(make_backend(find_factory(target))), output).serve(sys.stdin.buffer)
 
 
 def _serve_http(target: str, host: str, port: int) -> None:
     # Imported here, since a stdio adapter is started again after every kill.
     from statecert.transports.http_server import application, listen, server_for
 
-    server = server_for(application(make_backend(find_factory(target))))
+    server = server_for(application(Dispatcher(make_backend(find_factory(target)))))
     listener, url = listen(host, port)
     # Being told to stop is how a server ends well.
     with listener, contextlib.suppress(KeyboardInterrupt):

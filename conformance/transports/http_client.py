@@ -13,7 +13,7 @@ from statecert.transports.codec import NOT_JSON, decode_result, encode
 from statecert.transports.http_connection import Connection, Response, Unreadable
 from statecert.transports.http_endpoint import Endpoint
 from statecert.transports.http_link import POST, HttpBreakdown
-from statecert.transports.link import Breakdown, Kind, Request
+from statecert.transports.link import Absent, Breakdown, Kind, Request
 from statecert.transports.threaded import ThreadedLink
 
 _IDLE_SECONDS = 0.5
@@ -178,7 +178,8 @@ class HttpLink(ThreadedLink):
     def _result(self, method: str, response: Response, seconds: float) -> Any:
         if response.status != 200:
             self._check_access(method, response, seconds)
-            raise HttpBreakdown("error", problems.answered(self._endpoint, response))
+            failure = Absent if response.status == 501 else HttpBreakdown
+            raise failure("error", problems.answered(self._endpoint, response))
         try:
             return decode_result(bytes(response.body))
         except NOT_JSON as error:

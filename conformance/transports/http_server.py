@@ -17,12 +17,12 @@ from starlette.types import ASGIApp
 
 from statecert.errors import SetupError
 from statecert.protocol import openapi
-from statecert.protocol.backend import Backend
 from statecert.protocol.calls import MAX_MESSAGE_BYTES, MAX_NESTING
 from statecert.reports.text import clipped, printable
 from statecert.transports.codec import NOT_JSON, decode, describe, encode
 from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod, UnknownStore
 from statecert.transports.http_stores import Stores, TooManyStores
+from statecert.transports.link import NotImplementedCall
 
 _JSON = "application/json"
 _IDLE_STORE_SECONDS = 3600.0
@@ -30,8 +30,7 @@ _EXPLAINED_BYTES = 1 << 16
 """Wording what is wrong with a longer body could take minutes."""
 
 
-def application(backend: Backend, idle_seconds: float = _IDLE_STORE_SECONDS) -> Starlette:
-    dispatcher = Dispatcher(backend)
+def application(dispatcher: Dispatcher, idle_seconds: float = _IDLE_STORE_SECONDS) -> Starlette:
     stores = Stores(dispatcher)
 
     async def call(request: Request) -> Response:
@@ -44,6 +43,8 @@ def application(backend: Backend, idle_seconds: float = _IDLE_STORE_SECONDS) -> 
             return Response(await stores.answer(method, params), media_type=_JSON)
         except BadRequest as error:
             return _error(404 if isinstance(error, UnknownMethod | UnknownStore) else 400, str(error))
+        except NotImplementedCall as error:
+            return _error(501, str(error))
         except TooManyStores as error:
             return _error(503, str(error))
         except HTTPException:

@@ -26,6 +26,14 @@ class Breakdown(Exception):
         self.log = log
 
 
+class Absent(Breakdown):
+    """The adapter answered that it has no such call. Its kind is `error`."""
+
+
+class NotImplementedCall(Exception):
+    """The Python backend lacks the call. A server answers so that its client raises `Absent`."""
+
+
 class Arrival(Struct, frozen=True):
     ticket: int
     result: Any

@@ -18,7 +18,8 @@ from statecert.errors import SetupError
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.transports.codec import NOT_JSON, decode_result, encode
-from statecert.transports.link import Arrival, Breakdown, Link, Request, no_reply
+from statecert.transports.link import Absent, Arrival, Breakdown, Link, Request, no_reply
+from statecert.transports.stdio_rpc import NO_SUCH_METHOD
 
 _CHUNK_BYTES = 1 << 16
 _LOG_BYTES = 2000
@@ -169,7 +170,9 @@ class StdioLink(Link):
             raise _garbled(f"a reply has the wrong id (expected {awaited})", line)
         started = self._sent_at.pop(ticket)
         if reply.error is not None:
-            raise Breakdown("error", f"the adapter answered a JSON-RPC error: {_excerpt(encode(reply.error))}")
+            is_absent = type(reply.error) is dict and reply.error.get("code") == NO_SUCH_METHOD
+            failure = Absent if is_absent else Breakdown
+            raise failure("error", f"the adapter answered a JSON-RPC error: {_excerpt(encode(reply.error))}")
         return Arrival(ticket, result, started, time.monotonic_ns())
 
     def _has_exited(self) -> bool:

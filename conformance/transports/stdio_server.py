@@ -7,19 +7,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, BinaryIO
 
-from statecert.protocol.backend import Backend
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.transports.codec import NOT_JSON, decode, describe, encode
 from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod
+from statecert.transports.link import NotImplementedCall
+from statecert.transports.stdio_rpc import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, NO_SUCH_METHOD, PARSE_ERROR
 from statecert.transports.threads import in_background
-
-_PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD, _INVALID_PARAMS, _INTERNAL_ERROR = (
-    -32700,
-    -32600,
-    -32601,
-    -32602,
-    -32603,
-)
 
 
 def claim_stdout() -> BinaryIO:
@@ -33,8 +26,8 @@ def claim_stdout() -> BinaryIO:
 class StdioServer:
     """Answers in order, except for a write that may wait for a held call and for calls marked as overlapping."""
 
-    def __init__(self, backend: Backend, output: BinaryIO) -> None:
-        self._dispatcher = Dispatcher(backend)
+    def __init__(self, dispatcher: Dispatcher, output: BinaryIO) -> None:
+        self._dispatcher = dispatcher
         self._output = output
         self._writing = threading.Lock()
         self._quiet = threading.Condition()
@@ -46,12 +39,12 @@ class StdioServer:
                 request = decode(line)
             except NOT_JSON as error:
                 if not line.isspace():
-                    self._fail(None, _PARSE_ERROR, f"The line is not JSON: {error}")
+                    self._fail(None, PARSE_ERROR, f"The line is not JSON: {error}")
                 continue
             if type(request) is dict and type(request.get("method")) is str:
                 self._route(request.get("id"), request["method"], request.get("params"))
             else:
-                self._fail(None, _INVALID_REQUEST, "A request is an object with an id, a method and params")
+                self._fail(None, INVALID_REQUEST, "A request is an object with an id, a method and params")
         self._dispatcher.abandon_holds()
         self._await_background()
         self._dispatcher.shut_down(discard=False)
@@ -61,7 +54,7 @@ class StdioServer:
             if len(line) <= MAX_MESSAGE_BYTES:
                 yield line
                 continue
-            self._fail(None, _INVALID_REQUEST, f"The line is past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
+            self._fail(None, INVALID_REQUEST, f"The line is past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
             while line and not line.endswith(b"\n"):
                 line = source.readline(1 << 16)
 
@@ -69,7 +62,7 @@ class StdioServer:
         try:
             self._dispatcher.check_request(method, params)
         except BadRequest as error:
-            self._fail(ticket, _NO_SUCH_METHOD if isinstance(error, UnknownMethod) else _INVALID_PARAMS, str(error))
+            self._fail(ticket, NO_SUCH_METHOD if isinstance(error, UnknownMethod) else INVALID_PARAMS, str(error))
             return
         if self._dispatcher.may_block(method, params):
             with self._quiet:
@@ -94,11 +87,13 @@ class StdioServer:
         try:
             line = encode({"jsonrpc": "2.0", "id": ticket, "result": self._dispatcher.handle(method, params)})
         except BadRequest as error:
-            self._fail(ticket, _INVALID_PARAMS, str(error))
+            self._fail(ticket, INVALID_PARAMS, str(error))
+        except NotImplementedCall as error:
+            self._fail(ticket, NO_SUCH_METHOD, str(error))
         except Exception as error:
             summary, frames = describe(error)
             print(f"{frames}{summary}", file=sys.stderr, flush=True)
-            self._fail(ticket, _INTERNAL_ERROR, summary)
+            self._fail(ticket, INTERNAL_ERROR, summary)
         else:
             self._send(line)
 

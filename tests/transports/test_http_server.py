@@ -15,6 +15,7 @@ from statecert.bugs import bank
 from statecert.protocol import openapi
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.suites import SUITES
+from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.factories import find_factory, make_backend
 from statecert.transports.http_server import application
 from statecert.transports.targets import resolve_target
@@ -41,7 +42,7 @@ def opened(url, store, **params):
 
 @pytest.fixture(scope="module")
 def url():
-    with serving(application(SqliteBackend())) as url:
+    with serving(application(Dispatcher(SqliteBackend()))) as url:
         yield url
 
 
@@ -122,7 +123,7 @@ def test_a_store_can_be_resumed_and_lives_where_the_server_says(url, tmp_path):
 
 def test_a_store_keeps_to_one_thread():
     backend = Watched()
-    with serving(application(backend)) as url, ThreadPoolExecutor(4) as pool:
+    with serving(application(Dispatcher(backend))) as url, ThreadPoolExecutor(4) as pool:
         opened(url, "a")
         assert {status for status, _ in pool.map(lambda _: call(url, "registry/version", "a"), range(20))} == {200}
     assert len(backend.threads) == 1
@@ -130,7 +131,7 @@ def test_a_store_keeps_to_one_thread():
 
 def test_a_hung_call_stops_neither_other_stores_nor_a_close_nor_the_server():
     backend = Watched()
-    with serving(application(backend)) as url, ThreadPoolExecutor(1) as pool:
+    with serving(application(Dispatcher(backend))) as url, ThreadPoolExecutor(1) as pool:
         opened(url, "stuck")
         hung = pool.submit(call, url, "registry/snapshot", "stuck")
         assert backend.waiting.wait(60)
@@ -144,7 +145,7 @@ def test_a_hung_call_stops_neither_other_stores_nor_a_close_nor_the_server():
 
 def test_the_store_of_a_client_that_went_away_is_deleted():
     backend = Watched()
-    with serving(application(backend, idle_seconds=0.1)) as url:
+    with serving(application(Dispatcher(backend), idle_seconds=0.1)) as url:
         opened(url, "left")
         assert backend.has_closed.wait(60)
         assert backend.closed == {"left": True}
@@ -152,7 +153,7 @@ def test_the_store_of_a_client_that_went_away_is_deleted():
 
 @pytest.mark.slow
 def test_two_jobs_share_a_server():
-    with serving(application(MemoryBackend())) as url, ThreadPoolExecutor(2) as pool:
+    with serving(application(Dispatcher(MemoryBackend()))) as url, ThreadPoolExecutor(2) as pool:
         reports = list(pool.map(lambda seed: job_on(url, seed=seed).report, (1, 2)))
     assert [report.verdict for report in reports] == ["pass", "pass"]
 
@@ -196,6 +197,6 @@ def test_workers_share_a_server(tmp_path):
 )
 def test_a_planted_race_is_found_over_http(rule):
     bug = next(bug for bug in bank().values() if bug.rule == rule)
-    with serving(application(make_backend(find_factory(bug.target)))) as url:
+    with serving(application(Dispatcher(make_backend(find_factory(bug.target))))) as url:
         result = run_job(resolve_target(url), rules=[rule], plan=BRIEF, pace=PACE, timeout=2)
     assert broken_rules(result) == [rule]

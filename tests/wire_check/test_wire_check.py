@@ -13,6 +13,7 @@ from statecert.drive.live_port import LivePort
 from statecert.reports.folder import write_traces
 from statecert.reports.result import revised
 from statecert.suites import SUITES
+from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.http_server import application
 from statecert.transports.targets import resolve_target
 from statecert.wire_check.bodies import generated_bodies
@@ -248,7 +249,7 @@ def test_other_targets_load_nothing_of_http():
 @pytest.mark.parametrize("backend", [MemoryBackend, SqliteBackend])
 def test_the_bundled_server_passes_in_every_suite(backend):
     result = run_job(MemoryBackend, plan=BRIEF, pace=PACE)
-    with serving(application(backend())) as url:
+    with serving(application(Dispatcher(backend()))) as url:
         report = checked(url, revised(result, capabilities=dict(backend.suites))).report
     assert report.verdict == "pass", report
     assert report.stats.operations - result.report.stats.operations > 2000
