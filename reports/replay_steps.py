@@ -79,5 +79,8 @@ def _message(message: Json) -> str:
 
 
 def _workflow(workflow: Json) -> str:
-    details = [f"of {word(workflow['sourceSessionId'])}", *_unusual(workflow, {"status": "open", "issueIds": []})]
+    details = [
+        f"of {word(workflow['sourceSessionId'])}",
+        *_unusual(workflow, {"status": "in_progress", "issueIds": []}),
+    ]
     return _entity("workflow ", workflow, details)

@@ -7,7 +7,7 @@ from statecert.models.replay.merge import Merged, is_closed, merge
 from statecert.models.replay.paths import cleaned, escapes, stored
 from statecert.models.replay.rewrites import rewrite_table, rewritten
 from statecert.models.replay.state import Expectation, LastCall, Replays, Workspace
-from statecert.models.replay.validation import Faults, fits_profile
+from statecert.models.replay.validation import Faults, fits_profile, repeats_a_call
 from statecert.models.step import Json
 
 _IDS = ("cassetteId", "rootSessionId", "workspaceId", "userId")
@@ -97,6 +97,8 @@ class Batch:
         roots = [cassette["rootSessionId"], initial["rootSessionId"] if continues and initial else root]
         if cassette["id"] != registration["cassetteId"] or roots != [root, root]:
             self._fault("manifest_mismatch", "one-target")
+        if continues and initial and any(map(repeats_a_call, initial["sessions"])):
+            self.tolerated.add("state_invalid")
         if any(state["rootSessionId"] != root for state in states):
             self._dispute("manifest_mismatch")
         if not is_closed(expected) or (initial and not continues and not is_closed(initial)):

@@ -1,6 +1,6 @@
 """Walking the JSON that cassettes and workspaces are made of."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 from msgspec import json
@@ -51,5 +51,5 @@ def ids_of(items: list[Json]) -> list[str]:
     return [item["id"] for item in items]
 
 
-def has_repeats(values: list[str]) -> bool:
+def has_repeats(values: Sequence[Hashable]) -> bool:
     return len(set(values)) < len(values)

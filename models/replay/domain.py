@@ -12,6 +12,9 @@ from statecert.models.step import Json
 # White space to some languages' trim and not to Python's.
 _DISPUTED_SPACE = "\ufeff\u180e\u200b"
 
+# tutti shortens, masks or renames what a payload has under these keys, or beside them. Other backends need not.
+_NORMALISED_KEYS = ("command", "toolCall", "attachmentId", "clientSubmitId", "noticeKind")
+
 
 def trims_alike(text: str) -> bool:
     """Whether every usual `trim` gives the same result."""
@@ -116,8 +119,8 @@ def _is_known_session(session: Json) -> bool:
 
 
 def _is_known_payload_field(key: str, value: object, listed: bool, strict: bool) -> bool:
-    # The source shortens commands and drops working directories when it captures them.
-    if key == "command" or (key == "cwd" and not is_absolute(key, value)):
+    # tutti drops the working directory of a tool call when it captures one.
+    if key in _NORMALISED_KEYS or (key == "cwd" and not is_absolute(key, value)):
         return False
     if not isinstance(value, str):
         return not isinstance(value, float) and (strict or key != "settings")

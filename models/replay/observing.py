@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from statecert.models.replay.capture import capture
 from statecert.models.replay.difference import ABSENT, Difference, differences
 from statecert.models.replay.documents import SECTIONS, fields, trim
+from statecert.models.replay.links import sorted_as_in
 from statecert.models.replay.paths import TOKEN, is_path_key
 from statecert.models.replay.rewrites import TARGET
 from statecert.models.replay.state import LastCall, Replays
@@ -30,6 +31,8 @@ def judge_dump(state: Replays, shown: list[Json]) -> Accepted[Replays] | Violati
     got = {name: _indexed(workspace) for name, workspace in listed.items()}
     if any(differences(wanted, got)):
         got = {name: _indexed(_known_content(workspace, "userId")) for name, workspace in listed.items()}
+        for name in wanted.keys() & listed.keys():
+            wanted[name] = _indexed(sorted_as_in(listed[name], state.workspaces[name].content))
         found = list(differences(wanted, got))
         if found:
             return _wrong(_dump_rule(state.last, found), found[0])
@@ -51,8 +54,10 @@ def judge_capture(state: Replays, params: Json, reply: Json) -> Accepted[Replays
         if name in shown_values and name not in wanted_values:
             return Violation("owner-bound", f"a state that does not hold {name!r}")
     got = {key: shown[key] for key in wanted} | _indexed(_known_content(shown))
-    for found in differences(wanted | _indexed(wanted), got):
+    for found in differences(wanted | _indexed(sorted_as_in(shown, wanted)), got):
         return _wrong(_rule_of_field(found) or "verify-accepts", found)
+    for found in differences(wanted | _indexed(wanted), got) if state.strict else ():
+        return _wrong("verify-exact", found)
     return Accepted(state, ("owner-bound", "portable-paths") if len(bindings) == 2 else ("portable-paths",))
 
 

@@ -36,7 +36,7 @@ def judge_prepare(state: Replays, params: Json, reply: Json) -> Accepted[Replays
     if batch.faults:
         return _faulty(state, batch, reason)
     if reason in batch.tolerated:
-        return _refused(state, batch, "prepare-atomic", ())
+        return _refused(state, batch, "prepare-atomic" if batch.shares_sessions else "validates-first", ())
     if reason:
         return Violation(_rule_of_false_refusal(state, batch, reason), "prepared")
     if params.get("fault") == 1:

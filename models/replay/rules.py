@@ -62,7 +62,8 @@ RULES = (
     ),
     Rule(
         "verify-exact",
-        "Text that equals an id, a nested settings key and ids inside lists must change no verdict.",
+        "Text that equals an id, a nested settings key and ids inside lists must change no verdict. "
+        "Capture and verify must keep the order of a workflow's issues.",
         level="strict",
     ),
     *COMMON_RULES,

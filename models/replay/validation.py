@@ -57,6 +57,12 @@ def is_unrestorable(sessions: list[Json]) -> bool:
     return bool(ancestors) or any(has_repeats(ids_of(session["messages"])) for session in sessions)
 
 
+def repeats_a_call(session: Json) -> bool:
+    """Whether two messages of one turn have the same `callId`. A backend that indexes calls by it may refuse them."""
+    calls = [(message["turnId"], message["payload"].get("callId")) for message in session["messages"]]
+    return has_repeats([call for call in calls if isinstance(call[1], str)])
+
+
 def is_portable(state: Json) -> bool:
     if not _SUSPECT.search(fingerprint(state)):
         return True

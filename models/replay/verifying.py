@@ -7,6 +7,7 @@ from statecert.models.replay.capture import capture
 from statecert.models.replay.compare import compare, compare_loosely, needs_exactness
 from statecert.models.replay.difference import Difference, differences
 from statecert.models.replay.documents import fields, fingerprint, trim
+from statecert.models.replay.links import with_sorted_links
 from statecert.models.replay.paths import is_path_key
 from statecert.models.replay.rewrites import TARGET
 from statecert.models.replay.state import Expectation, LastCall, Replays, Workspace
@@ -53,14 +54,29 @@ def judge_verify(state: Replays, params: Json, reply: Json) -> Accepted[Replays]
             return Accepted(state)
         return Violation("verify-detects", refusal(["capture_failed"]) + " or mismatched")
 
-    expected, actual = check.expectation.state, check.actual
+    judged = _judge_comparison(state, check, check.actual, reply)
+    if isinstance(judged, Violation) and _is_due_to_sorted_links(state, check, check.actual, reply):
+        return replace(judged, rule="verify-exact") if state.strict else Accepted(state)
+    return judged
+
+
+def _is_due_to_sorted_links(state: Replays, check: Check, actual: Json, reply: Json) -> bool:
+    """Whether core allows the reply of a backend that sorts the captured `issueIds`, or those of both states."""
+    expectation = replace(check.expectation, state=with_sorted_links(check.expectation.state))
+    readings = (check, replace(check, expectation=expectation))
+    verdicts = (_judge_comparison(state, reading, with_sorted_links(actual), reply) for reading in readings)
+    return any(not isinstance(verdict, Violation) or verdict.rule == "verify-exact" for verdict in verdicts)
+
+
+def _judge_comparison(state: Replays, check: Check, actual: Json, reply: Json) -> Accepted[Replays] | Violation:
+    expected = check.expectation.state
     found = compare(expected, actual)
     loose = compare_loosely(expected, actual) if state.strict and needs_exactness(expected, actual) else found
     misleads = bool(loose) != bool(found)
     wrong = _wrong_difference(check, actual, found, reply) if found else _wrong_match(check, reply)
     if wrong:
         is_loose = any(one.covers(reply["path"]) for one in loose) if reply["outcome"] == "mismatched" else not loose
-        return replace(wrong, rule="verify-exact") if is_loose and reason is None else wrong
+        return replace(wrong, rule="verify-exact") if is_loose and reply["outcome"] != "refused" else wrong
     arose = {
         "verify-detects": bool(found),
         "verify-accepts": not found and fingerprint(expected) != fingerprint(actual),

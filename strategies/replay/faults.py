@@ -190,7 +190,7 @@ def _unequal(field: str, draft: Draft, dice: Dice) -> None:
     elif field == "issueIds":
         workflow["issueIds"] = dice.pick((["odd-j", "odd-i"], ["odd-i"]))
     else:
-        workflow[field] = second["rootSessionId"] if field == "sourceSessionId" else "closed"
+        workflow[field] = second["rootSessionId"] if field == "sourceSessionId" else "accepted"
     _join(draft, dice, second, _lone_state(draft))
 
 

@@ -20,6 +20,12 @@ from statecert.strategies.replay.shapes import copied
 Change = Callable[[Json, Dice], None]
 
 _EMPTY_SETTINGS = (None, False, "", " ")
+_CHOICES = {
+    "outcome": ("completed", "failed"),
+    "kind": ("text", "tool_call"),
+    "agentTargetId": ("A", "B"),
+    "status": shapes.STATUSES,
+}
 
 
 def _rename(kinds: tuple[str, ...], state: Json, dice: Dice) -> None:
@@ -164,12 +170,7 @@ def _items(state: Json, part: str) -> list[Json]:
 def _change_field(part: str, key: str, state: Json, dice: Dice) -> None:
     if items := _items(state, part):
         item = _latest(items, dice)
-        others = {"outcome": ("completed", "failed"), "kind": ("text", "tool_call"), "agentTargetId": ("A", "B")}
-        item[key] = (
-            dice.pick([one for one in others[key] if one != item[key]])
-            if key in others
-            else dice.pick(near_misses(item[key]))
-        )
+        item[key] = dice.pick([one for one in _CHOICES.get(key) or near_misses(item[key]) if one != item[key]])
 
 
 def _change_setting(state: Json, dice: Dice) -> None:
@@ -270,6 +271,15 @@ def _move_workflow(state: Json, dice: Dice) -> None:
         workflow["sourceSessionId"] = dice.pick(others)
 
 
+def _link_another_issue(instead: bool, state: Json, dice: Dice) -> None:
+    """One that the state has already, so that only the link differs."""
+    lists = _lists(state, "issueIds", 1 if instead else 0)
+    if options := [(links, name) for links in lists for name in ids_of(state["issues"]) if name not in links]:
+        links, name = dice.pick(options)
+        links[:] = sorted([*(links[:-1] if instead else links), name])
+        drop_orphans(state)
+
+
 _FIELDS = (
     ("sessions", "title"),
     ("sessions", "agentTargetId"),
@@ -285,6 +295,7 @@ EDITS: tuple[Change, ...] = (
     *(partial(_add_key, field) for field in ({"added": "x"}, {"added": None}, {"workspaceId": "x"}, {"seq": 7})),
     *(partial(change, part) for change in (_swap, _drop) for part in ("messages", "turns", "issueIds")),
     *(partial(_drop_item, section) for section in ("sessions", "workflows")),
+    *(partial(_link_another_issue, instead) for instead in (True, False)),
     _drop_key,
     _change_list,
     _retarget_reference,

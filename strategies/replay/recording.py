@@ -112,8 +112,7 @@ class Recorder:
         for session in sessions:
             session |= {"id": names[session["id"]], "parentId": names.get(session["parentId"])}
         for _ in range(self.count(2) if profile["workflows"] else 0):
-            linked = dice.some(ids_of(issues), 60)
-            state["workflows"].append(shapes.workflow(theme.fresh("workflow"), dice.pick(sessions)["id"], *linked))
+            state["workflows"].append(self.workflow(dice.pick(sessions)["id"], dice.some(ids_of(issues), 60)))
         state = extract(state, sessions[0]["id"]) or state
         for session in state["sessions"]:
             for _ in range(self.count(2, extra=25)):
@@ -131,6 +130,13 @@ class Recorder:
             title=self.text(),
             settings=self.settings(),
         )
+
+    def workflow(self, source: str, issue_ids: list[str]) -> Json:
+        # Mostly sorted, since a backend that sorts links may answer every verify of others with that one difference.
+        linked = sorted(issue_ids) if self.dice.chance(60) else issue_ids
+        return shapes.workflow(self.theme.fresh("workflow"), source, *linked) | {
+            "status": self.dice.pick(shapes.STATUSES)
+        }
 
     def settings(self) -> Json:
         dice, theme = self.dice, self.theme

@@ -12,6 +12,7 @@ from statecert.strategies.replay import faults, outcomes
 from statecert.strategies.replay.recording import TEXT_KEYS, VOLATILE_LOOKING_KEYS
 from statecert.strategies.replay.shapes import (
     ANCHOR,
+    STATUSES,
     WORKSPACE,
     Draft,
     capture,
@@ -41,6 +42,9 @@ def scenarios(reach: Reach) -> Iterator[Trace]:
         _profiles(),
         _rewrites(),
         _paths(),
+        _statuses(),
+        _link_orders(),
+        _repeated_calls(),
         *_verdicts(reach.strict),
     ]
     directed += (*_near_misses(), *_refusals(faults.BATCH_FAULTS))
@@ -75,7 +79,7 @@ def _rich() -> Json:
         root,
         session("s2", "s3", cwd=f"{TOKEN}/src", turns=[turn("t3")], messages=[message("m3", "t3", {"text": "Done"})]),
         session("s3", "s1", title="Child"),
-        workflows=[workflow("w1", "s1", "i2", "i1"), workflow("w2", "s3")],
+        workflows=[workflow("w1", "s1", "i1", "i2"), workflow("w2", "s3", "i2")],
         issues=[issue("i1", "First"), issue("i2", "Second")],
     )
 
@@ -121,7 +125,8 @@ def _namesakes(strict: bool) -> Iterator[Step]:
     other = _rich()
     for item in (*other["sessions"], *other["issues"]):
         item["title"] = "Other"
-    other["workflows"][0] |= {"status": "closed", "issueIds": ["i1", "i2"]}
+    other["workflows"][0] |= {"status": "accepted", "issueIds": ["i2"]}
+    other["workflows"][1] |= {"issueIds": ["i1"]}
     other["sessions"][1]["messages"][0]["payload"] = {"text": "Other"}
     if strict:
         other["sessions"][2] |= {"turns": [turn("t2")], "messages": [message("m1", "t2", {"text": "Other"})]}
@@ -176,6 +181,46 @@ def _paths() -> Iterator[Step]:
     sibling = put_state([expected])
     sibling.args["sessions"][0]["messages"][0]["payload"]["PATH"] = f"{ANCHOR}x"
     yield from (sibling, verify("c1"))
+
+
+def _statuses() -> Iterator[Step]:
+    def recorded(statuses: Iterable[str]) -> Json:
+        workflows = [workflow(f"w{n}", "s1") | {"status": status} for n, status in enumerate(statuses, 1)]
+        return state(session("s1"), workflows=workflows)
+
+    draft = Draft.of(continuing("c1", recorded(STATUSES)))
+    yield from (*draft.puts(), draft.prepare(), verify("c1"), capture("s1"))
+    for place in range(len(STATUSES)):
+        yield from (
+            put_state([recorded([*STATUSES[:place], STATUSES[place - 1], *STATUSES[place + 1 :]])]),
+            verify("c1"),
+        )
+
+
+def _link_orders() -> Iterator[Step]:
+    """Links in order and out of it, on either side of a verify."""
+
+    def linking(*names: str) -> Json:
+        return state(session("s1"), workflows=[workflow("w1", "s1", *names)], issues=list(map(issue, sorted(names))))
+
+    orders = linking("i2", "i3", "i1"), linking("i1", "i2", "i3")
+    for number, recorded in enumerate(orders, 1):
+        name, workspace = f"c{number}", f"space-{number}"
+        draft = Draft.of(continuing(name, recorded)).everywhere(workspaceId=workspace)
+        yield from (*draft.puts(), draft.prepare(), verify(name, workspace), capture("s1", workspace))
+        yield from (put_state([orders[number % 2]], workspace), verify(name, workspace))
+
+
+def _repeated_calls() -> Iterator[Step]:
+    """One `callId` twice in a turn, which may be refused in a state to restore, and its neighbours, which may not."""
+    twins = _talk({"callId": "k1"}, {"callId": "k1"}, kind="tool_call")
+    apart = _talk({"callId": "k1", "operationId": "k2"}, {"operationId": "k2"}, {"callId": "k1"}, kind="tool_call")
+    apart["sessions"][0]["turns"].append(turn("t2"))
+    apart["sessions"][0]["messages"][2]["turnId"] = "t2"
+    for number, (initial, expected) in enumerate(((apart, apart), (None, twins), (twins, twins)), 1):
+        name, workspace = f"c{number}", f"space-{number}"
+        draft = Draft.of(cassette(name, initial, expected)).everywhere(workspaceId=workspace)
+        yield from (*draft.puts(), draft.prepare(), put_state([expected], workspace), verify(name, workspace))
 
 
 def _verdicts(strict: bool) -> Iterator[Iterator[Step]]:
@@ -238,10 +283,11 @@ def _named_like_a_turn(field: tuple[str, str]) -> Iterator[Step]:
         made[section][0][key] = {"model": text} if key == "settings" else text
         return made
 
-    draft = Draft.of(cassette("c1", None, recorded("t1", "t1")))
+    old, new = ("accepted", "rejected") if field[1] == "status" else ("t1", "t9")
+    draft = Draft.of(cassette("c1", None, recorded(old, old)))
     yield from (*draft.puts(), draft.prepare())
-    for text in ("t1", "t9"):
-        yield from (put_state([recorded("t9", text)]), verify("c1"))
+    for text in (old, new):
+        yield from (put_state([recorded(new, text)]), verify("c1"))
 
 
 def _exactness() -> Iterator[Iterator[Step]]:

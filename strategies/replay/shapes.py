@@ -17,6 +17,9 @@ ANCHOR = "/replay/here"
 USER = "user-1"
 WORKSPACE = "space-1"
 
+STATUSES = ("pending_review", "in_progress", "accepted", "rejected", "completed", "failed", "canceled")
+"""Of a workflow. The schema and the model take any text, which stored traces may hold."""
+
 DUMP = Step("dump")
 
 
@@ -39,7 +42,7 @@ def session(name: str, parent: str | None = None, **fields: Any) -> Json:
 
 
 def workflow(name: str, source: str, *issue_ids: str) -> Json:
-    return {"id": name, "sourceSessionId": source, "status": "open", "issueIds": list(issue_ids)}
+    return {"id": name, "sourceSessionId": source, "status": "in_progress", "issueIds": list(issue_ids)}
 
 
 def issue(name: str, title: str = "") -> Json:

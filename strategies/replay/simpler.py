@@ -70,6 +70,9 @@ def _edits(calls: Calls) -> Iterator[Edit]:
         _set, lambda calls: [one for session in _sessions(calls) for one in session["turns"]], outcome="completed"
     )
     yield partial(_set, lambda calls: [one for state in _states(calls) for one in state["issues"]], title="")
+    yield partial(
+        _set, lambda calls: [one for state in _states(calls) for one in state["workflows"]], status="in_progress"
+    )
     yield partial(_set, _registrations, profile=shapes.profile())
     yield from (_unpadded, _plain_anchor, _children_at_root, _plain_cassette_ids, _plain_entity_ids)
     yield from _removals(calls)

@@ -32,6 +32,8 @@ from statecert.strategies.replay.shapes import (
 T = "${REPLAY_CWD}"
 MODEL = ReplayModel()
 PREPARED = {"outcome": "prepared"}
+MATCHED = {"outcome": "matched"}
+MISPLACED = {"outcome": "mismatched", "path": "$.workflows[0].issueIds[0]"}
 PAYLOAD = "$.sessions[0].messages[0].payload"
 
 
@@ -207,3 +209,110 @@ def test_siblings_that_only_changed_places_are_not_verified(titles, sent):
         return state(session("s1"), session("s2", "s1", title=first), session("s3", "s1", title=second))
 
     assert is_sent(replayed(family("a", "b"), family(*titles)), verify("c1")) == sent
+
+
+def broken(judged):
+    return judged.rule if isinstance(judged, Violation) else None
+
+
+def linking(digits):
+    names = [f"i{digit}" for digit in digits]
+    return state(session("s1"), workflows=[workflow("w1", "s1", *names)], issues=list(map(issue, sorted(names))))
+
+
+@pytest.mark.parametrize(
+    ("expected", "stored", "reply", "at_core", "at_strict"),
+    [
+        ("21", "21", MATCHED, None, None),
+        ("21", "21", MISPLACED, None, "verify-exact"),
+        ("12", "21", MISPLACED, None, None),
+        ("12", "21", MATCHED, None, "verify-exact"),
+        ("21", "12", MATCHED, None, "verify-exact"),
+        ("12", "12", MISPLACED, "verify-accepts", "verify-accepts"),
+        ("12", "1", MATCHED, "verify-detects", "verify-detects"),
+        ("21", "21", {"outcome": "mismatched", "path": "$.workflows[0].status"}, "verify-accepts", "verify-accepts"),
+    ],
+)
+def test_only_strict_minds_a_verify_that_sorts_links(expected, stored, reply, at_core, at_strict):
+    states = [replayed(linking(expected), linking(stored), strict) for strict in (False, True)]
+    assert [broken(answer(one, verify("c1"), reply)) for one in states] == [at_core, at_strict]
+
+
+@pytest.mark.parametrize(
+    ("shown", "in_dump", "at_core", "at_strict"),
+    [
+        ("231", None, None, None),
+        ("123", None, None, "verify-exact"),
+        ("132", "restores-initial", "verify-accepts", "verify-accepts"),
+    ],
+)
+def test_links_are_shown_as_stored_or_sorted(shown, in_dump, at_core, at_strict):
+    content = put_state([linking(shown)]).args
+    for strict, in_capture in ((False, at_core), (True, at_strict)):
+        model_state = replayed(linking("231"), linking("231"), strict)
+        assert broken(answer(model_state, DUMP, {"workspaces": [content | {"id": "space-1"}]})) == in_dump
+        captured = {"outcome": "captured", "state": linking(shown)}
+        assert broken(answer(model_state, capture("s1"), captured)) == in_capture
+
+
+def twice(payload, second_turn="t1"):
+    messages = [message("m1", "t1", payload), message("m2", second_turn, payload)]
+    return state(session("s1", turns=[turn("t1"), turn("t2")], messages=messages))
+
+
+TWINS = twice({"callId": "k1"})
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize(
+    ("recorded", "rule"),
+    [
+        (continuing("c1", TWINS), None),
+        (continuing("c1", TWINS) | {"mode": "create"}, "validates-first"),
+        (cassette("c1", talk({}), TWINS), "validates-first"),
+        (continuing("c1", twice({"callId": "k1"}, "t2")), "validates-first"),
+        (continuing("c1", twice({"operationId": "k1"})), "validates-first"),
+        (continuing("c1", twice({"callId": 1})), "validates-first"),
+    ],
+)
+def test_a_call_id_twice_in_a_turn_may_be_refused_in_a_state_to_restore(recorded, rule, strict):
+    draft = Draft.of(recorded)
+    model_state = after(draft.puts(), strict)
+    assert is_sent(model_state, draft.prepare())
+    assert broken(answer(model_state, draft.prepare(), PREPARED)) is None
+    assert broken(answer(model_state, draft.prepare(), refused("state_invalid"))) == rule
+
+
+def test_that_refusal_must_write_nothing_at_core():
+    draft = Draft.of(continuing("c1", TWINS))
+    model_state = answer(after(draft.puts()), draft.prepare(), refused("state_invalid")).state
+    debris = {"id": "space-1", "sessions": [], "workflows": [], "issues": []}
+    assert broken(answer(model_state, DUMP, {"workspaces": [debris]})) == "validates-first"
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        {"content": [{"attachmentId": "a1"}]},
+        {"input": {"toolCall": {"title": "/bin/ls"}}},
+        {"clientSubmitId": "plan-decision:1"},
+        {"noticeKind": "plan_implementation_started", "operationId": "k1"},
+    ],
+)
+def test_a_payload_that_tutti_normalises_is_never_sent(payload):
+    (put,) = Draft.of(continuing("c1", talk(payload))).puts()
+    assert not is_sent(after([], strict=True), put)
+
+
+@pytest.mark.parametrize("anchor", ["", " "])
+def test_a_blank_anchor_is_never_sent(anchor):
+    draft = Draft.of(continuing("c1", talk({})))
+    draft.anchor = anchor
+    assert not is_sent(after(draft.puts(), strict=True), draft.prepare())
+
+
+def test_a_stored_trace_may_hold_any_status():
+    recorded = state(session("s1"), workflows=[workflow("w1", "s1") | {"status": "open"}])
+    model_state = replayed(recorded, recorded)
+    assert is_sent(model_state, verify("c1"))
+    assert broken(answer(model_state, verify("c1"), MATCHED)) is None

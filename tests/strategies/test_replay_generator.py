@@ -83,8 +83,8 @@ def test_each_fault_breaks_one_rule():
         assert len(set(judged(draft).faults.values())) == 1, spoil
 
 
-def expected_states():
-    return [next(iter(random_draft(seed, strict=False)[0].cassettes.values()))["expected"] for seed in range(25)]
+def expected_states(count):
+    return [next(iter(random_draft(seed, strict=False)[0].cassettes.values()))["expected"] for seed in range(count)]
 
 
 def verdicts_after(change, states):
@@ -96,13 +96,13 @@ def verdicts_after(change, states):
 
 
 def test_every_guise_changes_some_state_and_no_verdict():
-    states = expected_states()
+    states = expected_states(25)
     for guise in outcomes.GUISES + outcomes.STRICT_GUISES:
         assert set(verdicts_after(guise, states)) == {False}, guise
 
 
 def test_every_edit_makes_a_difference_to_some_state():
-    states = expected_states()
+    states = expected_states(200)
     assert [edit for edit in outcomes.EDITS if not any(verdicts_after(edit, states))] == []
 
 
