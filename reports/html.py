@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from statecert.reports import wording
+from statecert.reports import plan_done, wording
 from statecert.reports.plot import plot_of
 from statecert.reports.result import Report
 from statecert.reports.templating import render
@@ -21,6 +21,7 @@ def report_html(report: Report, folder: Path) -> str:
         suites=wording.by_suite([rule for rule in report.rules if rule.status != "skipped"]),
         plot=plot_of(report.samples),
         wording=wording,
+        plan_done=plan_done,
         who=who,
         timeline_of=timeline_of,
         command_of=lambda finding: reproduce_command(report, finding, folder),

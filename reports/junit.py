@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from msgspec import Struct
 
+from statecert.reports.plan_done import account, shortfall
 from statecert.reports.result import Finding, Report, RuleResult
 from statecert.reports.terminal import reproduce_command, show_finding
 from statecert.reports.text import clipped, printable
@@ -49,6 +50,8 @@ def _cases(report: Report, folder: Path) -> Iterator[_Case]:
         if entries:
             is_red = True
             yield _Case(f"{_JOB}.{name}", outcome, entries[0].partition("\n")[0], "\n\n".join(entries))
+    if shortfall(report):
+        yield _Case(f"{_JOB}.plan", "skipped", f"Partial: {shortfall(report)}", account(report))
     if report.verdict != "pass" and not is_red:
         yield _Case(f"{_JOB}.verdict", "error", f"{report.verdict}: {headline(report)}", "\n\n".join(report.notes))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from statecert.reports.plan_done import account
 from statecert.reports.result import Finding, Report
 from statecert.reports.terminal import reproduce_command, show_finding
 from statecert.reports.text import clipped, printable
@@ -34,6 +35,7 @@ def _blocks(report: Report, folder: Path) -> Iterator[str]:
         "Error": [report.error] if report.error else [],
         "Baseline problems": report.baseline_problems,
         "Incidents": report.incidents,
+        "Plan": [account(report)] if report.plan else [],
     }
     for heading, entries in troubles.items():
         if entries:

@@ -104,6 +104,14 @@ class Stats(Struct, frozen=True):
     """Histories that were too costly to judge."""
 
 
+class PlanPart(Struct, frozen=True):
+    """One kind of work in a job's plan, and how much of it was done."""
+
+    name: str
+    done: int
+    planned: int
+
+
 class BackendInfo(Struct, frozen=True):
     name: str
     version: str
@@ -134,6 +142,8 @@ class Report(Struct, frozen=True, kw_only=True):
     """Stale and expired entries, each of which fails the job."""
     samples: list[Sample] = []
     """Of a job with a time budget: a bounded number, however long it ran."""
+    plan: list[PlanPart] = []
+    """Of a job with a time budget, which may end before its plan does."""
 
 
 class Result(Struct, frozen=True):

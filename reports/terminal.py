@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from statecert.reports.plan_done import account, shortfall
 from statecert.reports.result import Finding, Report, RuleResult, ShownStep
 from statecert.reports.text import printable
 
@@ -32,6 +33,8 @@ def show_report(report: Report, folder: Path | None) -> str:
     ):
         if entries:
             blocks.append("\n".join([f"{heading}:", *("  - " + _indented(entry, 4).lstrip() for entry in entries)]))
+    if report.plan:
+        blocks.append(account(report))
     if report.error:
         blocks.append(f"Error: {report.error}")
     blocks.append(summary(report))
@@ -48,7 +51,8 @@ def summary(report: Report) -> str:
     special = (("overlapping histories", stats.overlaps), ("reopens", stats.reopens), ("kills", stats.kills))
     work = "".join(f", {count:,} {name}" for name, count in special if count)
     effort = f"{stats.operations:,} calls{work}, {stats.seconds:.1f} s"
-    return f"{report.verdict.upper()}: rules {counts or 'not run'}; {effort}"
+    partial = f" (partial: {shortfall(report)})" if report.verdict == "pass" and shortfall(report) else ""
+    return f"{report.verdict.upper()}{partial}: rules {counts or 'not run'}; {effort}"
 
 
 def show_rules(rules: list[RuleResult]) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from msgspec import Struct
 
+from statecert.reports.plan_done import shortfall
 from statecert.reports.result import Finding, Report, RuleResult, Status
 
 
@@ -48,7 +49,8 @@ def headline(report: Report) -> str:
             return f"{counted(statuses.count('untested'), 'rule')} went untested"
         return "The job left something undecided" if "passed" in statuses else "No rule was tested"
     held = f"{counted(statuses.count('passed'), 'rule')} held"
-    return f"{held}, with {counted(excused, 'known failure')}" if excused else held
+    held += f", with {counted(excused, 'known failure')}" if excused else ""
+    return f"{held}, but {shortfall(report)}" if shortfall(report) else held
 
 
 def effort(report: Report) -> list[str]:

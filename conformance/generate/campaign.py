@@ -2,9 +2,9 @@
 
 import itertools
 import random
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from statecert.drive.case import Bench, run_trace
@@ -18,6 +18,8 @@ from statecert.generate.races import races
 from statecert.judge.history import Outcome
 from statecert.models.rules import DURABLE, LINEARIZABLE
 from statecert.models.trace import KILL, REOPEN, Step, Trace
+from statecert.reports.plan_done import RANDOM
+from statecert.reports.result import PlanPart
 from statecert.strategies.generator import Reach
 
 _EXAMPLES_IN_A_CHUNK = 30
@@ -26,6 +28,8 @@ _MIN_CALLS_IN_A_TRACE = 25
 """What a trace counts for at least, so that a backend which fails at once does not get ten times as many."""
 _RACES_PER_OVERLAP = 5
 """A race is so short that this many cost about as much as one random trace with overlaps."""
+
+_SCENARIOS, _SWEEPS, _DISTURBED = "scenarios", "sweeps", "scenarios with a restart or a second process"
 
 Part = Iterator[Outcome]
 
@@ -37,21 +41,40 @@ class Campaign:
         self._bench, self._rules, self._plan, self._seed, self._database = bench, rules, plan, seed, database
         self._reach = Reach(bench.strict, bench.capabilities, plan.sizes)
         self._examples = Examples(bench.suite)
+        self._done: Counter[str] = Counter()
+
+    def parts(self) -> list[PlanPart]:
+        return [PlanPart(name, min(self._done[name], size), size) for name, size in self._planned.items() if size]
 
     def outcomes(self, regressions: Part, endless: bool) -> Part:
         """`regressions` come right after the first check. With `endless`, the random part repeats."""
         scenarios = list(self._bench.suite.generator.scenarios(self._reach))
-        yield self._first_check(scenarios[0])
+        yield from self._counted(_SCENARIOS, map(self._first_check, scenarios[:1]))
         yield from regressions
-        yield from map(self._scenario, scenarios[1:])
+        yield from self._counted(_SCENARIOS, map(self._scenario, scenarios[1:]))
         yield from _in_turn(
-            map(self._directed, self._sweeps()),
-            map(self._directed, self._disturbed(scenarios)),
+            self._counted(_SWEEPS, map(self._directed, self._sweeps())),
+            self._counted(_DISTURBED, map(self._directed, self._disturbed(scenarios))),
             aimed_kills(self._bench, self._examples, self._plan.aimed_kills * self._can(DURABLE, Step(KILL))),
             *self._random(0),
         )
         for number in itertools.count(1) if endless else ():
             yield from _in_turn(*self._random(number))
+
+    @cached_property
+    def _planned(self) -> dict[str, int]:
+        scenarios = list(self._bench.suite.generator.scenarios(self._reach))
+        return {
+            _SCENARIOS: len(scenarios),
+            _SWEEPS: sum(1 for _ in self._sweeps()),
+            _DISTURBED: sum(1 for _ in self._disturbed(scenarios)),
+            RANDOM: int(self._plan.calls / self._bench.suite.cost),
+        }
+
+    def _counted(self, name: str, part: Part) -> Part:
+        for outcome in part:
+            self._done[name] += 1
+            yield outcome
 
     def _first_check(self, tour: Trace) -> Outcome:
         """An adapter that cannot open a store or frame a reply is told so, and no backend is accused."""
@@ -116,7 +139,9 @@ class Campaign:
             if spent >= calls:
                 return
             outcome = explore(self._bench, self._reach, f"{seed}:{index}")
-            spent += max(len(outcome.tape), _MIN_CALLS_IN_A_TRACE)
+            cost = max(len(outcome.tape), _MIN_CALLS_IN_A_TRACE)
+            spent += cost
+            self._done[RANDOM] += cost
             self.progress = 0.9 * min(spent / calls, 1)
             yield outcome
 

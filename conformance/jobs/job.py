@@ -26,6 +26,7 @@ from statecert.jobs.selection import Selection
 from statecert.judge.history import Outcome
 from statecert.models.rules import CONTRACT_VERSION, RESPONSIVE, WELL_FORMED
 from statecert.protocol.calls import PROTOCOL_VERSION
+from statecert.reports.plan_done import summed
 from statecert.reports.result import BackendInfo, Report, Result, Sample, Stats, revised
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.suite import Suite
@@ -114,6 +115,7 @@ class Job:
         found = [pair for part in parts for pair in part.triage.in_order()]
         findings = [finding for finding, _ in found]
         special = {name: counts[name] for name in Stats.__struct_fields__ if name not in ("operations", "seconds")}
+        planned = (part for campaign in self._campaigns.values() for part in campaign.parts())
         return revised(
             Result(not_started(settings).report, {finding.trace: saved for finding, saved in found}),
             backend=BackendInfo(hello.name, hello.version),
@@ -125,6 +127,7 @@ class Job:
             notes=notes + [note for part in parts for note in part.notes()],
             fixed=self._regressions.fixed(rules, findings),
             samples=self._sampler.samples() if self._budget.seconds else [],
+            plan=summed(planned) if self._budget.seconds else [],
         )
 
     def _sample(self) -> Sample:
