@@ -29,6 +29,7 @@ def test_a_certificate_of_the_core_level():
     assert run.returncode == 0, run.stdout + run.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "value", "cause"),
     [

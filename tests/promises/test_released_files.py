@@ -9,7 +9,7 @@ from tests.promises.samples import FORMAT_1
 from tests.support import read_report, statecert
 
 TRACES = sorted((FORMAT_1 / "traces").iterdir())
-EVERYDAY = ("permissions.durable.kill", "fork.commit-race.hold", "registry.responsive.crash")
+EVERYDAY = ("permissions.durable.kill",)
 BUGS = {
     "fork.commit-race.hold": "RepeatMakesAnotherFork",
     "fork.idempotent.symbols": "RepeatMakesAnotherFork",
