@@ -26,6 +26,8 @@ class RuleResult(Struct, frozen=True):
     hits: int
     needs: str | None = None
     """The capability that the target would have to declare, where that is why the rule was not tested."""
+    absent: list[str] = []
+    """The calls that the target would have to offer, where that is why the rule was not tested."""
 
 
 class ShownStep(Struct, frozen=True):
@@ -71,6 +73,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     """Known, if the corpus or the baseline had it."""
     excuse: str = ""
     """The baseline's reason. An excused finding does not fail the job."""
+    suite_reference: str = ""
+    """What `--suite` takes to load the rule's suite, unless it is installed. It is printed, and never imported."""
 
 
 class Fixed(Struct, frozen=True):
@@ -136,6 +140,8 @@ class Report(Struct, frozen=True, kw_only=True):
     """What kept the job from being complete, such as a crash that did not reproduce."""
     notes: list[str] = []
     """What was not tested, and why."""
+    absent_calls: list[str] = []
+    """The calls that the target does not offer, as in `registry/update`."""
     error: str | None = None
     fixed: list[Fixed] = []
     baseline_problems: list[str] = []

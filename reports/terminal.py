@@ -11,7 +11,8 @@ _ALIGNED_WIDTH = 64
 
 
 def reproduce_command(report: Report, finding: Finding, folder: Path) -> str:
-    return f"statecert repro {shlex.quote(str(folder / finding.trace))} {report.target}"
+    suite = ["--suite", finding.suite_reference] if finding.suite_reference else []
+    return f"statecert repro {shlex.join([str(folder / finding.trace), *suite])} {report.target}"
 
 
 def show_report(report: Report, folder: Path | None) -> str:
@@ -61,7 +62,7 @@ def show_rules(rules: list[RuleResult]) -> str:
     lines = [f"  {'rule':<{width}}  {'status':<11}  {'hits':>7}"]
     for rule in shown:
         status = rule.status.upper() if rule.status in ("failed", "untested") else rule.status
-        needs = f"  needs {rule.needs}" if rule.needs else ""
+        needs = f"  needs {rule.needs or ', '.join(rule.absent)}" if rule.needs or rule.absent else ""
         lines.append(f"  {rule.id:<{width}}  {status:<11}  {rule.hits:>7,}{needs}")
     return "\n".join(lines)
 

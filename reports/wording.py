@@ -86,6 +86,8 @@ def why_not_tested(report: Report, rule: RuleResult) -> str:
         return "Only at the strict level" if (rule.level, report.level) == ("strict", "core") else "Not selected"
     if rule.needs:
         return f"Needs the capability {rule.needs}"
+    if rule.absent:
+        return f"Needs {', '.join(rule.absent)}, which the target does not offer"
     if suite_of(rule.id) not in report.capabilities:
         return "The target does not declare the suite"
     return f"Fewer than {counted(report.minimum_hits, 'hit')}"

@@ -24,7 +24,10 @@ def _stacked(*options: Callable[[F], F]) -> Callable[[F], F]:
 def suite_options(function: F) -> F:
     return _stacked(
         click.option(
-            "--suite", "suites", multiple=True, help="Test this suite. [default: all that the target declares]"
+            "--suite",
+            "suites",
+            multiple=True,
+            help="Test this suite: a name, or MODULE:NAME. [default: all that the target declares]",
         ),
         click.option("--level", type=click.Choice(["core", "strict"]), default="core", show_default=True),
     )(function)

@@ -17,7 +17,8 @@ from statecert.reports.folder import write_folder, write_traces
 from statecert.reports.result import EXIT_CODES, Result
 from statecert.reports.terminal import show_report
 from statecert.reports.text import printable
-from statecert.suites import SUITES
+from statecert.suites import Catalogue
+from statecert.transports.targets import Connection
 
 
 def do_job(
@@ -28,15 +29,16 @@ def do_job(
     seconds: float | None,
     workers: int | None,
     tx: tuple[str, ...],
+    connection: Connection,
     **options: Any,
 ) -> int:
     budget = Budget(seconds, signals=True)
-    session = Session(
-        selection=select(SUITES, level, suites, rules, skip), gateways=gateways_for(workers, tx), **options
-    )
-    if session.gateways and session.connection.wire_log:
+    catalogue, gateways = Catalogue(suites), gateways_for(workers, tx)
+    target = connection.resolve(catalogue)
+    selection = select(catalogue, level, catalogue.named, rules, skip)
+    session = Session(connection=connection, selection=selection, gateways=gateways, **options)
+    if gateways and connection.wire_log:
         raise SetupError("--wire-log records the messages of one worker.", "Leave out --workers and --tx.")
-    target = session.connection.resolve()
     with budget:
         with progress_display() as show:
             result = session.run(target, budget, lambda sentence: click.echo(printable(sentence), err=True), show)

@@ -1,12 +1,16 @@
 """The arguments that name a target, which several commands share."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
+from statecert.suites import Catalogue
 from statecert.transports.targets import Connection
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 _MAX_SECONDS = 30 * 24 * 3600
@@ -20,6 +24,18 @@ class Duration(click.ParamType[float]):
         if not parts or not 0 < float(parts[1]) * _UNITS[parts[2]] <= _MAX_SECONDS:
             self.fail(f"{value!r} is not a duration such as 500ms, 30s, 10m or 8h.", param, ctx)
         return float(parts[1]) * _UNITS[parts[2]]
+
+
+def loaded_suites_option(function: F) -> F:
+    """The command gets `suites`, a catalogue."""
+    return click.option(
+        "--suite",
+        "suites",
+        multiple=True,
+        metavar="MODULE:NAME",
+        callback=lambda ctx, param, named: Catalogue(named),
+        help="Load this suite, which is not installed.",
+    )(function)
 
 
 class TargetCommand(click.Command):

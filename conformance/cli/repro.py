@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from statecert.cli.options import TargetCommand
+from statecert.cli.options import TargetCommand, loaded_suites_option
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.findings import finding_of
 from statecert.diagnose.reproduction import bench_for, load_trace, rejudge, reproduce
@@ -12,26 +12,29 @@ from statecert.reports.result import EXIT_CODES
 from statecert.reports.terminal import show_finding
 from statecert.reports.text import printable
 from statecert.reports.trace_file import TraceFile
-from statecert.suites import SUITES
+from statecert.suite.suite import Suite
+from statecert.suites import Catalogue
 from statecert.transports.http_link import POST
-from statecert.transports.targets import Connection, is_http
+from statecert.transports.targets import Connection, Target
 
 
 @click.command(cls=TargetCommand)
 @click.argument("trace", type=click.Path(path_type=Path))
 @click.option("--recorded", is_flag=True, help="Judge the replies saved in the file, without a backend.")
-def repro(trace: Path, recorded: bool, connection: Connection) -> int:
+@loaded_suites_option
+def repro(trace: Path, recorded: bool, suites: Catalogue, connection: Connection) -> int:
     """Run a saved trace again, ten times. It takes the targets of `run`."""
-    saved = load_trace(trace, SUITES)
-    suite = SUITES[saved.suite]
     if recorded and (connection.target or connection.command):
         raise click.UsageError("--recorded uses no backend. Leave the target out.")
+    # First, since a backend may bring the trace's suite with it.
+    target = connection.resolve(suites)
+    saved = load_trace(trace, suites)
+    suite = suites[saved.suite]
     if any(exchange.action == POST for exchange in saved.history):
-        return _post_again(saved, recorded, connection)
+        return _post_again(suite, saved, recorded, target, connection)
     if recorded:
         result, name = rejudge(suite, saved), "the recorded history"
     else:
-        target = connection.resolve()
         with LivePort(target, connection.timeout, connection.wire_log) as port:
             bench = bench_for(suite, saved, port)
             lacking = next(filter(None, map(bench.lacks, saved.steps)), None)
@@ -48,15 +51,13 @@ def repro(trace: Path, recorded: bool, connection: Connection) -> int:
     return EXIT_CODES["fail"]
 
 
-def _post_again(saved: TraceFile, recorded: bool, connection: Connection) -> int:
+def _post_again(suite: Suite, saved: TraceFile, recorded: bool, target: Target, connection: Connection) -> int:
     """The file is a finding of the check against the OpenAPI document."""
     from statecert.wire_check.reproduction import post_again, post_as_recorded
 
-    suite = SUITES[saved.suite]
     if recorded:
         verdict, text = post_as_recorded(suite, saved)
-    elif is_http(connection.target or ""):
-        target = connection.resolve()
+    elif target.is_http:
         with LivePort(target, connection.timeout, connection.wire_log) as port:
             verdict, text = post_again(bench_for(suite, saved, port), saved, target.label)
     else:

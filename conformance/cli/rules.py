@@ -2,18 +2,27 @@ import textwrap
 
 import click
 
+from statecert.cli.options import loaded_suites_option
 from statecert.jobs.selection import matching
 from statecert.reports.catalogue import marks
-from statecert.suites import SUITES
+from statecert.suites import CONTRACTS, Catalogue
+from statecert.transports.importing import is_reference
 
 
 @click.command()
 @click.argument("rule", required=False)
-def rules(rule: str | None) -> None:
-    """List the rules, those of one suite, or explain one."""
-    catalogue = {rule_id: found for suite in SUITES.values() for rule_id, found in suite.rules.items()}
-    chosen = catalogue if rule is None else SUITES[rule].rules if rule in SUITES else matching(rule, catalogue)
+@loaded_suites_option
+def rules(rule: str | None, suites: Catalogue) -> None:
+    """List the rules, those of one suite, or explain one. A suite is a name, or package.module:NAME."""
+    if rule and (rule in suites or is_reference(rule)):
+        suites.add([rule])
+        rule = None
+    listed = [suites[name] for name in suites.named] or suites.mentioned_by([rule] if rule else [])
+    catalogue = {rule_id: found for suite in listed for rule_id, found in suite.rules.items()}
+    chosen = matching(rule, catalogue) if rule else catalogue
     for rule_id, found in catalogue.items():
         if rule_id in chosen:
             click.echo(f"{rule_id}  ({marks(found)})")
             click.echo(textwrap.fill(found.statement, 100, initial_indent="    ", subsequent_indent="    "))
+    if not rule and not suites.named and (others := [name for name in suites if name not in CONTRACTS]):
+        click.echo(f"\nOther suites are installed: {', '.join(others)}. `statecert rules NAME` lists the rules of one.")

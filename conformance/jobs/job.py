@@ -60,14 +60,11 @@ class Job:
         self._results: dict[str, SuiteResults] = {}
         self._campaigns: dict[str, Campaign] = {}
         selection, declared = settings.selection, port.hello.suites
-        chosen = [suite for suite in selection.suites.values() if selection.rules_of(suite)]
-        self._undeclared = [s for s in chosen if s.name not in declared and s.name in selection.required_suites]
+        chosen = selection.chosen(declared)
+        self._undeclared = [suite for suite in chosen if suite.name not in declared]
         for suite in chosen:
             if suite.name in declared:
                 self._add(suite)
-        if not self._campaigns and not self._undeclared:
-            cause = f"The target declares none of the suites {', '.join(suite.name for suite in chosen)}."
-            raise SetupError(cause, "Check `suites` in its answer to `hello`.")
 
     @property
     def progress(self) -> float:

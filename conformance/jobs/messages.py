@@ -11,8 +11,7 @@ from msgspec import Struct
 
 from statecert.jobs.job import Settings, versions
 from statecert.jobs.runner import Progress
-from statecert.suite.suite import Suite
-from statecert.suites import SUITES
+from statecert.suites import Catalogue
 from statecert.transports.targets import Connection
 
 CHANNEL = "statecert"
@@ -39,11 +38,14 @@ class Update(Struct, frozen=True):
 
 
 def order_bytes(order: Order) -> bytes:
-    return msgspec.json.encode(order, enc_hook=lambda value: value.name if isinstance(value, Suite) else str(value))
+    whole = (order, order.settings.selection.suites.references)
+    return msgspec.json.encode(whole, enc_hook=lambda value: "" if isinstance(value, Catalogue) else str(value))
 
 
-def read_order(data: bytes) -> Order:
+def read_order(data: bytes) -> tuple[Order, list[str]]:
+    """The order, and the suites that are still to be added to its catalogue. Importing one can fail."""
+
     def revived(kind: type, text: Any) -> Any:
-        return SUITES[text] if kind is Suite else Path(text)
+        return Catalogue() if kind is Catalogue else Path(text)
 
-    return msgspec.json.decode(data, type=Order, dec_hook=revived)
+    return msgspec.json.decode(data, type=tuple[Order, list[str]], dec_hook=revived)

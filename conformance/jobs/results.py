@@ -27,17 +27,18 @@ class SuiteResults:
             self.triage.examine(outcome, outcome.failure, self.counts["calls"])
 
     def rules(self) -> Iterator[RuleResult]:
+        selected = self._selection.rules_of(self.bench.suite)
         for rule_id, rule in self.bench.suite.rules.items():
             hits = 0 if self._never_held(rule) else self.hits[rule.name]
             missing = rule.needs if rule.needs not in self.bench.capabilities else None
             status: Status = "passed" if hits >= self._minimum_hits else "untested"
-            if rule_id not in self._selection.rules:
+            if rule.name not in selected:
                 status, missing = "skipped", None
             elif rule.name in self.triage.findings:
                 status = "failed"
             elif missing:
                 # Holds are part of core: without them the verdict cannot be a pass.
-                status = "untested" if missing == "hold" or rule_id in self._selection.demanded else "unsupported"
+                status = "untested" if missing == "hold" or self._selection.only else "unsupported"
             yield RuleResult(rule_id, rule.level, status, hits, missing)
 
     def incidents(self) -> Iterator[str]:
@@ -82,5 +83,6 @@ class SuiteResults:
 
 
 def undeclared_rules(suite: Suite, selection: Selection) -> Iterator[RuleResult]:
+    selected = selection.rules_of(suite)
     for rule_id, rule in suite.rules.items():
-        yield RuleResult(rule_id, rule.level, "untested" if rule_id in selection.rules else "skipped", 0)
+        yield RuleResult(rule_id, rule.level, "untested" if rule.name in selected else "skipped", 0)

@@ -4,26 +4,49 @@ import difflib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from statecert.errors import SetupError
 from statecert.models.rules import Level
+from statecert.reports.text import clipped
 from statecert.suite.suite import Suite
+from statecert.suites import Catalogue
 
 
 class Selection(Struct, frozen=True):
-    suites: dict[str, Suite]
+    suites: Catalogue
     """All that are known, chosen or not."""
     level: Level
-    rules: frozenset[str]
-    """The ids of the selected rules, of every suite."""
+    named: tuple[str, ...] = ()
+    """The only suites to test. Without any, all that the target declares are tested."""
+    only: tuple[str, ...] = ()
+    """The rules that were asked for by name: a missing capability leaves them untested, not just unsupported."""
+    skip: tuple[str, ...] = ()
     required_suites: frozenset[str] = frozenset()
-    """Those asked for by name. Any other is left out if the target does not declare it."""
-    demanded: frozenset[str] = frozenset()
-    """Those asked for by name: a missing capability leaves them untested, not just unsupported."""
+    """Those asked for by name, or by a rule. Any other is left out if the target does not declare it."""
 
     def rules_of(self, suite: Suite) -> frozenset[str]:
         """The names of its selected rules."""
-        return frozenset(rule.name for rule_id, rule in suite.rules.items() if rule_id in self.rules)
+        return frozenset(
+            rule.name
+            for rule_id, rule in suite.rules.items()
+            if (self.level == "strict" or rule.level == "core")
+            and (not self.named or suite.name in self.named)
+            and (not self.only or rule_id in self.only or rule.name in self.only)
+            and not (rule_id in self.skip or rule.name in self.skip)
+        )
+
+    def chosen(self, declared: Collection[str]) -> list[Suite]:
+        """The suites of a job whose target declares these. No other is imported."""
+        wanted = [name for name in self.suites if name in declared or name in self.required_suites]
+        suites = [self.suites[name] for name in wanted if not self.named or name in self.named]
+        if chosen := [suite for suite in suites if self.rules_of(suite)]:
+            return chosen
+        if suites:
+            raise SetupError("No rule of the suites that the target declares is left to test.", "Choose other rules.")
+        cause = f"The target declares none of the suites {', '.join(self.suites)}."
+        own = f"To test {clipped(min(declared), 60)}, add --suite package.module:NAME. " if declared else ""
+        raise SetupError(cause, f"{own}Check `suites` in its answer to `hello`.")
 
 
 def select(
@@ -33,31 +56,29 @@ def select(
     rules: Sequence[str] = (),
     skip: Sequence[str] = (),
 ) -> Selection:
+    """`suites` are names in `known`."""
+    known = Catalogue.of(known)
     for name in suites:
         if name not in known:
             raise SetupError(f"There is no suite {name!r}.", _suggestion(name, known) + f"Suites: {', '.join(known)}.")
-    catalogue = {name: rule for suite in known.values() for name, rule in suite.rules.items()}
-    within = {
-        rule_id
-        for rule_id, rule in catalogue.items()
-        if (level == "strict" or rule.level == "core") and (not suites or rule_id.partition(".")[0] in suites)
-    }
+    selection = Selection(known, level, tuple(suites), tuple(rules), tuple(skip), frozenset(suites))
+    if not rules and not skip:
+        return selection
+    at_hand = known.mentioned_by([*suites, *rules, *skip])
+    catalogue = {rule_id: rule for suite in at_hand for rule_id, rule in suite.rules.items()}
+    matches = {name: matching(name, catalogue) for name in (*rules, *skip)}
     for name in rules:
-        matches = matching(name, catalogue)
-        if not matches & within:
-            strict = level == "core" and any(catalogue[match].level == "strict" for match in matches)
+        if not any(map(replace(selection, only=(name,), skip=()).rules_of, at_hand)):
+            strict = level == "core" and any(catalogue[match].level == "strict" for match in matches[name])
             raise SetupError(
                 f"The rule {name} is outside the chosen {'level' if strict else 'suites'}.",
                 "Add --level strict." if strict else "Add its suite with --suite, or leave --suite out.",
             )
-    chosen = within.intersection(set().union(*(matching(name, catalogue) for name in rules))) if rules else within
-    chosen = chosen.difference(*(matching(name, catalogue) for name in skip))
-    if not chosen:
+    if not any(map(selection.rules_of, at_hand)):
         raise SetupError("No rule is left to test.", "Skip fewer rules.")
     # A rule that only one suite has asks for that suite, as --suite does.
-    unique = [min(matches) for name in rules if len(matches := matching(name, catalogue)) == 1]
-    required = frozenset({*suites, *(rule_id.partition(".")[0] for rule_id in unique)})
-    return Selection(dict(known), level, frozenset(chosen), required, frozenset(chosen if rules else ()))
+    implied = {min(matches[name]).partition(".")[0] for name in rules if len(matches[name]) == 1}
+    return replace(selection, required_suites=selection.required_suites | implied)
 
 
 def matching(name: str, catalogue: Collection[str]) -> set[str]:

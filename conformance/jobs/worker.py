@@ -31,12 +31,12 @@ class _Part(pytest.Item):
         for name in [name for name in os.environ if name.startswith("PYTEST_")]:
             del os.environ[name]
         channel.send(READY)
-        order = read_order(channel.receive())
+        order, references = read_order(channel.receive())
         with Budget(order.seconds, signals=True) as budget:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
             # The channel also ends if the job's own process is killed.
             channel.setcallback(lambda _: budget.stop(), endmarker=STOP)
-            _Worker(channel, order).work(budget)
+            _Worker(channel, order).work(references, budget)
 
 
 class _Worker:
@@ -44,12 +44,13 @@ class _Worker:
         self._channel, self._order = channel, order
         self._latest = not_started(order.settings)
 
-    def work(self, budget: Budget) -> None:
+    def work(self, references: list[str], budget: Budget) -> None:
         connection, settings = self._order.connection, self._order.settings
         if self._order.scratch:
             tempfile.tempdir = str(self._order.scratch)
         try:
-            port = LivePort(connection.resolve(), connection.timeout)
+            settings.selection.suites.add(references)
+            port = LivePort(connection.resolve(settings.selection.suites), connection.timeout)
             result = run_job(port, settings, budget, on_progress=self._tell)
         except SetupError as error:
             result = not_started(settings, error)

@@ -6,11 +6,12 @@
 import json
 import re
 import sys
+from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
 from statecert.protocol.backend import Json
-from statecert.protocol.calls import COMMON, PROTOCOL_VERSION, bundled, bundled_suites
+from statecert.protocol.calls import COMMON, PROTOCOL_VERSION, Interface, bundled, bundled_suites
 
 _COMPONENTS = "#/components/schemas/"
 _ABOUT = (
@@ -27,21 +28,26 @@ def rendered() -> str:
     return json.dumps(document(), indent=2) + "\n"
 
 
-def document() -> Json:
-    suites = list(bundled_suites())
+def served(suites: Mapping[str, Interface]) -> bytes:
+    return shipped() if suites == bundled_suites() else json.dumps(document(suites)).encode()
+
+
+def document(suites: Mapping[str, Interface] | None = None) -> Json:
+    """By default, that of the bundled suites."""
+    suites, common = suites or bundled_suites(), bundled(COMMON)
     paths, components = {}, {}
-    for suite in (COMMON, *suites):
-        for name, definition in bundled(suite).definitions.items():
+    for suite in (common, *suites.values()):
+        for name, definition in suite.definitions.items():
             components[_component(suite, name)] = _relinked(suite, definition)
-        for method in bundled(suite).calls:
-            wire_method = method if suite == COMMON else f"{suite}/{method}"
+        for method in suite.calls:
+            wire_method = method if suite is common else f"{suite.name}/{method}"
             paths[f"/v1/{wire_method}"] = {"post": _operation(suite, method)}
-    components[_component(COMMON, "open.params")]["allOf"] = [
+    components[_component(common, "open.params")]["allOf"] = [
         {
-            "if": {"required": ["suite"], "properties": {"suite": {"const": suite}}},
+            "if": {"required": ["suite"], "properties": {"suite": {"const": suite.name}}},
             "then": {"properties": {"config": {"$ref": _COMPONENTS + _component(suite, "config")}}},
         }
-        for suite in suites
+        for suite in suites.values()
     ]
     return {
         "openapi": "3.1.0",
@@ -55,7 +61,7 @@ def document() -> Json:
     }
 
 
-def _operation(suite: str, method: str) -> Json:
+def _operation(suite: Interface, method: str) -> Json:
     def content(part: str) -> Json:
         return {"application/json": {"schema": {"$ref": _COMPONENTS + _component(suite, f"{method}.{part}")}}}
 
@@ -66,20 +72,20 @@ def _operation(suite: str, method: str) -> Json:
     if method != "hello":
         responses["404"] = {"description": "The store is unknown."}
     return {
-        "operationId": method if suite == COMMON else f"{suite}_{method}",
-        "tags": [suite],
+        "operationId": method if suite.name == COMMON else f"{suite.name}_{method}",
+        "tags": [suite.name],
         "requestBody": {"required": True, "content": content("params")},
         "responses": responses,
     }
 
 
-def _component(suite: str, name: str) -> str:
+def _component(suite: Interface, name: str) -> str:
     """Suites reuse names, such as Session, so each has its suite's as a prefix."""
-    is_shared = bundled(suite).definitions[name] is bundled(COMMON).definitions.get(name)
-    return name if is_shared else f"{suite}.{name}"
+    is_shared = suite.definitions[name] is bundled(COMMON).definitions.get(name)
+    return name if is_shared else f"{suite.name}.{name}"
 
 
-def _relinked(suite: str, definition: Json) -> Any:
+def _relinked(suite: Interface, definition: Json) -> Any:
     text = json.dumps(definition)
     return json.loads(re.sub(r'#/\$defs/([^"]+)', lambda ref: _COMPONENTS + _component(suite, ref[1]), text))
 

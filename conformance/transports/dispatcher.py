@@ -3,7 +3,7 @@
 import re
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,11 @@ class UnknownStore(BadRequest):
     pass
 
 
+def keyword_of(param: str) -> str:
+    """The name under which a Python store gets a param."""
+    return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), param)
+
+
 @cache
 def _signatures(interface: Interface) -> dict[str, tuple[str, list[tuple[str, str]], bool, Traits]]:
     """For each wire method: the store's method, the keyword of each param, whether it takes a pause, and its traits."""
@@ -36,7 +41,7 @@ def _signatures(interface: Interface) -> dict[str, tuple[str, list[tuple[str, st
     for method, traits in interface.calls.items():
         params = interface.params(method)
         names = [name for name in params if name not in ("hold", traits.keeps, traits.takes)]
-        keywords = [(name, re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), name)) for name in names]
+        keywords = [(name, keyword_of(name)) for name in names]
         table[f"{interface.name}/{method}"] = (method, keywords, "hold" in params, traits)
     return table
 
@@ -144,14 +149,17 @@ def _check(interface: Interface, name: str, value: Any, subject: str, explain: b
 class Dispatcher:
     """Calls on different stores, and overlapping calls on one, may come from different threads."""
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend, self._interfaces = backend, bundled_suites()
+    def __init__(self, backend: Backend, interfaces: Mapping[str, Interface] = {}) -> None:
+        """`interfaces` are those of suites that are neither bundled nor the backend's own."""
+        own = getattr(getattr(backend, "suite", None), "interface", None)
+        self.interfaces = {**bundled_suites(), **interfaces, **({own.name: own} if own else {})}
+        self._backend = backend
         self._attachments: dict[str, _Attachment] = {}
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._scratch_lock = threading.Lock()
 
     def check_method(self, method: str) -> tuple[Interface, str]:
-        found = find_call("reopen" if method == "scribble" else method, self._interfaces)
+        found = find_call("reopen" if method == "scribble" else method, self.interfaces)
         if found is None:
             raise UnknownMethod(f"There is no method {method!r}")
         return found
@@ -160,8 +168,8 @@ class Dispatcher:
         """Raise BadRequest unless the params fit the method's schema. Servers call this before `handle`."""
         interface, name = self.check_method(method)
         _check(interface, f"{name}.params", params, f"The params of {method} are", explain)
-        if method == "open" and params["suite"] in self._interfaces:
-            _check(self._interfaces[params["suite"]], "config", params["config"], "The config is", explain)
+        if method == "open" and params["suite"] in self.interfaces:
+            _check(self.interfaces[params["suite"]], "config", params["config"], "The config is", explain)
 
     def handle(self, method: str, params: Json) -> Any:
         """The result of a call, which is still the backend's own object. The params become the backend's."""
@@ -185,6 +193,11 @@ class Dispatcher:
             if method == "reopen":
                 self._open({**attachment.opening, "resume": True})
         return {} if result is None else result
+
+    @property
+    def stores(self) -> list[Any]:
+        """The backend's own objects, for the stores that are open."""
+        return [attachment.store for attachment in self._attachments.values()]
 
     def is_open(self, store: str) -> bool:
         return store in self._attachments
@@ -217,8 +230,10 @@ class Dispatcher:
 
     def _open(self, params: Json) -> Json:
         name, suite = params["store"], params["suite"]
-        if suite not in self._backend.suites or suite not in self._interfaces:
+        if suite not in self._backend.suites:
             raise BadRequest(f"This backend has no suite {suite!r}")
+        if suite not in self.interfaces:
+            raise BadRequest(f"The suite {suite!r} is not loaded here. Name it with `serve --suite`")
         if name in self._attachments:
             raise BadRequest(f"The store {name!r} is already open")
         if "dir" not in params:
@@ -226,5 +241,5 @@ class Dispatcher:
                 self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="statecert-")
             params = {**params, "dir": self._scratch.name}
         store = settled(self._backend.open(name, suite, params["config"], Path(params["dir"]), params["resume"]))
-        self._attachments[name] = _Attachment(store, params, self._interfaces[suite])
+        self._attachments[name] = _Attachment(store, params, self.interfaces[suite])
         return {}

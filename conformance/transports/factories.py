@@ -1,9 +1,6 @@
 """Finding a Python backend by name."""
 
-import os
 import pkgutil
-import re
-import sys
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -11,6 +8,7 @@ from statecert.backends.sql.postgresql_url import postgresql_url
 from statecert.errors import SetupError
 from statecert.protocol.backend import Backend
 from statecert.transports.codec import describe
+from statecert.transports.importing import imported, importing, is_reference
 from statecert.transports.threads import settled
 
 Factory = Callable[[], Any]
@@ -31,17 +29,13 @@ def find_factory(name: str) -> Factory:
         return lambda: pkgutil.resolve_name("statecert.backends.sql.postgresql:PostgresBackend")(url)
     if name.startswith("sqlite:"):
         raise SetupError("The target sqlite takes no file: it makes and deletes its own.", "Write just `sqlite`.")
-    path = BUNDLED.get(name, name)
-    if not re.fullmatch(r"[\w.]+:[\w.]+", path):
+    if name in BUNDLED:
+        return cast(Factory, pkgutil.resolve_name(BUNDLED[name]))
+    if not is_reference(name):
         may_hold_password = "@" in name or "=" in name
         raise SetupError(f"{'That' if may_hold_password else repr(name)} is not a target.", _TARGET_FORMS)
-    if name not in BUNDLED and os.getcwd() not in sys.path:
-        sys.path.insert(0, os.getcwd())
-    try:
-        factory = pkgutil.resolve_name(path)
-    except (Exception, SystemExit) as error:
-        cause = f"The target {name} could not be imported: {describe(error)[0]}"
-        raise SetupError(cause, "Check its spelling, and run from the folder that holds its package.") from None
+    with importing(f"The target {name}", "Check its spelling, and run from the folder that holds its package."):
+        factory = imported(name)
     if not callable(factory):
         raise SetupError(f"The target {name} is not callable.", "Name a class or a function that makes the backend.")
     return cast(Factory, factory)

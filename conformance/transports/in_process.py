@@ -1,10 +1,12 @@
 """The Python transport."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from statecert.deadlines import Overdue, Watchdog
 from statecert.protocol.backend import Backend, Json
+from statecert.protocol.calls import Interface
 from statecert.transports.codec import decode, decode_result, describe, encode
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.link import Breakdown, no_reply
@@ -15,9 +17,9 @@ from statecert.transports.threads import started
 class InProcessLink(ThreadedLink):
     settle_seconds = 0.0002
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, interfaces: Mapping[str, Interface] = {}) -> None:
         super().__init__()
-        self._dispatcher = Dispatcher(backend)
+        self._dispatcher = Dispatcher(backend, interfaces)
         watchdog = Watchdog()
         self._watchdog = watchdog if watchdog.arm() else None
 

@@ -1,19 +1,24 @@
 """What is under test, and how to reach it."""
 
+import os
 import re
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
+from typing import Protocol
 
 from msgspec import Struct
 
 from statecert.backends.sql.postgresql_url import URL_VARIABLE, passwords_in, postgresql_url
 from statecert.errors import SetupError
+from statecert.protocol.backend import Backend
+from statecert.protocol.calls import PROTOCOL_VERSION, Interface
 from statecert.transports.factories import Factory, find_factory, make_backend
+from statecert.transports.importing import reference_to
 from statecert.transports.in_process import InProcessLink
-from statecert.transports.link import Link
+from statecert.transports.link import Breakdown, Link
 from statecert.transports.stdio_client import StdioLink
 
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)")
@@ -23,6 +28,7 @@ _NAMED_SECRET = re.compile(
 
 _SQLITE_PACE, _POSTGRESQL_PACE, _HTTP_PACE = 0.5, 0.15, 0.2
 """So that a default run of all four suites takes about a minute."""
+_START_SECONDS = 30.0
 
 
 class Target(Struct, frozen=True):
@@ -46,6 +52,14 @@ class Target(Struct, frozen=True):
         return text.encode(errors="backslashreplace").decode()
 
 
+class Suites(Protocol):
+    """The suites that a command can use, as far as a Python backend needs them."""
+
+    def references_for(self, backend: Backend) -> list[str] | None: ...
+
+    def interfaces_for(self, backend: Backend) -> Mapping[str, Interface]: ...
+
+
 class Connection(Struct, frozen=True, kw_only=True):
     """How the user said to reach the target."""
 
@@ -60,12 +74,16 @@ class Connection(Struct, frozen=True, kw_only=True):
         # A traceback that shows its arguments must not show credentials.
         return "Connection(...)"
 
-    def resolve(self) -> Target:
-        return resolve_target(self.target, self.command, self.headers, self.ca_file)
+    def resolve(self, suites: Suites | None = None) -> Target:
+        return resolve_target(self.target, self.command, self.headers, self.ca_file, suites)
 
 
 def resolve_target(
-    name: str | None, command: Sequence[str] = (), headers: Sequence[str] = (), ca_file: str | None = None
+    name: str | None,
+    command: Sequence[str] = (),
+    headers: Sequence[str] = (),
+    ca_file: str | None = None,
+    suites: Suites | None = None,
 ) -> Target:
     if command and name:
         raise SetupError("Both a TARGET and a command after `--` were given.", "Give one of them.")
@@ -78,24 +96,66 @@ def resolve_target(
     name = name or "memory"
     if url := postgresql_url(name):
         return _postgresql_target(name, url)
+    folder = os.getcwd()
     factory = find_factory(name)
-    declared = make_backend(factory).suites
-    if isinstance(declared, Mapping) and any({"durable", "shared"} & set(can) for can in declared.values()):
-        return served_target(name)
-    return factory_target(factory, name)
+    backend = make_backend(factory)
+    interfaces = suites.interfaces_for(backend) if suites else {}
+    if _needs_a_process(backend) and (references := suites.references_for(backend) if suites else []) is not None:
+        # The backend may have moved to another folder, where its own processes could not import it.
+        os.chdir(folder)
+        return served_target(name, references)
+    return factory_target(factory, name, interfaces)
+
+
+def any_target(target: Factory | str | Sequence[str], suites: Suites, in_process: bool = False) -> Target:
+    """A backend's factory, a TARGET as on the command line, or the command of a stdio adapter.
+
+    With `in_process`, a factory is never served from a process of its own.
+    """
+    if isinstance(target, str):
+        return resolve_target(target, suites=suites)
+    if not callable(target):
+        return resolve_target(None, target)
+    backend, name = make_backend(target), reference_to(target)
+    interfaces = suites.interfaces_for(backend)
+    references = suites.references_for(backend) if _needs_a_process(backend) and not in_process else None
+    if name and references is not None:
+        served = served_target(name, references, {"PYTHONPATH": os.pathsep.join(sys.path)})
+        if _starts(served):
+            return served
+    unnamed = f"{target.__module__}:{getattr(target, '__qualname__', 'factory')}"
+    return factory_target(target, name or unnamed, interfaces)
+
+
+def _needs_a_process(backend: Backend) -> bool:
+    declared = backend.suites
+    return isinstance(declared, Mapping) and any({"durable", "shared"} & set(can) for can in declared.values())
+
+
+def _starts(served: Target) -> bool:
+    """A factory may rest on what a test has set up in this process. Then it stays here, and is not killed."""
+    link = served.connect()
+    try:
+        link.call("hello", {"protocol": PROTOCOL_VERSION}, _START_SECONDS)
+    except (Breakdown, SetupError):
+        return False
+    finally:
+        link.stop()
+    return True
 
 
 def is_http(name: str) -> bool:
     return name.lower().startswith(("http://", "https://"))
 
 
-def factory_target(factory: Factory, name: str) -> Target:
-    return Target((name,), lambda: InProcessLink(make_backend(factory)))
+def factory_target(factory: Factory, name: str, interfaces: Mapping[str, Interface] = {}) -> Target:
+    return Target((name,), lambda: InProcessLink(make_backend(factory), interfaces))
 
 
-def served_target(name: str) -> Target:
+def served_target(name: str, suites: Sequence[str] = (), environment: Mapping[str, str] = {}) -> Target:
     """A Python backend in processes of its own, which can be killed and can run two at a time."""
-    return Target((name,), lambda: StdioLink(_serving(name)), pace=_SQLITE_PACE if name == "sqlite" else 0.7)
+    command = [*_serving(name), *(f"--suite={reference}" for reference in suites)]
+    return Target((name,), lambda: StdioLink(command, environment), pace=_SQLITE_PACE if name == "sqlite" else 0.7)
 
 
 def _serving(name: str) -> list[str]:

@@ -43,7 +43,7 @@ def check_wire(port: LivePort, known: Mapping[str, Suite], result: Result, budge
     check, error = _Check(report.seed), None
     try:
         with budget.interrupts():
-            bodies = generated_bodies(tuple(suites), report.seed)
+            bodies = generated_bodies(tuple(known[name].interface for name in suites), report.seed)
             with port:
                 for name in suites:
                     check.run(Bench(known[name], port, False, frozenset(report.capabilities[name])), bodies[name])
@@ -116,7 +116,7 @@ class _Check:
             yield Trace(tour.config, ()), method, base
 
     def _probes(self, trial: Trial, base: Json, bodies: list[Any]) -> Iterator[str]:
-        suite, method = trial.bench.suite.name, trial.method
+        suite, method = trial.bench.suite.interface, trial.method
         yield from dict.fromkeys(probes.broken_bodies(suite, method, base, bodies))
         if "/" in method:
             is_sendable = partial(may_send, trial.bench, trial.state, method)

@@ -1,6 +1,6 @@
 """Writes Schemathesis's bodies for each call as JSON. They know nothing of a store's state, or of what is never sent.
 
-Usage: python -m statecert.wire_check.generation SEED SUITE...
+Usage: python -m statecert.wire_check.generation SEED, with each suite's schemas as JSON on stdin.
 """
 
 import json
@@ -13,8 +13,8 @@ import schemathesis
 from schemathesis import GenerationMode
 
 from statecert.protocol.backend import Json
-from statecert.protocol.calls import COMMON, bundled
-from statecert.transports.codec import encode
+from statecert.protocol.calls import COMMON, Interface, bundled
+from statecert.transports.codec import decode, encode
 from statecert.wire_check.shapes import params_schema, rewritten
 
 _EXAMPLES = 12
@@ -22,14 +22,14 @@ _MAX_RANDOM_SCHEMA = 1500
 """Characters of a field's schema. Random values of a larger one take seconds, and are never ones that may be sent."""
 
 
-def bodies_of(suite: str, seed: str) -> dict[str, list[Any]]:
+def bodies_of(suite: Interface, seed: str) -> dict[str, list[Any]]:
     bodies = {method: _boundary_bodies(suite, method) for method in bundled(COMMON).calls}
-    for method in (f"{suite}/{name}" for name in bundled(suite).calls):
+    for method in (f"{suite.name}/{name}" for name in suite.calls):
         bodies[method] = _boundary_bodies(suite, method) + _random_bodies(suite, method, seed)
     return bodies
 
 
-def _boundary_bodies(suite: str, method: str) -> list[Any]:
+def _boundary_bodies(suite: Interface, method: str) -> list[Any]:
     """The coverage phase: each field in turn missing, of each wrong type, and at and past each bound."""
     api = _api(method, rewritten(params_schema(suite, method), _filled))
     cases = api.iter_coverage_cases(
@@ -39,7 +39,7 @@ def _boundary_bodies(suite: str, method: str) -> list[Any]:
     return [case.body for case in cases if case.method == "POST" and _is_json(case.body)]
 
 
-def _random_bodies(suite: str, method: str, seed: str) -> list[Json]:
+def _random_bodies(suite: Interface, method: str, seed: str) -> list[Json]:
     """Bodies that fit, but for the large fields that they lack."""
     fields = params_schema(suite, method)["properties"]
     small = {name: field for name, field in fields.items() if len(json.dumps(field)) <= _MAX_RANDOM_SCHEMA}
@@ -96,4 +96,5 @@ def _is_json(body: Any) -> bool:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(encode({suite: bodies_of(suite, sys.argv[1]) for suite in sys.argv[2:]}))
+    suites = [Interface(name, definitions) for name, definitions in decode(sys.stdin.buffer.read()).items()]
+    sys.stdout.buffer.write(encode({suite.name: bodies_of(suite, sys.argv[1]) for suite in suites}))

@@ -10,6 +10,7 @@ from typing import Any
 import jsonschema
 
 from statecert.protocol.backend import Json
+from statecert.protocol.calls import Interface
 from statecert.transports.codec import encode
 from statecert.transports.http_link import STORE
 from statecert.wire_check.shapes import fits, params_schema
@@ -21,7 +22,7 @@ _NOT_VARIED = ("store", "hold", "fault")
 _MISSING = object()
 
 
-def broken_bodies(suite: str, method: str, base: Json, bodies: list[Any]) -> Iterator[str]:
+def broken_bodies(suite: Interface, method: str, base: Json, bodies: list[Any]) -> Iterator[str]:
     checker = jsonschema.Draft202012Validator(params_schema(suite, method))
     for body in bodies:
         if not fits(suite, method)(body):
@@ -38,7 +39,7 @@ def broken_bodies(suite: str, method: str, base: Json, bodies: list[Any]) -> Ite
 
 
 def fitting_bodies(
-    suite: str, method: str, base: Json, bodies: list[Any], seed: int, may_send: Callable[[Json], bool]
+    suite: Interface, method: str, base: Json, bodies: list[Any], seed: int, may_send: Callable[[Json], bool]
 ) -> Iterator[str]:
     yield _text(base | {"store": UNKNOWN_STORE})
     yield _text(base | {"addedInALaterVersion": {"any": [1, None]}})

@@ -6,7 +6,7 @@ from statecert.diagnose.diagnosis import ATTEMPTS
 from statecert.drive.case import Bench
 from statecert.drive.port import Hello, Playback, TapeMismatch
 from statecert.errors import SetupError
-from statecert.protocol.calls import COMMON, bundled_suites, find_call
+from statecert.protocol.calls import find_call
 from statecert.reports.result import Verdict
 from statecert.reports.terminal import show_finding
 from statecert.reports.trace_file import TraceFile
@@ -46,7 +46,7 @@ def post_as_recorded(suite: Suite, saved: TraceFile) -> tuple[Verdict, str]:
 
 
 def _concluded(bench: Bench, saved: TraceFile, name: str, live: bool) -> tuple[Verdict, str]:
-    method, body = _request_in(saved)
+    method, body = _request_in(bench.suite, saved)
     try:
         with Trial(bench, saved.trace, method) as trial:
             misses, attempts = trial.repeat(body, ATTEMPTS if live else 1)
@@ -62,9 +62,8 @@ def _concluded(bench: Bench, saved: TraceFile, name: str, live: bool) -> tuple[V
     return "fail", shown
 
 
-def _request_in(saved: TraceFile) -> tuple[str, str]:
+def _request_in(suite: Suite, saved: TraceFile) -> tuple[str, str]:
     match next(exchange.arguments for exchange in saved.history if exchange.action == POST):
-        case (str(method), str(body)) if known := find_call(method, bundled_suites()):
-            if known[0].name in (saved.suite, COMMON):
-                return method, body
+        case (str(method), str(body)) if find_call(method, {suite.name: suite.interface}):
+            return method, body
     raise SetupError("The trace file is damaged: its `post` names no call of its suite, or has no body.", _RESTORE)

@@ -1,49 +1,49 @@
 """The schema of a call's params, as the OpenAPI document has it and as an adapter may fairly read it."""
 
-import json
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import jsonschema_rs
 
-from statecert.protocol import openapi
 from statecert.protocol.backend import Json
+from statecert.protocol.calls import COMMON, Interface, bundled, find_call
 
 _CAPABILITY_OF = {"hold": "hold", "fault": "faults"}
+_BOUNDS = ("pattern", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "uniqueItems")
+
+
+def call_of(suite: Interface, method: str) -> tuple[Interface, str]:
+    """The interface that defines a wire method, and the method's name there."""
+    return find_call(method, {suite.name: suite}) or (bundled(COMMON), "")
 
 
 @cache
-def _document() -> Any:
-    return json.loads(openapi.shipped())
-
-
-@cache
-def params_schema(suite: str, method: str) -> Json:
+def params_schema(suite: Interface, method: str) -> Json:
     """With no references. That of `open` has this suite's config."""
-    body = _document()["paths"][f"/v1/{method}"]["post"]["requestBody"]
-    params: Json = _inlined(body["content"]["application/json"]["schema"])
+    interface, name = call_of(suite, method)
+    params: Json = _inlined(interface.definitions[f"{name}.params"], interface)
     if method == "open":
-        by_suite = {case["if"]["properties"]["suite"]["const"]: case["then"] for case in params.pop("allOf")}
-        params["properties"] |= by_suite[suite]["properties"]
+        params["properties"]["config"] = _inlined(suite.definitions["config"], suite)
     return params
 
 
-def _inlined(value: Any) -> Any:
+def _inlined(value: Any, interface: Interface) -> Any:
     if isinstance(value, list):
-        return [_inlined(item) for item in value]
+        return [_inlined(item, interface) for item in value]
     if not isinstance(value, dict):
         return value
     if "$ref" in value:
-        return _inlined(_document()["components"]["schemas"][value["$ref"].rpartition("/")[2]])
-    return {key: _inlined(item) for key, item in value.items()}
+        return _inlined(interface.definitions[value["$ref"].rpartition("/")[2]], interface)
+    return {key: _inlined(item, interface) for key, item in value.items()}
 
 
 def rewritten(shape: Json, rewrite: Callable[[Json], Json]) -> Json:
     """A copy in which each subschema has been through `rewrite`, innermost first."""
     shape = dict(shape)
     for keyword in shape.keys() & {"items", "additionalProperties"}:
-        shape[keyword] = rewritten(shape[keyword], rewrite)
+        if isinstance(shape[keyword], dict):
+            shape[keyword] = rewritten(shape[keyword], rewrite)
     for keyword in shape.keys() & {"oneOf", "anyOf", "allOf"}:
         shape[keyword] = [rewritten(branch, rewrite) for branch in shape[keyword]]
     if "properties" in shape:
@@ -52,12 +52,12 @@ def rewritten(shape: Json, rewrite: Callable[[Json], Json]) -> Json:
 
 
 @cache
-def fits(suite: str, method: str) -> Callable[[Any], bool]:
+def fits(suite: Interface, method: str) -> Callable[[Any], bool]:
     return jsonschema_rs.Draft202012Validator(params_schema(suite, method)).is_valid
 
 
 @cache
-def fits_but_for_counters(suite: str, method: str) -> Callable[[Any], bool]:
+def fits_but_for_counters(suite: Interface, method: str) -> Callable[[Any], bool]:
     def unbounded(shape: Json) -> Json:
         return {"type": "integer"} if shape.get("minimum") == 0 else shape
 
@@ -65,7 +65,7 @@ def fits_but_for_counters(suite: str, method: str) -> Callable[[Any], bool]:
 
 
 @cache
-def may_seem_to_fit(suite: str, method: str, capabilities: frozenset[str]) -> Callable[[Any], bool]:
+def may_seem_to_fit(suite: Interface, method: str, capabilities: frozenset[str]) -> Callable[[Any], bool]:
     """False only for a missing field, a wrong JSON type or an unknown `op`, which no reading of the protocol allows."""
     params = rewritten(params_schema(suite, method), _lenient)
     unused = {"dir"} | {field for field, capability in _CAPABILITY_OF.items() if capability not in capabilities}
@@ -74,7 +74,7 @@ def may_seem_to_fit(suite: str, method: str, capabilities: frozenset[str]) -> Ca
 
 
 def _lenient(shape: Json) -> Json:
-    shape = {keyword: value for keyword, value in shape.items() if keyword not in ("pattern", "minimum", "maximum")}
+    shape = {keyword: value for keyword, value in shape.items() if keyword not in _BOUNDS}
     if shape.keys() - {"description"} == {"type"} and shape["type"] == "object":
         # An adapter passes a free-form object on as it came.
         return {}
@@ -83,9 +83,13 @@ def _lenient(shape: Json) -> Json:
     fields, required = {}, []
     for name, field in shape["properties"].items():
         # Which words are allowed is the backend's business. A typed adapter cannot tell an absent field from a null.
-        fields[name] = {"type": "string"} if "enum" in field and name != "op" else field
+        fields[name] = _any_like(field["enum"]) if "enum" in field and name != "op" else field
         if name not in shape.get("required", ()):
             fields[name] = {"anyOf": [{"type": "null"}, fields[name]]}
         elif not field or not jsonschema_rs.is_valid(field, None):
             required.append(name)
     return shape | {"properties": fields, "required": required}
+
+
+def _any_like(words: list[Any]) -> Json:
+    return {"type": "string"} if all(isinstance(word, str) for word in words) else {}

@@ -73,7 +73,7 @@ class Trial:
             silence = breakdown.kind if breakdown.kind in ("hang", "crash") else ""
             miss = Miss(method, body, demand, status_text(demand.statuses[0]), breakdown.detail, case.outcome, silence)
         else:
-            expected = fault_in_reply(demand, method, reply)
+            expected = fault_in_reply(self.bench.suite.interface, demand, method, reply)
             if expected is None:
                 case.outcome.tape.pop()
                 if reply["status"] == 200:
@@ -140,7 +140,10 @@ def finding_of(bench: Bench, miss: Miss, reproduced: int, attempts: int) -> tupl
     start = shown[-1].end + 1 if shown else 0
     reply = clipped(miss.reply.partition(":")[0], 60)
     shown.append(ShownStep("POST", f"/v1/{miss.method}", reply, start, start + 1, at_fault=True))
-    lines = (f"Sent: {clipped(miss.body, 1000) or 'an empty body'}", fault_in_request(miss.method, miss.body))
+    lines = (
+        f"Sent: {clipped(miss.body, 1000) or 'an empty body'}",
+        fault_in_request(suite.interface, miss.method, miss.body),
+    )
     finding = Finding(
         rule=rule,
         statement=miss.demand.statement,

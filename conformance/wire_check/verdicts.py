@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from statecert.drive.case import Bench
 from statecert.protocol.backend import Json
-from statecert.protocol.calls import COMMON, bundled, bundled_suites, find_call
+from statecert.protocol.calls import Interface
 from statecert.transports.codec import NOT_JSON, decode, encode
 from statecert.transports.http_link import STORE
 from statecert.wire_check import shapes
@@ -26,7 +26,7 @@ class Demand(Struct, frozen=True):
 
 def demand_on(bench: Bench, state: Any, method: str, text: str) -> Demand | None:
     """None if the protocol demands nothing: the request is never sent, or adapters may fairly differ on it."""
-    suite = bench.suite.name
+    suite = bench.suite.interface
     try:
         params = decode(text)
     except NOT_JSON:
@@ -52,7 +52,7 @@ def may_send(bench: Bench, state: Any, method: str, params: Json) -> bool:
     arguments = {name: value for name, value in params.items() if name != "store"}
     if arguments.keys() & {"hold", *bench.suite.interface.fault_params} or b"\\u0000" in encode(arguments):
         return False
-    known = shapes.params_schema(bench.suite.name, method)["properties"]
+    known = shapes.params_schema(bench.suite.interface, method)["properties"]
     arguments = {name: value for name, value in arguments.items() if name in known}
     return bench.suite.model.resolve(state, method.partition("/")[2], arguments) is not None
 
@@ -63,19 +63,19 @@ def with_a_name(params: Any) -> Any:
     return params | {"store": "s"} if is_named else params
 
 
-def fault_in_request(method: str, text: str) -> str:
+def fault_in_request(suite: Interface, method: str, text: str) -> str:
     try:
         params = with_a_name(decode(text))
     except NOT_JSON:
         return "The body is not JSON."
-    interface, name = find_call(method, bundled_suites()) or (bundled(COMMON), "")
+    interface, name = shapes.call_of(suite, method)
     name = f"{name}.params"
     if method == "open" and interface.validator(name)(params):
-        return f"The config is wrong {bundled(params['suite']).explain('config', params['config'])}"
+        return f"The config is wrong {suite.explain('config', params['config'])}"
     return "" if interface.validator(name)(params) else f"The body is wrong {interface.explain(name, params)}"
 
 
-def fault_in_reply(demand: Demand, method: str, reply: Json) -> str | None:
+def fault_in_reply(suite: Interface, demand: Demand, method: str, reply: Json) -> str | None:
     """What was expected, unless the reply meets the demand."""
     if reply["status"] not in demand.statuses:
         return " or ".join(map(str, demand.statuses))
@@ -85,7 +85,7 @@ def fault_in_reply(demand: Demand, method: str, reply: Json) -> str | None:
         result = decode(reply["body"])
     except NOT_JSON:
         return "a body of JSON"
-    interface, name = find_call(method, bundled_suites()) or (bundled(COMMON), "")
+    interface, name = shapes.call_of(suite, method)
     if demand.statuses != (200,) or interface.validator(f"{name}.result")(result):
         return None
     return f"a reply that fits the schema; this one is wrong {interface.explain(f'{name}.result', result)}"

@@ -1,0 +1,8 @@
+"""The fork suite."""
+
+from statecert.models.fork.model import ForkModel
+from statecert.reports.steps import describe_fork
+from statecert.strategies.fork.generator import ForkGenerator
+from statecert.suite.suite import Suite
+
+fork = Suite(ForkModel(), ForkGenerator, describe_fork)
