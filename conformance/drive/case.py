@@ -13,7 +13,7 @@ from statecert.drive.port import Port
 from statecert.judge.checker import Checker, LostTrack, Wrong
 from statecert.judge.history import Event, Failure, Outcome
 from statecert.judge.linearizability import Operation, overlapping_writes
-from statecert.models.rules import DURABLE, LINEARIZABLE, WELL_FORMED
+from statecert.models.rules import DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED
 from statecert.models.step import Call, Json, Violation
 from statecert.models.trace import ENGINE_STEPS, KILL, RELEASE, REOPEN, SCRIBBLE, Step, Trace, rounds
 from statecert.reports.trace_file import Exchange
@@ -85,6 +85,7 @@ class Case:
 
     def perform(self, step: Step) -> None:
         if self.is_over:
+            self.outcome.unsent.append(step)
             return
         try:
             if step.client:
@@ -145,12 +146,14 @@ class Case:
         elif isinstance(problem, Breakdown):
             breakdown = problem.with_traceback(None)
             violation = Violation(WELL_FORMED, "a result")
-            if problem.kind in ("hang", "crash"):
+            if problem.kind == "hang":
                 violation = Violation(self._model.silence_rule(self.state, Call(self._pending, {})), "a reply")
+            elif problem.kind == "crash":
+                violation = Violation(RESPONSIVE, "a reply")
         else:
             return
         failure = Failure(violation, None if place < 0 else place, (self._pending, self.held is not None), breakdown)
-        if self._disturbance and not failure.is_silence:
+        if self._disturbance and not breakdown:
             failure = replace(failure, violation=replace(violation, rule=self._disturbance))
         self.outcome.failure = failure
 

@@ -46,6 +46,8 @@ class Outcome(Struct):
     counts: Counter[str] = field(default_factory=Counter)
     """Reopens, kills, overlaps, undecided histories, `held:<method>`, and `evaded:<method>` for undecided replies."""
     failure: Failure | None = None
+    unsent: list[Step] = []
+    """The steps that were still to come when a failure ended the trace."""
 
     @property
     def trace(self) -> Trace:
