@@ -1,15 +1,23 @@
 """The `statecert` command. Each subcommand is the function of its name, in the module of its name."""
 
 import importlib
+import itertools
+import re
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 
 import click
 
+from statecert.deadlines import STOP_SIGNALS, Deadline
 from statecert.errors import SetupError
+from statecert.jobs.leaked_threads import exit_despite_leaked_threads
+from statecert.jobs.streams import outlast_readers
+from statecert.reports.text import printable
 
 COMMANDS = ("run", "fuzz", "repro", "rules", "selftest", "init", "serve", "merge", "keygen", "certify", "verify")
+_ECHO_SECONDS = 1.0
 
 
 class _LazyGroup(click.Group):
@@ -35,29 +43,54 @@ def statecert() -> None:
 
 
 def main() -> None:
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(_exit_code())
+    _interrupt_on_signals()
+    outlast_readers()
+    if _may_run_a_python_backend(sys.argv[1:]):
+        from statecert.cli.supervisor import supervised
+
+        code = _exit_code(lambda: supervised(lambda: _exit_code(_command)))
+    else:
+        code = _exit_code(_command)
+    exit_despite_leaked_threads(code)
+    sys.exit(code)
 
 
-def _exit_code() -> int:
+def _interrupt_on_signals() -> None:
+    """A signal to the process group comes again through a supervisor, and must not cut the cleaning up short."""
+    echoes = Deadline(0)
+
+    def interrupt(*_: object) -> None:
+        nonlocal echoes
+        if echoes.has_passed:
+            echoes = Deadline(_ECHO_SECONDS)
+            raise KeyboardInterrupt
+
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, interrupt)
+
+
+def _may_run_a_python_backend(arguments: list[str]) -> bool:
+    """`serve` gives no verdict, and whoever kills it means the very process that holds the store."""
+    own = itertools.takewhile("--".__ne__, arguments)
+    return arguments[:1] != ["serve"] and any(re.fullmatch(r"[\w.]+:[\w.]+", word) for word in own)
+
+
+def _command() -> int:
+    return statecert.main(prog_name="statecert", standalone_mode=False) or 0
+
+
+def _exit_code(command: Callable[[], int]) -> int:
     # Exit 1 means that a rule is broken, so nothing else may end with it.
     try:
-        return statecert.main(prog_name="statecert", standalone_mode=False) or 0
+        return command()
     except click.ClickException as error:
         error.show()
     except SetupError as error:
-        from statecert.reports.text import printable
-
         click.echo(f"Error: {printable(str(error))}", err=True)
     except (click.Abort, KeyboardInterrupt):
         click.echo("Stopped.", err=True)
         return 3
-    except SystemExit as exit:
-        # Click exits 1 when stdout is a closed pipe.
-        return 2 if exit.code == 1 else int(exit.code or 0)
     except Exception:
         traceback.print_exc()
         click.echo("statecert itself crashed, which says nothing about the backend. Please report it.", err=True)

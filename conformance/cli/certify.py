@@ -19,6 +19,7 @@ from statecert.cli.progress import progress_display
 from statecert.deadlines import Budget
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
+from statecert.jobs.home import return_to, working_folder
 from statecert.jobs.runner import run_job
 from statecert.jobs.session import with_wire_check
 from statecert.models.rules import Level
@@ -82,9 +83,10 @@ def run_order(
 ) -> tuple[Report, Certificate | None]:
     """The evidence is gathered and signed elsewhere, so that a file that turns up in `out` is never signed."""
     settings = order.plan.settings(level, suites, order.challenge)
+    home = working_folder()
     target = connection.resolve()
     settings = replace(settings, label=target.label)
-    _claim(out, connection.wire_log)
+    _claim(home / out, connection.wire_log)
     with tempfile.TemporaryDirectory(prefix="statecert-") as name:
         draft = Path(name)
         port = LivePort(target, connection.timeout, connection.wire_log)
@@ -93,6 +95,7 @@ def run_order(
             result = checked = run_job(
                 nullcontext(port), settings, budget, on_progress=show, on_outcome=recorder.record
             )
+        return_to(home)
         if target.is_http:
             with Budget(signals=True) as budget:
                 checked = with_wire_check(result, target, connection, settings.selection, budget)

@@ -10,6 +10,7 @@ from statecert.cli.progress import progress_display
 from statecert.deadlines import Budget
 from statecert.errors import SetupError
 from statecert.jobs.gateways import gateways_for
+from statecert.jobs.home import working_folder
 from statecert.jobs.selection import select
 from statecert.jobs.session import Session
 from statecert.models.rules import Level
@@ -32,11 +33,11 @@ def do_job(
     connection: Connection,
     **options: Any,
 ) -> int:
-    budget = Budget(seconds, signals=True)
+    budget, home = Budget(seconds, signals=True), working_folder()
     catalogue, gateways = Catalogue(suites), gateways_for(workers, tx)
     target = connection.resolve(catalogue)
     selection = select(catalogue, level, catalogue.named, rules, skip)
-    session = Session(connection=connection, selection=selection, gateways=gateways, **options)
+    session = Session(connection=connection, selection=selection, gateways=gateways, home=home, **options)
     if gateways and connection.wire_log:
         raise SetupError("--wire-log records the messages of one worker.", "Leave out --workers and --tx.")
     with budget:

@@ -77,5 +77,7 @@ class TargetCommand(click.Command):
                 raise click.UsageError(hint, ctx) from None
             raise
         own = {name: ctx.params.pop(name) for name in Connection.__struct_fields__ if name != "command"}
+        # A Python backend may change the working folder before the log is opened.
+        own["wire_log"] = own["wire_log"] and own["wire_log"].absolute()
         ctx.params["connection"] = Connection(command=tuple(args[split + 1 :]), **own)
         return rest

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from statecert.deadlines import Budget
@@ -15,6 +15,7 @@ from statecert.generate.plan import FUZZ, Plan
 from statecert.jobs.baseline import read_baseline
 from statecert.jobs.corpus import Corpus
 from statecert.jobs.gateways import Gateway
+from statecert.jobs.home import return_to, working_folder
 from statecert.jobs.job import Settings, not_started
 from statecert.jobs.output import Output
 from statecert.jobs.runner import Progress, run_job
@@ -33,11 +34,22 @@ class Session(Struct, frozen=True, kw_only=True):
     corpus: Path | None = None
     baseline: Path | None = None
     gateways: Sequence[Gateway] = ()
+    home: Path = field(default_factory=working_folder)
+    """What the paths are relative to."""
 
     def run(
         self, target: Target, budget: Budget, warn: Callable[[str], None], show: Callable[[Progress], None]
     ) -> Result:
-        """Raises SetupError if the job cannot start. The caller writes the last reports."""
+        """Raises SetupError if the job cannot start. The caller writes the last reports, and is back `home`."""
+        paths = {name: self.home / path for name in ("out", "corpus", "baseline") if (path := getattr(self, name))}
+        try:
+            return replace(self, **paths)._run(target, budget, warn, show)
+        finally:
+            return_to(self.home)
+
+    def _run(
+        self, target: Target, budget: Budget, warn: Callable[[str], None], show: Callable[[Progress], None]
+    ) -> Result:
         suites = self.selection.suites
         baseline = read_baseline(self.baseline, suites) if self.baseline else None
         corpus = Corpus(self.corpus, suites) if self.corpus else None
@@ -74,6 +86,7 @@ class Session(Struct, frozen=True, kw_only=True):
             # Imported here, so that a job with one worker does not wait for pytest.
             from statecert.jobs.workers import Workers
 
+            return_to(self.home)
             result = Workers(self.gateways, connection, settings, budget).run(tell)
         else:
             port = LivePort(target, connection.timeout, connection.wire_log)

@@ -13,8 +13,10 @@ from statecert.deadlines import STOP_SIGNALS, Budget
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.jobs.job import not_started
+from statecert.jobs.leaked_threads import exit_despite_leaked_threads
 from statecert.jobs.messages import CHANNEL, READY, STOP, Order, Update, read_order
 from statecert.jobs.runner import Progress, run_job
+from statecert.jobs.streams import outlast_readers
 from statecert.reports.result import Result, revised
 
 
@@ -30,6 +32,7 @@ class _Part(pytest.Item):
         # A backend may act differently if it believes that it is in a test.
         for name in [name for name in os.environ if name.startswith("PYTEST_")]:
             del os.environ[name]
+        outlast_readers()
         channel.send(READY)
         order, references = read_order(channel.receive())
         with Budget(order.seconds, signals=True) as budget:
@@ -37,6 +40,7 @@ class _Part(pytest.Item):
             # The channel also ends if the job's own process is killed.
             channel.setcallback(lambda _: budget.stop(), endmarker=STOP)
             _Worker(channel, order).work(references, budget)
+        exit_despite_leaked_threads(0)
 
 
 class _Worker:

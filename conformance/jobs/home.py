@@ -1,0 +1,18 @@
+"""The folder that the user's paths are relative to. A Python backend may leave it, even as it is imported."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+
+def working_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return Path()
+
+
+def return_to(home: Path) -> None:
+    """Only for when no backend is at work in this process, since it may rely on the folder that it chose."""
+    with suppress(OSError):  # It was deleted meanwhile.
+        os.chdir(home)
