@@ -3,12 +3,20 @@
 These names are the whole public Python API. Every submodule is private.
 """
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from statecert.protocol.backend import Backend, Pause, Store, refused
 from statecert.protocol.fork import ForkStore
 from statecert.protocol.permissions import PermissionStore
 from statecert.protocol.registry import RegistryStore
 from statecert.protocol.replay import ReplayStore
 from statecert.testing import conformance_tests
+
+if TYPE_CHECKING:
+    from statecert.suite import draw, expect
+    from statecert.suite.binding import bind
+    from statecert.suite.suite import Suite
 
 __all__ = [
     "Backend",
@@ -18,6 +26,19 @@ __all__ = [
     "RegistryStore",
     "ReplayStore",
     "Store",
+    "Suite",
+    "bind",
     "conformance_tests",
+    "draw",
+    "expect",
     "refused",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """What declares a suite is loaded on first use, since every adapter that is served imports this package."""
+    if name in ("draw", "expect"):
+        return importlib.import_module(f"statecert.suite.{name}")
+    if module := {"Suite": "suite", "bind": "binding"}.get(name):
+        return getattr(importlib.import_module(f"statecert.suite.{module}"), name)
+    raise AttributeError(f"module 'statecert' has no attribute {name!r}")

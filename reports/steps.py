@@ -21,6 +21,8 @@ def describe_reply(reply: Any) -> str:
     if outcome == "refused":
         numbers = "".join(f", {name} {word(reply[name])}" for name in ("expected", "actual") if name in reply)
         return f"refused ({word(reply.get('reason'))}{numbers})"
+    if outcome == "ok":
+        return "ok" if reply.get("value") is None else word(reply["value"], 60)
     parts = [] if outcome is None else [word(outcome)]
     for name, value in reply.items():
         if isinstance(value, list):

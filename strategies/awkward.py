@@ -1,5 +1,7 @@
 """Ids that careless storage confuses, text that careless encoding damages, and sizes past the usual caps."""
 
+from typing import Any
+
 from statecert.strategies.dice import Dice
 
 _LONG = "n" * 300
@@ -72,6 +74,16 @@ HUGE_TEXT = "\u00e9\u20ac\U0001f600x" * 17_000
 INTEGERS = (0, 1, 2, 9, 10, 11, 256, 2**24 + 1, 2**31, 2**32, 2**32 + 1, 2**53 - 2, 2**53 - 1)
 
 INTEGER_TWINS = ((0, 2**32), (1, 2**32 + 1), (1, 11), (2**24, 2**24 + 1), (2**53 - 2, 2**53 - 1), (2**31 - 1, 2**31))
+
+VALUES: tuple[Any, ...] = (
+    *(None, True, False, 0, 1, -1, 0.5, 0.1 + 0.2, 1e-7, 2**31, 2**53 - 1, -(2**53 - 1)),
+    *([], {}, [None], [[]], [{}], [1, "1", True], ["b", "a", "b"], {"k": None}, {"k": {}}, {"k": []}),
+    *({"b": 1, "a": {"d": [0], "c": False}}, {"": 0}, {"1": 0, "01": 1}, {"a.b": 1, "a": {"b": 2}}),
+    *({"a": 0, "A": 1}, {"$ref": "x", "__proto__": 1}, {'a"b': 0, "a\\b": 1, "\u00e9": 2}),
+    {"id": "x", "type": "y", "key": "z", "value": 0, "data": 1},
+    *TEXTS,
+)
+"""JSON that storage is apt to take for absent, for another type, or for its own."""
 
 SIZES = (6, 12, 34, 130, 1030)
 FUZZ_SIZES = (*SIZES, 10_010)

@@ -26,6 +26,8 @@ _FOLDER = files(__package__) / "schemas"
 class Traits(Struct, frozen=True, forbid_unknown_fields=True):
     waits: bool = False
     """It may wait for a held call, so later calls must be able to overtake it."""
+    local: bool = False
+    """It works on what one attachment has in memory, so a second process is never sent it."""
     fault: str | None = None
     """The param that injects a fault, for a backend that declares `faults`."""
     keeps: str | None = None

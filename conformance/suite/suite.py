@@ -1,30 +1,167 @@
-"""A suite, as the engine sees it."""
+"""A suite: what a user declares, and what the engine makes of it."""
 
-from collections.abc import Callable
-from typing import Any
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
+from statecert.models.rules import DURABLE_RULE, LINEARIZABLE_RULE, RESPONSIVE, WELL_FORMED, Rule
 from statecert.models.step import Json, Model
 from statecert.models.trace import ENGINE_STEPS, Step, Trace, rounds
-from statecert.protocol.calls import bundled
+from statecert.protocol.calls import Interface, Traits, bundled
 from statecert.reports.steps import describe_any
 from statecert.strategies.generator import Generator
+from statecert.suite.arguments import Draw, Handle
+from statecert.suite.callbacks import Callback
+from statecert.suite.draw import records
+from statecert.suite.generator import generator_of
+from statecert.suite.mistakes import caller
+from statecert.suite.model import DeclaredModel
+from statecert.suite.operations import Operation
+from statecert.suite.simulation import needed_calls
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
+_ENGINE_RULES = (
+    Rule(WELL_FORMED, "A call that a caller may make must give a result or a refusal, and no other error."),
+    Rule(RESPONSIVE, "Every call must be answered in time."),
+    LINEARIZABLE_RULE,
+    DURABLE_RULE,
+)
 
 
 class Suite:
+    """A contract: rules, and calls that are each modelled by a pure function of a state and its arguments."""
+
     def __init__(
         self,
-        model: Model[Any],
-        generator: type[Generator[Any]],
-        describe: Callable[[str, Json], str] = describe_any,
+        name: str,
+        *,
+        initial: Any,
+        rules: Mapping[str, str],
+        strict_rules: Mapping[str, str] = {},
+        overlaps: Callable[[tuple[str, Json], tuple[str, Json]], bool] | None = None,
+        reopened: Callable[[Any], Any] | None = None,
         cost: float = 1.0,
     ) -> None:
-        self.name, self.model, self.generator = model.suite, model, generator
-        self.interface = bundled(self.name)
-        self.rules = {f"{self.name}.{rule.name}": rule for rule in model.rules}
-        self.describe = describe
+        """`rules` and `strict_rules` give each rule's sentence by its name.
+
+        `overlaps` says whether a caller could make two calls, each a name and its arguments, at once.
+        `reopened` gives the state after a reopen or a kill. The number of random calls is divided by `cost`.
+        """
+        self.name, self.cost = name, cost
+        self.reference: str | None = None
+        """How another process can load it."""
+        self.describe: Callable[[str, Json], str] = describe_any
         """The params of a call in a few words."""
-        self.cost = cost
-        """What a call costs beside one of a light suite. The default number of calls is divided by it."""
+        self._initial, self._place = initial, caller()
+        self._overlaps = Callback(overlaps, 2) if overlaps else None
+        self._reopened = Callback(reopened, 1) if reopened else None
+        self._operations: dict[str, Operation] = {}
+        self._handles: set[str] = set()
+        for text in (name, *rules, *strict_rules):
+            if not isinstance(text, str) or not _NAME.fullmatch(text) or len(text) > 60:
+                raise caller().mistake(f"{text!r} cannot name a suite or a rule.", "Write it as in last-write.")
+        for twice in rules.keys() & strict_rules.keys():
+            raise caller().mistake(f"The rule {twice} is declared twice.", "Give it one level.")
+        own = {rule: Rule(rule, sentence) for rule, sentence in rules.items()}
+        own |= {rule: Rule(rule, sentence, "strict") for rule, sentence in strict_rules.items()}
+        # A suite may give the engine's rules its own sentence and level.
+        common = [replace(own.pop(rule.name, rule), needs=rule.needs) for rule in _ENGINE_RULES]
+        self._rules = (*own.values(), *common)
+
+    @classmethod
+    def from_model(
+        cls, model: Model[Any], generator: type[Generator[Any]], describe: Callable[[str, Json], str], cost: float = 1.0
+    ) -> "Suite":
+        """A bundled suite, whose model and generator are written by hand and whose schemas are in a file."""
+        suite = cls(model.suite, initial=None, rules={}, cost=cost)
+        suite.model, suite.generator, suite.interface, suite.describe = model, generator, bundled(suite.name), describe
+        suite.rules = {f"{suite.name}.{rule.name}": rule for rule in model.rules}
+        return suite
+
+    def read(
+        self,
+        rule: str,
+        /,
+        *,
+        audit: Callable[[Any], Iterable[Json]] | None = None,
+        optional: bool = False,
+        local: bool = False,
+        **arguments: Draw,
+    ) -> Callable[[F], F]:
+        """Declare a call that changes nothing. Its function takes the state and the arguments, and gives the reply.
+
+        It is made after each write that has its arguments, and with all that `audit(state)` lists.
+        """
+        return self._declaring(rule, arguments, writes=False, optional=optional, local=local, audit=audit)
+
+    def write(
+        self, rule: str, /, *, optional: bool = False, local: bool = False, **arguments: Draw
+    ) -> Callable[[F], F]:
+        """Declare a call whose function gives the next state and the reply, or yields each pair that is allowed.
+
+        A backend may lack an `optional` call. A `local` one works on what only the first process has in memory.
+        """
+        return self._declaring(rule, arguments, writes=True, optional=optional, local=local)
+
+    def handle(self, name: str, per: str | None = None) -> Handle:
+        """A kind of value that the backend chooses. With `per`, it is unique only for one value of that argument."""
+        if name in self._handles or name == "n":
+            raise caller().mistake(f"The handle name {name} is taken.", "Choose another.")
+        self._handles.add(name)
+        return Handle(name, per)
+
+    @cached_property
+    def model(self) -> Model[Any]:
+        return self._declared
+
+    @cached_property
+    def generator(self) -> type[Generator[Any]]:
+        return generator_of(self._declared)
+
+    @cached_property
+    def interface(self) -> Interface:
+        operations = self._declared.operations.values()
+        definitions = {name: shape for one in operations for name, shape in one.definitions().items()}
+        traits = {one.name: Traits(local=one.local) for one in operations}
+        return Interface(self.name, {"config": {"type": "object"}, **definitions}, traits)
+
+    @cached_property
+    def rules(self) -> dict[str, Rule]:
+        """By public id."""
+        return {
+            f"{self.name}.{one.name}": replace(one, calls=needed_calls(self._declared, one.name)) for one in self._rules
+        }
+
+    @property
+    def optional(self) -> frozenset[str]:
+        """The calls that a whole backend may lack."""
+        return frozenset(name for name, operation in self._operations.items() if operation.optional)
+
+    @cached_property
+    def _declared(self) -> DeclaredModel:
+        if not any(operation.writes for operation in self._operations.values()):
+            raise self._place.mistake(f"The suite {self.name} has no write.", "Declare one with @suite.write(...).")
+        return DeclaredModel(self.name, self._initial, self._rules, self._operations, self._overlaps, self._reopened)
+
+    def _declaring(self, rule: str, arguments: dict[str, Draw], **traits: Any) -> Callable[[F], F]:
+        if not any(rule == known.name for known in self._rules):
+            raise caller().mistake(f"The suite {self.name} has no rule {rule!r}.", "Add it to the suite's rules.")
+        records(**arguments)
+
+        def declare(function: F) -> F:
+            if function.__name__ in self._operations:
+                raise caller().mistake(f"The call {function.__name__} is declared twice.", "Give each its own name.")
+            if "_declared" in vars(self):
+                raise caller().mistake(f"The suite {self.name} is in use already.", "Declare every call before `bind`.")
+            self._operations[function.__name__] = Operation(function, rule, arguments, **traits)
+            return function
+
+        return declare
 
     def wire_name(self, method: str) -> str:
         return f"{self.name}/{method}" if method in self.interface.calls else method
@@ -34,7 +171,7 @@ class Suite:
         parts = [("the config", "config", trace.config)]
         for number, step in enumerate(trace.steps, 1):
             if step.call in self.interface.calls:
-                parts.append((f"step {number}", f"{step.call}.params", self._sample(step)))
+                parts.append((f"step {number}", f"{step.call}.params", self.sample(step)))
             elif step.call not in ENGINE_STEPS:
                 return f"step {number} has the unknown call {step.call!r}"
         for place, name, value in parts:
@@ -42,7 +179,8 @@ class Suite:
                 return f"{place} is wrong {self.interface.explain(name, value)}" if explain else place
         return None
 
-    def _sample(self, step: Step) -> Json:
+    def sample(self, step: Step) -> Json:
+        """The params that a step could be sent with, whatever its symbols come to stand for."""
         params = dict(next(rounds(step), step.args), store="s")
         for name, value in params.items():
             if isinstance(value, dict) and len(value) == 1:

@@ -133,7 +133,7 @@ def _installed(name: str) -> Suite:
 
 
 def _reference(suite: Suite) -> str | None:
-    return vars(suite).get("reference")
+    return suite.reference
 
 
 def _checked(found: object, source: str) -> Suite:
@@ -144,7 +144,7 @@ def _checked(found: object, source: str) -> Suite:
 
 def _as_users_own(suite: Suite, reference: str | None) -> Suite:
     if _unless_it_poses(suite).name not in CONTRACTS:
-        vars(suite)["reference"] = reference or _reference(suite) or reference_to(suite)
+        suite.reference = reference or _reference(suite) or reference_to(suite)
     return suite
 
 

@@ -5,4 +5,4 @@ from statecert.reports.steps import describe_fork
 from statecert.strategies.fork.generator import ForkGenerator
 from statecert.suite.suite import Suite
 
-fork = Suite(ForkModel(), ForkGenerator, describe_fork)
+fork = Suite.from_model(ForkModel(), ForkGenerator, describe_fork)

@@ -5,4 +5,4 @@ from statecert.reports.steps import describe_permissions
 from statecert.strategies.permissions.generator import PermissionsGenerator
 from statecert.suite.suite import Suite
 
-permissions = Suite(PermissionsModel(), PermissionsGenerator, describe_permissions)
+permissions = Suite.from_model(PermissionsModel(), PermissionsGenerator, describe_permissions)

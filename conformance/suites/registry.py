@@ -5,4 +5,4 @@ from statecert.reports.steps import describe_registry
 from statecert.strategies.registry.generator import RegistryGenerator
 from statecert.suite.suite import Suite
 
-registry = Suite(RegistryModel(), RegistryGenerator, describe_registry, cost=1.5)
+registry = Suite.from_model(RegistryModel(), RegistryGenerator, describe_registry, cost=1.5)

@@ -5,4 +5,4 @@ from statecert.reports.replay_steps import describe_replay
 from statecert.strategies.replay.generator import ReplayGenerator
 from statecert.suite.suite import Suite
 
-replay = Suite(ReplayModel(), ReplayGenerator, describe_replay, cost=12)
+replay = Suite.from_model(ReplayModel(), ReplayGenerator, describe_replay, cost=12)

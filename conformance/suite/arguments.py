@@ -1,0 +1,256 @@
+"""The arguments of a declared call: how each is drawn, what its schema is, and which values may be sent."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from statecert.models.step import Json, same_json
+from statecert.strategies import awkward
+from statecert.strategies.dice import Dice
+from statecert.suite.callbacks import Callback
+from statecert.suite.matching import Symbol
+
+_KNOWN_PERCENT = 85
+
+
+class Theme:
+    """What the arguments of one trace are drawn from. Its pools are small, so that calls collide."""
+
+    def __init__(
+        self, strict: bool, family: tuple[str, ...] | None = None, is_plain: bool = True, size: int = 0
+    ) -> None:
+        self.strict, self.family, self.is_plain, self.size = strict, family, is_plain, size
+        self.pools: dict[Draw, Sequence[Any]] = {}
+        self.fixed: dict[Draw, Any] = {}
+        """A sweep sets these, whatever the dice say."""
+        self.serial = itertools.count(1)
+
+
+class Scene(Struct):
+    """What a draw can see."""
+
+    theme: Theme
+    dice: Dice
+    state: Any
+    seen: Sequence[Symbol]
+    args: Json
+    """Those of the call that were declared before this one."""
+
+
+Change = Callable[["Leaf", Any], Any]
+
+
+class Draw(ABC):
+    schema: Json
+    parts: Sequence["Draw"] = ()
+
+    @abstractmethod
+    def pick(self, scene: Scene) -> Any: ...
+
+    @abstractmethod
+    def admits(self, value: Any, strict: bool) -> bool:
+        """Whether a caller could send it. The shrinker and the wire check make values that no dice would."""
+
+    @abstractmethod
+    def rewritten(self, value: Any, change: Change) -> Any:
+        """An admitted value, with `change` applied to each of its leaves."""
+
+    def walk(self) -> Iterator["Draw"]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+
+class Leaf(Draw):
+    """One of a pool: plain values, and in most traces a few awkward ones."""
+
+    def __init__(self, schema: Json, plain: Sequence[Any], odd: Sequence[Any], allowed: Callable[[Any], bool]) -> None:
+        self.schema, self.plain, self.allowed = schema, tuple(plain), allowed
+        self.odd = [value for value in odd if allowed(value)]
+
+    def pick(self, scene: Scene) -> Any:
+        theme = scene.theme
+        if self in theme.fixed:
+            return theme.fixed[self]
+        if self not in theme.pools:
+            theme.pools[self] = self.plain if theme.is_plain else self.pool(theme, scene.dice)
+        return scene.dice.pick(theme.pools[self])
+
+    def pool(self, theme: Theme, dice: Dice) -> Sequence[Any]:
+        return (*self.plain, dice.pick(self.odd), dice.pick(self.odd)) if self.odd and dice.chance(60) else self.plain
+
+    def admits(self, value: Any, strict: bool) -> bool:
+        return self.allowed(value)
+
+    def rewritten(self, value: Any, change: Change) -> Any:
+        return change(self, value)
+
+
+class Ids(Leaf):
+    def pool(self, theme: Theme, dice: Dice) -> Sequence[Any]:
+        drawn = awkward.pool(dice, theme.family, self.plain)
+        # With a single id, the calls collide on the other fields.
+        return [one for one in drawn if self.allowed(one)][: dice.pick((3, 3, 1))] or self.plain
+
+
+class Serial(Leaf):
+    def __init__(self) -> None:
+        super().__init__({"type": "integer", "minimum": 1}, (), (), lambda value: type(value) is int and value > 0)
+
+    def pick(self, scene: Scene) -> Any:
+        return scene.theme.fixed.get(self) or next(scene.theme.serial)
+
+
+class Either(Draw):
+    def __init__(self, parts: Sequence[Draw]) -> None:
+        self.parts, self.schema = parts, {"anyOf": [part.schema for part in dict.fromkeys(parts)]}
+
+    def pick(self, scene: Scene) -> Any:
+        return scene.dice.pick(self.parts).pick(scene)
+
+    def admits(self, value: Any, strict: bool) -> bool:
+        return any(part.admits(value, strict) for part in self.parts)
+
+    def rewritten(self, value: Any, change: Change) -> Any:
+        return next((part.rewritten(value, change) for part in self.parts if part.admits(value, True)), value)
+
+
+class ByLevel(Either):
+    def pick(self, scene: Scene) -> Any:
+        return self.parts[scene.theme.strict].pick(scene)
+
+    def admits(self, value: Any, strict: bool) -> bool:
+        return any(part.admits(value, strict) for part in self.parts[: 1 + strict])
+
+
+class Known(Either):
+    def __init__(self, options: Callback, otherwise: Draw) -> None:
+        super().__init__([otherwise])
+        self._options = options
+
+    def pick(self, scene: Scene) -> Any:
+        is_swept = isinstance(self.parts[0], Ids) and self.parts[0] in scene.theme.fixed
+        options = list(self._options.guarded("The function of `known`", scene.state, args=scene.args))
+        if options and not is_swept and not scene.dice.chance(100 - _KNOWN_PERCENT):
+            return as_json(scene.dice.pick(options))
+        return self.parts[0].pick(scene)
+
+
+class Lists(Draw):
+    def __init__(self, item: Draw, least: int, most: int | None) -> None:
+        self.parts, self._least, self._most = [item], least, most
+        self.schema = {"type": "array", "items": item.schema, "minItems": least}
+        self.schema |= {} if most is None else {"maxItems": most}
+
+    @property
+    def is_unbounded(self) -> bool:
+        return self._most is None
+
+    def pick(self, scene: Scene) -> Any:
+        theme, least = scene.theme, self._least
+        count = least + scene.dice.below((least + 3 if self._most is None else self._most) - least + 1)
+        if theme.fixed:
+            count = theme.fixed.get(self) or max(count, self._most != 0)
+        elif self.is_unbounded and theme.size and scene.dice.chance(30):
+            # Only once, so that lists inside lists stay small.
+            count, theme.size = max(theme.size, least), 0
+        return [self.parts[0].pick(scene) for _ in range(count)]
+
+    def admits(self, value: Any, strict: bool) -> bool:
+        if type(value) is not list or len(value) < self._least or (self._most is not None and len(value) > self._most):
+            return False
+        return all(self.parts[0].admits(item, strict) for item in value)
+
+    def rewritten(self, value: Any, change: Change) -> Any:
+        return [self.parts[0].rewritten(item, change) for item in value]
+
+
+class Maps(Draw):
+    def __init__(self, keys: Draw, values: Draw, most: int) -> None:
+        self.parts, self._most = [keys, values], most
+        self.schema = {"type": "object", "additionalProperties": values.schema}
+
+    def pick(self, scene: Scene) -> Any:
+        count = max(scene.dice.below(self._most + 1), bool(scene.theme.fixed))
+        return {self.parts[0].pick(scene): self.parts[1].pick(scene) for _ in range(count)}
+
+    def admits(self, value: Any, strict: bool) -> bool:
+        keys, values = self.parts
+        return type(value) is dict and all(
+            keys.admits(k, strict) and values.admits(v, strict) for k, v in value.items()
+        )
+
+    def rewritten(self, value: Any, change: Change) -> Any:
+        keys, values = self.parts
+        return {keys.rewritten(key, change): values.rewritten(item, change) for key, item in value.items()}
+
+
+class Records(Draw):
+    def __init__(self, fields: Mapping[str, Draw]) -> None:
+        self.fields, self.parts = fields, list(fields.values())
+        properties = {name: field.schema for name, field in fields.items()}
+        self.schema = {"type": "object", "required": list(fields), "properties": properties}
+
+    def pick(self, scene: Scene) -> Any:
+        return {name: field.pick(scene) for name, field in self.fields.items()}
+
+    def admits(self, value: Any, strict: bool) -> bool:
+        is_whole = type(value) is dict and value.keys() == self.fields.keys()
+        return is_whole and all(field.admits(value[name], strict) for name, field in self.fields.items())
+
+    def rewritten(self, value: Any, change: Change) -> Any:
+        return {name: field.rewritten(value[name], change) for name, field in self.fields.items()}
+
+
+class Handle:
+    """A kind of value that the backend chooses, such as an id or an entity tag. Traces hold symbols in its place."""
+
+    def __init__(self, name: str, per: str | None) -> None:
+        self.name, self.per = name, per
+
+    def __call__(self, *parts: Any) -> Symbol:
+        """The symbol with these strings or numbers as its parts. Two symbols never stand for one value."""
+        return Symbol(self.name, parts, self.per is not None)
+
+    def seen(self) -> Draw:
+        """An argument: one that a reply has shown, current or not."""
+        return Seen(self)
+
+    def in_scope(self, symbols: Sequence[Symbol], args: Json) -> list[Symbol]:
+        scope = (self.name,) if self.per is None else (self.name, args[self.per])
+        return [symbol for symbol in symbols if symbol.scope == scope]
+
+
+class Seen(Draw):
+    def __init__(self, handle: Handle) -> None:
+        self.handle, self.schema = handle, {}
+
+    def pick(self, scene: Scene) -> Any:
+        symbols = self.handle.in_scope(scene.seen, scene.args)
+        if not symbols:
+            return {f"${self.handle.name}": []}
+        return as_json(scene.dice.pick(symbols) if scene.dice.chance(50) else symbols[-1])
+
+    def admits(self, value: Any, strict: bool) -> bool:
+        parts = value.get(f"${self.handle.name}") if type(value) is dict and len(value) == 1 else None
+        return type(parts) is list and not any(isinstance(part, dict | list) for part in parts)
+
+    def rewritten(self, value: Any, change: Change) -> Any:
+        return value
+
+
+def constants(options: Sequence[Any]) -> Leaf:
+    listed = [as_json(option) for option in options]
+    return Leaf({"enum": listed}, listed, (), lambda value: any(same_json(value, option) for option in listed))
+
+
+def as_json(value: Any) -> Any:
+    """A value from a model's state, as a trace holds it."""
+    if isinstance(value, Symbol):
+        return {f"${value.handle}": list(value.parts)}
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    return [as_json(item) for item in value] if isinstance(value, list | tuple) else value

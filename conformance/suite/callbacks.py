@@ -1,0 +1,35 @@
+"""A user's function gets, by name, whichever of the values on offer it asks for."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from statecert.suite.mistakes import place_of
+
+
+class Callback:
+    def __init__(self, function: Callable[..., Any], positional: int = 0) -> None:
+        """The first `positional` arguments are always passed, whatever they are called."""
+        self.function, self.place = function, place_of(function)
+        try:
+            parameters = list(inspect.signature(function).parameters.values())[positional:]
+        except ValueError:
+            # Some built-in classes have no signature.
+            parameters = []
+        named = [one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
+        self.names = [one.name for one in named]
+        self.required = [one.name for one in named if one.default is one.empty]
+        self._takes_the_rest = any(one.kind is one.VAR_KEYWORD for one in parameters)
+
+    def __call__(self, *positional: Any, args: Mapping[str, Any] = {}, **extras: Any) -> Any:
+        """`**kwargs` gathers the call's `args`, but never the `extras`."""
+        chosen = {name: value for name, value in args.items() if self._takes_the_rest or name in self.names}
+        return self.function(*positional, **chosen, **{name: extras[name] for name in self.names if name in extras})
+
+    def guarded(self, subject: str, *positional: Any, args: Mapping[str, Any] = {}, **extras: Any) -> Any:
+        """For a function that touches no backend, so that whatever it raises is the suite's mistake."""
+        try:
+            result = self(*positional, args=args, **extras)
+            return list(result) if inspect.isgenerator(result) else result
+        except Exception as error:
+            raise self.place.raised(error, subject) from None

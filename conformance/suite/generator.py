@@ -1,0 +1,49 @@
+"""The generator of a declared suite."""
+
+from collections.abc import Iterator
+
+from statecert.models.trace import Step, Trace
+from statecert.strategies import awkward
+from statecert.strategies.dice import Dice
+from statecert.strategies.generator import Generator, Reach
+from statecert.suite import moves, simulation
+from statecert.suite.arguments import Theme
+from statecert.suite.model import Declared, DeclaredModel
+from statecert.suite.sweeps import sweeps
+
+
+def generator_of(model: DeclaredModel) -> type[Generator[Declared]]:
+    writes = [method for method in model.operations if method in model.writes]
+
+    class DeclaredGenerator(Generator[Declared]):
+        def __init__(self, dice: Dice, reach: Reach) -> None:
+            self.config = {}
+            self._theme = Theme(reach.strict, awkward.family(dice), False, awkward.size(dice, reach.sizes))
+            # The first write is never left out, since the others are likely to need what it makes.
+            self._methods = dice.swarm({name: 1 + (name in writes) for name in model.operations}) + writes[:1]
+            self.length = 8 if self._theme.size > 30 else 30
+
+        def step(self, state: Declared, dice: Dice) -> Step:
+            return self.move(dice.pick(self._methods), state, dice)
+
+        def move(self, method: str, state: Declared, dice: Dice) -> Step:
+            return moves.move(model, method, state, self._theme, dice)
+
+        def contended(self, state: Declared, dice: Dice) -> Step:
+            return self.move(dice.pick(writes if dice.chance(60) else self._methods), state, dice)
+
+        @staticmethod
+        def scenarios(reach: Reach) -> Iterator[Trace]:
+            ways = (way for found in simulation.situations(model, reach.strict).values() for way in found)
+            distinct = {repr(steps): steps for steps in (simulation.tour(model, reach.strict), *ways)}
+            return (Trace({}, steps) for steps in distinct.values())
+
+        @staticmethod
+        def sweeps(reach: Reach) -> Iterator[Trace]:
+            return sweeps(model, reach)
+
+        @staticmethod
+        def simpler(trace: Trace) -> Iterator[Trace]:
+            return moves.simpler(model, trace)
+
+    return DeclaredGenerator

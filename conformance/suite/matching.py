@@ -1,0 +1,207 @@
+"""Comparing a reply with what a model expects: JSON in which some parts are matchers or handles."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from statecert.reports.text import clipped, word
+
+Path = tuple[str | int, ...]
+
+_LONGEST = 80
+"""Of a value in words. The diff shows the rest."""
+
+
+class Symbol(Struct, frozen=True):
+    """Stands for a value that the backend chooses. It is bound to that value at first sight."""
+
+    handle: str
+    parts: tuple[Any, ...]
+    is_scoped: bool
+    """Whether its value need differ only from those of the symbols that share its first part."""
+
+    @property
+    def scope(self) -> tuple[Any, ...]:
+        return self.handle, *self.parts[: self.is_scoped]
+
+
+class Mismatch(Struct, frozen=True):
+    path: Path
+    wanted: Any
+    got: Any
+    rule: str | None = None
+
+
+class Comparison:
+    """Gathers the rules that a right reply exercises, and the symbols that it binds."""
+
+    def __init__(self, bound: dict[Symbol, Any], ignored: Collection[str]) -> None:
+        self.bound, self.ignored = bound, ignored
+        self.hits: tuple[str, ...] = ()
+
+    def compare(self, wanted: Any, got: Any, path: Path = ()) -> Mismatch | None:
+        if isinstance(wanted, dict):
+            if type(got) is not dict or wanted.keys() != got.keys():
+                return Mismatch(path, wanted, got)
+            pairs: Any = ((key, item, got[key]) for key, item in wanted.items())
+        elif isinstance(wanted, list | tuple):
+            if type(got) is not list or len(wanted) != len(got):
+                return Mismatch(path, wanted, got)
+            pairs = zip(range(len(got)), wanted, got, strict=True)
+        elif isinstance(wanted, Matcher):
+            return wanted.mismatch(got, self, path)
+        elif isinstance(wanted, Symbol):
+            return self._bind(wanted, got, path)
+        else:
+            # Python's equality takes `true` for `1`.
+            is_same = wanted == got and isinstance(wanted, bool) == isinstance(got, bool)
+            return None if is_same else Mismatch(path, wanted, got)
+        for key, item, other in pairs:
+            if mismatch := self.compare(item, other, (*path, key)):
+                return mismatch
+        return None
+
+    def trial(self) -> "Comparison":
+        """A copy, on which a comparison leaves no mark here."""
+        return Comparison(self.bound, self.ignored)
+
+    def _bind(self, symbol: Symbol, got: Any, path: Path) -> Mismatch | None:
+        if symbol in self.bound:
+            return self.compare(self.bound[symbol], got, path)
+        if got is None or any(value == got and other.scope == symbol.scope for other, value in self.bound.items()):
+            return Mismatch(path, symbol, got)
+        self.bound = {**self.bound, symbol: got}
+        return None
+
+
+class Matcher(ABC):
+    parts: Sequence[Any] = ()
+    """The expectations inside it."""
+
+    @abstractmethod
+    def mismatch(self, got: Any, comparison: Comparison, path: Path) -> Mismatch | None: ...
+
+    @abstractmethod
+    def shown(self) -> Any:
+        """As JSON, for a person to read."""
+
+
+class Under(Matcher):
+    def __init__(self, rule: str, wanted: Any) -> None:
+        self.rule, self.parts = rule, (wanted,)
+
+    def mismatch(self, got: Any, comparison: Comparison, path: Path) -> Mismatch | None:
+        if self.rule in comparison.ignored:
+            return None
+        mismatch = comparison.compare(self.parts[0], got, path)
+        comparison.hits += (self.rule,)
+        return mismatch and replace(mismatch, rule=mismatch.rule or self.rule)
+
+    def shown(self) -> Any:
+        return shown(self.parts[0])
+
+
+class SuchThat(Matcher):
+    def __init__(self, holds: Callable[[Any], object], description: str) -> None:
+        self.holds, self.description = holds, description
+
+    def mismatch(self, got: Any, comparison: Comparison, path: Path) -> Mismatch | None:
+        return None if not is_refusal(got) and self.holds(got) else Mismatch(path, self, got)
+
+    def shown(self) -> Any:
+        return f"<{self.description}>"
+
+
+class OneOf(Matcher):
+    def __init__(self, options: Sequence[Any]) -> None:
+        self.parts = options
+
+    def mismatch(self, got: Any, comparison: Comparison, path: Path) -> Mismatch | None:
+        mismatches = [comparison.trial().compare(option, got, path) for option in self.parts]
+        if None in mismatches:
+            return comparison.compare(self.parts[mismatches.index(None)], got, path)
+        return Mismatch(path, self, got, nearest(list(filter(None, mismatches))).rule)
+
+    def shown(self) -> Any:
+        return f"<{' or '.join(map(in_words, self.parts))}>"
+
+
+class SomeOf(Matcher):
+    """A list of `count` of the items, in any order, each at most as often as it is among them."""
+
+    def __init__(self, items: Sequence[Any], count: int) -> None:
+        self.parts, self.count = items, min(count, len(items))
+
+    def mismatch(self, got: Any, comparison: Comparison, path: Path) -> Mismatch | None:
+        if type(got) is not list or len(got) != self.count:
+            return Mismatch(path, self, got)
+        partners: dict[int, int] = {}
+        for place in range(len(got)):
+            if not self._pair(place, got, comparison, partners, set()):
+                free = (item for at, item in enumerate(self.parts) if at not in partners)
+                misses = (comparison.trial().compare(item, got[place]) for item in free)
+                return Mismatch(path, self, got, nearest(list(filter(None, misses))).rule)
+        for at, place in partners.items():
+            if mismatch := comparison.compare(self.parts[at], got[place], (*path, place)):
+                return mismatch
+        return None
+
+    def _pair(self, place: int, got: list[Any], on: Comparison, partners: dict[int, int], tried: set[int]) -> bool:
+        """An augmenting path: an item that fits several expectations gives up the one that another needs."""
+        order = [*range(place, len(self.parts)), *range(place)]
+        for at in sorted(order, key=partners.__contains__):
+            if at not in tried and on.trial().compare(self.parts[at], got[place]) is None:
+                tried.add(at)
+                if at not in partners or self._pair(partners[at], got, on, partners, tried):
+                    partners[at] = place
+                    return True
+        return False
+
+    def shown(self) -> Any:
+        return [shown(item) for item in self.parts]
+
+
+def nearest(mismatches: Sequence[Mismatch]) -> Mismatch:
+    """The one that got furthest into the reply."""
+    return max(mismatches, key=lambda one: (len(one.path), is_refusal(one.wanted) == is_refusal(one.got)))
+
+
+def is_refusal(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("outcome") == "refused" and "reason" in value
+
+
+def parts_of(wanted: Any) -> Iterator[Any]:
+    """It, and everything inside it."""
+    yield wanted
+    inside = wanted.parts if isinstance(wanted, Matcher) else wanted.values() if isinstance(wanted, dict) else wanted
+    for part in inside if isinstance(wanted, Matcher | dict | list | tuple) else ():
+        yield from parts_of(part)
+
+
+def shown(wanted: Any) -> Any:
+    if isinstance(wanted, Matcher):
+        return wanted.shown()
+    if isinstance(wanted, Symbol):
+        return f"<a {wanted.handle} that was not given before>"
+    if isinstance(wanted, dict):
+        return {key: shown(item) for key, item in wanted.items()}
+    return [shown(item) for item in wanted] if isinstance(wanted, list | tuple) else wanted
+
+
+def in_words(wanted: Any) -> str:
+    if isinstance(wanted, Under):
+        return in_words(wanted.parts[0])
+    if is_refusal(wanted):
+        return f"refused ({wanted['reason']})"
+    if isinstance(wanted, SuchThat | OneOf | Symbol):
+        return clipped(shown(wanted)[1:-1], 160)
+    text = word(shown(wanted), 1000)
+    if len(text) > _LONGEST and isinstance(wanted, SomeOf | list | tuple):
+        text = f"{len(shown(wanted))} items"
+    text = clipped(text, _LONGEST)
+    if isinstance(wanted, SomeOf) and wanted.count:
+        return f"{text} in any order" if wanted.count == len(wanted.parts) else f"any {wanted.count} of {text}"
+    return text

@@ -1,0 +1,223 @@
+"""The model of a declared suite. One function for each call serves both to judge a reply and to follow a lost write."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from statecert.models.rules import Rule
+from statecert.models.step import Accepted, Call, Json, Model, Violation
+from statecert.reports.text import word
+from statecert.suite.arguments import Handle, as_json
+from statecert.suite.callbacks import Callback
+from statecert.suite.matching import (
+    Comparison,
+    Matcher,
+    Mismatch,
+    SomeOf,
+    Symbol,
+    Under,
+    in_words,
+    is_refusal,
+    nearest,
+    parts_of,
+    shown,
+)
+from statecert.suite.operations import Alternative, Operation
+
+_AUDITED = 8
+"""Calls of one read in a read-back. Those most like the last write come first."""
+_JSON_TYPES = (str, int, float, type(None), list, tuple, Matcher, Symbol)
+
+
+class Declared(Struct, frozen=True):
+    value: Any
+    """The suite's own state."""
+    strict: bool
+    bound: dict[Symbol, Any] = {}
+    written: tuple[Json, ...] = ()
+    """The arguments of the latest writes, the last one first."""
+    is_unspecified: bool = False
+    """Overlap or a lost write led to a call where it is never sent. Nothing is demanded from here on."""
+
+
+class DeclaredModel(Model[Declared]):
+    def __init__(
+        self,
+        suite: str,
+        start: Any,
+        rules: Sequence[Rule],
+        operations: Mapping[str, Operation],
+        overlaps: Callback | None,
+        reopened: Callback | None,
+    ) -> None:
+        self.suite, self.rules, self.operations = suite, tuple(rules), operations
+        self.writes = frozenset(name for name, operation in operations.items() if operation.writes)
+        self.strict_rules = frozenset(rule.name for rule in rules if rule.level == "strict")
+        self._start, self._overlaps, self._reopened = start, overlaps, reopened
+
+    def initial(self, config: Json, strict: bool) -> Declared:
+        return Declared(self._start, strict)
+
+    def alternatives(self, state: Declared, call: Call) -> list[Alternative]:
+        """What a call, as it went over the wire, may do here. Nothing, if it is never sent."""
+        operation = self.operations[call.method]
+        args = None if state.is_unspecified else _with_symbols(state, operation, call.params)
+        found = [] if args is None else operation.alternatives(state.value, args, state.strict)
+        return found if state.strict or self.strict_rules.isdisjoint(one.rule for one in found) else []
+
+    def step(
+        self, state: Declared, call: Call, reply: Json, overlapping: Sequence[Call]
+    ) -> Accepted[Declared] | Violation:
+        operation, alternatives = self.operations[call.method], self.alternatives(state, call)
+        if not alternatives:
+            return Accepted(replace(state, is_unspecified=True) if operation.writes else state)
+        got = reply.get("value") if reply["outcome"] == "ok" else {"outcome": "refused", "reason": reply["reason"]}
+        accepted, mismatches = [], []
+        for alternative in alternatives:
+            comparison = Comparison(state.bound, () if state.strict else self.strict_rules)
+            if mismatch := comparison.compare(alternative.reply, got):
+                mismatches.append(replace(mismatch, rule=mismatch.rule or alternative.rule))
+            else:
+                # A read of an empty store shows nothing of what its rule is about.
+                is_idle = not operation.writes and alternative.rule == operation.rule and not state.written
+                hits = comparison.hits + (alternative.rule,) * (not is_idle)
+                accepted.append((self.after(replace(state, bound=comparison.bound), call, alternative), hits))
+        if not accepted:
+            for alternative in alternatives:
+                self.check(operation, alternative)
+            return _violation(operation, nearest(mismatches))
+        (first, hits), *others = accepted
+        shared = tuple(dict.fromkeys(rule for rule in hits if all(rule in theirs for _, theirs in others)))
+        return Accepted(first, shared, tuple(other for other, _ in others))
+
+    def after(self, state: Declared, call: Call, alternative: Alternative) -> Declared:
+        operation = self.operations[call.method]
+        if not operation.writes:
+            return state
+        args = {name: call.params[name] for name in operation.arguments.fields if name not in operation.handles}
+        return replace(state, value=alternative.state, written=(args, *state.written[: 4 * _AUDITED]))
+
+    def check(self, operation: Operation, alternative: Alternative) -> None:
+        """Raises if the model's reply is one that no backend could give."""
+        place, subject = operation.model.place, f"The model of {operation.name}"
+        for part in parts_of(Under(alternative.rule, alternative.reply)):
+            if isinstance(part, Under) and not any(rule.name == part.rule for rule in self.rules):
+                raise place.mistake(f"{subject} names the rule {part.rule!r}.", "Add it to the suite's rules.")
+            if not (all(type(key) is str for key in part) if isinstance(part, dict) else isinstance(part, _JSON_TYPES)):
+                cause = f"{subject} gave a reply that is not JSON: it holds {word(repr(part), 80)}."
+                raise place.mistake(cause, "Use strings as keys, and a list or expect.any_order(...) for a set.")
+
+    def effects(self, state: Declared, call: Call) -> Iterable[Declared]:
+        landed = [self.after(state, call, alternative) for alternative in self.alternatives(state, call)]
+        return landed or [replace(state, is_unspecified=True)]
+
+    def undecided(self, state: Declared, call: Call, reply: Json | None) -> Declared:
+        is_write = call.method in self.writes
+        return self.after(state, call, Alternative(state.value, None, "")) if is_write else state
+
+    def detached(self, state: Declared) -> Declared:
+        if self._reopened is None:
+            return state
+        return replace(state, value=self._reopened.guarded("The function of `reopened`", state.value))
+
+    def resolve(self, state: Declared, method: str, args: Json) -> Json | None:
+        operation = self.operations[method]
+        if not operation.arguments.admits(args, state.strict):
+            return None
+        params = dict(args)
+        for name, handle in operation.handles.items():
+            if symbol := _symbol_in(args[name], handle):
+                if symbol not in handle.in_scope(list(state.bound), args):
+                    return None
+                params[name] = state.bound[symbol]
+        return params if self.alternatives(state, Call(method, params)) else None
+
+    def audit(self, state: Declared) -> Sequence[Call]:
+        """Each read whose arguments the latest writes give, or its `audit` lists."""
+        calls, last = [], state.written[0] if state.written else {}
+        for method, operation in self.operations.items():
+            if operation.writes:
+                continue
+            names = operation.arguments.fields.keys()
+            wanted = [{name: args[name] for name in names} for args in (*state.written, {}) if args.keys() >= names]
+            if operation.audit:
+                wanted += as_json(list(operation.audit.guarded(f"The audit of {method}", state.value)))
+            distinct = {repr(args): args for args in wanted}.values()
+            likest = sorted(distinct, key=lambda args: sum(args[name] != last.get(name) for name in args))
+            sendable = (self.resolve(state, method, args) for args in likest[:_AUDITED])
+            calls += [Call(method, params) for params in sendable if params is not None]
+        return calls
+
+    def may_overlap(self, first: Call, second: Call) -> bool:
+        if self._overlaps is None:
+            return True
+        pair = (first.method, first.params), (second.method, second.params)
+        return all(self._overlaps.guarded("The function of `overlaps`", *order) for order in (pair, pair[::-1]))
+
+    def essence(self, state: Declared) -> object:
+        return None if state.is_unspecified else (_Exactly(state.value), state.bound)
+
+    def refusal_rule(self, symptom: str, reason: str) -> str:
+        return symptom
+
+
+class _Exactly:
+    """Equality that keeps `1` apart from `True`, so that no possible state is taken for another and dropped."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Exactly) and self.value == other.value and _same_booleans(self.value, other.value)
+
+
+def _same_booleans(left: Any, right: Any) -> bool:
+    if left is right:
+        return True
+    if isinstance(left, Mapping):
+        return all(_same_booleans(item, right[key]) for key, item in left.items())
+    if isinstance(left, list | tuple):
+        return all(map(_same_booleans, left, right))
+    if fields := getattr(left, "__match_args__", ()):
+        return all(_same_booleans(getattr(left, name), getattr(right, name)) for name in fields)
+    return isinstance(left, bool) == isinstance(right, bool)
+
+
+def _symbol_in(value: Any, handle: Handle) -> Symbol | None:
+    parts = value.get(f"${handle.name}") if isinstance(value, dict) else None
+    return None if parts is None else handle(*parts)
+
+
+def _with_symbols(state: Declared, operation: Operation, params: Json) -> Json | None:
+    """The arguments as the suite's function takes them: with a symbol again for each value that the backend chose."""
+    args = {name: params[name] for name in operation.arguments.fields}
+    for name, handle in operation.handles.items():
+        symbols = handle.in_scope(list(state.bound), params)
+        args[name] = next((symbol for symbol in symbols if state.bound[symbol] == params[name]), params[name])
+        if not isinstance(args[name], Symbol) and not operation.arguments.fields[name].admits(args[name], True):
+            return None
+    return args
+
+
+def _violation(operation: Operation, mismatch: Mismatch) -> Violation:
+    wanted, got = mismatch.wanted, mismatch.got
+    # Fields that the model spells out are the shape of the reply, and no data that a backend could have damaged.
+    is_record = isinstance(wanted, dict) and wanted and wanted.keys() <= operation.constants and not is_refusal(wanted)
+    if is_record and not mismatch.path and got is not None and not is_refusal(got) and not _is_part_of(got, wanted):
+        cause = (
+            f"The model of {operation.name} gives the fields {', '.join(wanted)}, and the reply is {word(got, 120)}."
+        )
+        raise operation.model.place.mistake(cause, "Make the binding, or the adapter, give the reply that shape.")
+    path = "".join(f"[{key}]" if isinstance(key, int) else f".{word(key)}" for key in mismatch.path).removeprefix(".")
+    expected = f"{path} = {in_words(wanted)}" if path else in_words(wanted)
+    both = shown(wanted), got
+    if isinstance(wanted, SomeOf) and isinstance(got, list):
+        both = sorted(both[0], key=repr), sorted(got, key=repr)
+    has_diff = all(isinstance(one, dict | list) and not is_refusal(one) for one in both)
+    return Violation(mismatch.rule or operation.rule, expected, *(both if has_diff else ()))
+
+
+def _is_part_of(got: Any, wanted: Json) -> bool:
+    return isinstance(got, dict) and (got.keys() <= wanted.keys() or got.keys() >= wanted.keys())

@@ -1,0 +1,67 @@
+"""Drawing the steps of a declared suite, and making a trace of them plainer."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from statecert.models.step import Json, same_json
+from statecert.models.trace import Step, Trace
+from statecert.strategies.dice import Dice
+from statecert.suite.arguments import Change, Ids, Leaf, Scene, Theme
+from statecert.suite.model import Declared, DeclaredModel
+
+_TRIES = 5
+
+
+def move(model: DeclaredModel, method: str, state: Declared, theme: Theme, dice: Dice) -> Step:
+    """A step of this call that may be sent, if a few tries find one. The engine skips one that may not."""
+    for _ in range(_TRIES):
+        scene = Scene(theme, dice, state.value, list(state.bound), {})
+        for name, draw in model.operations[method].arguments.fields.items():
+            scene.args[name] = draw.pick(scene)
+        if model.resolve(state, method, scene.args) is not None:
+            break
+    return Step(method, scene.args)
+
+
+def simpler(model: DeclaredModel, trace: Trace) -> Iterator[Trace]:
+    """Each value in turn is swapped, wherever it stands, for a plainer one of its kind."""
+    used: dict[Leaf, list[Any]] = {}
+
+    def note(leaf: Leaf, value: Any) -> Any:
+        if not any(same_json(value, other) for other in used.setdefault(leaf, [])):
+            used[leaf].append(value)
+        return value
+
+    _rewritten(model, trace, note, {})
+    for leaf, values in used.items():
+        for value in values:
+            rank = next((at for at, plain in enumerate(leaf.plain) if same_json(plain, value)), len(leaf.plain))
+            # A failure often needs two values to differ, so an unused one is tried first.
+            unused = [plain for plain in leaf.plain[:rank] if plain not in values]
+            for plain in (*unused[:1], *leaf.plain[: min(rank, 1)]):
+                yield _swapped(model, trace, leaf, value, plain)
+
+
+def _swapped(model: DeclaredModel, trace: Trace, leaf: Leaf, old: Any, new: Any) -> Trace:
+    def swap(other: Leaf, value: Any) -> Any:
+        return new if other is leaf and same_json(value, old) else value
+
+    return _rewritten(model, trace, swap, {old: new} if isinstance(leaf, Ids) else {})
+
+
+def _rewritten(model: DeclaredModel, trace: Trace, change: Change, renamed: Json) -> Trace:
+    """Ids are `renamed` inside symbols too."""
+    steps = []
+    for step in trace.steps:
+        operation = model.operations.get(step.call)
+        if operation is None or not operation.arguments.admits(step.args, True):
+            steps.append(step)
+            continue
+        args = operation.arguments.rewritten(step.args, change)
+        for name in operation.handles:
+            if isinstance(args[name], dict):
+                args[name] = {key: [renamed.get(part, part) for part in parts] for key, parts in args[name].items()}
+        steps.append(replace(step, args=args))
+    return Trace(trace.config, tuple(steps))

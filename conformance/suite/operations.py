@@ -1,0 +1,120 @@
+"""One declared call: its arguments, its rule, and the function that models it."""
+
+import keyword
+import re
+from collections.abc import Callable, Iterator, Mapping
+from types import CodeType
+from typing import Any
+
+from msgspec import Struct
+
+from statecert.models.step import Json
+from statecert.models.trace import ENGINE_STEPS
+from statecert.suite.arguments import Draw, Either, Handle, Records, Seen
+from statecert.suite.callbacks import Callback
+from statecert.suite.expect import never_sent
+from statecert.suite.matching import Under
+from statecert.suite.mistakes import caller
+
+_NAME = re.compile(r"[a-z][a-z0-9_]*")
+_RESERVED_CALLS = ENGINE_STEPS | {"hello", "open", "close", "overlap", "post"}
+_RESERVED_ARGUMENTS = ("store", "hold", "overlaps", "lost", "strict")
+
+_RESULT = {
+    "type": "object",
+    "required": ["outcome"],
+    "properties": {"outcome": {"enum": ["ok", "refused", "unknown"]}, "value": {}},
+    "if": {"properties": {"outcome": {"const": "refused"}}},
+    "then": {"required": ["reason"], "properties": {"reason": {"type": "string"}}},
+}
+
+
+class Alternative(Struct, frozen=True):
+    """One thing that a call may do."""
+
+    state: Any
+    reply: Any
+    rule: str
+    """The one that answers for the reply as a whole."""
+
+
+class Operation:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        rule: str,
+        arguments: Mapping[str, Draw],
+        *,
+        writes: bool,
+        optional: bool,
+        local: bool,
+        audit: Callable[[Any], Any] | None = None,
+    ) -> None:
+        self.name, self.rule, self.arguments = function.__name__, rule, Records(arguments)
+        self.writes, self.optional, self.local = writes, optional, local
+        self.model, self.audit = Callback(function, 1), audit and Callback(audit, 1)
+        self.constants = frozenset(_strings_in(function.__code__))
+        self.handles: dict[str, Handle] = {}
+        """By the argument that takes it."""
+        self._check_names()
+        for name, draw in arguments.items():
+            self._note_handle(name, draw)
+
+    def definitions(self) -> Json:
+        shape = self.arguments.schema
+        properties = {"store": {"$ref": "#/$defs/Store"}, **shape["properties"]}
+        params = {"type": "object", "required": ["store", *shape["required"]], "properties": properties}
+        return {f"{self.name}.params": params, f"{self.name}.result": _RESULT}
+
+    def alternatives(self, state: Any, args: Json, strict: bool) -> list[Alternative]:
+        """None at all if the call is never sent here."""
+        given = self.model.guarded(f"The model of {self.name}", state, args=args, strict=strict)
+        if given is never_sent:
+            return []
+        if not self.writes:
+            return [self._alternative(state, given)]
+        pairs = given if isinstance(given, list) else [given]
+        if not all(type(pair) is tuple and len(pair) == 2 for pair in pairs):
+            cause = f"The model of {self.name} gave a {type(given).__name__}, which is not a state and a reply."
+            raise self.model.place.mistake(cause, "Write `return state, reply`, or yield each pair that is allowed.")
+        return [self._alternative(*pair) for pair in pairs]
+
+    def _alternative(self, state: Any, reply: Any) -> Alternative:
+        rule = self.rule
+        while isinstance(reply, Under):
+            rule, reply = reply.rule, reply.parts[0]
+        return Alternative(state, reply, rule)
+
+    def _check_names(self) -> None:
+        arguments = self.arguments.fields
+        if self.name in _RESERVED_CALLS or not _NAME.fullmatch(self.name):
+            advice = f"Use lower case, digits and _, and none of {', '.join(sorted(_RESERVED_CALLS))}."
+            raise caller().mistake(f"A call cannot be named {self.name}.", advice)
+        for name in arguments:
+            if name in _RESERVED_ARGUMENTS or keyword.iskeyword(name) or not _NAME.fullmatch(name):
+                advice = f"Use lower case, digits and _, and none of {', '.join(_RESERVED_ARGUMENTS)}."
+                raise caller().mistake(f"An argument cannot be named {name}.", advice)
+        for name in self.model.required:
+            if name not in (*arguments, "strict"):
+                cause = f"The model of {self.name} takes {name}, which is not declared."
+                raise caller().mistake(cause, f"Declare it, as in {name}=draw.texts().")
+
+    def _note_handle(self, name: str, draw: Draw) -> None:
+        seen = [part for part in draw.walk() if isinstance(part, Seen)]
+        if not seen:
+            return
+        handle, earlier = seen[0].handle, list(self.arguments.fields)
+        if len(seen) > 1 or not (draw is seen[0] or (isinstance(draw, Either) and seen[0] in draw.parts)):
+            raise caller().mistake(f"{name} has a handle inside it.", "Make the handle an argument of its own.")
+        if handle.per is not None and handle.per not in earlier[: earlier.index(name)]:
+            cause = f"The handle {handle.name} is per {handle.per}, which is not declared before {name}."
+            raise caller().mistake(cause, f"Declare {handle.per} first.")
+        self.handles[name] = handle
+
+
+def _strings_in(constant: Any) -> Iterator[str]:
+    if isinstance(constant, str):
+        yield constant
+    elif isinstance(constant, tuple | CodeType):
+        for part in constant if isinstance(constant, tuple) else constant.co_consts:
+            yield from _strings_in(part)

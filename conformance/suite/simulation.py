@@ -1,0 +1,116 @@
+"""Running a declared model with no backend: to find its mistakes, and a short trace for each thing that it can do."""
+
+import copy
+from functools import cache
+
+from msgspec.structs import replace
+
+from statecert.models.step import Call
+from statecert.models.trace import Step, rounds
+from statecert.strategies.dice import Dice
+from statecert.suite.arguments import Theme
+from statecert.suite.matching import Symbol, Under, is_refusal, parts_of
+from statecert.suite.model import DeclaredModel
+from statecert.suite.moves import move
+
+_WALKS, _LENGTH = 60, 20
+_SCENARIOS_FOR_EACH = 2
+
+Situation = tuple[str, str, str, str]
+"""A call, how it ends, the read that follows it if any, and a rule that they exercise."""
+
+
+class Simulation:
+    def __init__(self, model: DeclaredModel, strict: bool, choice: int = 0, is_checked: bool = False) -> None:
+        """Where a call may do several things, `choice` says which. `is_checked` looks for the suite's mistakes."""
+        self.state = model.initial({}, strict)
+        self.steps: list[Step] = []
+        self._model, self._choice, self._is_checked = model, choice, is_checked
+
+    def take(self, step: Step) -> list[Situation]:
+        """The step, if it may be sent, and the read-back after a write. Gives the situations that arose."""
+        sent = [self._send(step.call, args) for args in (rounds(step) if step.times else [step.args])]
+        if sent[-1] is None:
+            return []
+        self.steps.append(step)
+        ending, rules = sent[-1]
+        situations = [(step.call, ending, "", rule) for rule in rules]
+        for read in self._model.audit(self.state) if step.call in self._model.writes else ():
+            _, rules = self._apply(read)
+            situations += [(step.call, ending, read.method, rule) for rule in rules]
+        return situations
+
+    def _send(self, method: str, args: dict[str, object]) -> tuple[str, list[str]] | None:
+        if not self._is_checked:
+            params = self._model.resolve(self.state, method, args)
+        else:
+            before = copy.deepcopy((self.state.value, args))
+            params = self._model.resolve(self.state, method, args)
+            if before != (self.state.value, args):
+                cause = f"The model of {method} changed the state or an argument that it was given."
+                advice = "Return a new state, as in `state | {key: value}`, made of values that `==` can compare."
+                raise self._model.operations[method].model.place.mistake(cause, advice)
+        return None if params is None else self._apply(Call(method, params))
+
+    def _apply(self, call: Call) -> tuple[str, list[str]]:
+        model, before = self._model, self.state
+        alternatives = model.alternatives(before, call)
+        chosen = alternatives[self._choice % len(alternatives)]
+        for alternative in alternatives if self._is_checked else ():
+            model.check(model.operations[call.method], alternative)
+        parts = list(parts_of(chosen.reply))
+        shown = {part: repr(part) for part in parts if isinstance(part, Symbol)}
+        self.state = model.after(replace(before, bound=before.bound | shown), call, chosen)
+        rules = [chosen.rule] if self.state.written or chosen.rule != model.operations[call.method].rule else []
+        rules += [part.rule for part in parts if isinstance(part, Under)]
+        ending = "changes" if self.state.value != before.value else "gives something" if chosen.reply else "is idle"
+        ending = chosen.reply["reason"] if is_refusal(chosen.reply) else ending
+        return ending, [rule for rule in dict.fromkeys(rules) if before.strict or rule not in model.strict_rules]
+
+
+@cache
+def situations(model: DeclaredModel, strict: bool) -> dict[Situation, list[tuple[Step, ...]]]:
+    """The shortest ways to each that some plain walks find. They are the same for every seed."""
+    ways: dict[Situation, list[tuple[tuple[Step, ...], int]]] = {}
+    for number in range(_WALKS):
+        dice, theme = Dice(b"scenario %d" % number), Theme(strict)
+        simulation = Simulation(model, strict, number % 3, is_checked=number < _WALKS // 4)
+        methods = dice.swarm({name: 1 + operation.writes for name, operation in model.operations.items()})
+        for _ in range(_LENGTH):
+            for situation in set(simulation.take(move(model, dice.pick(methods), simulation.state, theme, dice))):
+                ways.setdefault(situation, []).append((tuple(simulation.steps), number % 3))
+    found = {}
+    for situation, candidates in sorted(ways.items()):
+        shortest = sorted(candidates, key=lambda way: len(way[0]))[:_SCENARIOS_FOR_EACH]
+        found[situation] = [_shortened(model, strict, situation, *way) for way in shortest]
+    return found
+
+
+def tour(model: DeclaredModel, strict: bool) -> tuple[Step, ...]:
+    """Every call once, after whatever it needs."""
+    dice, theme, simulation = Dice(b"tour"), Theme(strict), Simulation(model, strict)
+    for _ in range(_LENGTH):
+        unsent = [name for name in model.operations if all(step.call != name for step in simulation.steps)]
+        for method in unsent:
+            simulation.take(move(model, method, simulation.state, theme, dice))
+        if unsent and not any(step.call in unsent for step in simulation.steps):
+            simulation.take(move(model, dice.pick(list(model.operations)), simulation.state, theme, dice))
+    return tuple(simulation.steps)
+
+
+def needed_calls(model: DeclaredModel, rule: str) -> tuple[str, ...]:
+    """The required calls that the rule answers for, and any that every known way to it goes through."""
+    found = situations(model, True).items()
+    ways = [{read, *(step.call for step in way)} for (*_, read, hit), some in found if hit == rule for way in some]
+    own = [name for name, operation in model.operations.items() if operation.rule == rule and not operation.optional]
+    return tuple(name for name in model.operations if name in own or (ways and all(name in calls for calls in ways)))
+
+
+def _shortened(
+    model: DeclaredModel, strict: bool, situation: Situation, steps: tuple[Step, ...], choice: int
+) -> tuple[Step, ...]:
+    for place in reversed(range(len(steps) - 1)):
+        fewer = steps[:place] + steps[place + 1 :]
+        *_, last = map(Simulation(model, strict, choice).take, fewer)
+        steps = fewer if situation in last else steps
+    return steps

@@ -1,0 +1,140 @@
+"""Directed traces that take every awkward id, value and size through every argument of a declared suite."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from statecert.models.trace import Step, Trace
+from statecert.strategies import awkward
+from statecert.strategies.dice import Dice
+from statecert.strategies.generator import Reach
+from statecert.suite.arguments import Draw, Ids, Leaf, Lists, Serial, Theme
+from statecert.suite.model import DeclaredModel
+from statecert.suite.moves import move
+from statecert.suite.simulation import Simulation, situations
+
+_VALUES_IN_A_TRACE = 6
+"""A failure ends its trace, and hides the values after it."""
+_LARGEST_SIZE = 200
+_FIRST_SERIAL = 1000
+
+
+def sweeps(model: DeclaredModel, reach: Reach) -> Iterator[Trace]:
+    """The kinds take turns, so that a job cut short has done some of each."""
+    kinds = [_ids(model, reach.strict), _values(model, reach.strict), _sizes(model, reach)]
+    while kinds:
+        for kind in list(kinds):
+            trace = next(kind, None)
+            if trace is None:
+                kinds.remove(kind)
+            elif trace.steps:
+                yield trace
+
+
+class _Sweep:
+    def __init__(self, model: DeclaredModel, strict: bool, seed: str, lead_up: Sequence[Step] = ()) -> None:
+        self._model, self._dice, self._theme = model, Dice(seed.encode()), Theme(strict)
+        self.simulation = Simulation(model, strict)
+        for step in lead_up:
+            self.simulation.take(step)
+        self._theme.serial = itertools.count(_FIRST_SERIAL if lead_up else 1)
+
+    @property
+    def trace(self) -> Trace:
+        return Trace({}, tuple(self.simulation.steps))
+
+    def draw(self, method: str, fixed: dict[Draw, Any]) -> Step:
+        self._theme.fixed = fixed
+        return move(self._model, method, self.simulation.state, self._theme, self._dice)
+
+    def send(self, method: str, fixed: dict[Draw, Any]) -> None:
+        self.simulation.take(self.draw(method, fixed))
+
+    def look(self, rows: Sequence[dict[Draw, Any]]) -> None:
+        """With the reads that no read-back makes."""
+        audited = {call.method for call in self._model.audit(self.simulation.state)}
+        for method in self._model.operations:
+            if method not in self._model.writes and method not in audited:
+                for row in _distinct(self._model, method, rows):
+                    self.send(method, row)
+
+
+def _ids(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
+    """A family's ids meet in each field, with the other fields alike, and across any two fields."""
+    fields = [draw for draw in _draws(model, *model.operations) if isinstance(draw, Ids)]
+    writes = [method for method in model.operations if method in model.writes]
+    for number, family in enumerate(awkward.FAMILIES if fields else ()):
+        members = {field: [one for one in family if field.allowed(one)] for field in fields}
+        base: dict[Draw, Any] = {field: (members[field] or field.plain)[0] for field in fields}
+        rows = [base, *(base | {field: other} for field in fields for other in members[field][1:])]
+        sweep = _Sweep(model, strict, f"ids {number}")
+        for place, method in enumerate(writes if any(members.values()) else ()):
+            # The first write is likely to create. Each later one changes an id, and must leave its lookalikes alone.
+            distinct = _distinct(model, method, rows)
+            for row in distinct if place == 0 else [base, *distinct[1 + (number + place) % 2 :: 2]]:
+                sweep.send(method, row)
+            if place == 0:
+                sweep.look(rows)
+        yield sweep.trace
+
+
+def _values(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
+    for method, lead_up in _lead_ups(model, strict).items():
+        for leaf in (draw for draw in _draws(model, method) if isinstance(draw, Leaf) and draw.odd):
+            values = [*leaf.odd, *filter(leaf.allowed, [awkward.HUGE_TEXT])]
+            for start in range(0, len(values), _VALUES_IN_A_TRACE):
+                sweep = _Sweep(model, strict, f"values {start}", lead_up)
+                for value in values[start : start + _VALUES_IN_A_TRACE]:
+                    sweep.send(method, {leaf: value})
+                sweep.look([{}])
+                yield sweep.trace
+
+
+def _sizes(model: DeclaredModel, reach: Reach) -> Iterator[Trace]:
+    """A long list in one write, many writes to one place, and a write to each of many."""
+    size = max(size for size in reach.sizes if size <= _LARGEST_SIZE)
+    for method, lead_up in _lead_ups(model, reach.strict).items():
+        draws = _draws(model, method)
+        for draw in (None, *draws):
+            sweep = _Sweep(model, reach.strict, "sizes", lead_up)
+            if isinstance(draw, Lists) and draw.is_unbounded:
+                sweep.send(method, {draw: size})
+            elif draw is None or isinstance(draw, Ids):
+                step = sweep.draw(method, {one: 1 for one in draws if isinstance(one, Lists) and one.is_unbounded})
+                sweep.simulation.take(_repeated(model, step, draw, size))
+            else:
+                continue
+            sweep.look([{}])
+            yield sweep.trace
+
+
+def _repeated(model: DeclaredModel, step: Step, numbered: Draw | None, times: int) -> Step:
+    def number(leaf: Leaf, value: Any) -> Any:
+        return {"$n": value * _FIRST_SERIAL} if isinstance(leaf, Serial) else value
+
+    fields = model.operations[step.call].arguments.fields
+    if not model.operations[step.call].arguments.admits(step.args, True):
+        return step
+    args = {name: fields[name].rewritten(value, number) for name, value in step.args.items()}
+    names = [name for name, draw in fields.items() if numbered in list(draw.walk()) and isinstance(args[name], str)]
+    return replace(
+        step, args=args | {name: {"$n": args[name]} for name in names}, times=times if names or not numbered else 0
+    )
+
+
+def _lead_ups(model: DeclaredModel, strict: bool) -> dict[str, tuple[Step, ...]]:
+    """For each write, the steps after which it changes something."""
+    found = situations(model, strict).items()
+    return {method: ways[0][:-1] for (method, ending, *_), ways in reversed(found) if ending == "changes"}
+
+
+def _draws(model: DeclaredModel, *methods: str) -> list[Draw]:
+    return list(dict.fromkeys(draw for method in methods for draw in model.operations[method].arguments.walk()))
+
+
+def _distinct(model: DeclaredModel, method: str, rows: Sequence[dict[Draw, Any]]) -> list[dict[Draw, Any]]:
+    """The rows that differ in a field which this call has."""
+    own = _draws(model, method)
+    return list({tuple(row.get(draw) for draw in own): row for row in reversed(rows)}.values())[::-1]
