@@ -1,5 +1,6 @@
 """What a rule is, and the rules that every suite has."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
@@ -14,6 +15,8 @@ REFUSAL_IS_CLEAN = "refusal-is-clean"
 LINEARIZABLE = "linearizable"
 DURABLE = "durable"
 
+_CALL_OF_CAPABILITY = {"hold": "release", "durable": "reopen"}
+
 
 class Rule(Struct, frozen=True):
     """One promise of the contract. Its public id is `<suite>.<name>`."""
@@ -27,6 +30,11 @@ class Rule(Struct, frozen=True):
     """The methods that must each have paused, where hits can come from only one of them."""
     calls: tuple[str, ...] = ()
     """The calls that it cannot be tested without. If one is absent from the backend, the rule is unsupported."""
+
+    def lacks(self, absent: Collection[str]) -> list[str]:
+        """Those of the absent calls that it needs. A capability brings a call of its own."""
+        needed = (*self.calls, _CALL_OF_CAPABILITY.get(self.needs or ""))
+        return [call for call in needed if call and call in absent]
 
 
 COMMON_RULES = (

@@ -6,6 +6,8 @@ from statecert.cli.options import TargetCommand, loaded_suites_option
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.findings import finding_of
 from statecert.diagnose.reproduction import bench_for, load_trace, rejudge, reproduce
+from statecert.drive.case import Bench
+from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
 from statecert.judge.history import Outcome
 from statecert.reports.result import EXIT_CODES
@@ -32,16 +34,16 @@ def repro(trace: Path, recorded: bool, suites: Catalogue, connection: Connection
     suite = suites[saved.suite]
     if any(exchange.action == POST for exchange in saved.history):
         return _post_again(suite, saved, recorded, target, connection)
+    result: Diagnosis | Outcome | str
     if recorded:
         result, name = rejudge(suite, saved), "the recorded history"
     else:
         with LivePort(target, connection.timeout, connection.wire_log) as port:
             bench = bench_for(suite, saved, port)
-            lacking = next(filter(None, map(bench.lacks, saved.steps)), None)
-            if lacking:
-                click.echo(f"INCOMPLETE: to run this trace, the target needs {lacking}.")
-                return EXIT_CODES["incomplete"]
-            result, name = reproduce(bench, saved), target.label.removeprefix("-- ")
+            result, name = _lacking(bench, saved) or _reproduce(bench, saved), target.label.removeprefix("-- ")
+    if isinstance(result, str):
+        click.echo(f"INCOMPLETE: to run this trace, the target needs {result}.")
+        return EXIT_CODES["incomplete"]
     if not isinstance(result, Diagnosis):
         return _no_failure(saved, result, printable(name))
     click.echo(show_finding(finding_of(suite, result)))
@@ -49,6 +51,21 @@ def repro(trace: Path, recorded: bool, suites: Catalogue, connection: Connection
         click.echo("\nINCOMPLETE: that happened only once, which breaks no rule.")
         return EXIT_CODES["incomplete"]
     return EXIT_CODES["fail"]
+
+
+def _lacking(bench: Bench, saved: TraceFile) -> str | None:
+    return next(filter(None, map(bench.lacks, saved.steps)), None)
+
+
+def _reproduce(bench: Bench, saved: TraceFile) -> Diagnosis | Outcome | str:
+    """A string says what the target lacks."""
+    result = reproduce(bench, saved)
+    if bench.absent:
+        # The trace may be about a call that works at first, and then claims to be absent.
+        bench.absent.clear()
+        learn_calls(bench)
+        result = reproduce(bench, saved)
+    return _lacking(bench, saved) or result
 
 
 def _post_again(suite: Suite, saved: TraceFile, recorded: bool, target: Target, connection: Connection) -> int:

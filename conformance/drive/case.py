@@ -4,12 +4,13 @@ A step that may not be sent, here and now, is skipped. So any subsequence of a t
 """
 
 from collections.abc import Collection
+from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from statecert.drive.port import Port
+from statecert.drive.port import Port, methods_in
 from statecert.judge.checker import Checker, LostTrack, Wrong
 from statecert.judge.history import Event, Failure, Outcome
 from statecert.judge.linearizability import Operation, overlapping_writes
@@ -18,7 +19,7 @@ from statecert.models.step import Call, Json, Violation
 from statecert.models.trace import ENGINE_STEPS, KILL, RELEASE, REOPEN, SCRIBBLE, Step, Trace, rounds
 from statecert.reports.trace_file import Exchange
 from statecert.suite.suite import Suite
-from statecert.transports.link import Breakdown
+from statecert.transports.link import Absent, Breakdown
 
 
 class Bench(Struct, frozen=True):
@@ -30,6 +31,10 @@ class Bench(Struct, frozen=True):
     capabilities: frozenset[str]
     avoided: Collection[tuple[str, bool]] = ()
     """Calls known to hang or crash, as (method, whether another is held). They are skipped."""
+    absent: set[str] = set()
+    """Calls that the target does not offer. They are skipped."""
+    answered: set[str] = set()
+    """Calls that have had a reply. One of these that then claims to be absent is at fault."""
 
     def lacks(self, step: Step) -> str | None:
         """What the target would need, and has not, to take this step."""
@@ -50,7 +55,10 @@ class Bench(Struct, frozen=True):
             return "to be a process that the harness starts"
         if step.call == SCRIBBLE and not (self.suite.model.aliasing_rule and SCRIBBLE in self.port.hello.probes):
             return "to be a Python backend"
-        return missing
+        calls = (step.call, RELEASE if "hold" in needs else None, REOPEN if kills else None)
+        return missing or next(
+            (f"the call {self.suite.wire_name(call)}" for call in self.absent if call in calls), None
+        )
 
 
 class Case:
@@ -66,12 +74,13 @@ class Case:
         self._events, self._tape = self.outcome.events, self.outcome.tape
         self._clock = 0
         self._pending, self._place = "open", -1
+        self._met_absence = False
         self._has_written = self._wrote_during_hold = self._awaits_durability = False
         self._window: list[tuple[Event, Call, bool]] = []
         """A write that may be waiting for the held call, and the calls since. They are judged together."""
         self._burst: list[Step] = []
         self._has_second = False
-        self._told_second: object = ()
+        self._told_second: list[Call] = []
         self._disturbance: str | None = None
         """The rule to name for any failure from here on. The engine then checks that the disturbance matters."""
         try:
@@ -103,15 +112,16 @@ class Case:
             self._settle()
         if self.is_over:
             return
+        bench, taken = self._bench, len(self._tape)
         try:
             for call in self._model.audit(self._checker.state):
-                if process or self._bench.avoided:
+                if process or bench.avoided or bench.absent:
                     self._take(Step(call.method, call.params, process=process))
                 else:
                     self._send(Step(call.method, call.params), call)
         except (Wrong, Breakdown, LostTrack) as problem:
             self._end(problem)
-        if self._awaits_durability and not self.is_over:
+        if self._awaits_durability and not self.is_over and len(self._tape) > taken:
             self._awaits_durability = False
             self.outcome.hits.append(DURABLE)
 
@@ -133,7 +143,7 @@ class Case:
         try:
             self._ask("close")
         except Breakdown as breakdown:
-            if self.outcome.failure is None:
+            if self.outcome.failure is None and not self._met_absence:
                 self._end(breakdown)
         self.is_over = True
         return self.outcome
@@ -161,10 +171,25 @@ class Case:
         try:
             result = self._port.perform(action, *arguments)
         except Breakdown as breakdown:
+            if isinstance(breakdown, Absent):
+                breakdown = self._on_absence(breakdown, methods_in(action, arguments) or {self._pending})
             self._tape.append(Exchange(action, arguments, None, (breakdown.kind, breakdown.detail, breakdown.log)))
-            raise
+            raise breakdown from None
         self._tape.append(Exchange(action, arguments, result))
         return result
+
+    def _on_absence(self, answer: Absent, methods: set[str]) -> Breakdown:
+        """Ends the trace, accusing nobody, if a call may be absent: it may have done a part of its work first."""
+        if methods & {"open", "close", KILL, SCRIBBLE}:
+            return answer
+        unproven = methods - self._bench.answered
+        if not unproven:
+            return Breakdown("error", f"{answer.detail}, though this call was answered before", answer.log)
+        if len(unproven) == 1:
+            self._bench.absent.update(unproven)
+        self._met_absence = True
+        self._events[:] = takewhile(lambda event: event.reply is not None, self._events)
+        raise LostTrack
 
     def _begin_event(self, step: Step, params: Json) -> Event:
         clock = self._clock = self._clock + 2
@@ -178,7 +203,7 @@ class Case:
         if step.process and (self._belongs_to_first(step) or self._second_may_be_stuck()):
             step = replace(step, process=0)
         special = step.process or step.kill_after_us is not None or not self._staging.isdisjoint(args)
-        if (special or method in ENGINE_STEPS) and method != RELEASE and self._bench.lacks(step):
+        if (special or method in ENGINE_STEPS or self._bench.absent) and method != RELEASE and self._bench.lacks(step):
             return
         if self._bench.avoided and (method, held is not None) in self._bench.avoided:
             return
@@ -208,6 +233,7 @@ class Case:
             self._window.append((event, call, bool(early) and self._checker.validate(call, event.reply)))
             return
         reply = event.reply = self._ask("call", step.process, method, params)
+        self._bench.answered.add(method)
         evasive = self._checker.validate(call, reply)
         if self._window:
             self._window.append((event, call, evasive))
@@ -235,9 +261,12 @@ class Case:
     def _is_setting(self, step: Step) -> bool:
         return any(step.call == setting.method for setting in self._model.reattach(self.state))
 
+    def _settings(self) -> list[Call]:
+        return [call for call in self._model.reattach(self.state) if call.method not in self._bench.absent]
+
     def _prepare_second(self) -> None:
         self._disturbance, self._has_second = LINEARIZABLE, True
-        calls = self._model.reattach(self.state)
+        calls = self._settings()
         if calls != self._told_second:
             self._told_second = calls
             for setting in calls:
@@ -264,6 +293,7 @@ class Case:
             event = self._begin_event(step, {})
             self._disturbance = DURABLE if step.call == REOPEN else self._model.aliasing_rule
             event.reply = self._ask("call", 0, step.call, {})
+            self._bench.answered.add(step.call)
             if step.call == REOPEN:
                 self._resume("reopens")
 
@@ -272,6 +302,7 @@ class Case:
         event = self._begin_event(step, {})
         self.held, self._wrote_during_hold = None, False
         reply = event.reply = self._ask("call", 0, RELEASE, {})
+        self._bench.answered.add(RELEASE)
         evasive = self._checker.validate(call, reply)
         if not self._window:
             self._checker.observe(call, reply, evasive)
@@ -353,7 +384,7 @@ class Case:
         self.outcome.counts[counted_as] += 1
         self._awaits_durability = self._has_written
         self._checker.detach()
-        for setting in self._model.reattach(self.state):
+        for setting in self._settings():
             reply = self._ask("call", 0, setting.method, setting.params)
             self._checker.validate(setting, reply)
 

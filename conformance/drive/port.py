@@ -30,6 +30,8 @@ class Hello(Struct, frozen=True):
     suites: dict[str, list[str]]
     killable: bool = False
     probes: list[str] = []
+    absent: list[str] = []
+    """The calls that a recorded target is known not to offer. A live one shows that in the first check."""
 
 
 class Port(Protocol):
@@ -45,6 +47,16 @@ class Port(Protocol):
 
     def log(self) -> str:
         """The tail of the adapter's own log."""
+
+
+def methods_in(action: str, arguments: tuple[Any, ...]) -> set[str]:
+    """The calls that an action names."""
+    match action, arguments:
+        case ("call" | "begin", (_, method, _)) | ("kill", (str(method), _, _)):
+            return {method}
+        case "overlap", (lanes,):
+            return {method for lane in lanes for _, method, _ in lane}
+    return set()
 
 
 class TapeMismatch(Exception):

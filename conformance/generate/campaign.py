@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from statecert.drive.case import Bench, run_trace
-from statecert.drive.live_port import adapter_mistake
+from statecert.drive.first_check import first_check
 from statecert.generate import nemesis
 from statecert.generate.examples import Examples
 from statecert.generate.explorer import Mode, explore
@@ -49,7 +49,7 @@ class Campaign:
     def outcomes(self, regressions: Part, endless: bool) -> Part:
         """`regressions` come right after the first check. With `endless`, the random part repeats."""
         scenarios = list(self._bench.suite.generator.scenarios(self._reach))
-        yield from self._counted(_SCENARIOS, map(self._first_check, scenarios[:1]))
+        yield from self._counted(_SCENARIOS, map(partial(first_check, self._bench), scenarios[:1]))
         yield from regressions
         yield from self._counted(_SCENARIOS, map(self._scenario, scenarios[1:]))
         yield from _in_turn(
@@ -75,14 +75,6 @@ class Campaign:
         for outcome in part:
             self._done[name] += 1
             yield outcome
-
-    def _first_check(self, tour: Trace) -> Outcome:
-        """An adapter that cannot open a store or frame a reply is told so, and no backend is accused."""
-        outcome = run_trace(self._bench, tour, audited=True)
-        failure = outcome.failure
-        if failure and failure.breakdown and (failure.breakdown.kind == "garbled" or failure.pending[0] == "open"):
-            raise adapter_mistake(self._bench.suite.wire_name(failure.pending[0]), failure.breakdown)
-        return outcome
 
     def _directed(self, trace: Trace) -> Outcome:
         self._bench.port.careful = True

@@ -122,6 +122,7 @@ class Job:
             stats=Stats(self._port.operations, self._budget.elapsed, **special),
             incidents=incidents,
             notes=notes + [note for part in parts for note in part.notes()],
+            absent_calls=[call for part in parts for call in part.absent_calls()],
             fixed=self._regressions.fixed(rules, findings),
             samples=self._sampler.samples() if self._budget.seconds else [],
             plan=summed(planned) if self._budget.seconds else [],

@@ -1,11 +1,11 @@
 """One suite's hits, where each of its rules stands, and a plain account of what was not tested."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from statecert.diagnose.triage import Triage
 from statecert.jobs.selection import Selection
-from statecert.judge.history import Outcome
+from statecert.judge.history import Event, Outcome
 from statecert.models.rules import DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED, Rule
 from statecert.reports.result import RuleResult, Status
 from statecert.suite.suite import Suite
@@ -17,12 +17,14 @@ class SuiteResults:
         self.hits: Counter[str] = Counter()
         self.counts: Counter[str] = Counter()
         self._name, self._selection, self._minimum_hits = triage.bench.suite.name, selection, minimum_hits
+        self._optional: frozenset[str] = getattr(self.bench.suite, "optional", frozenset())
 
     def record(self, outcome: Outcome) -> None:
         answered = max(len(outcome.events) - (outcome.failure is not None), 0)
         self.hits.update(outcome.hits)
         self.hits.update({WELL_FORMED: answered, RESPONSIVE: answered})
         self.counts.update(outcome.counts, traces=1, calls=len(outcome.tape))
+        self.counts.update(f"ignored_hold:{event.step.call}" for event in outcome.events if _ignores_its_hold(event))
         if outcome.failure:
             self.triage.examine(outcome, outcome.failure, self.counts["calls"])
 
@@ -31,18 +33,26 @@ class SuiteResults:
         for rule_id, rule in self.bench.suite.rules.items():
             hits = 0 if self._never_held(rule) else self.hits[rule.name]
             missing = rule.needs if rule.needs not in self.bench.capabilities else None
+            absent = [] if missing else rule.lacks(self.bench.absent)
             status: Status = "passed" if hits >= self._minimum_hits else "untested"
             if rule.name not in selected:
-                status, missing = "skipped", None
+                status, missing, absent = "skipped", None, []
             elif rule.name in self.triage.findings:
-                status = "failed"
+                status, absent = "failed", []
             elif missing:
                 # Holds are part of core: without them the verdict cannot be a pass.
                 status = "untested" if missing == "hold" or self._selection.only else "unsupported"
-            yield RuleResult(rule_id, rule.level, status, hits, missing)
+            elif absent:
+                status = "untested" if self._selection.only and self._optional.issuperset(absent) else "unsupported"
+            yield RuleResult(rule_id, rule.level, status, hits, missing, self._on_the_wire(absent))
+
+    def absent_calls(self) -> list[str]:
+        return self._on_the_wire(self.bench.absent)
 
     def incidents(self) -> Iterator[str]:
         triage = self.triage
+        if due := self._calls_to_write():
+            yield f"{self._name}: the target does not offer every call. Write these next: {', '.join(due)}."
         yield from triage.incidents
         if triage.unsettled and triage.unsettled not in triage.findings:
             yield f"{self._name}.{triage.unsettled}: the job ended while a failure was being examined."
@@ -50,8 +60,10 @@ class SuiteResults:
     def notes(self) -> Iterator[str]:
         name, killable, rules = self._name, self.bench.port.hello.killable, list(self.rules())
         passed = {rule.id.partition(".")[2] for rule in rules if rule.status == "passed"}
-        if starved := [rule.id for rule in rules if rule.status == "untested" and not rule.needs]:
+        if starved := [rule.id for rule in rules if rule.status == "untested" and not (rule.needs or rule.absent)]:
             yield from self._why_starved(starved)
+        if self.bench.absent and not self._calls_to_write():
+            yield f"{name}: {', '.join(self.absent_calls())}, which the target does not offer."
         if DURABLE in passed and not self.counts["kills"]:
             why = "The job ended too soon" if killable else "The harness can kill only an adapter that it starts"
             yield f"{name}: kills. {why}, so only `reopen` was tried."
@@ -62,6 +74,16 @@ class SuiteResults:
             yield f"{name}: {method}{' during a hold' * held} was no longer sent once it had often got no usable reply."
         for skipped in sorted(self.triage.broken_but_skipped):
             yield f"{name}.{skipped} was skipped, and is broken. Each trace that broke it ended there."
+
+    def _on_the_wire(self, calls: Iterable[str]) -> list[str]:
+        return sorted(map(self.bench.suite.wire_name, calls))
+
+    def _calls_to_write(self) -> list[str]:
+        """The absent calls that are not optional, unless every rule that needs one was left out."""
+        required = self.bench.absent - self._optional
+        unnamed = required.difference(*(rule.lacks(required) for rule in self.bench.suite.rules.values()))
+        calls = self._on_the_wire(required)
+        return calls if unnamed or any(call in calls for rule in self.rules() for call in rule.absent) else []
 
     def _never_held(self, rule: Rule) -> list[str]:
         return [method for method in rule.held if not self.counts[f"held:{method}"]]
@@ -77,9 +99,17 @@ class SuiteResults:
         if counts["held"]:
             for rule_id in starved:
                 for method in self._never_held(rules[rule_id]):
-                    yield f"{rule_id}: no {method} with `hold` answered `held`. It needs a pause point too."
-        elif "hold" in self.bench.capabilities and any(rules[rule_id].needs == "hold" for rule_id in starved):
+                    if counts[f"ignored_hold:{method}"]:
+                        yield f"{rule_id}: no {method} with `hold` answered `held`. It needs a pause point too."
+        elif any(key.startswith("ignored_hold:") for key in counts) and any(
+            rules[rule_id].needs == "hold" for rule_id in starved
+        ):
             yield f"{name}: no call with `hold` answered `held`, so no race could be staged."
+
+
+def _ignores_its_hold(event: Event) -> bool:
+    reply = event.reply
+    return "hold" in event.params and isinstance(reply, dict) and reply.get("outcome") not in ("held", "refused")
 
 
 def undeclared_rules(suite: Suite, selection: Selection) -> Iterator[RuleResult]:

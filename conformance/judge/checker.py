@@ -23,7 +23,7 @@ class Wrong(Exception):
 
 
 class LostTrack(Exception):
-    """Too many states are possible to judge on. The trace ends, and accuses nobody."""
+    """Too many states are possible to judge on, or an unknown one. The trace ends, and accuses nobody."""
 
 
 @cache

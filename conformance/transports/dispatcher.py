@@ -10,7 +10,9 @@ from typing import Any
 
 from statecert.protocol.backend import Backend, Json
 from statecert.protocol.calls import PROTOCOL_VERSION, Interface, Traits, bundled_suites, find_call
+from statecert.transports.codec import describe
 from statecert.transports.holds import HELD, HeldCall, linger, no_pause
+from statecert.transports.link import NotImplementedCall
 from statecert.transports.threads import settled
 
 PROBES = ["scribble", "overlap"]
@@ -69,29 +71,38 @@ class _Attachment:
         for param, keyword in keywords:
             if param in params:
                 arguments[keyword] = params[param]
-        if traits.takes in params:
-            handle = params[traits.takes]
-            if handle not in self.kept:
-                raise BadRequest(f"Nothing is kept as {handle!r}")
-            if traits.keyword is None:
-                return self.kept[handle]
-            arguments[traits.keyword] = self.kept[handle]
+        method = getattr(self.store, name, None)
+        if traits.takes in params and traits.keyword is None:
+            return self._kept_as(params[traits.takes])
+        if method is None:
+            raise NotImplementedCall(f"The store has no method {name}")
+        if traits.takes in params and traits.keyword:
+            arguments[traits.keyword] = self._kept_as(params[traits.takes])
         else:
             self.arguments[name] = arguments
-        method = getattr(self.store, name)
-        if not pauses:
-            result = method(**arguments)
-        elif params.get("hold"):
-            return self._hold(method, arguments)
-        else:
-            result = method(**arguments, pause=linger if "overlaps" in params else no_pause)
-        if type(result) is not dict:
-            result = settled(result)
+        try:
+            if not pauses:
+                result = method(**arguments)
+            elif params.get("hold"):
+                return self._hold(method, arguments)
+            else:
+                result = method(**arguments, pause=linger if "overlaps" in params else no_pause)
+            if type(result) is not dict:
+                result = settled(result)
+        except NotImplementedError as error:
+            raise _not_implemented(name, error) from error
+        if result is None and getattr(method, "__module__", "").startswith("statecert.protocol."):
+            raise NotImplementedCall(f"The store only inherits the empty method {name}")
         if traits.keeps in params:
             self.kept[params[traits.keeps]] = result
         else:
             self.results[name] = result
         return result
+
+    def _kept_as(self, handle: str) -> Any:
+        if handle not in self.kept:
+            raise BadRequest(f"Nothing is kept as {handle!r}")
+        return self.kept[handle]
 
     def _hold(self, method: Callable[..., Any], arguments: Json) -> Any:
         if self.held:
@@ -121,6 +132,10 @@ class _Attachment:
     def close(self, discard: bool) -> None:
         self.abandon(wait=True)
         settled(self.store.close(discard))
+
+
+def _not_implemented(call: str, error: NotImplementedError) -> NotImplementedCall:
+    return NotImplementedCall(f"{call} raised {describe(error)[0].removesuffix(': ')}")
 
 
 def _scribble(value: Any, seen: set[int]) -> None:
@@ -187,11 +202,10 @@ class Dispatcher:
             result = attachment.release()
         elif method == "scribble":
             attachment.scribble()
+        elif method == "reopen":
+            self._reopen(params["store"])
         else:
-            del self._attachments[params["store"]]
-            attachment.close(method == "close" and params["discard"])
-            if method == "reopen":
-                self._open({**attachment.opening, "resume": True})
+            self._attachments.pop(params["store"]).close(params["discard"])
         return {} if result is None else result
 
     @property
@@ -222,6 +236,14 @@ class Dispatcher:
     def remove_scratch(self) -> None:
         if self._scratch:
             self._scratch.cleanup()
+
+    def _reopen(self, store: str) -> None:
+        attachment = self._attachments.pop(store)
+        try:
+            attachment.close(discard=False)
+            self._open({**attachment.opening, "resume": True})
+        except NotImplementedError as error:
+            raise _not_implemented("reopen", error) from error
 
     def _hello(self) -> Json:
         backend = self._backend

@@ -1,14 +1,15 @@
 """The wire check of each suite of a job, merged into the job's result."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from statecert.deadlines import Budget, Interrupted
-from statecert.drive.case import Bench, run_trace
+from statecert.drive.case import Bench
+from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.models.rules import WELL_FORMED
@@ -46,7 +47,8 @@ def check_wire(port: LivePort, known: Mapping[str, Suite], result: Result, budge
             bodies = generated_bodies(tuple(known[name].interface for name in suites), report.seed)
             with port:
                 for name in suites:
-                    check.run(Bench(known[name], port, False, frozenset(report.capabilities[name])), bodies[name])
+                    capabilities = frozenset(report.capabilities[name])
+                    check.run(Bench(known[name], port, False, capabilities), bodies[name], report.absent_calls)
     except Interrupted:
         check.incidents.append(STOPPED)
     except SetupError as problem:
@@ -61,9 +63,11 @@ class _Check:
         self._started = time.monotonic()
         self._found: dict[str, tuple[Finding, TraceFile]] = {}
 
-    def run(self, bench: Bench, bodies: Bodies) -> None:
+    def run(self, bench: Bench, bodies: Bodies, absent: Collection[str]) -> None:
         rule = f"{bench.suite.name}.{WELL_FORMED}"
         for setup, method, base in self._bases(bench):
+            if method in absent:
+                continue
             try:
                 with Trial(bench, setup, method) as trial:
                     for body in self._probes(trial, base, bodies[method]):
@@ -97,7 +101,7 @@ class _Check:
         """For each method, a call that may be sent and the steps that lead up to it, from the first scenario."""
         suite = bench.suite
         tour = next(suite.generator.scenarios(Reach(False, frozenset(), SIZES)))
-        outcome = run_trace(replace(bench, capabilities=frozenset()), tour, audited=True)
+        outcome = learn_calls(replace(bench, capabilities=frozenset()), tour)
         events = outcome.events
         if outcome.failure:
             events = events[: outcome.failure.place or 0]
