@@ -52,7 +52,7 @@ def _probe_the_rest(bench: Bench) -> None:
 
 def _probe(bench: Bench, config: Json, step: Step) -> None:
     """On a store of its own. No other answer is judged, since the params name things that were never made."""
-    params = {name: value for name, value in bench.suite._sample(step).items() if name != "store"}
+    params = {name: value for name, value in bench.suite.sample(step).items() if name != "store"}
     with suppress(Breakdown):
         bench.port.perform("open", bench.suite.name, config)
         try:
