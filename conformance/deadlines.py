@@ -1,13 +1,16 @@
 """Time limits: the deadline of a call, the budget of a job, and the alarm that enforces both on the main thread."""
 
 import math
+import os
 import signal
+import sys
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, Self
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from types import FrameType
+from typing import Any, Self, TypeVar
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -20,22 +23,87 @@ _OVERTIME_SECONDS = 0.8
 _LEAST_SECONDS = 2.0
 """Of its budget, a job keeps this much however long it took to start."""
 _TICK_SECONDS = 0.05
+_LONGEST_TICK_SECONDS = 0.15
+"""A process that goes longer than this without a heartbeat, and without using the processor, was not running."""
+_CHECKPOINT_SECONDS = 0.25
+"""How long a job that is due gets to reach a checkpoint, before it is interrupted wherever it is."""
+_SHORTEST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 1e-6, 3600.0
+"""A socket takes 0 to mean another mode, and nothing takes infinity."""
+
+T = TypeVar("T")
+
+
+class _AwakeClock:
+    """Stands still while this process is suspended: it could not have sent a request or seen a reply then.
+
+    Neither a signal nor the system's clocks tell how long that was, so a thread keeps a heartbeat.
+    """
+
+    def __init__(self) -> None:
+        self._beat: tuple[float, float, float] | None = None
+        """The time, the processor time and the seconds slept so far. A signal handler reads it, so it has no lock."""
+        self._slept = 0.0
+
+    def now(self) -> float:
+        beat = self._beat or self._start()
+        moment = time.monotonic()
+        if moment - beat[0] <= _LONGEST_TICK_SECONDS:
+            return moment - beat[2]
+        return moment - self._slept_by(moment, beat)
+
+    def restart(self) -> None:
+        """A forked child has no heartbeat."""
+        self._slept, self._beat = self._beat[2] if self._beat else self._slept, None
+
+    def _start(self) -> tuple[float, float, float]:
+        beat = self._beat = (time.monotonic(), time.process_time(), self._slept)
+        threading.Thread(target=self._keep_beating, args=(beat,), name="statecert-clock", daemon=True).start()
+        return beat
+
+    def _keep_beating(self, beat: tuple[float, float, float]) -> None:
+        # If two threads started a heartbeat at once, one ends here.
+        while self._beat is beat:
+            moment = time.monotonic()
+            beat = self._beat = (moment, time.process_time(), self._slept_by(moment, beat))
+            time.sleep(_TICK_SECONDS)
+
+    @staticmethod
+    def _slept_by(moment: float, beat: tuple[float, float, float]) -> float:
+        # Native code that keeps the interpreter's lock stops the heartbeat too, but that time counts.
+        worked = time.process_time() - beat[1]
+        return beat[2] + max(moment - beat[0] - worked - _LONGEST_TICK_SECONDS, 0)
+
+
+_clock = _AwakeClock()
+_now = _clock.now
+os.register_at_fork(after_in_child=_clock.restart)
 
 
 class Deadline:
+    """Time for which this process was suspended does not count."""
+
     __slots__ = ("_end",)
 
     def __init__(self, seconds: float = math.inf) -> None:
-        self._end = time.monotonic() + seconds
+        self._end = _now() + seconds
 
     @property
     def left(self) -> float:
         """Negative once it has passed."""
-        return self._end - time.monotonic()
+        return self._end - _now()
 
     @property
     def has_passed(self) -> bool:
-        return time.monotonic() >= self._end
+        return _now() >= self._end
+
+    def wait(self, attempt: Callable[[float], T]) -> T:
+        """What `attempt(seconds)` gives. A TimeoutError that a suspension brought on early is tried again."""
+        while True:
+            try:
+                return attempt(min(max(self.left, _SHORTEST_WAIT_SECONDS), _LONGEST_WAIT_SECONDS))
+            except TimeoutError:
+                if self.has_passed:
+                    raise
 
     def extended(self, seconds: float) -> "Deadline":
         return Deadline(self.left + seconds)
@@ -49,6 +117,7 @@ class Alarm(ABC):
 
     _armed: list["Alarm"] = []
     _earlier_handler: Any = None
+    _earlier_hook: Any = None
 
     def arm(self) -> bool:
         """Only the main thread can be interrupted. On any other, this does nothing and gives False."""
@@ -56,6 +125,7 @@ class Alarm(ABC):
             return False
         if not Alarm._armed:
             Alarm._earlier_handler = signal.signal(signal.SIGUSR1, Alarm._on_signal)
+            Alarm._earlier_hook, sys.unraisablehook = sys.unraisablehook, Alarm._on_unraisable
         Alarm._armed.append(self)
         self._disarmed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, args=(threading.get_ident(),), daemon=True)
@@ -69,6 +139,7 @@ class Alarm(ABC):
             self._watcher.join()
             if not Alarm._armed:
                 signal.signal(signal.SIGUSR1, Alarm._earlier_handler)
+                sys.unraisablehook = Alarm._earlier_hook
 
     @abstractmethod
     def _is_due(self) -> bool:
@@ -84,9 +155,17 @@ class Alarm(ABC):
                 signal.pthread_kill(main_thread, signal.SIGUSR1)
 
     @staticmethod
-    def _on_signal(*_: object) -> None:
-        for alarm in Alarm._armed:
-            alarm._ring()
+    def _on_signal(number: int, frame: FrameType | None) -> None:
+        # Half-way through arming, or through a change of what is interruptible, it waits for the next tick.
+        if frame is None or frame.f_globals is not globals():
+            for alarm in Alarm._armed:
+                alarm._ring()
+
+    @staticmethod
+    def _on_unraisable(unraisable: Any) -> None:
+        """Python drops, and prints, what is raised in a finaliser or a callback. The alarm will ring again."""
+        if not isinstance(unraisable.exc_value, Overdue | Interrupted):
+            Alarm._earlier_hook(unraisable)
 
 
 class Overdue(BaseException):
@@ -96,11 +175,13 @@ class Overdue(BaseException):
 class Watchdog(Alarm):
     """The deadline of calls made directly on the main thread. Handing each to another would cost more than the call.
 
-    Set `running` to a new `[seconds]` before each call, and to None after it.
+    Set `running` to a new `[seconds]` before each call, and to None after it. If `interrupted` is then that list, the
+    call was overdue, whatever the backend made of the exception.
     """
 
     def __init__(self) -> None:
         self.running: list[float] | None = None
+        self.interrupted: list[float] | None = None
         self._watched: list[float] | None = None
         self._overdue: list[float] | None = None
         self._deadline = Deadline()
@@ -114,6 +195,7 @@ class Watchdog(Alarm):
 
     def _ring(self) -> None:
         if self.running is not None and self.running is self._overdue:
+            self.interrupted = self.running
             raise Overdue
 
 
@@ -124,8 +206,12 @@ class Interrupted(KeyboardInterrupt):
 class Budget(Alarm):
     """How long a job may go on. It ends between two traces if it can, and inside one if that takes too long.
 
+    Inside a trace it ends at a `checkpoint`. Only work that reaches none is interrupted by the signal.
     With `signals`, Ctrl-C and SIGTERM only stop the job, for as long as the budget is entered.
     """
+
+    _overrun: "Budget | None" = None
+    """The one that is due. A checkpoint follows every call, and must cost less than a look at the clock."""
 
     def __init__(self, seconds: float | None = None, signals: bool = False) -> None:
         self.seconds = seconds
@@ -133,6 +219,7 @@ class Budget(Alarm):
         self.deadline = Deadline(seconds or math.inf)
         self._started = time.monotonic()
         self._due = Deadline()
+        self._signal_due, self._cleanup_due = Deadline(0), Deadline(0)
         self._is_interruptible = False
         self._count_calls: Callable[[], int] = lambda: 0
         self._calls_at_deadline = 0
@@ -147,6 +234,7 @@ class Budget(Alarm):
 
     def __exit__(self, *_: object) -> None:
         self.disarm()
+        Budget._overrun = None
         for number, handler in self._earlier_handlers.items():
             signal.signal(number, handler)
 
@@ -185,21 +273,54 @@ class Budget(Alarm):
         """Put the next interrupt this far off."""
         self._due = Deadline(seconds)
 
-    @contextmanager
-    def interrupts(self, allowed: bool = True) -> Iterator[None]:
-        """Where they are allowed, `Interrupted` is raised once the grace has passed."""
-        earlier, self._is_interruptible = self._is_interruptible, allowed
-        try:
-            yield
-        finally:
-            self._is_interruptible = earlier
+    def interrupts(self, allowed: bool = True) -> AbstractContextManager[None, None]:
+        """Where they are allowed, `Interrupted` is raised once the grace has passed, and again if it is swallowed."""
+        return _Interrupts(self, allowed)
 
     def _is_due(self) -> bool:
         if self.deadline.left > -4 * _TICK_SECONDS:
             self._calls_at_deadline = self._count_calls()
-        return self._is_interruptible and self._due.has_passed
+        if not (self._is_interruptible and self._due.has_passed):
+            if Budget._overrun is self:
+                Budget._overrun = None
+            return False
+        if Budget._overrun is not self:
+            Budget._overrun, self._signal_due = self, Deadline(_CHECKPOINT_SECONDS)
+        return self._signal_due.has_passed
 
     def _ring(self) -> None:
-        if self._is_interruptible and self._due.has_passed:
-            self.allow(CLEANUP_SECONDS)
+        if Budget._overrun is self and self._signal_due.has_passed:
+            self._interrupt()
+
+    def _interrupt(self) -> None:
+        is_cleaning_up = _is_handling_interrupt() and not self._cleanup_due.has_passed
+        if self._is_interruptible and self._due.has_passed and not is_cleaning_up:
+            self._signal_due, self._cleanup_due = Deadline(_CHECKPOINT_SECONDS), Deadline(CLEANUP_SECONDS)
             raise Interrupted
+
+
+class _Interrupts:
+    """Not a generator: one that is interrupted on its way in or out would restore the flag at some later moment."""
+
+    def __init__(self, budget: Budget, allowed: bool) -> None:
+        self._budget, self._allowed = budget, allowed
+
+    def __enter__(self) -> None:
+        self._earlier, self._budget._is_interruptible = self._budget._is_interruptible, self._allowed
+
+    def __exit__(self, *_: object) -> None:
+        self._budget._is_interruptible = self._earlier
+
+
+def checkpoint() -> None:
+    """A safe place to end a job that is due."""
+    budget = Budget._overrun
+    if budget and threading.current_thread() is threading.main_thread():
+        budget._interrupt()
+
+
+def _is_handling_interrupt() -> bool:
+    error = sys.exception()
+    while error and not isinstance(error, Interrupted):
+        error = error.__context__
+    return error is not None

@@ -4,6 +4,7 @@ import contextlib
 import socket
 import ssl
 import time
+from functools import partial
 
 import httptools
 from msgspec import Struct
@@ -28,14 +29,17 @@ class Unreadable(Exception):
         self.problem, self.start = problem, start
 
 
+def _connect(endpoint: Endpoint, seconds: float) -> socket.socket:
+    plain = socket.create_connection(endpoint.address, seconds)
+    plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return endpoint.tls.wrap_socket(plain, server_hostname=endpoint.address[0]) if endpoint.tls else plain
+
+
 class Connection:
     """Its methods raise OSError, of which TimeoutError is one. After any error it must be closed."""
 
     def __init__(self, endpoint: Endpoint, seconds: float) -> None:
-        self._socket = socket.create_connection(endpoint.address, seconds)
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if endpoint.tls:
-            self._socket = endpoint.tls.wrap_socket(self._socket, server_hostname=endpoint.address[0])
+        self._socket = Deadline(seconds).wait(partial(_connect, endpoint))
         self.idle_since: float | None = None
         """When its last reply ended. None if it has had none."""
         self.is_reusable = False
@@ -57,20 +61,19 @@ class Connection:
 
     def send(self, request: bytes, seconds: float) -> None:
         self.received, self.is_reusable, self._is_complete = 0, False, False
-        self._socket.settimeout(seconds)
+        deadline, rest = Deadline(seconds), memoryview(request)
         # A server that refuses a request early may hang up on the rest. Its reply says more than that does.
         with contextlib.suppress(ConnectionError, ssl.SSLEOFError):
-            self._socket.sendall(request)
+            while rest:
+                rest = rest[deadline.wait(partial(self._send_part, rest)) :]
 
-    def receive(self, deadline: Deadline | None) -> Response:
+    def receive(self, deadline: Deadline) -> Response:
         parser = self._parser = httptools.HttpResponseParser(self)
         self._incoming = Response()
         while not self._is_complete:
-            left = None if deadline is None else deadline.left
-            if left is not None and left <= 0:
+            if self.received and deadline.has_passed:
                 raise TimeoutError
-            self._socket.settimeout(left)
-            chunk = self._socket.recv(_CHUNK_BYTES)
+            chunk = deadline.wait(self._receive_part)
             if not chunk:
                 return self._ended_by_closing()
             self.received += len(chunk)
@@ -92,6 +95,14 @@ class Connection:
 
     def close(self) -> None:
         self._socket.close()
+
+    def _send_part(self, data: memoryview, seconds: float) -> int:
+        self._socket.settimeout(seconds)
+        return self._socket.send(data)
+
+    def _receive_part(self, seconds: float) -> bytes:
+        self._socket.settimeout(seconds)
+        return self._socket.recv(_CHUNK_BYTES)
 
     def _ended_by_closing(self) -> Response:
         response = self._incoming

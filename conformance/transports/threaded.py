@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from statecert.deadlines import Deadline
 from statecert.protocol.backend import Json
 from statecert.transports.link import Arrival, Link, Request
 from statecert.transports.threads import in_background
@@ -42,12 +43,18 @@ class ThreadedLink(Link):
 
     def collect(self, seconds: float) -> Arrival | None:
         try:
-            arrival = self._arrivals.get(timeout=seconds)
-        except queue.Empty:
+            arrival = Deadline(seconds).wait(self._next_arrival)
+        except TimeoutError:
             return None
         if isinstance(arrival, BaseException):
             raise arrival
         return arrival
+
+    def _next_arrival(self, seconds: float) -> Arrival | BaseException:
+        try:
+            return self._arrivals.get(timeout=seconds)
+        except queue.Empty:
+            raise TimeoutError from None
 
     def _deliver(self, ticket: int, call: Callable[[], tuple[int, Any]]) -> None:
         try:
