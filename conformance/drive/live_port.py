@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
-from statecert.deadlines import Deadline
+from statecert.deadlines import Deadline, checkpoint
 from statecert.drive.port import Hello
 from statecert.errors import SetupError
 from statecert.models.trace import ENGINE_STEPS
@@ -78,7 +78,10 @@ class LivePort:
 
     def perform(self, action: str, *arguments: Any) -> Any:
         try:
-            return self._actions[action](*arguments)
+            result = self._actions[action](*arguments)
+        except SetupError as error:
+            self._stop_all()
+            raise SetupError(self._target.redact(error.cause), self._target.redact(error.next_step)) from None
         except Breakdown as breakdown:
             links = list(self._links.values())
             # After an error amid other calls in flight, their replies would be taken for later ones.
@@ -86,7 +89,13 @@ class LivePort:
                 self._stop_all()
             log = breakdown.log or next(filter(None, (link.log() for link in links)), "")
             redact = self._target.redact
-            raise type(breakdown)(breakdown.kind, redact(breakdown.detail), redact(log)) from None
+            failure = type(breakdown)(breakdown.kind, redact(breakdown.detail), redact(log))
+        else:
+            # After the call, so that nothing is judged which a backend said because it was interrupted.
+            checkpoint()
+            return result
+        checkpoint()
+        raise failure
 
     def log(self) -> str:
         return self._target.redact(self._links[0].log()) if 0 in self._links else ""
@@ -148,7 +157,7 @@ class LivePort:
             self._greet(0)
         self._opening = {"store": self._store, "suite": suite, "config": config, "resume": False}
         if self._links[0].local:
-            self._folder = self._folder or tempfile.mkdtemp(prefix="statecert-")
+            self._folder = self._folder or _scratch_folder()
             self._opening["dir"] = self._folder
         self._send(0, "open", self._opening)
         self._attached = [0]
@@ -257,6 +266,14 @@ class LivePort:
         self._attached.remove(0)
         self._link(0)
         return [arrival.result] if arrival else None
+
+
+def _scratch_folder() -> str:
+    try:
+        return tempfile.mkdtemp(prefix="statecert-")
+    except OSError as error:
+        cause = f"A scratch folder could not be made: {error.strerror}."
+        raise SetupError(cause, "Set TMPDIR to a folder that can be written to.") from None
 
 
 def adapter_mistake(method: str, breakdown: Breakdown, log: str = "", redact: Callable[[str], str] = str) -> SetupError:

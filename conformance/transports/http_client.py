@@ -1,5 +1,7 @@
 """The HTTP transport: a kept-alive connection for each call in flight. No call but `hello` is ever sent twice."""
 
+import contextlib
+import ssl
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -18,6 +20,10 @@ from statecert.transports.threaded import ThreadedLink
 
 _IDLE_SECONDS = 0.5
 """Well under any usual keep-alive timeout, so that a request does not cross with the server's closing."""
+RESTART_SECONDS = 10.0
+"""How long a server that has answered before may stay away."""
+_RETRY_SECONDS = 0.1
+_OUTAGE_SECONDS = RESTART_SECONDS + 30
 
 
 class HttpLink(ThreadedLink):
@@ -37,7 +43,7 @@ class HttpLink(ThreadedLink):
             return self._greet(params, seconds)
         if method == POST:
             response = self._post(params["method"], params["body"].encode(), seconds)
-            self._check_access(params["method"], response, seconds)
+            self._check_surroundings(params["method"], response, seconds)
             if response.status == 200:
                 return {"status": 200, "body": response.body.decode(errors="replace")}
             return {"status": response.status, "body": problems.excerpt(self._endpoint, response.body)}
@@ -65,18 +71,35 @@ class HttpLink(ThreadedLink):
 
     def _greet(self, params: Json, seconds: float) -> Any:
         endpoint = self._endpoint
+        if endpoint.has_answered:
+            return self._greet_again(params, seconds)
         try:
             said = self.exchange("hello", params, seconds)
         except Breakdown as breakdown:
             raise problems.no_greeting(endpoint, breakdown) from None
-        if not endpoint.has_answered:
-            endpoint.has_answered = True
-            # A server that hangs up after every reply, without saying so, is found out where it costs nothing.
-            try:
-                self._post("hello", encode(params), seconds)
-            except Breakdown:
-                endpoint.unanswered = ""
+        endpoint.has_answered = True
+        # A server that hangs up after every reply, without saying so, is found out where it costs nothing.
+        with contextlib.suppress(Breakdown):
+            self._post("hello", encode(params), seconds)
         return said
+
+    def _greet_again(self, params: Json, seconds: float) -> Any:
+        """Every link after a breakdown starts here, so no trace is tried again on a server that is still restarting."""
+        endpoint = self._endpoint
+        deadline = Deadline(0 if endpoint.is_gone else RESTART_SECONDS)
+        while True:
+            try:
+                said = self.exchange("hello", params, seconds)
+            except Breakdown as breakdown:
+                endpoint.is_gone = deadline.has_passed
+                if endpoint.is_gone and breakdown.kind == "crash":
+                    raise problems.gone(endpoint, breakdown) from None
+                if endpoint.is_gone:
+                    raise problems.no_greeting(endpoint, breakdown) from None
+                time.sleep(_RETRY_SECONDS)
+            else:
+                endpoint.is_gone = False
+                return said
 
     def _post(self, method: str, body: bytes, seconds: float) -> Response:
         connection = self._connection(seconds)
@@ -89,7 +112,7 @@ class HttpLink(ThreadedLink):
 
     def _late_result(self, connection: Connection, method: str, started: int, seconds: float) -> tuple[int, Any]:
         # It may wait for as long as a hold lasts. Whoever collects it keeps the deadline.
-        return started, self._result(method, self._receive(connection, method, None, seconds), seconds)
+        return started, self._result(method, self._receive(connection, method, Deadline(), seconds), seconds)
 
     def _connection(self, seconds: float) -> Connection:
         connection = self._kept_alive()
@@ -97,9 +120,11 @@ class HttpLink(ThreadedLink):
             try:
                 connection = Connection(self._endpoint, seconds)
             except OSError as error:
-                if isinstance(error, TimeoutError) and self._endpoint.has_answered:
+                if not self._endpoint.has_answered or isinstance(error, ssl.SSLCertVerificationError):
+                    raise problems.unreachable(self._endpoint, error) from None
+                if isinstance(error, TimeoutError):
                     raise HttpBreakdown("hang", f"the server took no connection within {seconds:g} s") from None
-                raise problems.unreachable(self._endpoint, error) from None
+                raise HttpBreakdown("crash", f"the server took no connection ({error.strerror})") from None
         self._busy.add(connection)
         return connection
 
@@ -125,7 +150,7 @@ class HttpLink(ThreadedLink):
             self._release(connection, reuse=False)
             raise self._breakdown(connection, method, error, seconds) from None
 
-    def _receive(self, connection: Connection, method: str, deadline: Deadline | None, seconds: float) -> Response:
+    def _receive(self, connection: Connection, method: str, deadline: Deadline, seconds: float) -> Response:
         reuse = False
         try:
             response = connection.receive(deadline)
@@ -160,7 +185,7 @@ class HttpLink(ThreadedLink):
         else:
             detail = "the server closed the connection without a reply"
         if kind == "crash" and not self._is_stopped:
-            self._endpoint.unanswered = method
+            self._note_unanswered(method)
             if connection.idle_since is not None and not connection.received:
                 # The call may have run, so it cannot be sent again. If the connection was merely stale, the trace
                 # will not fail again on new ones, and a crash that does not reproduce accuses nobody.
@@ -168,16 +193,34 @@ class HttpLink(ThreadedLink):
                 detail += " (it had been kept alive, and may have been stale)"
         return HttpBreakdown(kind, detail)
 
-    def _check_access(self, method: str, response: Response, seconds: float) -> None:
+    def _note_unanswered(self, method: str) -> None:
+        if method != "hello":
+            self._endpoint.unanswered = method
+
+    def _check_surroundings(self, method: str, response: Response, seconds: float) -> None:
+        """Raises if the status tells of a limit, a gateway or an outage, and not of the backend."""
         if response.status == 403 and method != "hello":
             # If `hello` is still allowed, this is the adapter's own idea of a refusal.
             self.exchange("hello", {"protocol": PROTOCOL_VERSION}, seconds)
         elif response.status in problems.DENIALS:
             raise problems.denied(self._endpoint, method, response)
+        elif response.status == problems.BAD_GATEWAY or response.status in problems.OUTAGES:
+            if response.status in problems.OUTAGES and method != "hello":
+                self._note_outage(method, response)
+            self._note_unanswered(method)
+            raise HttpBreakdown("crash", problems.answered(self._endpoint, response))
+        elif response.status == 500 and (told := problems.told_setup_error(response)):
+            raise told
+
+    def _note_outage(self, method: str, response: Response) -> None:
+        link, recent = self._endpoint.last_outage
+        if link is not self and not recent.has_passed:
+            raise problems.lasting_outage(self._endpoint, method, response)
+        self._endpoint.last_outage = (self, Deadline(_OUTAGE_SECONDS))
 
     def _result(self, method: str, response: Response, seconds: float) -> Any:
         if response.status != 200:
-            self._check_access(method, response, seconds)
+            self._check_surroundings(method, response, seconds)
             failure = Absent if response.status == 501 else HttpBreakdown
             raise failure("error", problems.answered(self._endpoint, response))
         try:

@@ -8,6 +8,7 @@ import ssl
 from collections.abc import Sequence
 from urllib.parse import quote, unquote, urlsplit
 
+from statecert.deadlines import Deadline
 from statecert.errors import SetupError
 from statecert.protocol import openapi
 
@@ -61,6 +62,10 @@ class Endpoint:
         self.keeps_alive = True
         """False once the server has closed a connection without notice. Each call then gets a new one."""
         self.has_answered = False
+        self.is_gone = False
+        """Whether it was waited for in vain."""
+        self.last_outage: tuple[object, Deadline] = (None, Deadline(0))
+        """The link that met it, and until when another counts as the same trouble."""
         self.unanswered = ""
         """The last call whose connection broke."""
 

@@ -23,6 +23,7 @@ from statecert.transports.codec import NOT_JSON, decode, describe, encode
 from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod, UnknownStore
 from statecert.transports.http_stores import Stores, TooManyStores
 from statecert.transports.link import NotImplementedCall
+from statecert.transports.setup_errors import setup_error_behind, to_wire
 
 _JSON = "application/json"
 _IDLE_STORE_SECONDS = 3600.0
@@ -50,12 +51,14 @@ def application(dispatcher: Dispatcher, idle_seconds: float = _IDLE_STORE_SECOND
         except HTTPException:
             raise
         except Exception as error:
+            if setup_error := setup_error_behind(error):
+                return _error(500, str(setup_error), **to_wire(setup_error))
             summary, frames = describe(error)
             print(printable(f"{frames}{summary}"), file=sys.stderr, flush=True)
             return _error(500, summary)
 
     async def document(request: Request) -> Response:
-        return Response(openapi.shipped(), media_type=_JSON)
+        return Response(openapi.served(dispatcher.interfaces), media_type=_JSON)
 
     async def sweep() -> None:
         while True:
@@ -150,5 +153,5 @@ async def _refusal(request: Request, error: Any) -> Response:
     return response
 
 
-def _error(status: int, message: str) -> Response:
-    return Response(encode({"error": printable(clipped(message, 2000))}), status, media_type=_JSON)
+def _error(status: int, message: str, **more: Any) -> Response:
+    return Response(encode({"error": printable(clipped(message, 2000)), **more}), status, media_type=_JSON)

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from statecert.deadlines import Overdue, Watchdog
+from statecert.deadlines import Deadline, Overdue, Watchdog
 from statecert.protocol.backend import Backend, Json
 from statecert.protocol.calls import Interface
 from statecert.transports.codec import decode, decode_result, describe, encode
 from statecert.transports.dispatcher import Dispatcher
-from statecert.transports.link import Breakdown, no_reply
+from statecert.transports.link import Absent, Breakdown, NotImplementedCall, no_reply
+from statecert.transports.setup_errors import setup_error_behind
 from statecert.transports.threaded import ThreadedLink
 from statecert.transports.threads import started
 
@@ -27,7 +28,11 @@ class InProcessLink(ThreadedLink):
         # The backend must share no object with the model, not even a string, and must speak JSON.
         try:
             return decode_result(encode(self._dispatcher.handle(method, decode(encode(params)))))
+        except NotImplementedCall as error:
+            raise Absent("error", str(error)) from None
         except (Exception, SystemExit) as error:
+            if setup_error := setup_error_behind(error):
+                raise setup_error from None
             summary, frames = describe(error)
             raise Breakdown("error", f"the backend raised {summary}", frames) from None
 
@@ -35,19 +40,24 @@ class InProcessLink(ThreadedLink):
         watchdog = self._watchdog
         if watchdog is None:
             return self._call_on_another_thread(method, params, seconds)
+        running = [seconds]
         try:
             try:
-                watchdog.running = [seconds]
-                return self.exchange(method, params, seconds)
+                watchdog.running = running
+                result = self.exchange(method, params, seconds)
             finally:
                 watchdog.running = None
-        except Overdue:
+        except (Overdue, Breakdown):
             watchdog.running = None
-            raise no_reply(seconds) from None
+            if watchdog.interrupted is not running:
+                raise
+        if watchdog.interrupted is running:
+            raise no_reply(seconds)
+        return result
 
     def _call_on_another_thread(self, method: str, params: Json, seconds: float) -> Any:
         try:
-            return started(partial(self.exchange, method, params, seconds)).result(seconds)
+            return Deadline(seconds).wait(started(partial(self.exchange, method, params, seconds)).result)
         except TimeoutError:
             raise no_reply(seconds) from None
 

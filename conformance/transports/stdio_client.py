@@ -9,6 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, cast
 
 import msgspec
@@ -19,15 +20,19 @@ from statecert.protocol.backend import Json
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.transports.codec import NOT_JSON, decode_result, encode
 from statecert.transports.link import Absent, Arrival, Breakdown, Link, Request, no_reply
+from statecert.transports.setup_errors import from_wire
 from statecert.transports.stdio_rpc import NO_SUCH_METHOD
 
 _CHUNK_BYTES = 1 << 16
 _LOG_BYTES = 2000
 _EXIT_SECONDS = 1.0
+_FINEST_SECONDS = 0.00005
 
 
 class _Reply(msgspec.Struct):
-    id: Any = None
+    jsonrpc: Any = None
+    id: Any = msgspec.UNSET
+    method: Any = None
     result: msgspec.Raw = msgspec.Raw()
     error: Any = None
 
@@ -55,6 +60,10 @@ class StdioLink(Link):
         self._pipes: list[Any] = [self._process.stdin, self._process.stdout]
         self._input, self._output = (pipe.fileno() for pipe in self._pipes)
         os.set_blocking(self._input, False)
+        self._readable, self._either = select.poll(), select.poll()
+        self._readable.register(self._output, select.POLLIN)
+        self._either.register(self._output, select.POLLIN)
+        self._either.register(self._input, select.POLLOUT)
         self._last_id = 0
         self._sent_at: dict[int, int] = {}
         self._partial = bytearray()
@@ -95,9 +104,7 @@ class StdioLink(Link):
 
     def stop(self) -> None:
         if self._process.returncode is None:
-            # The leader is reaped only here, so until now its id cannot name anybody else's group.
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            self._kill_group()
             self._process.wait()
         for pipe in self._pipes:
             pipe.close()
@@ -125,21 +132,19 @@ class StdioLink(Link):
             data = memoryview(data)[written:]
             deadline = deadline or Deadline(seconds)
             # Go on reading: the adapter may be unable to take more until its own output is taken.
-            readable, writable, _ = select.select([self._output], [self._input], [], seconds)
-            if readable:
+            if self._output in _ready(self._either, deadline):
                 self._read()
-            if deadline.has_passed or not (readable or writable):
+            if deadline.has_passed:
                 raise Breakdown("hang", f"the adapter did not read the request within {seconds:g} s")
 
     def _receive(self, deadline: Deadline) -> Arrival | None:
-        while not self._lines:
-            left = deadline.left
-            if not select.select([self._output], [], [], left if left > 0 else 0)[0]:
+        while True:
+            while self._lines:
+                if arrival := self._parse(self._lines.popleft()):
+                    return arrival
+            if deadline.left < -_EXIT_SECONDS or not _ready(self._readable, deadline):
                 return None
             self._read()
-            if left < -_EXIT_SECONDS and not self._lines:
-                return None
-        return self._parse(self._lines.popleft())
 
     def _read(self) -> None:
         chunk = os.read(self._output, _CHUNK_BYTES)
@@ -154,7 +159,8 @@ class StdioLink(Link):
         self._partial += rest
         self._lines.extend(line for line in complete if line and not line.isspace())
 
-    def _parse(self, line: bytes) -> Arrival:
+    def _parse(self, line: bytes) -> Arrival | None:
+        """None for a notification, which needs no answer."""
         try:
             reply = _decode_reply(line)
             result = decode_result(bytes(reply.result)) if reply.result else None
@@ -162,25 +168,36 @@ class StdioLink(Link):
             # The decoder stops at the first character of `[INFO] ready`, so it cannot tell which.
             what = "JSON, or not a JSON-RPC reply" if isinstance(error, msgspec.ValidationError) else "JSON"
             raise _garbled(f"a line of stdout is not {what} ({error}); logs belong on stderr", line) from None
+        if reply.jsonrpc == "2.0" and type(reply.method) is str and reply.id is msgspec.UNSET:
+            return None
         if not reply.result and reply.error is None:
             raise _garbled("a line of stdout is not a JSON-RPC reply", line)
         ticket = reply.id
+        if ticket is None and reply.error is not None and self._sent_at:
+            # With other calls in flight it is unknown which one is meant, but the port then ends the link.
+            self._sent_at.popitem()
+            raise _failure(reply.error, "could not read a request", Breakdown)
         if type(ticket) is not int or ticket not in self._sent_at:
             awaited = " or ".join(map(str, self._sent_at))
             raise _garbled(f"a reply has the wrong id (expected {awaited})", line)
         started = self._sent_at.pop(ticket)
         if reply.error is not None:
-            is_absent = type(reply.error) is dict and reply.error.get("code") == NO_SUCH_METHOD
-            failure = Absent if is_absent else Breakdown
-            raise failure("error", f"the adapter answered a JSON-RPC error: {_excerpt(encode(reply.error))}")
+            raise _failure(reply.error, "answered a JSON-RPC error", Absent)
         return Arrival(ticket, result, started, time.monotonic_ns())
 
     def _has_exited(self) -> bool:
-        return os.waitid(os.P_PID, self._process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+        if self._process.returncode is None and self._process.poll() is not None:
+            # At once, since the id of a leader that has been reaped is kept only for as long as its group has members.
+            self._kill_group()
+        return self._process.returncode is not None
+
+    def _kill_group(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
 
     def _await_exit(self) -> bool:
         deadline = Deadline(_EXIT_SECONDS)
-        while self._process.returncode is None and not self._has_exited():
+        while not self._has_exited():
             if deadline.has_passed:
                 return False
             time.sleep(0.002)
@@ -195,6 +212,29 @@ class StdioLink(Link):
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         unfinished = f", leaving a line without its newline: {_excerpt(self._partial)}" if self._partial else ""
         return Breakdown("crash", f"the adapter {how}{unfinished}")
+
+
+def _ready(poll: "select.poll", deadline: Deadline) -> dict[int, int]:
+    """The descriptors that can be used, or none if the deadline passes first."""
+    try:
+        return deadline.wait(partial(_poll, poll))
+    except TimeoutError:
+        return {}
+
+
+def _poll(poll: "select.poll", seconds: float) -> dict[int, int]:
+    # It counts whole milliseconds, and a kill is timed more finely than that.
+    if _FINEST_SECONDS < seconds < 0.001:
+        time.sleep(_FINEST_SECONDS)
+    if events := poll.poll(int(seconds * 1000)):
+        return dict(events)
+    raise TimeoutError
+
+
+def _failure(error: Any, what: str, for_no_method: type[Breakdown]) -> Exception:
+    fields = error if type(error) is dict else {}
+    failure = for_no_method if fields.get("code") == NO_SUCH_METHOD else Breakdown
+    return from_wire(fields.get("data")) or failure("error", f"the adapter {what}: {_excerpt(encode(error))}")
 
 
 def _garbled(problem: str, line: bytes) -> Breakdown:

@@ -4,15 +4,22 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, BinaryIO
 
+from statecert.errors import SetupError
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.transports.codec import NOT_JSON, decode, describe, encode
 from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod
 from statecert.transports.link import NotImplementedCall
+from statecert.transports.setup_errors import setup_error_behind, to_wire
 from statecert.transports.stdio_rpc import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, NO_SUCH_METHOD, PARSE_ERROR
 from statecert.transports.threads import in_background
+
+_NOTIFICATION = object()
+"""In place of the id of a request that has none. It is carried out, and never answered."""
+_ID_TYPES = (str, int, float, type(None))
 
 
 def claim_stdout() -> BinaryIO:
@@ -21,6 +28,17 @@ def claim_stdout() -> BinaryIO:
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     return output
+
+
+@contextmanager
+def telling_the_client(output: BinaryIO) -> Iterator[None]:
+    """For a set-up error that stops the server from starting. No request has been read, so the reply has no id."""
+    try:
+        yield
+    except SetupError as error:
+        output.write(_reply(None, error={"code": INTERNAL_ERROR, "message": str(error), "data": to_wire(error)}))
+        output.flush()
+        raise
 
 
 class StdioServer:
@@ -41,10 +59,14 @@ class StdioServer:
                 if not line.isspace():
                     self._fail(None, PARSE_ERROR, f"The line is not JSON: {error}")
                 continue
-            if type(request) is dict and type(request.get("method")) is str:
-                self._route(request.get("id"), request["method"], request.get("params"))
+            fields = request if type(request) is dict else {}
+            has_valid_id = type(fields.get("id")) in _ID_TYPES
+            params = fields.get("params", {})
+            if has_valid_id and type(fields.get("method")) is str and type(params) in (dict, list):
+                self._route(fields.get("id", _NOTIFICATION), fields["method"], params)
             else:
-                self._fail(None, INVALID_REQUEST, "A request is an object with an id, a method and params")
+                ticket = fields.get("id") if has_valid_id else None
+                self._fail(ticket, INVALID_REQUEST, "A request is an object with an id, a method and params")
         self._dispatcher.abandon_holds()
         self._await_background()
         self._dispatcher.shut_down(discard=False)
@@ -85,22 +107,29 @@ class StdioServer:
 
     def _answer(self, ticket: Any, method: str, params: Any) -> None:
         try:
-            line = encode({"jsonrpc": "2.0", "id": ticket, "result": self._dispatcher.handle(method, params)})
+            line = _reply(ticket, result=self._dispatcher.handle(method, params))
         except BadRequest as error:
             self._fail(ticket, INVALID_PARAMS, str(error))
         except NotImplementedCall as error:
             self._fail(ticket, NO_SUCH_METHOD, str(error))
         except Exception as error:
+            if setup_error := setup_error_behind(error):
+                self._fail(ticket, INTERNAL_ERROR, str(setup_error), data=to_wire(setup_error))
+                return
             summary, frames = describe(error)
             print(f"{frames}{summary}", file=sys.stderr, flush=True)
             self._fail(ticket, INTERNAL_ERROR, summary)
         else:
             self._send(line)
 
-    def _fail(self, ticket: Any, code: int, message: str) -> None:
-        self._send(encode({"jsonrpc": "2.0", "id": ticket, "error": {"code": code, "message": message}}))
+    def _fail(self, ticket: Any, code: int, message: str, **more: Any) -> None:
+        self._send(_reply(ticket, error={"code": code, "message": message, **more}))
 
     def _send(self, line: bytes) -> None:
         with self._writing:
-            self._output.write(line + b"\n")
+            self._output.write(line)
             self._output.flush()
+
+
+def _reply(ticket: Any, **outcome: Any) -> bytes:
+    return b"" if ticket is _NOTIFICATION else encode({"jsonrpc": "2.0", "id": ticket, **outcome}) + b"\n"

@@ -55,6 +55,15 @@ for count, line in enumerate(sys.stdin.buffer):
             reply["error"] = {"code": -32603, "message": "disk on fire"}
         elif mode == "unavailable":
             reply["result"] = {"outcome": "refused", "reason": "unavailable"}
+        elif mode == "null-id":
+            reply |= {"id": None, "error": {"code": -32700, "message": "too deep for me"}}
+        elif mode == "notifies":
+            send(b'{"jsonrpc": "2.0", "method": "log", "params": {"text": "working"}}')
+        elif mode == "only-notifies":
+            while True:
+                send(b'{"jsonrpc": "2.0", "method": "log"}')
+        elif mode == "garbage-once" and is_first_time():
+            send(b"[INFO] cache warmed")
         elif mode == "null":
             reply["result"] = None
     if "result" not in reply and "error" not in reply:

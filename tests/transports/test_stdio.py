@@ -1,5 +1,6 @@
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from msgspec.structs import replace
 
 from statecert.errors import SetupError
 from statecert.reports.terminal import show_report
+from statecert.transports.link import Breakdown
+from statecert.transports.stdio_client import StdioLink
 from statecert.transports.targets import resolve_target, served_target
 from tests.support import QUICK, STATECERT, broken_rules, read_report, run_job, statecert
 
@@ -79,6 +82,7 @@ def test_an_adapter_with_no_known_suite_does_not_pass():
         ("exit", "responsive", "exited with status 7"),
         ("hang", "responsive", "no reply within 1 s"),
         ("error", "well-formed", "disk on fire"),
+        ("null-id", "well-formed", "could not read a request"),
     ],
 )
 def test_a_call_that_always_breaks_down_is_a_finding_with_the_log(mode, rule, cause):
@@ -164,3 +168,57 @@ def test_serve_answers_piped_requests_in_order_and_survives_bad_ones():
         -32600,
     ]
     assert done.returncode == 0
+
+
+def test_serve_carries_out_notifications_and_answers_every_id():
+    opening = {"store": "s", "suite": "permissions", "config": {}, "resume": False}
+    messages = [
+        {"method": "open", "params": opening},
+        {"method": "nothing"},
+        {"method": "permissions/read", "params": []},
+        {"id": None, "method": "permissions/read", "params": {"store": "s", "session": "a"}},
+        {"id": "no method"},
+        {"id": "no params", "method": "release"},
+        {"id": {}, "method": "hello"},
+    ]
+    done = statecert(
+        "serve", "memory", "--stdio", input="\n".join(json.dumps({"jsonrpc": "2.0", **m}) for m in messages)
+    )
+    replies = map(json.loads, done.stdout.splitlines())
+    assert [(reply["id"], reply.get("result") or reply["error"]["code"]) for reply in replies] == [
+        (None, {"rows": []}),
+        ("no method", -32600),
+        ("no params", -32602),
+        (None, -32600),
+    ]
+
+
+def test_an_adapters_notifications_are_ignored():
+    assert job("notifies", "fork/fork").report.verdict == "pass"
+
+
+def test_notifications_do_not_put_off_the_deadline():
+    link = StdioLink(command("only-notifies", "close"))
+    try:
+        link.call("hello", {}, 30)
+        with pytest.raises(Breakdown, match="no reply within"):
+            link.call("close", {}, 0.1)
+    finally:
+        link.stop()
+
+
+def test_stdio_needs_neither_waitid_nor_low_descriptors(monkeypatch):
+    monkeypatch.delattr(os, "waitid", raising=False)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(limits[0], 2048), limits[1]))
+    taken = [os.open(os.devnull, os.O_RDONLY) for _ in range(1100)]
+    link = StdioLink(command("exit", "close"))
+    try:
+        assert link.call("hello", {"longer than a pipe": "x" * 1_000_000}, 30)["protocol"] == 1
+        with pytest.raises(Breakdown, match="exited with status 7"):
+            link.call("close", {}, 30)
+    finally:
+        link.stop()
+        for descriptor in taken:
+            os.close(descriptor)
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)

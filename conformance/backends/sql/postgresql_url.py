@@ -1,4 +1,4 @@
-"""PostgreSQL URLs, without the driver. No error here quotes one, as any part of a bad URL may be a password."""
+"""PostgreSQL URLs, without the driver. libpq alone says which are valid; this finds what must not be shown of any."""
 
 import os
 import re
@@ -9,9 +9,15 @@ from statecert.errors import SetupError
 URL_VARIABLE = "STATECERT_POSTGRESQL_URL"
 
 _SCHEMES = ("postgresql://", "postgres://")
-_HOST = r"(?:\[[^\s/@\]]+\]|[^\s/@:?,\[]*)(?::\d*)?"
-_URL = re.compile(rf"\w+://(?:[^\s/@:?]*(?::(?P<password>[^\s/@]*))?@)?{_HOST}(?:,{_HOST})*(?:[/?][^\s@]*)?")
-_QUERY_PASSWORD = re.compile(r"[?&](?:ssl)?password=([^&]*)")
+_HOST = r"(?:\[[^\]]*\]|[^/@:?,\[]*)(?::\d*)?"
+_BEFORE_QUERY = re.compile(rf"\w+://(?:[^/@]*@)?+{_HOST}(?:,{_HOST})*(?:/[^?]*)?(?=\?[\w%]+=)")
+_PLAIN_HOST = r"(?:\[[^\s/@\]]+\]|[^\s/@:?,\[]*)(?::\d*)?"
+_PLAIN_URL = re.compile(
+    rf"\w+://(?:[^\s/@:?]*(?::(?P<password>[^\s/@]*))?@)?{_PLAIN_HOST}(?:,{_PLAIN_HOST})*(?:[/?][^\s@]*)?"
+)
+_LOGIN = re.compile(r"\w+://[^:/]*:(.*)@", re.DOTALL)
+_SETTING = re.compile(r"[?&]([\w%]+)=(?=(.*?)(?:&[\w%]+=|\Z))", re.DOTALL)
+_SECRET_SETTING = re.compile("password|secret|_key", re.IGNORECASE)
 
 
 def postgresql_url(target: str) -> str | None:
@@ -21,21 +27,35 @@ def postgresql_url(target: str) -> str | None:
     return target if target.startswith(_SCHEMES) else None
 
 
-def bad_url() -> SetupError:
+def bad_url(problem: str = "The PostgreSQL URL is not valid.") -> SetupError:
     return SetupError(
-        "The PostgreSQL URL is not valid. It is not shown, as it may hold a password.",
+        f"{problem} It is not shown, as it may hold a password.",
         "Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE. "
         "In a password, write @ as %40, / as %2F, % as %25 and a space as %20.",
     )
 
 
 def passwords_in(url: str) -> tuple[str, ...]:
-    """As written and decoded. A URL is refused if libpq could take part of its password for a host, and print that."""
-    parts = _URL.fullmatch(url)
-    if not parts or not url.startswith(_SCHEMES) or not url.isprintable():
+    """As written and decoded."""
+    if not _PLAIN_URL.fullmatch(url) or not url.isprintable():
         raise bad_url()
-    written = filter(None, [parts["password"], *_QUERY_PASSWORD.findall(url)])
+    written = (url[start:end] for start, end in _password_spans(url))
     return tuple(form for password in written for form in (password, unquote(password)))
+
+
+def without_passwords(url: str) -> str:
+    shown, place = "", 0
+    for start, end in _password_spans(url):
+        if start >= place:
+            shown += f"{url[place:start]}REDACTED"
+        place = max(place, end)
+    return shown + url[place:]
+
+
+def may_split_password(url: str) -> bool:
+    """Whether libpq would take part of what looks like a password for a host or a database, which its errors name."""
+    login = _login(url)
+    return bool(login and re.search("[/@]", login[1]))
 
 
 def url_from_environment() -> str:
@@ -46,3 +66,15 @@ def url_from_environment() -> str:
             "Set it to postgresql://USER:PASSWORD@HOST:PORT/DATABASE.",
         )
     return url
+
+
+def _login(url: str) -> re.Match[str] | None:
+    """Its password runs to the last @ before the query, since the user may have forgotten to escape one."""
+    head = _BEFORE_QUERY.match(url)
+    return _LOGIN.match(head[0] if head else url)
+
+
+def _password_spans(url: str) -> list[tuple[int, int]]:
+    login = _login(url)
+    spans = [setting.span(2) for setting in _SETTING.finditer(url) if _SECRET_SETTING.search(unquote(setting[1]))]
+    return sorted((start, end) for start, end in [*spans, *([login.span(1)] if login else [])] if start < end)

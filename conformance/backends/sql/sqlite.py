@@ -9,9 +9,23 @@ from typing import Any
 
 from statecert.backends.sql.backend import SqlBackend
 from statecert.backends.sql.database import Database, Row, Transaction, marks
+from statecert.errors import SetupError
 
 _BUSY_SECONDS = 24 * 3600
 """A write waits for as long as an update is held. Deadlines are the caller's business."""
+_SURROUNDINGS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
+
+
+@contextmanager
+def _blaming_the_disk() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        # The low byte of an extended code is its primary one.
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _SURROUNDINGS:
+            raise
+        advice = "Free some space, or set TMPDIR to a folder that has some and can be written to."
+        raise SetupError(f"SQLite could not use its file: {error}.", advice) from None
 
 
 class SqliteTransaction(Transaction):
@@ -35,7 +49,7 @@ class SqliteDatabase(Database):
 
     def create(self, tables: Sequence[str]) -> None:
         self._path.touch(exist_ok=False)
-        with self._connection() as connection:
+        with _blaming_the_disk(), self._connection() as connection:
             ((usual,),) = connection.execute("PRAGMA synchronous")
             statements = "".join(f"CREATE TABLE {table}; " for table in tables)
             # An empty store is not worth a wait for the disk. With a write-ahead log, readers wait for no writer.
@@ -75,7 +89,7 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Transaction]:
-        with self._connection() as connection, connection:
+        with _blaming_the_disk(), self._connection() as connection, connection:
             connection.execute(begin)
             yield SqliteTransaction(connection)
 
