@@ -295,6 +295,21 @@ def test_bad_requests_get_errors_and_the_adapter_carries_on(wire: Wire) -> None:
     assert wire.reply(wire.append("after"))["result"] == published(2)
 
 
+def test_a_notification_is_carried_out_and_never_answered(ordered_wire: Wire) -> None:
+    wire, params = ordered_wire, {"store": "s", "content": EMPTY}
+    for message in ({"method": "registry/replace", "params": params}, {"method": "nonsense"}):
+        wire.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+    assert wire.call("registry/version") == {"version": 2}
+    assert wire.unclaimed_replies == {}
+
+
+def test_an_id_that_can_be_read_is_sent_back(wire: Wire) -> None:
+    wire.write(b'{"jsonrpc": "2.0", "id": null, "method": "hello"}\n{"jsonrpc": "2.0", "id": 70}\n')
+    wire.write(b'{"jsonrpc": "2.0", "id": 71, "method": "hello", "params": []}\n')
+    assert wire.reply(None)["result"]["protocol"] == 1
+    assert [wire.reply(number)["error"]["code"] for number in (70, 71)] == [-32600, -32602]
+
+
 @pytest.mark.parametrize("name", TOOLCHAINS)
 def test_init_prints_the_commands_of_the_readme(name: str, tmp_path: Path) -> None:
     run = statecert("init", name, "it's new/adapter", cwd=tmp_path)
