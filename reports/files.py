@@ -1,5 +1,6 @@
 """Reading and writing the files that users keep."""
 
+import gc
 import os
 import re
 import secrets
@@ -9,11 +10,11 @@ from typing import TypeVar
 import msgspec
 
 from statecert.errors import SetupError
+from statecert.reports.json_limits import excess
 
 T = TypeVar("T")
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
-MAX_NESTING = 100
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -49,25 +50,21 @@ def read_text(path: Path, what: str) -> str:
 
 def read_json(path: Path, kind: type[T], what: str) -> T:
     damaged, restore = f"The {what} {path} is damaged", "Restore it, or run the job that wrote it again."
+    data = read_text(path, what).encode()
+    if fault := excess(data):
+        raise SetupError(f"{damaged}: it {fault}.", restore)
+    was_collecting = gc.isenabled()
+    gc.disable()  # JSON has no cycles, and looking for them would take most of the time.
     try:
-        value = msgspec.json.decode(read_text(path, what))
-        if _nesting(value) > MAX_NESTING:
-            raise RecursionError
-        return msgspec.convert(value, kind)
-    except RecursionError:
-        raise SetupError(f"{damaged}: it is nested more than {MAX_NESTING} deep.", restore) from None
+        return msgspec.json.decode(data, type=kind)
+    except RecursionError:  # Its brackets are not closed, so they could not be paired.
+        raise SetupError(f"{damaged}: it is nested too deeply.", restore) from None
     except msgspec.MsgspecError as error:
         if re.fullmatch(r"Invalid enum value \d+ - at `\$\.format`", str(error)):
             raise SetupError(
                 f"The {what} {path} is in a format that is not known here.", "Upgrade statecert."
             ) from None
         raise SetupError(f"{damaged}: {error}.", restore) from None
-
-
-def _nesting(value: object) -> int:
-    depth, level = 0, [value]
-    while level := [
-        c for one in level if isinstance(one, dict | list) for c in (one.values() if isinstance(one, dict) else one)
-    ]:
-        depth += 1
-    return depth
+    finally:
+        if was_collecting:
+            gc.enable()

@@ -21,6 +21,8 @@ MAX_MESSAGE_BYTES = 16 * 1024 * 1024
 MAX_NESTING = 200
 
 _FOLDER = files(__package__) / "schemas"
+_MAX_EXPLAINED_CHARACTERS = 200_000
+"""Of a longer value, the validator names the first fault."""
 
 
 class Traits(Struct, frozen=True, forbid_unknown_fields=True):
@@ -63,21 +65,28 @@ class Interface:
     def explain(self, name: str, value: Any) -> str:
         """Why a value does not fit. jsonschema is a hundred times slower than the validator, and words it better."""
         import jsonschema
+        import jsonschema_rs
 
-        checker = jsonschema.Draft202012Validator(self.schema(name))
         try:
+            if len(repr(value)) > _MAX_EXPLAINED_CHARACTERS:
+                jsonschema_rs.Draft202012Validator(self.schema(name)).validate(value)
+            checker = jsonschema.Draft202012Validator(self.schema(name))
             error = jsonschema.exceptions.best_match(checker.iter_errors(value))
         except RecursionError:
             return "it is nested too deeply"
-        if error is None:
-            return f"it does not fit the schema {name}"
-        message = error.message if len(error.message) < 240 else f"{error.message[:120]} ... {error.message[-100:]}"
-        return f"at {error.json_path}: {message}"
+        except jsonschema_rs.ValidationError as first:
+            path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first.instance_path)
+            return _located(f"${path}", first.message)
+        return _located(error.json_path, error.message) if error else f"it does not fit the schema {name}"
 
     def _validator(self, name: str) -> Callable[[Any], bool]:
         import jsonschema_rs
 
         return jsonschema_rs.Draft202012Validator(self.schema(name)).is_valid
+
+
+def _located(path: str, message: str) -> str:
+    return f"at {path}: {message if len(message) < 240 else f'{message[:120]} ... {message[-100:]}'}"
 
 
 @cache

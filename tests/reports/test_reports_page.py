@@ -5,7 +5,8 @@ import re
 import pytest
 
 from statecert.models.trace import MAX_TIMES, Step
-from statecert.reports.files import MAX_FILE_BYTES, MAX_NESTING
+from statecert.reports.files import MAX_FILE_BYTES
+from statecert.reports.json_limits import MAX_CONTAINERS, MAX_NESTING, MAX_STEPS, MAX_VALUES
 from statecert.reports.result import EXIT_CODES
 from statecert.reports.schema import report_schema
 from statecert.reports.trace_file import TraceFile
@@ -19,6 +20,7 @@ def test_every_field_limit_and_exit_code_is_on_the_page():
     fields = {field for kind in report_schema()["$defs"].values() for field in kind["properties"]}
     assert not {*fields, *TraceFile.__struct_fields__, *Step.__struct_fields__} - set(re.findall(r"`(\w+)`", PAGE))
     facts = [f"up to {MAX_TIMES:,}", f"over {MAX_FILE_BYTES >> 20} MiB", f"more than {MAX_NESTING} deep"]
+    facts += [f"{MAX_CONTAINERS:,} lists and objects", f"{MAX_VALUES:,} values", f"{MAX_STEPS:,} steps"]
     facts += [f"| {code} | `{verdict}` |" for verdict, code in EXIT_CODES.items()]
     assert [fact for fact in facts if fact not in PAGE] == []
 
