@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 CONTRACT_VERSION = 1
 
@@ -40,8 +41,8 @@ class Rule(Struct, frozen=True):
 COMMON_RULES = (
     Rule(WELL_FORMED, "Every reply must fit its schema, and a well-formed request must get no protocol error."),
     Rule(RESPONSIVE, "Every call must be answered in time. Only a registry write may wait for a held update."),
-    Rule(REFUSAL_IS_CLEAN, "A refused call must change nothing, at once or later."),
 )
+REFUSAL_RULE = Rule(REFUSAL_IS_CLEAN, "A refused call must change nothing, at once or later.")
 LINEARIZABLE_RULE = Rule(
     LINEARIZABLE,
     "Overlapping calls, from one process or two, must have an order that the model accepts and that respects "
@@ -54,3 +55,8 @@ DURABLE_RULE = Rule(
     "or not at all.",
     needs="durable",
 )
+
+
+def needing(calls: tuple[str, ...], *rules: Rule) -> list[Rule]:
+    """Rules that every suite has, with the calls that they need in one suite."""
+    return [replace(rule, calls=calls) for rule in rules]

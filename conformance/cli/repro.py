@@ -28,6 +28,7 @@ def repro(trace: Path, recorded: bool, suites: Catalogue, connection: Connection
     """Run a saved trace again, ten times. It takes the targets of `run`."""
     if recorded and (connection.target or connection.command):
         raise click.UsageError("--recorded uses no backend. Leave the target out.")
+    trace = trace.absolute()  # A backend may move to another folder.
     # First, since a backend may bring the trace's suite with it.
     target = connection.resolve(suites)
     saved = load_trace(trace, suites)

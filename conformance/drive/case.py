@@ -200,7 +200,7 @@ class Case:
 
     def _take(self, step: Step) -> None:
         method, args, held = step.call, step.args, self.held
-        if step.process and (self._belongs_to_first(step) or self._second_may_be_stuck()):
+        if step.process and (self._belongs_to_first(step) or self._is_local(step) or self._second_may_be_stuck()):
             step = replace(step, process=0)
         special = step.process or step.kill_after_us is not None or not self._staging.isdisjoint(args)
         if (special or method in ENGINE_STEPS or self._bench.absent) and method != RELEASE and self._bench.lacks(step):
@@ -251,6 +251,10 @@ class Case:
         if step.call in ENGINE_STEPS or "hold" in step.args or step.kill_after_us is not None:
             return True
         return not self._interface.handle_params.isdisjoint(step.args) or self._is_setting(step)
+
+    def _is_local(self, step: Step) -> bool:
+        traits = self._interface.calls.get(step.call)
+        return traits is not None and traits.local
 
     def _second_may_be_stuck(self) -> bool:
         """It knows nothing of the hold. So it may read no further while its write waits, and attaching may wait too."""
@@ -333,6 +337,8 @@ class Case:
         lanes: dict[int, list[tuple[Event, Call]]] = {}
         chosen: list[Call] = []
         for step in steps:
+            if self._is_local(step):
+                step = replace(step, process=0)
             call = self._overlapping_call(step, chosen)
             if call:
                 chosen.append(call)

@@ -17,7 +17,6 @@ class SuiteResults:
         self.hits: Counter[str] = Counter()
         self.counts: Counter[str] = Counter()
         self._name, self._selection, self._minimum_hits = triage.bench.suite.name, selection, minimum_hits
-        self._optional: frozenset[str] = getattr(self.bench.suite, "optional", frozenset())
 
     def record(self, outcome: Outcome) -> None:
         answered = max(len(outcome.events) - (outcome.failure is not None), 0)
@@ -33,7 +32,7 @@ class SuiteResults:
         for rule_id, rule in self.bench.suite.rules.items():
             hits = 0 if self._never_held(rule) else self.hits[rule.name]
             missing = rule.needs if rule.needs not in self.bench.capabilities else None
-            absent = [] if missing else rule.lacks(self.bench.absent)
+            absent = [] if missing else self._absent_for(rule, hits)
             status: Status = "passed" if hits >= self._minimum_hits else "untested"
             if rule.name not in selected:
                 status, missing, absent = "skipped", None, []
@@ -43,7 +42,11 @@ class SuiteResults:
                 # Holds are part of core: without them the verdict cannot be a pass.
                 status = "untested" if missing == "hold" or self._selection.only else "unsupported"
             elif absent:
-                status = "untested" if self._selection.only and self._optional.issuperset(absent) else "unsupported"
+                status = (
+                    "untested"
+                    if self._selection.only and self.bench.suite.optional.issuperset(absent)
+                    else "unsupported"
+                )
             yield RuleResult(rule_id, rule.level, status, hits, missing, self._on_the_wire(absent))
 
     def absent_calls(self) -> list[str]:
@@ -78,9 +81,14 @@ class SuiteResults:
     def _on_the_wire(self, calls: Iterable[str]) -> list[str]:
         return sorted(map(self.bench.suite.wire_name, calls))
 
+    def _absent_for(self, rule: Rule, hits: int) -> list[str]:
+        """A rule that any write would exercise names none."""
+        absent, writes = self.bench.absent, self.bench.suite.model.writes
+        return rule.lacks(absent) or (list(writes) if hits < self._minimum_hits and writes <= absent else [])
+
     def _calls_to_write(self) -> list[str]:
         """The absent calls that are not optional, unless every rule that needs one was left out."""
-        required = self.bench.absent - self._optional
+        required = self.bench.absent - self.bench.suite.optional
         unnamed = required.difference(*(rule.lacks(required) for rule in self.bench.suite.rules.values()))
         calls = self._on_the_wire(required)
         return calls if unnamed or any(call in calls for rule in self.rules() for call in rule.absent) else []

@@ -4,14 +4,14 @@ import re
 import tempfile
 import threading
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from statecert.protocol.backend import Backend, Json
 from statecert.protocol.calls import PROTOCOL_VERSION, Interface, Traits, bundled_suites, find_call
 from statecert.transports.codec import describe
-from statecert.transports.holds import HELD, HeldCall, linger, no_pause
+from statecert.transports.holds import HELD, HeldCall, linger, no_pause, with_switches
 from statecert.transports.link import NotImplementedCall
 from statecert.transports.threads import settled
 
@@ -82,7 +82,7 @@ class _Attachment:
             self.arguments[name] = arguments
         try:
             if not pauses:
-                result = method(**arguments)
+                result = with_switches(partial(method, **arguments)) if "overlaps" in params else method(**arguments)
             elif params.get("hold"):
                 return self._hold(method, arguments)
             else:

@@ -156,6 +156,7 @@ def finding_of(bench: Bench, miss: Miss, reproduced: int, attempts: int) -> tupl
         expected=clipped(miss.expected, 400),
         problem="\n".join(filter(None, (*lines, f"Got: {miss.reply}"))),
         in_adapter=True,
+        suite_reference=suite.reference or "",
     )
     steps, history = outcome.trace.steps, tuple(outcome.tape)
     saved = TraceFile(

@@ -1,31 +1,45 @@
 """The rules of the registry suite."""
 
-from statecert.models.rules import COMMON_RULES, DURABLE_RULE, LINEARIZABLE_RULE, Rule
+from statecert.models.rules import COMMON_RULES, DURABLE_RULE, LINEARIZABLE_RULE, REFUSAL_RULE, Rule, needing
 
 RULES = (
-    Rule("starts-at-one", "A new registry must be at version 1, with the content that it was given."),
+    Rule(
+        "starts-at-one", "A new registry must be at version 1, with the content that it was given.", calls=("snapshot",)
+    ),
     Rule(
         "monotonic",
         "Each successful write must answer the previous version plus one, and no read may go backwards.",
+        calls=("version",),
     ),
-    Rule("publishes-whole", "A read must show exactly the content of the version that it names."),
+    Rule(
+        "publishes-whole",
+        "A read must show exactly the content of the version that it names.",
+        calls=("replace", "snapshot"),
+    ),
     Rule(
         "failed-update-invisible",
         "A failed update must answer update_failed, use no number, leak no edit and block no later writer.",
+        calls=("update", "snapshot"),
     ),
-    Rule("snapshot-immutable", "A kept snapshot must keep its version, content and ids."),
+    Rule("snapshot-immutable", "A kept snapshot must keep its version, content and ids.", calls=("snapshot", "kept")),
     Rule(
         "readers-not-blocked",
         "While an update is held, reads must be answered and show none of its edits.",
         needs="hold",
+        calls=("update", "snapshot"),
     ),
     Rule(
         "no-lost-update",
         "A write sent while an update is held must wait for it, or go first and be built upon.",
         needs="hold",
+        calls=("update", "snapshot"),
     ),
-    Rule("content-ids", "An id must be the specified hash of its agent's prompt or its tool, or null if unknown."),
+    Rule(
+        "content-ids",
+        "An id must be the specified hash of its agent's prompt or its tool, or null if unknown.",
+        calls=("ids",),
+    ),
     *COMMON_RULES,
-    LINEARIZABLE_RULE,
-    DURABLE_RULE,
+    *needing(("update", "snapshot"), REFUSAL_RULE),
+    *needing(("snapshot",), LINEARIZABLE_RULE, DURABLE_RULE),
 )

@@ -1,71 +1,97 @@
 """The rules of the replay suite."""
 
-from statecert.models.rules import COMMON_RULES, DURABLE_RULE, Rule
+from statecert.models.rules import COMMON_RULES, DURABLE_RULE, REFUSAL_RULE, Rule, needing
+
+_PREPARING = ("put_cassette", "prepare")
 
 RULES = (
     Rule(
         "validates-first",
         "A valid batch must be accepted. An invalid one must be refused for a fault that it has, with nothing written.",
+        calls=(*_PREPARING, "dump"),
     ),
     Rule(
         "one-target",
         "Registrations must share one workspace, user and profile, have ids that are not blank once trimmed, "
         "and each match a different cassette's manifest.",
+        calls=(*_PREPARING, "dump"),
     ),
-    Rule("fresh-workspace", "An existing workspace must be refused, and no other workspace may be touched."),
-    Rule("profile-enforced", "State that is outside the profile, or not portable, must be refused and never dropped."),
+    Rule(
+        "fresh-workspace",
+        "An existing workspace must be refused, and no other workspace may be touched.",
+        calls=(*_PREPARING, "dump"),
+    ),
+    Rule(
+        "profile-enforced",
+        "State that is outside the profile, or not portable, must be refused and never dropped.",
+        calls=(*_PREPARING, "dump"),
+    ),
     Rule(
         "restores-initial",
         "A new workspace must hold exactly the merged initial states of the cassettes in continue mode.",
+        calls=(*_PREPARING, "dump"),
     ),
     Rule(
         "merge",
         "Equal shared workflows and issues must appear once, and unequal ones be refused, in any order of "
         "registrations.",
+        calls=(*_PREPARING, "dump"),
     ),
-    Rule("rewrites", "Target rewrites must act once, at any depth, on both states of their own cassette only."),
+    Rule(
+        "rewrites",
+        "Target rewrites must act once, at any depth, on both states of their own cassette only.",
+        calls=(*_PREPARING, "dump", "verify"),
+    ),
     Rule(
         "portable-paths",
         "${REPLAY_CWD} must resolve under the anchor, escapes must be refused, prose must be left alone, "
         "and verify must pass under any anchor.",
+        calls=(*_PREPARING, "dump", "verify"),
     ),
     Rule(
         "owner-bound",
         "Every restored session must belong to the registering user, and no captured state may hold the user or "
         "workspace id.",
+        calls=(*_PREPARING, "dump", "capture"),
     ),
     Rule(
         "verify-accepts",
         "Capture must give a root's state, and equivalent state must match: renamed ids in the same order, extra "
         "settings, another order of keys.",
+        calls=(*_PREPARING, "put_state", "capture", "verify"),
     ),
     Rule(
         "verify-detects",
         "Any meaningful edit must fail verify, with the path of the difference. Verify must change nothing, "
         "and refuse unknown cassettes.",
+        calls=(*_PREPARING, "put_state", "verify", "dump"),
     ),
     Rule(
         "prepare-atomic",
         "A prepare that fails, on its input or between writes, must leave nothing, and a retry must work.",
         level="strict",
+        calls=(*_PREPARING, "dump"),
     ),
     Rule(
         "restores-all-valid",
         "A message without a turn must be restored. Parent cycles and repeated message ids must be refused before "
         "any write.",
         level="strict",
+        calls=(*_PREPARING, "dump"),
     ),
     Rule(
         "merge-order-free",
         "Two copies of a session with different settings must be refused cleanly, in either order.",
         level="strict",
+        calls=(*_PREPARING, "dump"),
     ),
     Rule(
         "verify-exact",
         "Text that equals an id, a nested settings key and ids inside lists must change no verdict. "
         "Capture and verify must keep the order of a workflow's issues.",
         level="strict",
+        calls=(*_PREPARING, "put_state", "verify"),
     ),
     *COMMON_RULES,
-    DURABLE_RULE,
+    *needing((*_PREPARING, "dump"), REFUSAL_RULE, DURABLE_RULE),
 )
