@@ -110,7 +110,7 @@ def test_many_jobs_make_no_larger_a_report(passing):
 @pytest.mark.parametrize("seconds", [1, 8 * 3600])
 def test_a_job_of_any_length_keeps_a_few_samples_evenly_spread(monkeypatch, seconds):
     now = 0.0
-    monkeypatch.setattr(deadlines, "time", type("Clock", (), {"monotonic": lambda: now}))
+    monkeypatch.setattr(deadlines, "_now", lambda: now)
     sampler = Sampler(lambda: Sample(now, 0, {}, 0))
     for tick in range(1, 20_001):
         now = seconds * tick / 20_000
