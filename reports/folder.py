@@ -37,6 +37,8 @@ def make_folder(folder: Path) -> None:
 def write_traces(result: Result, folder: Path) -> None:
     for path, saved in result.traces.items():
         write_atomically(folder / path, trace_bytes(saved))
+    for path, text in result.scripts.items():
+        write_atomically(folder / path, text.encode())
 
 
 def write_folder(result: Result, folder: Path) -> None:
@@ -49,6 +51,8 @@ def write_folder(result: Result, folder: Path) -> None:
     write_atomically(folder / "report.html", report_html(report, folder).encode())
     for path in earlier:
         _set_aside(path, folder / _EARLIER)
+        if (script := folder / "scripts" / f"{path.stem}.py").is_file():
+            _set_aside(script, folder / _EARLIER)
 
 
 def _earlier_traces(report: Report, folder: Path) -> list[Path]:

@@ -1,5 +1,7 @@
 """The result of a job, as data. `report.json` is exactly this."""
 
+from collections.abc import Callable
+from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -51,6 +53,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     """The length of the minimal trace."""
     trace: str
     """Its path inside the output folder."""
+    script: str = ""
+    """The path there of a program that shows the fault without statecert. Only a framework's store has one."""
     reproduced: int
     attempts: int
     setup: str
@@ -156,6 +160,8 @@ class Result(Struct, frozen=True):
     report: Report
     traces: dict[str, TraceFile] = {}
     """By `Finding.trace`."""
+    scripts: dict[str, str] = {}
+    """By `Finding.script`."""
 
 
 def verdict_of(rules: list[RuleResult], incomplete: bool, error: str | None) -> Verdict:
@@ -179,7 +185,18 @@ def judged(report: Report) -> Report:
 
 def revised(result: Result, **fields: Any) -> Result:
     """The result with other values for these fields of its report, judged again."""
-    return Result(judged(replace(result.report, **fields)), result.traces)
+    return replace(result, report=judged(replace(result.report, **fields)))
+
+
+def with_scripts(result: Result, script_of: Callable[[TraceFile], str]) -> Result:
+    """Each finding for which `script_of` gives a text gets that as its script."""
+    findings, scripts = [], dict[str, str]()
+    for finding in result.report.findings:
+        text = script_of(result.traces[finding.trace]) if finding.trace in result.traces else ""
+        path = f"scripts/{PurePosixPath(finding.trace).stem}.py" if text else ""
+        findings.append(replace(finding, script=path))
+        scripts |= {path: text} if text else {}
+    return replace(result, report=replace(result.report, findings=findings), scripts=scripts)
 
 
 def with_incident(result: Result, incident: str) -> Result:

@@ -15,6 +15,10 @@ def reproduce_command(report: Report, finding: Finding, folder: Path) -> str:
     return f"statecert repro {shlex.join([str(folder / finding.trace), *suite])} {report.target}"
 
 
+def script_command(finding: Finding, folder: Path) -> str:
+    return f"python {shlex.quote(str(folder / finding.script))}"
+
+
 def show_report(report: Report, folder: Path | None) -> str:
     """`folder` is where the traces are, if they were saved."""
     blocks = []
@@ -25,6 +29,7 @@ def show_report(report: Report, folder: Path | None) -> str:
         blocks.append(show_rules(report.rules))
     for finding in report.findings:
         command = f"\n\nReproduce: {reproduce_command(report, finding, folder)}" if folder else ""
+        command += f"\nWithout statecert: {script_command(finding, folder)}" if folder and finding.script else ""
         blocks.append(show_finding(finding) + command + _standing(finding))
     for heading, entries in (
         ("Fixed", [f"{fixed.rule}   fingerprint {fixed.fingerprint}" for fixed in report.fixed]),

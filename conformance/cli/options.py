@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
+from statecert.cli.claims import claim_options
 from statecert.suites import Catalogue
 from statecert.transports.targets import Connection
 
@@ -60,6 +61,7 @@ class TargetCommand(click.Command):
                 help="Send this header to an HTTP target. STATECERT_HEADERS holds more, one to a line.",
             ),
             click.Option(["--ca-file"], metavar="FILE", help="Trust these certificates, and no others, for HTTPS."),
+            *claim_options(),
         ]
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:

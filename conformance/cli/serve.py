@@ -3,13 +3,14 @@ import sys
 
 import click
 
-from statecert.protocol.calls import bundled_suites
+from statecert.cli.claims import claim_options
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.factories import find_factory, make_backend
+from statecert.transports.importing import is_reference
 from statecert.transports.stdio_server import StdioServer, claim_stdout
 
 
-@click.command()
+@click.command(params=claim_options())
 @click.argument("target")
 @click.option("--stdio", is_flag=True, help="Speak the protocol on stdin and stdout.")
 @click.option("--port", type=click.IntRange(0, 65535), help="Speak it over HTTP on this port; 0 picks a free one.")
@@ -17,7 +18,9 @@ from statecert.transports.stdio_server import StdioServer, claim_stdout
 @click.option(
     "--suite", "suites", multiple=True, metavar="MODULE:NAME", help="Load this suite, which is not installed."
 )
-def serve(target: str, suites: tuple[str, ...], stdio: bool, port: int | None, host: str | None) -> None:
+def serve(
+    target: str, suites: tuple[str, ...], stdio: bool, port: int | None, host: str | None, durable: bool, shared: bool
+) -> None:
     """Serve a Python backend as an adapter.
 
     TARGET is memory, sqlite, postgresql://... or package.module:factory.
@@ -25,22 +28,25 @@ def serve(target: str, suites: tuple[str, ...], stdio: bool, port: int | None, h
     if stdio == (port is not None):
         raise click.UsageError("Say how to serve: either --stdio or --port N.")
     if port is not None:
-        _serve_http(_dispatcher(target, suites), host or "127.0.0.1", port)
+        _serve_http(_dispatcher(target, suites, durable, shared), host or "127.0.0.1", port)
     elif host is not None:
         raise click.UsageError("--host goes with --port.")
     else:
         output = claim_stdout()
-        StdioServer(_dispatcher(target, suites), output).serve(sys.stdin.buffer)
+        StdioServer(_dispatcher(target, suites, durable, shared), output).serve(sys.stdin.buffer)
 
 
-def _dispatcher(target: str, suites: tuple[str, ...]) -> Dispatcher:
-    backend = make_backend(find_factory(target))
-    if not suites and set(backend.suites) <= bundled_suites().keys():
-        return Dispatcher(backend)
-    # Imported here, since reading the entry points would slow the start that follows every kill.
+def _dispatcher(target: str, suites: tuple[str, ...], durable: bool, shared: bool) -> Dispatcher:
+    is_bundled = not is_reference(target) or target.startswith("statecert.bugs:")
+    if is_bundled and not (suites or durable or shared):
+        return Dispatcher(make_backend(find_factory(target)))
+    # Imported here, since they would slow the start that follows every kill.
     from statecert.suites import Catalogue
+    from statecert.transports.targets import claims_of
 
-    return Dispatcher(backend, Catalogue(suites).interfaces_for(backend))
+    catalogue = Catalogue(suites)
+    backend = catalogue.find_backend(target, claims_of(durable, shared)).backend
+    return Dispatcher(backend, catalogue.interfaces_for(backend))
 
 
 def _serve_http(dispatcher: Dispatcher, host: str, port: int) -> None:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from statecert.errors import SetupError
-from statecert.reports.files import read_json
-from statecert.reports.result import Report, Result
+from statecert.reports.files import read_json, read_text
+from statecert.reports.merging import merged
+from statecert.reports.result import Report, Result, with_scripts
 from statecert.reports.text import clipped
 from statecert.reports.trace_file import TraceFile
 
 _TRACE_PATH = re.compile(r"traces/\w[\w.-]{0,200}\.json", re.ASCII)
+_SCRIPT_PATH = re.compile(r"scripts/\w[\w.-]{0,200}\.py", re.ASCII)
 
 _MUST_AGREE: dict[str, Callable[[Report], str | None]] = {
     "targets": lambda report: report.target,
@@ -33,10 +35,23 @@ def read_jobs(folders: Sequence[Path]) -> list[Result]:
     return results
 
 
+def merged_jobs(folders: Sequence[Path]) -> Result:
+    jobs = read_jobs(folders)
+    scripts = {
+        id(job.traces[finding.trace]): job.scripts[finding.script]
+        for job in jobs
+        for finding in job.report.findings
+        if finding.trace and finding.script in job.scripts
+    }
+    return with_scripts(merged(jobs), lambda saved: scripts.get(id(saved), ""))
+
+
 def _read_job(folder: Path) -> Result:
     report = read_json(folder / "report.json", Report, "report")
     paths = [finding.trace for finding in report.findings if finding.trace]
     if not all(map(_TRACE_PATH.fullmatch, paths)):
         cause = f"The report {folder / 'report.json'} is damaged: it names a trace that is not in traces/."
         raise SetupError(cause, "Restore it, or run the job that wrote it again.")
-    return Result(report, {path: read_json(folder / path, TraceFile, "trace file") for path in paths})
+    scripts = [finding.script for finding in report.findings if _SCRIPT_PATH.fullmatch(finding.script)]
+    traces = {path: read_json(folder / path, TraceFile, "trace file") for path in paths}
+    return Result(report, traces, {path: read_text(folder / path, "script") for path in scripts})

@@ -21,7 +21,7 @@ from statecert.jobs.output import Output
 from statecert.jobs.runner import Progress, run_job
 from statecert.jobs.selection import Selection
 from statecert.reports.folder import write_folder
-from statecert.reports.result import NO_WIRE_CHECK, STOPPED, Result, revised, with_incident
+from statecert.reports.result import NO_WIRE_CHECK, STOPPED, Result, revised, with_incident, with_scripts
 from statecert.transports.targets import Connection, Target
 
 
@@ -78,7 +78,8 @@ class Session(Struct, frozen=True, kw_only=True):
         elif target.is_http:
             output.save_progress(result)
             result = with_wire_check(result, target, self.connection, self.selection, budget)
-        return output.concluded(result)
+        result = output.concluded(result)
+        return with_scripts(result, target.script) if target.script else result
 
     def _work(self, target: Target, settings: Settings, budget: Budget, tell: Callable[[Progress], None]) -> Result:
         connection = self.connection

@@ -84,9 +84,7 @@ class Binding:
             own.mkdir(exist_ok=True)
         with ExitStack() as stack:
             made = settled(self._opener(folder=own, store=store, resume=resume))
-            subject = entered(made, stack)
-            if self._closer is None and not is_context_manager(made) and hasattr(subject, "close"):
-                stack.callback(lambda: settled(subject.close()))
+            subject = entered(made, stack, closes=self._closer is None)
             return _BoundStore(self, subject, partial(self._close, subject, stack.pop_all(), own))
 
     def answer(self, subject: Any, method: str, /, **args: Any) -> Any:
@@ -135,19 +133,24 @@ class _BoundStore:
             setattr(self, method, partial(binding.answer, subject, method))
 
 
-def is_context_manager(made: Any) -> bool:
-    return isinstance(made, AbstractContextManager | AbstractAsyncContextManager)
+def entered(made: Any, stack: ExitStack, closes: bool) -> Any:
+    """What a context manager of either kind gives, to be left when the stack closes. Anything else is given as it is.
 
-
-def entered(made: Any, stack: ExitStack) -> Any:
-    """What a context manager of either kind gives, to be left when the stack closes. Anything else as it is."""
+    With `closes`, its own `aclose` or `close` is called then.
+    """
     inside = None
     if isinstance(made, AbstractAsyncContextManager):
         inside = settled(made.__aenter__())
         stack.callback(lambda: settled(made.__aexit__(None, None, None)))
     elif isinstance(made, AbstractContextManager):
         inside = stack.enter_context(made)
+    elif closes and (closer := closer_of(made)):
+        stack.callback(lambda: settled(getattr(made, closer)()))
     return made if inside is None else inside
+
+
+def closer_of(made: Any) -> str | None:
+    return next((name for name in ("aclose", "close") if hasattr(made, name)), None)
 
 
 def _reply(result: Any, method: str, place: Place) -> Json:

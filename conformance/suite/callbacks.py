@@ -23,8 +23,11 @@ class Callback:
 
     def __call__(self, *positional: Any, args: Mapping[str, Any] = {}, **extras: Any) -> Any:
         """`**kwargs` gathers the call's `args`, but never the `extras`."""
-        chosen = {name: value for name, value in args.items() if self._takes_the_rest or name in self.names}
+        chosen = {name: value for name, value in args.items() if self.takes(name)}
         return self.function(*positional, **chosen, **{name: extras[name] for name in self.names if name in extras})
+
+    def takes(self, argument: str) -> bool:
+        return self._takes_the_rest or argument in self.names
 
     def guarded(self, subject: str, *positional: Any, args: Mapping[str, Any] = {}, **extras: Any) -> Any:
         """For a function that touches no backend, so that whatever it raises is the suite's mistake."""

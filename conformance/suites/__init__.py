@@ -5,15 +5,18 @@ up among the entry points, so neither can have a module of its choice imported.
 """
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
+from statecert.adapters.stores import find_backend
 from statecert.errors import SetupError
 from statecert.protocol.backend import Backend
 from statecert.protocol.calls import Interface
 from statecert.suite.suite import Suite
+from statecert.transports.factories import Factory
 from statecert.transports.importing import imported, importing, is_reference, reference_to
+from statecert.transports.targets import Found
 
 GROUP = "statecert.suites"
 CONTRACTS = ("permissions", "registry", "fork", "replay")
@@ -79,6 +82,9 @@ class Catalogue(Mapping[str, Suite]):
     def references(self) -> list[str]:
         """What another process needs to load those that were asked for."""
         return [reference for name in self.named if (reference := _reference(self[name]))]
+
+    def find_backend(self, target: str | Factory, claims: Sequence[str]) -> Found:
+        return find_backend(target, claims, self.__getitem__)
 
     def references_for(self, backend: Backend) -> list[str] | None:
         """What another process needs to serve it. None if it could not find one of the backend's suites."""

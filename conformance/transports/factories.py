@@ -1,7 +1,8 @@
 """Finding a Python backend by name."""
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 from statecert.backends.sql.postgresql_url import postgresql_url
@@ -42,8 +43,22 @@ def find_factory(name: str) -> Factory:
 
 
 def make_backend(factory: Factory) -> Backend:
-    try:
+    with calling_the_factory():
         backend = settled(factory())
+    if missing := lacks_of(backend):
+        cause = f"The factory gave a {type(backend).__name__}, which lacks {', '.join(missing)}."
+        raise SetupError(cause, "A backend has name, version, suites and open(): see statecert.Backend.")
+    return cast(Backend, backend)
+
+
+def lacks_of(backend: object) -> list[str]:
+    return [part for part in ("name", "version", "suites", "open") if not hasattr(backend, part)]
+
+
+@contextmanager
+def calling_the_factory() -> Iterator[None]:
+    try:
+        yield
     except SetupError:
         raise
     except (Exception, SystemExit) as error:
@@ -51,8 +66,3 @@ def make_backend(factory: Factory) -> Backend:
         raise SetupError(
             f"The backend's factory raised {summary}\n{frames.rstrip()}", "Fix it and run again."
         ) from None
-    missing = [part for part in ("name", "version", "suites", "open") if not hasattr(backend, part)]
-    if missing:
-        cause = f"The factory gave a {type(backend).__name__}, which lacks {', '.join(missing)}."
-        raise SetupError(cause, "A backend has name, version, suites and open(): see statecert.Backend.")
-    return cast(Backend, backend)

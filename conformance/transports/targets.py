@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from statecert.backends.sql.postgresql_url import URL_VARIABLE, passwords_in, postgresql_url
 from statecert.errors import SetupError
 from statecert.protocol.backend import Backend
 from statecert.protocol.calls import PROTOCOL_VERSION, Interface
+from statecert.reports.trace_file import TraceFile
 from statecert.transports.factories import Factory, find_factory, make_backend
 from statecert.transports.importing import reference_to
 from statecert.transports.in_process import InProcessLink
@@ -31,6 +33,19 @@ _SQLITE_PACE, _POSTGRESQL_PACE, _HTTP_PACE = 0.5, 0.15, 0.2
 _START_SECONDS = 30.0
 
 
+Script = Callable[[TraceFile], str]
+"""Writes a finding as a program that needs only the store's own package."""
+
+
+class Found(Struct, frozen=True):
+    """What a Python factory turned out to give."""
+
+    backend: Backend
+    factory: Factory
+    """Gives a backend, even where the user's gives a framework's store."""
+    script: Script | None = None
+
+
 class Target(Struct, frozen=True):
     arguments: tuple[str, ...]
     """How it is named on a command line. Show it only through `label`."""
@@ -39,6 +54,7 @@ class Target(Struct, frozen=True):
     """The share of the default effort that suits this transport."""
     secrets: tuple[str, ...] = ()
     is_http: bool = False
+    script: Script | None = None
 
     @property
     def label(self) -> str:
@@ -55,6 +71,8 @@ class Target(Struct, frozen=True):
 class Suites(Protocol):
     """The suites that a command can use, as far as a Python backend needs them."""
 
+    def find_backend(self, target: str | Factory, claims: Sequence[str]) -> Found: ...
+
     def references_for(self, backend: Backend) -> list[str] | None: ...
 
     def interfaces_for(self, backend: Backend) -> Mapping[str, Interface]: ...
@@ -69,13 +87,28 @@ class Connection(Struct, frozen=True, kw_only=True):
     wire_log: Path | None = None
     headers: tuple[str, ...] = ()
     ca_file: str | None = None
+    durable: bool = False
+    shared: bool = False
 
     def __repr__(self) -> str:
         # A traceback that shows its arguments must not show credentials.
         return "Connection(...)"
 
     def resolve(self, suites: Suites | None = None) -> Target:
-        return resolve_target(self.target, self.command, self.headers, self.ca_file, suites)
+        return resolve_target(
+            self.target, self.command, self.headers, self.ca_file, suites, claims_of(self.durable, self.shared)
+        )
+
+
+def claims_of(durable: bool, shared: bool) -> list[str]:
+    """The capabilities that the user claims for a framework's store, which cannot declare any itself."""
+    return ["durable"] * durable + ["shared"] * shared
+
+
+def misplaced(claims: Sequence[str]) -> SetupError:
+    return SetupError(
+        f"--{claims[0]} is for a framework's own store.", "Leave it out: a backend declares its capabilities."
+    )
 
 
 def resolve_target(
@@ -84,7 +117,10 @@ def resolve_target(
     headers: Sequence[str] = (),
     ca_file: str | None = None,
     suites: Suites | None = None,
+    claims: Sequence[str] = (),
 ) -> Target:
+    if claims and (not name or is_http(name) or postgresql_url(name)):
+        raise misplaced(claims)
     if command and name:
         raise SetupError("Both a TARGET and a command after `--` were given.", "Give one of them.")
     if name and is_http(name):
@@ -97,34 +133,40 @@ def resolve_target(
     if url := postgresql_url(name):
         return _postgresql_target(name, url)
     folder = os.getcwd()
-    factory = find_factory(name)
-    backend = make_backend(factory)
-    interfaces = suites.interfaces_for(backend) if suites else {}
-    if _needs_a_process(backend) and (references := suites.references_for(backend) if suites else []) is not None:
+    found = suites.find_backend(name, claims) if suites else found_as_it_is(find_factory(name))
+    interfaces = suites.interfaces_for(found.backend) if suites else {}
+    references = suites.references_for(found.backend) if suites else []
+    if _needs_a_process(found.backend) and references is not None:
         # The backend may have moved to another folder, where its own processes could not import it.
         os.chdir(folder)
-        return served_target(name, references)
-    return factory_target(factory, name, interfaces)
+        return replace(served_target(name, references, claims=claims), script=found.script)
+    return replace(factory_target(found.factory, name, interfaces), script=found.script)
 
 
-def any_target(target: Factory | str | Sequence[str], suites: Suites, in_process: bool = False) -> Target:
+def found_as_it_is(factory: Factory) -> Found:
+    return Found(make_backend(factory), factory)
+
+
+def any_target(
+    target: Factory | str | Sequence[str], suites: Suites, in_process: bool = False, claims: Sequence[str] = ()
+) -> Target:
     """A backend's factory, a TARGET as on the command line, or the command of a stdio adapter.
 
     With `in_process`, a factory is never served from a process of its own.
     """
     if isinstance(target, str):
-        return resolve_target(target, suites=suites)
+        return resolve_target(target, suites=suites, claims=claims)
     if not callable(target):
-        return resolve_target(None, target)
-    backend, name = make_backend(target), reference_to(target)
-    interfaces = suites.interfaces_for(backend)
-    references = suites.references_for(backend) if _needs_a_process(backend) and not in_process else None
+        return resolve_target(None, target, claims=claims)
+    found, name = suites.find_backend(target, claims), reference_to(target)
+    interfaces = suites.interfaces_for(found.backend)
+    references = suites.references_for(found.backend) if _needs_a_process(found.backend) and not in_process else None
     if name and references is not None:
-        served = served_target(name, references, {"PYTHONPATH": os.pathsep.join(sys.path)})
+        served = served_target(name, references, {"PYTHONPATH": os.pathsep.join(sys.path)}, claims)
         if _starts(served):
-            return served
+            return replace(served, script=found.script)
     unnamed = f"{target.__module__}:{getattr(target, '__qualname__', 'factory')}"
-    return factory_target(target, name or unnamed, interfaces)
+    return replace(factory_target(found.factory, name or unnamed, interfaces), script=found.script)
 
 
 def _needs_a_process(backend: Backend) -> bool:
@@ -152,10 +194,15 @@ def factory_target(factory: Factory, name: str, interfaces: Mapping[str, Interfa
     return Target((name,), lambda: InProcessLink(make_backend(factory), interfaces))
 
 
-def served_target(name: str, suites: Sequence[str] = (), environment: Mapping[str, str] = {}) -> Target:
+def served_target(
+    name: str, suites: Sequence[str] = (), environment: Mapping[str, str] = {}, claims: Sequence[str] = ()
+) -> Target:
     """A Python backend in processes of its own, which can be killed and can run two at a time."""
-    command = [*_serving(name), *(f"--suite={reference}" for reference in suites)]
-    return Target((name,), lambda: StdioLink(command, environment), pace=_SQLITE_PACE if name == "sqlite" else 0.7)
+    flags = [f"--{claim}" for claim in claims]
+    command = [*_serving(name), *flags, *(f"--suite={reference}" for reference in suites)]
+    return Target(
+        (name, *flags), lambda: StdioLink(command, environment), pace=_SQLITE_PACE if name == "sqlite" else 0.7
+    )
 
 
 def _serving(name: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""Backends that nobody has to write: a framework's own store is recognised, and bound to its suite."""
