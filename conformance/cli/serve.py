@@ -7,7 +7,7 @@ from statecert.cli.claims import claim_options
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.factories import find_factory, make_backend
 from statecert.transports.importing import is_reference
-from statecert.transports.stdio_server import StdioServer, claim_stdout
+from statecert.transports.stdio_server import StdioServer, claim_stdout, telling_the_client
 
 
 @click.command(params=claim_options())
@@ -33,7 +33,9 @@ def serve(
         raise click.UsageError("--host goes with --port.")
     else:
         output = claim_stdout()
-        StdioServer(_dispatcher(target, suites, durable, shared), output).serve(sys.stdin.buffer)
+        with telling_the_client(output):
+            dispatcher = _dispatcher(target, suites, durable, shared)
+        StdioServer(dispatcher, output).serve(sys.stdin.buffer)
 
 
 def _dispatcher(target: str, suites: tuple[str, ...], durable: bool, shared: bool) -> Dispatcher:

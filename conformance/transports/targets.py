@@ -12,7 +12,7 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from statecert.backends.sql.postgresql_url import URL_VARIABLE, passwords_in, postgresql_url
+from statecert.backends.sql.postgresql_url import URL_VARIABLE, passwords_in, postgresql_url, without_passwords
 from statecert.errors import SetupError
 from statecert.protocol.backend import Backend
 from statecert.protocol.calls import PROTOCOL_VERSION, Interface
@@ -227,7 +227,6 @@ def _postgresql_target(name: str, url: str) -> Target:
         return StdioLink(_serving("postgresql"), {URL_VARIABLE: url})
 
     # Blanking the password `postgres` wherever it occurs would give it away.
-    public = Target((url,), connect).label
-    return Target(
-        (name,), connect, pace=_POSTGRESQL_PACE, secrets=tuple(p for p in passwords_in(url) if p not in public)
-    )
+    public = without_passwords(url)
+    secrets = tuple(password for password in passwords_in(url) if password not in public)
+    return Target((without_passwords(name),), connect, pace=_POSTGRESQL_PACE, secrets=secrets)

@@ -7,6 +7,7 @@ import pytest
 from statecert.backends.sql.postgresql_url import URL_VARIABLE, passwords_in
 from statecert.errors import SetupError
 from statecert.transports.factories import find_factory, make_backend
+from statecert.transports.targets import resolve_target
 from tests.backends.databases import new_database, query, server_url, with_login
 from tests.support import read_report, statecert
 
@@ -57,10 +58,48 @@ def test_no_url_at_all(tmp_path):
     assert f"{URL_VARIABLE} is not set" in error_of("postgresql", tmp_path, {URL_VARIABLE: ""})
 
 
-@pytest.mark.parametrize("password", ["horse@battery", "horse/battery", "horse battery", "horse%zzbattery", "horse\n"])
-def test_a_password_that_breaks_the_url_is_not_shown(password, unreachable):
-    message = refusal_of(unreachable.replace(PASSWORD, password))
-    assert "%40" in message and "horse" not in message and "battery" not in message
+@pytest.mark.parametrize(
+    "password",
+    [
+        *(f"horse{sign}battery" for sign in ("@", "/", " ", "%zz", "\n", "?", "#", "/?user=", "@a/", ",")),
+        "1/horse-battery",
+    ],
+)
+def test_no_part_of_an_awkward_password_is_shown(password, unreachable):
+    url = unreachable.replace(PASSWORD, password)
+    shown = refusal_of(url) + resolve_target(url).label
+    assert "horse" not in shown and "battery" not in shown
+
+
+@pytest.mark.parametrize("setting", ["password=horse battery", "pass%77ord=horse@battery", "password=horse&battery"])
+def test_no_part_of_a_password_in_the_query_is_shown(setting, unreachable):
+    url = f"{unreachable.replace(f'me:{PASSWORD}@', '')}?{setting}&user=me@srv"
+    label = resolve_target(url).label
+    assert "&user=me@srv" in label
+    assert "horse" not in label + refusal_of(url) and "battery" not in label + refusal_of(url)
+
+
+def test_a_password_with_an_at_sign_gets_advice(unreachable):
+    assert "%40" in refusal_of(unreachable.replace(PASSWORD, "horse@battery"))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "postgresql://{host}:{port}/postgres?user={user}&password={password}",
+        "postgres:///postgres?host={host}&port={port}&user={user}&password={password}&application_name=a@b",
+        "postgresql://:{password}@{host}:{port},{host}:{port}/postgres?user={user}&options=-c%20work_mem%3D1MB",
+    ],
+)
+def test_any_url_that_libpq_takes_is_taken(form):
+    server, user = urlsplit(server_url()), f"statecert_test_{secrets.token_hex(4)}@srv"
+    url = form.format(host=server.hostname, port=server.port, user=user, password=PASSWORD)
+    query(server_url(), f"CREATE USER \"{user}\" SUPERUSER PASSWORD '{PASSWORD}'")
+    try:
+        assert make_backend(find_factory(url)).version
+    finally:
+        query(server_url(), f'DROP USER "{user}"')
+    assert resolve_target(url).label.strip("'") == url.replace(PASSWORD, "REDACTED")
 
 
 def test_a_url_of_another_tool_is_not_shown(unreachable):

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from statecert.backends.sql.database import Row
-from statecert.backends.sql.postgresql_url import bad_url, may_split_password, passwords_in
+from statecert.backends.sql.postgresql_url import bad_url, may_split_password
 from statecert.errors import SetupError
 
 try:
@@ -129,7 +129,6 @@ class Server:
 
 
 def _settings(url: str) -> dict[str, Any]:
-    passwords_in(url)
     try:
         given = psycopg.conninfo.conninfo_to_dict(url)
     except (psycopg.Error, UnicodeError):

@@ -11,10 +11,6 @@ URL_VARIABLE = "STATECERT_POSTGRESQL_URL"
 _SCHEMES = ("postgresql://", "postgres://")
 _HOST = r"(?:\[[^\]]*\]|[^/@:?,\[]*)(?::\d*)?"
 _BEFORE_QUERY = re.compile(rf"\w+://(?:[^/@]*@)?+{_HOST}(?:,{_HOST})*(?:/[^?]*)?(?=\?[\w%]+=)")
-_PLAIN_HOST = r"(?:\[[^\s/@\]]+\]|[^\s/@:?,\[]*)(?::\d*)?"
-_PLAIN_URL = re.compile(
-    rf"\w+://(?:[^\s/@:?]*(?::(?P<password>[^\s/@]*))?@)?{_PLAIN_HOST}(?:,{_PLAIN_HOST})*(?:[/?][^\s@]*)?"
-)
 _LOGIN = re.compile(r"\w+://[^:/]*:(.*)@", re.DOTALL)
 _SETTING = re.compile(r"[?&]([\w%]+)=(?=(.*?)(?:&[\w%]+=|\Z))", re.DOTALL)
 _SECRET_SETTING = re.compile("password|secret|_key", re.IGNORECASE)
@@ -37,8 +33,6 @@ def bad_url(problem: str = "The PostgreSQL URL is not valid.") -> SetupError:
 
 def passwords_in(url: str) -> tuple[str, ...]:
     """As written and decoded."""
-    if not _PLAIN_URL.fullmatch(url) or not url.isprintable():
-        raise bad_url()
     written = (url[start:end] for start, end in _password_spans(url))
     return tuple(form for password in written for form in (password, unquote(password)))
 
