@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 
 import hypothesis
 from hypothesis.configuration import set_hypothesis_home_dir
@@ -17,9 +17,10 @@ from msgspec.structs import replace
 
 from statecert.drive.case import Bench
 from statecert.drive.live_port import LivePort
-from statecert.generate.explorer import RandomWalk, explore
+from statecert.generate.explorer import explore
 from statecert.generate.machine import MachineRunner
 from statecert.generate.plan import FUZZ
+from statecert.generate.state_machine import SuiteMachine
 from statecert.jobs.runner import rare_collections
 from statecert.strategies.generator import Reach
 from statecert.suites import SUITES
@@ -74,22 +75,23 @@ def explorer(port, suite, seeds):
 
 
 def machine(port, suite, seeds):
-    """Counts the steps that did something: the ones drawn after a trace is over are free, and are left out."""
+    """Counts the rules that were run. One of replay's is a whole episode."""
     steps = 0
-    advance = RandomWalk.advance
+    take = SuiteMachine._take
 
-    def counted(walk, word):
+    def counted(machine, calls):
         nonlocal steps
         steps += 1
-        advance(walk, word)
+        take(machine, calls)
 
     def work():
-        before, RandomWalk.advance = steps, counted
+        before, SuiteMachine._take = steps, counted
         try:
             with rare_collections():
-                list(MachineRunner(*bench_and_reach(port, suite), None).run(30, str(next(seeds)), False))
+                runner = MachineRunner(bench_and_reach(port, suite)[0], None, deque())
+                list(runner.outcomes(30, str(next(seeds)), False))
         finally:
-            RandomWalk.advance = advance
+            SuiteMachine._take = take
         return steps - before
 
     return work

@@ -11,7 +11,7 @@ from statecert.protocol.fork import ForkStore
 from statecert.protocol.permissions import PermissionStore
 from statecert.protocol.registry import RegistryStore
 from statecert.protocol.replay import ReplayStore
-from statecert.testing import conformance_tests
+from statecert.testing import conformance_tests, state_machine
 
 if TYPE_CHECKING:
     from statecert.suite import draw, expect
@@ -32,6 +32,7 @@ __all__ = [
     "draw",
     "expect",
     "refused",
+    "state_machine",
 ]
 
 

@@ -1,73 +1,166 @@
-"""The harness as pytest tests. It is no plugin: a pytest run that does not call this never loads it."""
+"""The harness in a user's own tests. It is no pytest plugin: a test run that does not call this never loads it.
 
-from collections.abc import Callable, Sequence
+Nearly every import is inside a function, since each adapter that is served imports this package.
+"""
+
+import math
+import os
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+from statecert.errors import SetupError
+
+if TYPE_CHECKING:
+    from statecert.suite.suite import Suite
+    from statecert.suites import Catalogue
+    from statecert.transports.targets import Target
+
+AnyTarget = Callable[[], Any] | str | Sequence[str]
 
 
 def conformance_tests(
-    target: Callable[[], Any] | str | Sequence[str],
+    target: AnyTarget,
     *,
     level: Literal["core", "strict"] = "core",
-    suites: Sequence[str] = (),
+    suites: Sequence["str | Suite"] = (),
+    rules: Sequence[str] = (),
     skip: Sequence[str] = (),
     seed: int | None = None,
+    time: float | None = None,
     timeout: float = 5.0,
     corpus: str | Path | None = None,
+    baseline: str | Path | None = None,
+    out: str | Path | None = None,
 ) -> Callable[..., None]:
     """A test function with a case for each suite. Assign it to a name that begins with `test_`.
 
     `target` is a backend's factory, a TARGET as on the command line, or the command of a stdio adapter as a list.
     A case passes only on the verdict `pass`. Without `suites`, those that the target does not declare are skipped.
-    `corpus` is a folder that keeps every finding, to be run first next time.
+    The rest are as for `statecert run`. `time` is in seconds, for each case, and a case's reports go to `out/<suite>`.
     """
-    # Imported here, since every adapter that is served imports this package.
     import warnings
 
     import pytest
+    from msgspec.structs import replace
 
     from statecert.deadlines import Budget
     from statecert.drive.live_port import LivePort
-    from statecert.errors import SetupError
     from statecert.generate.plan import DEFAULT
+    from statecert.jobs.exit_guard import exit_guard
+    from statecert.jobs.home import return_to, working_folder
     from statecert.jobs.selection import select
     from statecert.jobs.session import Session
-    from statecert.reports.folder import write_traces
+    from statecert.reports.folder import write_folder, write_traces
+    from statecert.reports.plan_done import account, shortfall
     from statecert.reports.terminal import show_report
     from statecert.reports.text import printable
-    from statecert.suites import SUITES
-    from statecert.transports.targets import Connection, factory_target, resolve_target
+    from statecert.suites import Catalogue, find_suite
+    from statecert.transports.targets import Connection
+
+    named = _several(suites) or _several(getattr(target, "suite", ()))
+    rules, skip = _several(rules), _several(skip)
 
     def warn(sentence: str) -> None:
         warnings.warn(printable(sentence), stacklevel=1)
 
-    def problem_with(suite: str, folder: Path) -> str | None:
-        if level not in ("core", "strict"):
-            raise SetupError(f"There is no level {level!r}.", "Use core or strict.")
-        selection = select(SUITES, level, [suite], skip=skip)
-        if callable(target):
-            resolved = factory_target(target, f"{target.__module__}:{getattr(target, '__qualname__', 'factory')}")
-        else:
-            resolved = resolve_target(target) if isinstance(target, str) else resolve_target(None, target)
-        if not suites:
+    def problem_with(suite: "str | Suite", home: Path, scratch: Path, hypothesis_seed: str | None) -> str | None:
+        _check_options(level, time=time, timeout=timeout)
+        # One suite's mistake must not fail the others' cases, unless rules have to be looked up among them all.
+        catalogue = Catalogue(named if rules or skip else [suite] if named else [])
+        name = find_suite(suite).name if named else str(suite)
+        resolved = _target_of(target, catalogue)
+        if not named:
             with LivePort(resolved, timeout) as port:
-                if suite not in port.hello.suites and port.hello.suites.keys() & SUITES.keys():
-                    pytest.skip(f"the target does not declare the suite {suite}")
-        kept = None if corpus is None else Path(corpus)
+                if name not in port.hello.suites and any(declared in catalogue for declared in port.hello.suites):
+                    pytest.skip(f"the target does not declare the suite {name}")
+        whole = select(catalogue, level, catalogue.named, rules, skip)
+        if not whole.rules_of(catalogue[name]):
+            pytest.skip(f"no rule of the suite {name} is chosen")
+        folder = None if out is None else home / out / name
         session = Session(
-            connection=Connection(timeout=timeout), selection=selection, plan=DEFAULT, seed=seed, corpus=kept
+            connection=Connection(timeout=timeout),
+            selection=replace(whole, named=(name,), required_suites=frozenset([name])),
+            plan=DEFAULT,
+            seed=_seed_from(hypothesis_seed) if seed is None else seed,
+            out=folder,
+            corpus=None if corpus is None else Path(corpus),
+            baseline=None if baseline is None else Path(baseline),
+            home=home,
         )
-        result = session.run(resolved, Budget(), warn, lambda progress: None)
-        write_traces(result, folder)
-        return None if result.report.verdict == "pass" else show_report(result.report, folder)
+        with Budget(time) as budget:
+            result = session.run(resolved, budget, warn, lambda progress: None)
+        (write_folder if folder else write_traces)(result, folder or scratch)
+        if result.report.verdict != "pass":
+            return show_report(result.report, folder or scratch)
+        if shortfall(result.report):
+            warn(account(result.report))
+        return None
 
-    @pytest.mark.parametrize("suite", list(suites or SUITES))
-    def test_conformance(suite: str, tmp_path: Path) -> None:
+    @pytest.mark.parametrize("suite", named or list(Catalogue()), ids=lambda suite: getattr(suite, "name", suite))
+    def test_conformance(suite: "str | Suite", tmp_path: Path, pytestconfig: pytest.Config) -> None:
+        capture, home = pytestconfig.pluginmanager.getplugin("capturemanager"), working_folder()
+        with capture.global_and_fixture_disabled() if capture else nullcontext():
+            stderr = os.fdopen(os.dup(2), "wb")
         try:
-            problem = problem_with(suite, tmp_path)
+            with stderr, exit_guard(stderr.fileno()):
+                problem = problem_with(suite, home, tmp_path, pytestconfig.getoption("--hypothesis-seed", None))
         except SetupError as error:
             problem = printable(str(error))
+        finally:
+            return_to(home)
         if problem:
             pytest.fail(problem, pytrace=False)
 
     return test_conformance
+
+
+def state_machine(
+    suite: "str | Suite", target: AnyTarget, level: Literal["core", "strict"] = "core", *, timeout: float = 5.0
+) -> Any:
+    """A Hypothesis `RuleBasedStateMachine` class that tests `target` against `suite`, with a rule for each call.
+
+    `target` is as for `conformance_tests`. A subclass's invariants can read `self.store`, `self.model` and `self.held`.
+    """
+    from statecert.jobs.user_machine import user_machine
+    from statecert.suites import Catalogue
+
+    _check_options(level, timeout=timeout)
+    catalogue = Catalogue([suite])
+    labels = [getattr(target, key, "") for key in ("__module__", "__qualname__", "name")]
+    return user_machine(
+        catalogue[catalogue.named[0]],
+        lambda: _target_of(target, catalogue, in_process=True),
+        repr(labels if callable(target) else target),
+        level == "strict",
+        timeout,
+    )
+
+
+def _target_of(target: AnyTarget, catalogue: "Catalogue", in_process: bool = False) -> "Target":
+    """With `in_process`, a factory is not given a process of its own, even if it could be killed there."""
+    from statecert.transports.targets import any_target
+
+    return any_target(target, catalogue, in_process=in_process)
+
+
+def _several(given: Any) -> list[Any]:
+    """`rules="durable"` means one rule, and not seven."""
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+
+
+def _check_options(level: str, **durations: float | None) -> None:
+    if level not in ("core", "strict"):
+        raise SetupError(f"There is no level {level!r}.", "Use core or strict.")
+    for name, seconds in durations.items():
+        if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
+            raise SetupError(f"{name}={seconds!r} is not a duration.", "Give a number of seconds above 0.")
+
+
+def _seed_from(option: str | None) -> int | None:
+    """Hypothesis takes any text for a seed. A number that `run --seed` would take stays that number."""
+    if option is None:
+        return None
+    return int(option) if option.isdecimal() and len(option) < 16 else zlib.crc32(option.encode())

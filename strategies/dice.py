@@ -1,13 +1,16 @@
-"""Choices decoded from one fixed-size draw, so that Hypothesis and a plain PRNG can drive the same generator."""
+"""The source of a generator's choices: a seed for the explorer, and a draw that can shrink for Hypothesis."""
 
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
-from itertools import chain
+from itertools import chain, islice
 from typing import TypeVar
 
 T = TypeVar("T")
 
-WORD_BYTES = 8
+_SEED_BYTES = 8
+_FULL_DETAIL = 16
+_PLAINER_CHOICES = 4096
+"""After so many, choices are uniform again: a generator may be trying for two values that differ."""
 
 
 def _blocks(word: bytes) -> Iterator[bytes]:
@@ -54,3 +57,33 @@ class Dice:
         """
         table = [kind for kind, weight in weights.items() for _ in range(weight * self.pick((0, 1, 1, 1, 3)))]
         return table or list(weights)
+
+
+class DrawnDice(Dice):
+    """Each choice is a byte of one draw, and a lower byte is a plainer choice. So Hypothesis can shrink each alone.
+
+    The draw's size is fixed, so it does not depend on what the backend answered, and Hypothesis is asked only once.
+    Choices past its end are hashed from its first bytes. A low first byte makes most of them the plainest.
+    """
+
+    __slots__ = ()
+
+    def __init__(self, draw: bytes) -> None:
+        detail, hashed = draw[0], chain.from_iterable(_blocks(draw[1:_SEED_BYTES]))
+        plainer = (byte * (byte % _FULL_DETAIL < detail) for byte in islice(hashed, _PLAINER_CHOICES))
+        self.byte = chain(draw[_SEED_BYTES:], plainer, hashed).__next__
+
+    def below(self, limit: int) -> int:
+        if limit <= 32:
+            return self.byte() * limit >> 8
+        return (self.byte() << 16 | self.byte() << 8 | self.byte()) * limit >> 24
+
+    def pick(self, options: Sequence[T]) -> T:
+        return options[self.below(len(options))]
+
+    def chance(self, percent: int) -> bool:
+        return (255 - self.byte()) * 100 < percent * 256
+
+    def shuffled(self, items: Sequence[T]) -> list[T]:
+        left = list(items)
+        return [left.pop(self.below(len(left))) for _ in items]

@@ -1,8 +1,8 @@
 """What a suite supplies to say what to try."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Generic
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, Generic
 
 from msgspec import Struct
 
@@ -29,7 +29,9 @@ class Generator(ABC, Generic[State]):
 
     config: Json
     length = 40
-    """How many steps to propose. A theme with large inputs makes it small."""
+    """How many steps the explorer asks for. A theme with large inputs makes it small."""
+    episodes: ClassVar[tuple[str, ...]] = ()
+    """Where a call means little alone: the runs of calls that the machine has a rule for, in place of one a call."""
 
     @abstractmethod
     def __init__(self, dice: Dice, reach: Reach) -> None: ...
@@ -39,11 +41,15 @@ class Generator(ABC, Generic[State]):
         """A step of any call. The explorer asks for this."""
 
     def move(self, method: str, state: State, dice: Dice) -> Step:
-        """A step of this call, made by the same code as `step`. The Hypothesis machine asks for this."""
+        """A step of this call, made by the same code as `step`. The machine takes only its call and its args."""
         raise NotImplementedError
 
+    def episode(self, name: str, state: State, dice: Dice) -> list[Step]:
+        """The steps of one rule of the machine. A generator with `episodes` overrides this, and any other `move`."""
+        return [self.move(name, state, dice)]
+
     def offers(self, method: str, state: State) -> bool:
-        """Whether `move` has a step of this call in this state."""
+        """Whether there is a move of this call, or an episode of this name, in this state."""
         return True
 
     def contended(self, state: State, dice: Dice) -> Step:
@@ -73,3 +79,8 @@ class Generator(ABC, Generic[State]):
         The minimiser itself drops steps, list items and optional params.
         """
         return iter(())
+
+
+def kind_among(kinds: Sequence[str], mix: Sequence[str], dice: Dice) -> str:
+    """One of a call's kinds of step, weighted as in the trace's mix. If that left them all out, any."""
+    return dice.pick([kind for kind in mix if kind in kinds] or kinds)

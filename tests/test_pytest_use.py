@@ -29,7 +29,7 @@ def test_a_vendor_gets_a_test_per_suite_under_xdist(tmp_path):
 
 
 def test_the_package_registers_no_pytest_plugin():
-    assert [point.group for point in distribution("statecert").entry_points] == ["console_scripts"]
+    assert "pytest11" not in {point.group for point in distribution("statecert").entry_points}
 
 
 def test_the_public_names():
@@ -41,6 +41,11 @@ def test_the_public_names():
         "RegistryStore",
         "ReplayStore",
         "Store",
+        "Suite",
+        "bind",
         "conformance_tests",
+        "draw",
+        "expect",
         "refused",
+        "state_machine",
     ]

@@ -22,8 +22,6 @@ from statecert.reports.plan_done import RANDOM
 from statecert.reports.result import PlanPart
 from statecert.strategies.generator import Reach
 
-_EXAMPLES_IN_A_CHUNK = 30
-"""Hypothesis keeps every example of a run in memory, and cannot be stopped by a clock."""
 _MIN_CALLS_IN_A_TRACE = 25
 """What a trace counts for at least, so that a backend which fails at once does not get ten times as many."""
 _RACES_PER_OVERLAP = 5
@@ -38,6 +36,8 @@ class Campaign:
     def __init__(self, bench: Bench, rules: Collection[str], plan: Plan, seed: str, database: Path | None) -> None:
         """`rules` are the names of the selected ones. `database` is the folder of Hypothesis's examples."""
         self.progress = 0.0
+        self.gathered: deque[Outcome] = deque()
+        """Outcomes that are still to be yielded. Hypothesis runs many traces before it returns."""
         self._bench, self._rules, self._plan, self._seed, self._database = bench, rules, plan, seed, database
         self._reach = Reach(bench.strict, bench.capabilities, plan.sizes)
         self._examples = Examples(bench.suite)
@@ -143,16 +143,8 @@ class Campaign:
     def _machine(self, seed: str, saved_examples: bool) -> Part:
         from statecert.generate.machine import MachineRunner
 
-        runner = MachineRunner(self._bench, self._reach, self._database)
-        left = max(self._plan.examples, 1)
-        for chunk in itertools.count():
-            if left <= 0:
-                return
-            outcomes = list(
-                runner.run(min(left, _EXAMPLES_IN_A_CHUNK), f"{seed}:{chunk}", saved_examples and not chunk)
-            )
-            left -= max(len(outcomes), 1)
-            yield from outcomes
+        runner = MachineRunner(self._bench, self._database, self.gathered)
+        yield from runner.outcomes(max(self._plan.examples, 1), seed, saved_examples)
 
 
 def _in_turn(*parts: Part) -> Part:

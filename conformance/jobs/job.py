@@ -99,6 +99,12 @@ class Job:
             if timed:
                 self._sampler.tick()
 
+    def record_gathered(self) -> None:
+        """Counts the traces that were run but not yet yielded when the job ended, and then examines their failures."""
+        gathered = [(self._results[name], outcome) for name, one in self._campaigns.items() for outcome in one.gathered]
+        for results, outcome in sorted(gathered, key=lambda pair: pair[1].failure is not None):
+            results.record(outcome)
+
     def result(self) -> Result:
         """What is known so far."""
         settings, hello, parts = self._settings, self._port.hello, self._results.values()

@@ -50,6 +50,7 @@ def run_job(
             return with_incident(not_started(settings), STOPPED)
         budget.begin(lambda: port.operations)
         job, due = Job(port, settings, budget, tell), Deadline(0)
+        cut_short_by: BaseException | None = None
         try:
             with budget.interrupts(), rare_collections():
                 for outcome in job.outcomes():
@@ -60,11 +61,15 @@ def run_job(
                     if due.has_passed:
                         tell()
                         due = Deadline(_PROGRESS_SECONDS)
-        except Interrupted:
-            if budget.is_stalled and not budget.is_stopped:
-                return with_incident(job.result(), "The time ran out while a call was waiting for its reply.")
-        except SetupError as error:
-            return revised(job.result(), error=str(error))
+        except (Interrupted, SetupError) as error:
+            cut_short_by = error
+        is_stalled = isinstance(cut_short_by, Interrupted) and budget.is_stalled and not budget.is_stopped
+        with suppress(Interrupted, SetupError), budget.interrupts():
+            job.record_gathered()
+        if isinstance(cut_short_by, SetupError):
+            return revised(job.result(), error=str(cut_short_by))
+        if is_stalled:
+            return with_incident(job.result(), "The time ran out while a call was waiting for its reply.")
         return with_incident(job.result(), STOPPED) if budget.is_stopped else job.result()
     finally:
         budget.allow(CLEANUP_SECONDS)

@@ -24,6 +24,10 @@ class InProcessLink(ThreadedLink):
         watchdog = Watchdog()
         self._watchdog = watchdog if watchdog.arm() else None
 
+    @property
+    def stores(self) -> list[Any]:
+        return self._dispatcher.stores
+
     def exchange(self, method: str, params: Json, seconds: float) -> Any:
         # The backend must share no object with the model, not even a string, and must speak JSON.
         try:

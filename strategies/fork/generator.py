@@ -12,7 +12,7 @@ from statecert.strategies import awkward
 from statecert.strategies.dice import Dice
 from statecert.strategies.fork import scenarios, steps
 from statecert.strategies.fork.simpler import simpler
-from statecert.strategies.generator import Generator, Reach
+from statecert.strategies.generator import Generator, Reach, kind_among
 
 _WEIGHTS = {"fork": 6, "repeat": 5, "append": 5, "create": 1, "delete": 2, "mark": 1, "configure": 2, "receipt": 2}
 _FAULTS = ("lost_after_commit", "lost_before_commit")
@@ -48,6 +48,24 @@ class ForkGenerator(Generator[Forks]):
             kind = "twin"
         elif (state.host["closing"] or state.host["lostWorkspaces"]) and dice.chance(15):
             kind = "configure"
+        return self._of_kind(kind, state, dice)
+
+    def move(self, method: str, state: Forks, dice: Dice) -> Step:
+        if method == "sessions":
+            return Step("sessions")
+        if method == "fork":
+            # A repeat makes no new session, and each session makes every read-back longer.
+            kinds = ("fork", "repeat") if len(state.sessions) < _CROWDED else ("repeat",)
+            return self._of_kind(kind_among(kinds, self._kinds, dice), state, dice)
+        is_bulk = method == "append" and self._size and dice.chance(30)
+        return self._of_kind("bulk" if is_bulk else method, state, dice)
+
+    def offers(self, method: str, state: Forks) -> bool:
+        if method == "create":
+            return len(state.sessions) < _CROWDED
+        return bool(state.sessions or state.earlier)
+
+    def _of_kind(self, kind: str, state: Forks, dice: Dice) -> Step:
         if kind == "create":
             return self._create(state, dice)
         if kind == "configure":
@@ -66,7 +84,7 @@ class ForkGenerator(Generator[Forks]):
         if kind == "append":
             return steps.append(_name(state, session), *self._events(state, session, dice))
         if kind == "bulk":
-            return steps.append(_name(state, session), *steps.many_turns(self._size, f"n{dice.byte()}-"))
+            return steps.append(_name(state, session), *steps.many_turns(self._size, f"n{dice.below(256)}-"))
         return self._fork(state, session, self._unused_operation(state, dice), dice)
 
     def contended(self, state: Forks, dice: Dice) -> Step:

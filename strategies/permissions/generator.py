@@ -8,12 +8,19 @@ from statecert.models.step import Json
 from statecert.models.trace import Step, Trace
 from statecert.strategies import awkward
 from statecert.strategies.dice import Dice
-from statecert.strategies.generator import Generator, Reach
+from statecert.strategies.generator import Generator, Reach, kind_among
 from statecert.strategies.permissions import scenarios, steps
 from statecert.strategies.renaming import map_objects, renamings
 
 _WEIGHTS = {"grant": 6, "repeat": 2, "again": 1, "reuse": 3, "spoil": 1, "restore": 5, "end": 1, "read": 1, "keep": 1}
 """`repeat` is a live grant, `again` any earlier dot for its last owner, and `reuse` one for any owner."""
+_KINDS = {
+    "apply": ("grant", "repeat", "again", "reuse", "spoil"),
+    "restore": ("restore", "bulk"),
+    "end": ("end",),
+    "read": ("read",),
+    "snapshot": ("keep",),
+}
 _PAYLOAD_EDITS = ("drop", "drop", "new", "new", "reuse", "retime", "rebind", "spoil", "repeat", "shuffle")
 _PLAIN = {
     ("session", "sessionId"): ("s1", "s2", "s3", "s4"),
@@ -51,10 +58,21 @@ class PermissionsGenerator(Generator[Permissions]):
         self.length = 8 if self._size > 30 else dice.pick((20, 40, 40, 40))
 
     def step(self, state: Permissions, dice: Dice) -> Step:
-        kind = dice.pick(self._kinds)
+        return self._of_kind(dice.pick(self._kinds), state, dice)
+
+    def move(self, method: str, state: Permissions, dice: Dice) -> Step:
+        if method == "kept":
+            return Step("kept", {"keep": dice.pick(list(state.kept))})
+        kinds = [kind for kind in _KINDS[method] if kind != "bulk" or self._size]
+        return self._of_kind(kind_among(kinds, self._kinds, dice), state, dice, method == "apply")
+
+    def offers(self, method: str, state: Permissions) -> bool:
+        return method != "kept" or bool(state.kept)
+
+    def _of_kind(self, kind: str, state: Permissions, dice: Dice, may_apply: bool = True) -> Step:
         session = state.hold.session if state.hold and dice.chance(70) else self._session(state, dice)
         hold = state.hold is None and dice.chance(self._hold_percent)
-        if state.hold and self._repeats_under_holds and dice.chance(60):
+        if may_apply and state.hold and self._repeats_under_holds and dice.chance(60):
             kind = dice.pick(("repeat", "repeat", "again"))
         if kind == "again" and state.owners:
             dot = self._used_dot(state, dice)
@@ -70,7 +88,7 @@ class PermissionsGenerator(Generator[Permissions]):
         if kind == "keep":
             return steps.snapshot(session, dice.pick(("k1", "k2")))
         if kind == "bulk":
-            return self._bulk(state, session, dice, hold)
+            return self._bulk(state, session, dice, hold, may_apply)
         hold = hold and dice.chance(40)
         entries = state.sessions.get(session)
         if kind == "repeat" and entries:
@@ -184,10 +202,10 @@ class PermissionsGenerator(Generator[Permissions]):
         else:
             rows[place] = dice.pick(steps.scope_spoilers([s for s in self._sessions if s != session]))(row)
 
-    def _bulk(self, state: Permissions, session: str, dice: Dice, hold: bool) -> Step:
+    def _bulk(self, state: Permissions, session: str, dice: Dice, hold: bool, may_apply: bool) -> Step:
         rule, first, actor = dice.pick(self._rules), 10_000 + len(state.owners), self._actors[0]
         roll = dice.below(4)
-        if roll == 0 and self._size < 200:
+        if may_apply and roll == 0 and self._size < 200:
             spread = {"$n": session} if dice.chance(30) else session
             return Step("apply", steps.apply(spread, rule, steps.add({"$n": first}, actor)).args, times=self._size)
         return steps.restore(session, scenarios.many_rows(session, rule, self._size, roll == 1, first, actor), hold)

@@ -7,11 +7,13 @@ from statecert.models.step import Json
 from statecert.models.trace import Step, Trace
 from statecert.strategies import awkward
 from statecert.strategies.dice import Dice
-from statecert.strategies.generator import Generator, Reach
+from statecert.strategies.generator import Generator, Reach, kind_among
 from statecert.strategies.registry import scenarios, steps
 from statecert.strategies.renaming import renamings
 
 _WEIGHTS = {"update": 6, "failure": 2, "replace": 2, "version": 2, "snapshot": 1, "keep": 2, "ids": 5}
+_KINDS = {"update": ("update", "failure"), "snapshot": ("snapshot", "keep")}
+"""Of the calls that have more than one."""
 _EDIT_WEIGHTS = {"put_agent": 2, "append_prompt": 3, "put_tool": 3, "agent": 1, "tool": 1}
 _PLAIN = {
     ("id", "agent", "tool", "agents", "tools"): ("a", "b", "c", "d", "e"),
@@ -38,6 +40,21 @@ class RegistryGenerator(Generator[Registry]):
 
     def step(self, state: Registry, dice: Dice) -> Step:
         kind = dice.pick(self._kinds)
+        if kind == "bulk":
+            return self._bulk("replace" if dice.chance(50) else "update", state, dice)
+        return self._of_kind(kind, state, dice)
+
+    def move(self, method: str, state: Registry, dice: Dice) -> Step:
+        if method == "kept":
+            return Step("kept", {"keep": dice.pick(list(state.kept))})
+        if method in ("update", "replace") and self._size and dice.chance(20):
+            return self._bulk(method, state, dice)
+        return self._of_kind(kind_among(_KINDS.get(method, (method,)), self._kinds, dice), state, dice)
+
+    def offers(self, method: str, state: Registry) -> bool:
+        return method != "kept" or bool(state.kept)
+
+    def _of_kind(self, kind: str, state: Registry, dice: Dice) -> Step:
         if kind == "ids":
             keep = dice.pick(list(state.kept)) if state.kept and dice.chance(40) else None
             return steps.ids(dice.pick(self._agents), dice.pick(self._tools), keep)
@@ -48,11 +65,16 @@ class RegistryGenerator(Generator[Registry]):
         if kind == "replace":
             earlier = [state.content, steps.content(), *(content for _, content in state.kept.values())]
             return steps.replace(dice.pick(earlier) if dice.chance(30) else self._content(dice))
-        if kind == "bulk" and dice.chance(50):
+        return self._update(dice.pick((0, 1, 1, 1, 1, 2, 2, 4)), kind == "failure", state, dice)
+
+    def _bulk(self, method: str, state: Registry, dice: Dice) -> Step:
+        if method == "replace":
             return steps.replace(steps.many(self._size))
-        count = self._size if kind == "bulk" else dice.pick((0, 1, 1, 1, 1, 2, 2, 4))
+        return self._update(self._size, False, state, dice)
+
+    def _update(self, count: int, fail: bool, state: Registry, dice: Dice) -> Step:
         edits = [self._edit(dice) for _ in range(count)]
-        return steps.update(*edits, fail=kind == "failure", hold=not state.held and dice.chance(self._hold_percent))
+        return steps.update(*edits, fail=fail, hold=not state.held and dice.chance(self._hold_percent))
 
     def contended(self, state: Registry, dice: Dice) -> Step:
         roll = dice.below(16)

@@ -1,7 +1,7 @@
 """Replay traces, as a run of episodes: a batch is put and prepared, a replay ends and is verified."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from statecert.models.replay.documents import fingerprint, trim
 from statecert.models.replay.state import Replays, Workspace
@@ -17,13 +17,15 @@ from statecert.strategies.replay.simpler import simpler
 from statecert.strategies.replay.sweeps import sweeps
 from statecert.strategies.replay.theme import Theme
 
-Episode = Callable[[Replays, Dice], Iterator[Step]]
+_WEIGHTS = {"new_batch": 2, "faulty_batch": 4, "same_cassettes": 2, "replay": 9, "stray": 1}
 
 # Every write is followed by a dump of all workspaces, so more of them would cost more than they find.
 _MOST_WORKSPACES = 3
 
 
 class ReplayGenerator(Generator[Replays]):
+    episodes = tuple(_WEIGHTS)
+
     def __init__(self, dice: Dice, reach: Reach) -> None:
         self.config = {}
         self._theme = Theme(dice, reach)
@@ -32,15 +34,22 @@ class ReplayGenerator(Generator[Replays]):
         self._drafts: list[Draft] = []
         self._spoiled = 0
         self._planned: deque[Step] = deque()
-        self._episodes: list[Episode] = dice.swarm(
-            {self._new_batch: 2, self._faulty_batch: 4, self._same_cassettes: 2, self._replay: 9, self._stray: 1}
-        )
+        self._mix = dice.swarm(_WEIGHTS)
 
     def step(self, state: Replays, dice: Dice) -> Step:
         while not self._planned:
-            episode = dice.pick(self._episodes) if state.workspaces and self._drafts else self._new_batch
-            self._planned.extend(episode(state, dice))
+            name = dice.pick(self._mix) if self._has_begun(state) else "new_batch"
+            self._planned.extend(self.episode(name, state, dice))
         return self._planned.popleft()
+
+    def episode(self, name: str, state: Replays, dice: Dice) -> list[Step]:
+        return list(getattr(self, f"_{name}")(state, dice))
+
+    def offers(self, method: str, state: Replays) -> bool:
+        return method == "new_batch" or self._has_begun(state)
+
+    def _has_begun(self, state: Replays) -> bool:
+        return bool(state.workspaces and self._drafts)
 
     def contended(self, state: Replays, dice: Dice) -> Step:
         recorded = [draft for draft in self._drafts if draft.cassettes.keys() <= state.recordings.keys()]

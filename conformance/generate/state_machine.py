@@ -1,0 +1,190 @@
+"""A suite as a `RuleBasedStateMachine`: a rule for each call, whose arguments come from the suite's generator."""
+
+import keyword
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Collection
+from typing import Any, ClassVar, TypeVar
+
+from hypothesis import strategies
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+
+from statecert.drive.case import Bench, Case
+from statecert.models.step import Json
+from statecert.models.trace import RELEASE, Step
+from statecert.strategies.awkward import SIZES
+from statecert.strategies.dice import DrawnDice
+from statecert.strategies.generator import Generator, Reach
+from statecert.suite.suite import Suite
+
+Calls = list[tuple[str, Json]]
+"""Methods with their args."""
+
+_SIZES = SIZES[:3]
+"""Longer lists are left to the explorer. A machine runs as many steps as its settings say, however heavy they are."""
+
+
+class RuleBroken(AssertionError):
+    """The backend gave a reply that the model does not allow."""
+
+
+_THEME_DRAW = strategies.binary(min_size=96, max_size=96)
+_MOVE_DRAW = strategies.binary(min_size=32, max_size=32)
+_MACHINE = strategies.runner()
+
+
+@strategies.composite
+def _config(draw: strategies.DrawFn) -> Json:
+    machine: SuiteMachine = draw(_MACHINE)
+    reach = Reach(machine._bench.strict, machine._bench.capabilities, _SIZES)
+    machine._generator = machine._suite.generator(DrawnDice(draw(_THEME_DRAW)), reach)
+    return machine._generator.config
+
+
+@strategies.composite
+def _calls(draw: strategies.DrawFn, name: str) -> Calls:
+    machine: SuiteMachine = draw(_MACHINE)
+    steps = machine._generator.episode(name, machine.model, DrawnDice(draw(_MOVE_DRAW)))
+    return [(step.call, step.args) for step in steps]
+
+
+class _Offered:
+    """A rule's precondition. Hypothesis's statistics print it, and it is shorter there than a function."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __call__(self, machine: "SuiteMachine") -> bool:
+        return machine._generator.offers(self._name, machine.model)
+
+    def __repr__(self) -> str:
+        return "offered"
+
+
+class SuiteMachine(RuleBasedStateMachine):
+    """One example is one store. Every write is read back at once, so that a fault shows at the step that caused it."""
+
+    _suite: ClassVar[Suite]
+    _method_names: ClassVar[dict[str, str]]
+    """The name of each call on the machine."""
+
+    _generator: Generator[Any]
+    _case: Case | None = None
+    _taken: Calls = []
+    """What the latest rule got as far as sending."""
+
+    @property
+    @abstractmethod
+    def _bench(self) -> Bench: ...
+
+    @abstractmethod
+    def _finish(self, case: Case) -> None:
+        """Ends the example with `case.finish`. It must raise if the outcome has a failure."""
+
+    @property
+    def model(self) -> Any:
+        """The reference model's state."""
+        return self._opened.state
+
+    @property
+    def held(self) -> bool:
+        """Whether a call is waiting at its pause point."""
+        return self._opened.held is not None
+
+    @property
+    def _opened(self) -> Case:
+        if self._case is None:
+            raise RuntimeError("The machine has no open store: `open` comes first, and nothing follows a failure.")
+        return self._case
+
+    @initialize(config=_config())
+    def open(self, config: Json) -> None:
+        case = Case(self._bench, config)
+        case.audit()
+        self._resume(case)
+
+    @precondition(lambda machine: machine.held)
+    @rule()
+    def release(self) -> None:
+        self._take([(RELEASE, {})])
+
+    def teardown(self) -> None:
+        if self._case:
+            self._finish(self._borrow())
+
+    def _take(self, calls: Calls) -> None:
+        self._taken = []
+        for method, args in calls:
+            self._taken.append((method, args))
+            case = self._borrow()
+            case.perform(Step(method, args))
+            if method == RELEASE or method in self._suite.model.writes:
+                case.audit()
+            self._resume(case)
+
+    def _borrow(self) -> Case:
+        """If an interrupt comes before `_resume`, the backend may be inside a call, and `teardown` sends it no more."""
+        case, self._case = self._opened, None
+        return case
+
+    def _resume(self, case: Case) -> None:
+        if case.outcome.failure:
+            self._finish(case)
+        self._case = case
+
+    def _repr_step(self, rule: Any, data: Any, result: Any) -> str:
+        # Hypothesis would print `state.end(_drawn=[("end", {"session": "s1"})])`. That runs too, but reads badly.
+        if rule.function.__name__ == "open":
+            return f"state.open(config={self._generator.config!r})"
+        if "_drawn" not in data:
+            return super()._repr_step(rule, data, result)
+        heading = [f"# {rule.function.__name__}"] if self._suite.generator.episodes else []
+        calls = (f"state.{self._method_names[method]}({_written(args)})" for method, args in self._taken)
+        return "\n".join([*heading, *calls])
+
+
+M = TypeVar("M", bound=SuiteMachine)
+
+
+class _Sample(RuleBasedStateMachine):
+    """Shows which attributes Hypothesis gives to an instance."""
+
+    @rule()
+    def release(self) -> None: ...
+
+
+def machine_class(suite: Suite, base: type[M], **attributes: Any) -> type[M]:
+    """A subclass of `base` with a method for each call of the suite."""
+    calls, episodes = suite.interface.calls, suite.generator.episodes
+    names = _free_names([*calls, *episodes], {*dir(base), *dir(_Sample()), "settings"})
+    members = {"_suite": suite, "_method_names": names, "__module__": __name__, **attributes}
+    for name, attribute in names.items():
+        method = _method(name, attribute)
+        is_rule = name in (episodes or calls)
+        members[attribute] = precondition(_Offered(name))(rule(_drawn=_calls(name))(method)) if is_rule else method
+    title = "".join(word.title() for word in re.findall("[A-Za-z0-9]+", suite.name))
+    return type(f"{title}Machine", (base,), members)
+
+
+def _method(name: str, attribute: str) -> Callable[..., None]:
+    def method(machine: SuiteMachine, /, _drawn: Calls | None = None, **args: Any) -> None:
+        machine._take([(name, args)] if _drawn is None else _drawn)
+
+    method.__name__ = method.__qualname__ = attribute
+    return method
+
+
+def _free_names(wanted: list[str], reserved: Collection[str]) -> dict[str, str]:
+    """A name that Python or the machine has taken gets an underscore, as in `import_` and `open_`."""
+    names: dict[str, str] = {}
+    for name in wanted:
+        free = name
+        taken = {*reserved, *keyword.kwlist, *names.values(), *(other for other in wanted if other != name)}
+        while free in taken:
+            free += "_"
+        names[name] = free
+    return names
+
+
+def _written(args: Json) -> str:
+    return ", ".join(f"{key}={value!r}" for key, value in args.items())

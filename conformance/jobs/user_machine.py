@@ -1,0 +1,168 @@
+"""A suite's state machine as a user runs it: under their own Hypothesis settings, with a target of its own."""
+
+import atexit
+import threading
+import warnings
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial
+from typing import Any, ClassVar
+
+import hypothesis
+from msgspec.structs import replace
+
+from statecert.diagnose.diagnosis import blame
+from statecert.diagnose.findings import finding_of
+from statecert.drive.case import Bench, Case
+from statecert.drive.first_check import first_check
+from statecert.drive.live_port import LivePort
+from statecert.errors import SetupError
+from statecert.generate.state_machine import RuleBroken, SuiteMachine, machine_class
+from statecert.judge.history import Failure, Outcome
+from statecert.reports.terminal import show_finding
+from statecert.reports.text import printable
+from statecert.suite.suite import Suite
+from statecert.transports.dispatcher import keyword_of
+from statecert.transports.in_process import InProcessLink
+from statecert.transports.link import Link
+from statecert.transports.targets import Target
+
+
+class _Subject:
+    """What one machine class tests."""
+
+    def __init__(self, suite: Suite, resolve: Callable[[], Target], strict: bool, timeout: float) -> None:
+        self.suite, self.strict, self.timeout = suite, strict, timeout
+        self.target = cache(resolve)
+        self.checked: Bench | None = None
+
+
+class _Connection(ExitStack):
+    """An open port. A process that we started is kept for the next example, since starting one costs many examples."""
+
+    _idle: ClassVar[list["_Connection"]] = []
+    """At most one, so that a session with many machines does not gather adapters."""
+    _lock = threading.Lock()
+
+    @classmethod
+    def to(cls, subject: _Subject) -> "_Connection":
+        idle = cls._swap_idle([])
+        if idle and idle[0].subject is subject:
+            return idle[0]
+        for other in idle:
+            other.close()
+        return cls(subject)
+
+    @classmethod
+    def close_idle(cls) -> None:
+        for idle in cls._swap_idle([]):
+            idle.close()
+
+    @classmethod
+    def _swap_idle(cls, new: list["_Connection"]) -> list["_Connection"]:
+        with cls._lock:
+            old, _Connection._idle = cls._idle, new
+        return old
+
+    def __init__(self, subject: _Subject) -> None:
+        super().__init__()
+        self.subject, target = subject, subject.target()
+
+        def connect() -> Link:
+            self.link = target.connect()
+            return self.link
+
+        with ExitStack() as opening:
+            port = opening.enter_context(LivePort(replace(target, connect=connect), subject.timeout))
+            subject.checked = subject.checked or _checked(subject, port)
+            self.bench = replace(subject.checked, port=port)
+            self.push(opening.pop_all())
+
+    def give_back(self) -> None:
+        for spare in self._swap_idle([self]) if self.bench.port.hello.killable else [self]:
+            spare.close()
+
+
+atexit.register(_Connection.close_idle)
+
+
+def _checked(subject: _Subject, port: LivePort) -> Bench:
+    suite, declared = subject.suite, port.hello.suites
+    if suite.name not in declared:
+        cause = printable(f"The target does not declare the suite {suite.name}. It has: {', '.join(declared)}.")
+        raise SetupError(cause, "Check `suites` in its answer to `hello`.")
+    bench = Bench(suite, port, subject.strict, frozenset(declared[suite.name]))
+    first_check(bench)
+    if bench.absent:
+        warnings.warn(f"Not tested, as the backend lacks them: {', '.join(sorted(bench.absent))}.", stacklevel=1)
+    return bench
+
+
+class _Reads:
+    """Stands for a store in another process. It has no writes, since the model would not know of them."""
+
+    def __init__(self, bench: Bench) -> None:
+        for method in bench.suite.interface.calls.keys() - bench.suite.model.writes:
+            setattr(self, method, partial(self._read, bench, method))
+
+    @staticmethod
+    def _read(bench: Bench, method: str, /, **arguments: Any) -> Any:
+        names = {keyword_of(param): param for param in bench.suite.interface.params(method)}
+        return bench.port.perform("call", 0, method, {names.get(key, key): value for key, value in arguments.items()})
+
+
+class UserMachine(SuiteMachine):
+    _subject: ClassVar[_Subject]
+    _connection: _Connection | None = None
+
+    @property
+    def store(self) -> Any:
+        """The backend's own store if it is in this process, and otherwise an object with its reads."""
+        link = self._connection and self._connection.link
+        return link.stores[-1] if isinstance(link, InProcessLink) else _Reads(self._bench)
+
+    @property
+    def _bench(self) -> Bench:
+        self._connection = self._connection or _Connection.to(self._subject)
+        return self._connection.bench
+
+    def teardown(self) -> None:
+        try:
+            super().teardown()
+        finally:
+            # Only after an interrupt is it still here, and then a reply may be on its way.
+            if self._connection:
+                self._connection.close()
+                self._connection = None
+
+    def _finish(self, case: Case) -> None:
+        __tracebackhide__ = True
+        outcome = case.finish(audit=True)
+        if hypothesis.currently_in_test_context():
+            for rule in sorted(set(outcome.hits)):
+                hypothesis.event(f"hit {self._suite.name}.{rule}")
+        message = outcome.failure and _account_of(self._bench, outcome, outcome.failure)
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.give_back()
+        if message:
+            raise RuleBroken(message)
+
+
+def _account_of(bench: Bench, outcome: Outcome, failure: Failure) -> str:
+    finding = finding_of(bench.suite, blame(bench, outcome, failure))
+    _heading, _, account = show_finding(finding).partition("\n")
+    return f"{finding.rule}: {account}"
+
+
+def user_machine(
+    suite: Suite, resolve: Callable[[], Target], identity: str, strict: bool, timeout: float
+) -> type[UserMachine]:
+    """`identity` tells this target from others. The target is resolved when the first example needs it."""
+    return machine_class(
+        suite,
+        UserMachine,
+        _subject=_Subject(suite, resolve, strict, timeout),
+        # Hypothesis keys its database by a class's source. A passing machine would delete a failing one's examples.
+        _hypothesis_internal_add_digest=repr((suite.name, identity, strict)).encode(),
+    )

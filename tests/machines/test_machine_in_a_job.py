@@ -1,0 +1,91 @@
+"""In a job, Hypothesis hears only of judged failures. Any other exception comes out, and no outcome is lost."""
+
+import itertools
+from collections import deque
+from contextlib import nullcontext
+
+import hypothesis.core
+import pytest
+from msgspec.structs import replace
+
+from statecert.backends.memory import MemoryBackend
+from statecert.bugs import bank
+from statecert.deadlines import Interrupted
+from statecert.drive.live_port import LivePort
+from statecert.errors import SetupError
+from statecert.generate.campaign import Campaign
+from statecert.generate.machine import MachineRunner
+from statecert.jobs.job import Settings
+from statecert.jobs.runner import run_job
+from statecert.jobs.selection import select
+from statecert.strategies.registry.generator import RegistryGenerator
+from statecert.suites import SUITES
+from statecert.transports.targets import factory_target
+from tests.support import QUICK, bench_on
+
+ERRORS = [
+    pytest.fail.Exception("Timeout >1.0s"),
+    SetupError("The server is gone.", "Start it."),
+    Interrupted(),
+    KeyboardInterrupt(),
+    SystemExit(0),
+    ZeroDivisionError(),
+]
+
+
+@pytest.mark.parametrize("error", ERRORS, ids=lambda error: type(error).__name__)
+@pytest.mark.parametrize("place", ["in a call", "in a draw", "between examples", "before any example"])
+def test_an_exception_comes_out_and_is_neither_saved_nor_replayed(error, place, tmp_path, monkeypatch):
+    gathered, calls_by_then = deque(), []
+    with bench_on(MemoryBackend, "registry") as bench:
+        owner, name, on_call = {
+            "in a call": (bench.port, "perform", 150),
+            "in a draw": (RegistryGenerator, "__init__", 3),
+            "between examples": (hypothesis.core.StateForActualGivenExecution, "execute_once", 3),
+            "before any example": (hypothesis.core.StateForActualGivenExecution, "execute_once", 1),
+        }[place]
+        original, calls = getattr(owner, name), itertools.count(1)
+
+        def raise_once(*given, **named):
+            if next(calls) == on_call:
+                calls_by_then.append(bench.port.operations)
+                raise error
+            return original(*given, **named)
+
+        monkeypatch.setattr(owner, name, raise_once)
+        with pytest.raises(type(error)) as raised:
+            list(MachineRunner(bench, tmp_path, gathered).outcomes(30, "1", saved_examples=True))
+        assert [bench.port.operations] == calls_by_then
+    assert raised.value is error
+    assert gathered or on_call == 1
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_a_judged_failure_is_saved_and_runs_first_next_time(tmp_path):
+    with bench_on(bank()["FailedUpdateUsesANumber"].factory, "registry") as bench:
+        first = next(one for one in MachineRunner(bench, tmp_path, deque()).outcomes(60, "1", True) if one.failure)
+        again = next(MachineRunner(bench, tmp_path, deque()).outcomes(60, "2", True))
+    assert again.failure
+    assert again.trace == first.trace
+
+
+@pytest.mark.parametrize("error", ERRORS[1:3], ids=lambda error: type(error).__name__)
+def test_a_job_reports_what_the_machine_had_gathered_when_it_was_cut_short(error, monkeypatch):
+    finished = []
+
+    def run_then_raise(runner, *arguments):
+        original(runner, *arguments)
+        finished.extend(runner.gathered)
+        raise error
+
+    original = MachineRunner._run
+    monkeypatch.setattr(MachineRunner, "_run", run_then_raise)
+    monkeypatch.setattr(Campaign, "outcomes", lambda campaign, *_, **__: campaign._machine("1", False))
+    plan = replace(QUICK, examples=60)
+    settings = Settings(label="bug", selection=select(SUITES, "strict", ["registry"]), plan=plan, seed=1)
+    yielded = []
+    with LivePort(factory_target(bank()["UnchangedContentKeepsItsVersion"].factory, "bug")) as port:
+        result = run_job(nullcontext(port), settings, on_outcome=yielded.append)
+    assert not yielded
+    assert any(outcome.failure for outcome in finished)
+    assert [finding.rule for finding in result.report.findings] == ["registry.monotonic"]
