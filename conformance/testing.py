@@ -38,7 +38,8 @@ def conformance_tests(
     """A test function with a case for each suite. Assign it to a name that begins with `test_`.
 
     `target` is a backend's factory, a TARGET as on the command line, or the command of a stdio adapter as a list.
-    A case passes only on the verdict `pass`. Without `suites`, those that the target does not declare are skipped.
+    A case passes only on the verdict `pass`. Without `suites`, a bound backend gets its own suite. Any other target
+    gets the four contracts, and those that it does not declare are skipped.
     The rest are as for `statecert run`. `time` is in seconds, for each case, and a case's reports go to `out/<suite>`.
     """
     import warnings
@@ -57,7 +58,7 @@ def conformance_tests(
     from statecert.reports.plan_done import account, shortfall
     from statecert.reports.terminal import show_report
     from statecert.reports.text import printable
-    from statecert.suites import Catalogue, find_suite
+    from statecert.suites import CONTRACTS, Catalogue, find_suite
     from statecert.transports.targets import Connection
 
     named = _several(suites) or _several(getattr(target, "suite", ()))
@@ -74,8 +75,11 @@ def conformance_tests(
         resolved = _target_of(target, catalogue)
         if not named:
             with LivePort(resolved, timeout) as port:
-                if name not in port.hello.suites and any(declared in catalogue for declared in port.hello.suites):
-                    pytest.skip(f"the target does not declare the suite {name}")
+                declared = port.hello.suites.keys()
+            if name not in declared and not declared.isdisjoint(CONTRACTS):
+                pytest.skip(f"the target does not declare the suite {name}")
+            if others := sorted(declared - CONTRACTS):
+                warn(f"The target also declares {', '.join(others)}. Name them in `suites` to test them.")
         whole = select(catalogue, level, catalogue.named, rules, skip)
         if not whole.rules_of(catalogue[name]):
             pytest.skip(f"no rule of the suite {name} is chosen")
@@ -99,7 +103,7 @@ def conformance_tests(
             warn(account(result.report))
         return None
 
-    @pytest.mark.parametrize("suite", named or list(Catalogue()), ids=lambda suite: getattr(suite, "name", suite))
+    @pytest.mark.parametrize("suite", named or CONTRACTS, ids=lambda suite: getattr(suite, "name", suite))
     def test_conformance(suite: "str | Suite", tmp_path: Path, pytestconfig: pytest.Config) -> None:
         capture, home = pytestconfig.pluginmanager.getplugin("capturemanager"), working_folder()
         with capture.global_and_fixture_disabled() if capture else nullcontext():
