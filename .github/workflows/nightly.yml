@@ -18,8 +18,8 @@ jobs:
       matrix:
         backend: [memory, sqlite, postgresql]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: pip install ".[postgresql]"
@@ -29,7 +29,7 @@ jobs:
           url=$(.ci/postgresql)
           echo "::add-mask::$url"
           echo "STATECERT_POSTGRESQL_URL=$url" >> "$GITHUB_ENV"
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: corpus
           key: corpus-${{ matrix.backend }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -41,12 +41,12 @@ jobs:
       - name: Summarise
         if: ${{ !cancelled() }}
         run: cat out/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: always()
         with:
           path: corpus
           key: corpus-${{ matrix.backend }}-${{ github.run_id }}-${{ github.run_attempt }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: report-${{ matrix.backend }}
@@ -57,8 +57,8 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: pip install .

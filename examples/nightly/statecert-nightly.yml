@@ -27,13 +27,13 @@ jobs:
         # Each shard draws a seed of its own.
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: pip install "$STATECERT_SOURCE"
       # Build your adapter here.
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: corpus
           key: statecert-corpus-${{ github.run_id }}-${{ github.run_attempt }}
@@ -44,7 +44,7 @@ jobs:
           read -ra target <<< "$TARGET"
           statecert fuzz --time "$TIME" --workers "$(nproc)" --corpus corpus --out out "${target[@]}" ||
             test -f out/report.json
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: shard-${{ matrix.shard }}
@@ -58,12 +58,12 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: pip install "$STATECERT_SOURCE"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: shards
@@ -71,7 +71,7 @@ jobs:
         run: |
           mkdir -p corpus
           find shards -maxdepth 2 -name corpus -exec cp -R {} . \;
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         with:
           path: corpus
           key: statecert-corpus-${{ github.run_id }}-${{ github.run_attempt }}
@@ -84,7 +84,7 @@ jobs:
       - name: Summarise
         if: ${{ !cancelled() }}
         run: cat report/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: report

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -16,6 +17,14 @@ def test_actionlint_accepts_the_workflows():
         ["actionlint", EXAMPLE, *ROOT.glob(".github/workflows/*.yml")], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_no_action_runs_on_node_20():
+    known_on_node_24 = {"checkout": 5, "cache": 5, "setup-node": 5, "setup-go": 6, "setup-python": 6}
+    known_on_node_24 |= {"upload-artifact": 6, "download-artifact": 8}
+    text = "".join(path.read_text() for path in (EXAMPLE, *ROOT.glob(".github/workflows/*.yml")))
+    used = re.findall(r"uses: actions/([\w-]+)\S*@v(\d+)", text)
+    assert used and [(name, major) for name, major in used if int(major) < known_on_node_24[name]] == []
 
 
 @pytest.mark.slow
