@@ -5,12 +5,13 @@ import itertools
 import re
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Callable
 
 import click
 
-from statecert.deadlines import STOP_SIGNALS, Deadline
+from statecert.deadlines import STOP_SIGNALS
 from statecert.errors import SetupError
 from statecert.jobs.leaked_threads import exit_despite_leaked_threads
 from statecert.jobs.streams import outlast_readers
@@ -57,12 +58,12 @@ def main() -> None:
 
 def _interrupt_on_signals() -> None:
     """A signal to the process group comes again through a supervisor, and must not cut the cleaning up short."""
-    echoes = Deadline(0)
+    quiet_until = 0.0  # A Deadline would start a thread, and a process must have none when it forks.
 
     def interrupt(*_: object) -> None:
-        nonlocal echoes
-        if echoes.has_passed:
-            echoes = Deadline(_ECHO_SECONDS)
+        nonlocal quiet_until
+        if time.monotonic() >= quiet_until:
+            quiet_until = time.monotonic() + _ECHO_SECONDS
             raise KeyboardInterrupt
 
     for number in STOP_SIGNALS:

@@ -10,6 +10,7 @@ import pytest
 
 from tests.jobs.running import FINDS_TROUBLED, started, troubled, wait_until, worker_ids
 from tests.support import ROOT, STATECERT, read_report, statecert
+from tests.transports.serving import serve_command
 
 slow = pytest.mark.slow
 BRIEFLY = ("--rule", "restore-replaces", "--time", "1s")
@@ -142,3 +143,48 @@ def test_the_guard_speaks_up_and_leaves_forks_alone(ending, status):
     done = subprocess.run([sys.executable, "-c", GUARDED, ending], cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, json.loads(done.stdout)) == (status, 0)
     assert ("before there was a verdict" in done.stderr) == (ending != "none")
+
+
+@slow
+@pytest.mark.parametrize("ending", ["os._exit", "C exit", "exec", "segfault"])
+def test_pytest_does_not_take_it_for_a_pass(tmp_path, ending):
+    test = f"import statecert\ntest_it = statecert.conformance_tests({unruly('Ends')!r})\n"
+    (tmp_path / "test_vendor.py").write_text(test)
+    command = [sys.executable, "-m", "pytest", "-p", "no:schemathesis"]
+    variables = {**os.environ, **FINDS_TROUBLED, "ENDING": ending}
+    done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
+    assert done.returncode != 0 and "before there was a verdict" in done.stderr
+
+
+@slow
+def test_repro_finds_its_trace_and_its_served_backend_from_where_it_was_started(tmp_path):
+    (tmp_path / "trace.json").write_bytes(TRACE.read_bytes())
+    (tmp_path / "mine.py").write_text("from tests.jobs.unruly import Wanders, WandersAndIsServed")
+    (tmp_path / "elsewhere").mkdir()
+    for target in ("mine:Wanders", "mine:WandersAndIsServed"):
+        done = run("repro", "trace.json", target, cwd=tmp_path, ELSEWHERE=str(tmp_path / "elsewhere"))
+        assert done.returncode in (0, 1, 3), done.stderr
+
+
+@slow
+def test_a_stopped_job_does_not_blame_the_pause_points(tmp_path):
+    with started("run", unruly("IsStoppedAtOnce"), "--out", "out", cwd=tmp_path) as job:
+        job.communicate(timeout=60)
+    report = read_report(tmp_path / "out")
+    assert (job.returncode, report["notes"]) == (3, [])
+    assert "untested" in {rule["status"] for rule in report["rules"] if rule["id"].endswith("-race")}
+
+
+@slow
+@pytest.mark.parametrize("whom", ["the group", "schemathesis"])
+def test_a_signal_during_the_openapi_check_only_stops_the_job(tmp_path, whom):
+    waits = "import os, time\nos.mkdir('pids')\nopen(f'pids/{os.getpid()}', 'w').close()\ntime.sleep(60)"
+    (tmp_path / "schemathesis.py").write_text(waits)
+    with serve_command("memory") as server:
+        arguments = "run", server.url, "--rule", "registry.well-formed", "--time", "1s", "--out", "out"
+        with started(*arguments, cwd=tmp_path, env={"PYTHONPATH": str(tmp_path)}) as job:
+            wait_until(lambda: worker_ids(tmp_path), job)
+            os.kill(-job.pid if whom == "the group" else worker_ids(tmp_path)[0], signal.SIGTERM)
+            job.communicate(timeout=60)
+    report = read_report(tmp_path / "out")
+    assert (job.returncode, report["error"], report["incidents"]) == (3, None, ["The job was stopped before its end."])

@@ -3,12 +3,14 @@
 import atexit
 import ctypes
 import os
+import signal
 import sys
 import threading
 from os import _exit
 from pathlib import Path
 
 from statecert.backends.memory import MemoryBackend
+from statecert.backends.sql.sqlite import SqliteBackend
 from statecert.bugs.permissions import RestoreMerges
 
 ENDINGS = {
@@ -68,3 +70,19 @@ class EndsAtARestore(MemoryBackend):
         store = super().open(*arguments, **named)
         store.restore = lambda *_, **__: os._exit(0)
         return store
+
+
+class WandersAndIsServed(SqliteBackend):
+    def __init__(self):
+        super().__init__()
+        os.chdir(os.environ["ELSEWHERE"])
+
+
+class IsStoppedAtOnce(MemoryBackend):
+    """It has its pause points, and is stopped before most of them are asked for."""
+
+    suites = {"permissions": ["hold"]}
+
+    def open(self, *arguments, **named):
+        os.kill(os.getpid(), signal.SIGINT)
+        return super().open(*arguments, **named)
