@@ -38,6 +38,8 @@ class Scene(Struct):
     seen: Sequence[Symbol]
     args: Json
     """Those of the call that were declared before this one."""
+    is_steady: bool = False
+    """Every choice goes the same way as in the calls before, so that only what a sweep sets differs."""
 
 
 Change = Callable[["Leaf", Any], Any]
@@ -75,6 +77,8 @@ class Leaf(Draw):
         theme = scene.theme
         if self in theme.fixed:
             return theme.fixed[self]
+        if scene.is_steady and "enum" in self.schema:
+            return self.plain[0]
         if self not in theme.pools:
             theme.pools[self] = self.plain if theme.is_plain else self.pool(theme, scene.dice)
         return scene.dice.pick(theme.pools[self])
@@ -90,8 +94,13 @@ class Leaf(Draw):
 
 
 class Ids(Leaf):
+    def __init__(self, plain: Sequence[str], allowed: Callable[[Any], bool], families: list[tuple[str, ...]]) -> None:
+        super().__init__({"type": "string"}, plain, (), allowed)
+        self.families = families
+
     def pool(self, theme: Theme, dice: Dice) -> Sequence[Any]:
-        drawn = awkward.pool(dice, theme.family, self.plain)
+        is_own = self.families and dice.chance(30)
+        drawn = awkward.pool(dice, dice.pick(self.families) if is_own else theme.family, self.plain)
         # With a single id, the calls collide on the other fields.
         return [one for one in drawn if self.allowed(one)][: dice.pick((3, 3, 1))] or self.plain
 
@@ -109,7 +118,13 @@ class Either(Draw):
         self.parts, self.schema = parts, {"anyOf": [part.schema for part in dict.fromkeys(parts)]}
 
     def pick(self, scene: Scene) -> Any:
-        return scene.dice.pick(self.parts).pick(scene)
+        swept = (
+            [part for part in self.parts if any(draw in scene.theme.fixed for draw in part.walk())]
+            if scene.theme.fixed
+            else []
+        )
+        parts = swept or self.parts
+        return (parts[0] if scene.is_steady else scene.dice.pick(parts)).pick(scene)
 
     def admits(self, value: Any, strict: bool) -> bool:
         return any(part.admits(value, strict) for part in self.parts)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from types import GeneratorType
 from typing import Any
 
 from statecert.suite.mistakes import place_of
@@ -23,8 +24,11 @@ class Callback:
 
     def __call__(self, *positional: Any, args: Mapping[str, Any] = {}, **extras: Any) -> Any:
         """`**kwargs` gathers the call's `args`, but never the `extras`."""
-        chosen = {name: value for name, value in args.items() if self.takes(name)}
-        return self.function(*positional, **chosen, **{name: extras[name] for name in self.names if name in extras})
+        chosen = {name: value for name, value in args.items() if self._takes_the_rest or name in self.names}
+        for name in self.names if extras else ():
+            if name in extras:
+                chosen[name] = extras[name]
+        return self.function(*positional, **chosen)
 
     def takes(self, argument: str) -> bool:
         return self._takes_the_rest or argument in self.names
@@ -33,6 +37,6 @@ class Callback:
         """For a function that touches no backend, so that whatever it raises is the suite's mistake."""
         try:
             result = self(*positional, args=args, **extras)
-            return list(result) if inspect.isgenerator(result) else result
+            return list(result) if type(result) is GeneratorType else result
         except Exception as error:
             raise self.place.raised(error, subject) from None

@@ -7,7 +7,7 @@ from statecert.strategies import awkward
 from statecert.suite import arguments
 from statecert.suite.arguments import Draw
 from statecert.suite.callbacks import Callback
-from statecert.suite.mistakes import caller
+from statecert.suite.mistakes import caller, guarded
 
 __all__ = [
     "by_level",
@@ -30,10 +30,13 @@ Test = Callable[[Any], object]
 _SAFE = 2**53 - 1
 
 
-def ids(*plain: str, allowed: Test | None = None) -> Draw:
-    """A few names for each trace, often ones that careless storage confuses. None is empty."""
+def ids(*plain: str, allowed: Test | None = None, lookalikes: Iterable[Iterable[str]] = ()) -> Draw:
+    """A few names for each trace, often ones that careless storage confuses. None is empty.
+
+    `lookalikes` adds groups of names that stores of this kind are apt to confuse, or to take for their own.
+    """
     test = _test(allowed, lambda value: type(value) is str and value != "" and "\0" not in value)
-    return arguments.Ids({"type": "string"}, _plain(plain or ("a", "b", "c"), test), (), test)
+    return arguments.Ids(_plain(plain or ("a", "b", "c"), test), test, list(map(tuple, lookalikes)))
 
 
 def texts(*plain: str, allowed: Test | None = None) -> Draw:
@@ -114,8 +117,7 @@ def _draws(*given: Any) -> list[Draw]:
 def _test(allowed: Test | None, is_of_type: Callable[[Any], bool]) -> Callable[[Any], bool]:
     if allowed is None:
         return is_of_type
-    callback = Callback(allowed, 1)
-    return lambda value: is_of_type(value) and bool(callback.guarded("The test of `allowed`", value))
+    return lambda value: is_of_type(value) and guarded(allowed, "The test of `allowed`", value)
 
 
 def _plain(candidates: Iterable[Any], test: Callable[[Any], bool]) -> list[Any]:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from statecert.suite.callbacks import Callback
 from statecert.suite.matching import OneOf, SomeOf, SuchThat, Under
+from statecert.suite.mistakes import guarded
 
 __all__ = ["any_order", "anything", "never_sent", "one_of", "some_of", "such_that", "under"]
 
@@ -33,7 +33,7 @@ def one_of(first: Any, *others: Any) -> Any:
 
 def such_that(holds: Callable[[Any], object], description: str) -> Any:
     """A value of which `holds` is true. A failure shows the description, as in "a number above 3"."""
-    return SuchThat(partial(Callback(holds, 1).guarded, "The test of `such_that`"), description)
+    return SuchThat(partial(guarded, holds, "The test of `such_that`"), description)
 
 
 def under(rule: str, wanted: Any) -> Any:

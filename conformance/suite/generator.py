@@ -1,5 +1,6 @@
 """The generator of a declared suite."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from statecert.models.trace import Step, Trace
@@ -10,6 +11,8 @@ from statecert.suite import moves, simulation
 from statecert.suite.arguments import Theme
 from statecert.suite.model import Declared, DeclaredModel
 from statecert.suite.sweeps import sweeps
+
+_LEAST_HITS = 5
 
 
 def generator_of(model: DeclaredModel) -> type[Generator[Declared]]:
@@ -34,9 +37,12 @@ def generator_of(model: DeclaredModel) -> type[Generator[Declared]]:
 
         @staticmethod
         def scenarios(reach: Reach) -> Iterator[Trace]:
-            ways = (way for found in simulation.situations(model, reach.strict).values() for way in found)
-            distinct = {repr(steps): steps for steps in (simulation.tour(model, reach.strict), *ways)}
-            return (Trace({}, steps) for steps in distinct.values())
+            ways = simulation.situations(model, reach.strict)
+            distinct = list({repr(steps): steps for steps in ways.values()}.values())
+            # A rule that few ways lead to gets its hits from running them again.
+            rules = Counter(rule for *_, rule in ways)
+            again = [steps for (*_, rule), steps in ways.items() for _ in range(_LEAST_HITS // rules[rule] - 1)]
+            return (Trace({}, steps) for steps in (simulation.tour(model, reach.strict), *distinct, *again))
 
         @staticmethod
         def sweeps(reach: Reach) -> Iterator[Trace]:

@@ -37,6 +37,13 @@ def caller() -> Place:
     return Place(frame.f_code.co_filename, line)
 
 
+def guarded(test: Callable[[Any], object], subject: str, value: Any) -> bool:
+    try:
+        return bool(test(value))
+    except Exception as error:
+        raise place_of(test).raised(error, subject) from None
+
+
 def place_of(function: Callable[..., Any]) -> Place:
     code = getattr(function, "__code__", None)
     return Place(code.co_filename, code.co_firstlineno) if code else caller()

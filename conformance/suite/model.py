@@ -134,7 +134,7 @@ class DeclaredModel(Model[Declared]):
                 params[name] = state.bound[symbol]
         return params if self.alternatives(state, Call(method, params)) else None
 
-    def audit(self, state: Declared) -> Sequence[Call]:
+    def audit(self, state: Declared, most: int = _AUDITED) -> Sequence[Call]:
         """Each read whose arguments the latest writes give, or its `audit` lists."""
         calls, last = [], state.written[0] if state.written else {}
         for method, operation in self.operations.items():
@@ -146,7 +146,7 @@ class DeclaredModel(Model[Declared]):
                 wanted += as_json(list(operation.audit.guarded(f"The audit of {method}", state.value)))
             distinct = {repr(args): args for args in wanted}.values()
             likest = sorted(distinct, key=lambda args: sum(args[name] != last.get(name) for name in args))
-            sendable = (self.resolve(state, method, args) for args in likest[:_AUDITED])
+            sendable = (self.resolve(state, method, args) for args in likest[:most])
             calls += [Call(method, params) for params in sendable if params is not None]
         return calls
 

@@ -14,10 +14,10 @@ from statecert.suite.model import Declared, DeclaredModel
 _TRIES = 5
 
 
-def move(model: DeclaredModel, method: str, state: Declared, theme: Theme, dice: Dice) -> Step:
+def move(model: DeclaredModel, method: str, state: Declared, theme: Theme, dice: Dice, is_steady: bool = False) -> Step:
     """A step of this call that may be sent, if a few tries find one. The engine skips one that may not."""
-    for _ in range(_TRIES):
-        scene = Scene(theme, dice, state.value, list(state.bound), {})
+    for tried in range(_TRIES):
+        scene = Scene(theme, dice, state.value, list(state.bound), {}, is_steady and not tried)
         for name, draw in model.operations[method].arguments.fields.items():
             scene.args[name] = draw.pick(scene)
         if model.resolve(state, method, scene.args) is not None:

@@ -1,6 +1,7 @@
 """Running a declared model with no backend: to find its mistakes, and a short trace for each thing that it can do."""
 
 import copy
+from collections.abc import Sequence
 from functools import cache
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from statecert.suite.model import DeclaredModel
 from statecert.suite.moves import move
 
 _WALKS, _LENGTH = 60, 20
-_SCENARIOS_FOR_EACH = 2
+_READS_BACK = 2
 
 Situation = tuple[str, str, str, str]
 """A call, how it ends, the read that follows it if any, and a rule that they exercise."""
@@ -27,7 +28,7 @@ class Simulation:
         self.steps: list[Step] = []
         self._model, self._choice, self._is_checked = model, choice, is_checked
 
-    def take(self, step: Step) -> list[Situation]:
+    def take(self, step: Step, reads_back: bool = True) -> list[Situation]:
         """The step, if it may be sent, and the read-back after a write. Gives the situations that arose."""
         sent = [self._send(step.call, args) for args in (rounds(step) if step.times else [step.args])]
         if sent[-1] is None:
@@ -35,7 +36,9 @@ class Simulation:
         self.steps.append(step)
         ending, rules = sent[-1]
         situations = [(step.call, ending, "", rule) for rule in rules]
-        for read in self._model.audit(self.state) if step.call in self._model.writes else ():
+        for read in (
+            self._model.audit(self.state, _READS_BACK) if reads_back and step.call in self._model.writes else ()
+        ):
             _, rules = self._apply(read)
             situations += [(step.call, ending, read.method, rule) for rule in rules]
         return situations
@@ -69,21 +72,23 @@ class Simulation:
 
 
 @cache
-def situations(model: DeclaredModel, strict: bool) -> dict[Situation, list[tuple[Step, ...]]]:
-    """The shortest ways to each that some plain walks find. They are the same for every seed."""
-    ways: dict[Situation, list[tuple[tuple[Step, ...], int]]] = {}
+def situations(model: DeclaredModel, strict: bool) -> dict[Situation, tuple[Step, ...]]:
+    """A short way to each that some plain walks reach. It is the same for every seed."""
+    ways: dict[Situation, tuple[tuple[Step, ...], int]] = {}
     for number in range(_WALKS):
         dice, theme = Dice(b"scenario %d" % number), Theme(strict)
         simulation = Simulation(model, strict, number % 3, is_checked=number < _WALKS // 4)
         methods = dice.swarm({name: 1 + operation.writes for name, operation in model.operations.items()})
         for _ in range(_LENGTH):
             for situation in set(simulation.take(move(model, dice.pick(methods), simulation.state, theme, dice))):
-                ways.setdefault(situation, []).append((tuple(simulation.steps), number % 3))
-    found = {}
-    for situation, candidates in sorted(ways.items()):
-        shortest = sorted(candidates, key=lambda way: len(way[0]))[:_SCENARIOS_FOR_EACH]
-        found[situation] = [_shortened(model, strict, situation, *way) for way in shortest]
-    return found
+                if situation not in ways or len(simulation.steps) < len(ways[situation][0]):
+                    ways[situation] = tuple(simulation.steps), number % 3
+    found: dict[Situation, tuple[Step, ...]] = {}
+    for situation, (steps, choice) in sorted(ways.items(), key=lambda pair: (len(pair[1][0]), pair[0])):
+        if situation not in found:
+            steps = _shortened(model, strict, situation, steps, choice)
+            found = dict.fromkeys([situation, *_last_of(model, strict, steps, choice)], steps) | found
+    return dict(sorted(found.items(), key=lambda pair: (len(pair[1]), pair[0])))
 
 
 def tour(model: DeclaredModel, strict: bool) -> tuple[Step, ...]:
@@ -101,7 +106,7 @@ def tour(model: DeclaredModel, strict: bool) -> tuple[Step, ...]:
 def needed_calls(model: DeclaredModel, rule: str) -> tuple[str, ...]:
     """The required calls that the rule answers for, and any that every known way to it goes through."""
     found = situations(model, True).items()
-    ways = [{read, *(step.call for step in way)} for (*_, read, hit), some in found if hit == rule for way in some]
+    ways = [{read, *(step.call for step in way)} for (*_, read, hit), way in found if hit == rule]
     own = [name for name, operation in model.operations.items() if operation.rule == rule and not operation.optional]
     return tuple(name for name in model.operations if name in own or (ways and all(name in calls for calls in ways)))
 
@@ -111,6 +116,13 @@ def _shortened(
 ) -> tuple[Step, ...]:
     for place in reversed(range(len(steps) - 1)):
         fewer = steps[:place] + steps[place + 1 :]
-        *_, last = map(Simulation(model, strict, choice).take, fewer)
-        steps = fewer if situation in last else steps
+        steps = fewer if situation in _last_of(model, strict, fewer, choice) else steps
     return steps
+
+
+def _last_of(model: DeclaredModel, strict: bool, steps: Sequence[Step], choice: int) -> list[Situation]:
+    simulation = Simulation(model, strict, choice)
+    for step in steps[:-1]:
+        # Only a symbol can rest on a read-back.
+        simulation.take(step, reads_back=any(model.operations[one.call].handles for one in steps))
+    return simulation.take(steps[-1])

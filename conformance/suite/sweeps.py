@@ -34,11 +34,14 @@ def sweeps(model: DeclaredModel, reach: Reach) -> Iterator[Trace]:
 
 
 class _Sweep:
-    def __init__(self, model: DeclaredModel, strict: bool, seed: str, lead_up: Sequence[Step] = ()) -> None:
+    def __init__(
+        self, model: DeclaredModel, strict: bool, seed: str, lead_up: Sequence[Step] = (), is_steady: bool = False
+    ) -> None:
+        self._is_steady = is_steady
         self._model, self._dice, self._theme = model, Dice(seed.encode()), Theme(strict)
         self.simulation = Simulation(model, strict)
         for step in lead_up:
-            self.simulation.take(step)
+            self.simulation.take(step, reads_back=False)
         self._theme.serial = itertools.count(_FIRST_SERIAL if lead_up else 1)
 
     @property
@@ -47,10 +50,10 @@ class _Sweep:
 
     def draw(self, method: str, fixed: dict[Draw, Any]) -> Step:
         self._theme.fixed = fixed
-        return move(self._model, method, self.simulation.state, self._theme, self._dice)
+        return move(self._model, method, self.simulation.state, self._theme, self._dice, self._is_steady)
 
     def send(self, method: str, fixed: dict[Draw, Any]) -> None:
-        self.simulation.take(self.draw(method, fixed))
+        self.simulation.take(self.draw(method, fixed), reads_back=False)
 
     def look(self, rows: Sequence[dict[Draw, Any]]) -> None:
         """With the reads that no read-back makes."""
@@ -65,11 +68,12 @@ def _ids(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
     """A family's ids meet in each field, with the other fields alike, and across any two fields."""
     fields = [draw for draw in _draws(model, *model.operations) if isinstance(draw, Ids)]
     writes = [method for method in model.operations if method in model.writes]
-    for number, family in enumerate(awkward.FAMILIES if fields else ()):
-        members = {field: [one for one in family if field.allowed(one)] for field in fields}
+    own = [{field: family} for field in fields for family in field.families]
+    for number, families in enumerate([*own, *(dict.fromkeys(fields, family) for family in awkward.FAMILIES)]):
+        members = {field: list(filter(field.allowed, families.get(field, ()))) for field in fields}
         base: dict[Draw, Any] = {field: (members[field] or field.plain)[0] for field in fields}
         rows = [base, *(base | {field: other} for field in fields for other in members[field][1:])]
-        sweep = _Sweep(model, strict, f"ids {number}")
+        sweep = _Sweep(model, strict, f"ids {number}", is_steady=True)
         for place, method in enumerate(writes if any(members.values()) else ()):
             # The first write is likely to create. Each later one changes an id, and must leave its lookalikes alone.
             distinct = _distinct(model, method, rows)
@@ -103,7 +107,7 @@ def _sizes(model: DeclaredModel, reach: Reach) -> Iterator[Trace]:
                 sweep.send(method, {draw: size})
             elif draw is None or isinstance(draw, Ids):
                 step = sweep.draw(method, {one: 1 for one in draws if isinstance(one, Lists) and one.is_unbounded})
-                sweep.simulation.take(_repeated(model, step, draw, size))
+                sweep.simulation.take(_repeated(model, step, draw, size), reads_back=False)
             else:
                 continue
             sweep.look([{}])
@@ -127,7 +131,7 @@ def _repeated(model: DeclaredModel, step: Step, numbered: Draw | None, times: in
 def _lead_ups(model: DeclaredModel, strict: bool) -> dict[str, tuple[Step, ...]]:
     """For each write, the steps after which it changes something."""
     found = situations(model, strict).items()
-    return {method: ways[0][:-1] for (method, ending, *_), ways in reversed(found) if ending == "changes"}
+    return {method: way[:-1] for (method, ending, *_), way in reversed(found) if ending == "changes"}
 
 
 def _draws(model: DeclaredModel, *methods: str) -> list[Draw]:
