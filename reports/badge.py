@@ -10,9 +10,10 @@ _PADDING = 7
 
 def badge(certificate: Certificate) -> str:
     """It names the suites, so that one suite cannot pass for all."""
+    names = (f"{name} (not bundled)" if name in certificate.other_suites else name for name in certificate.suites)
     texts = {
         "#3b4350": "statecert",
-        "#17703a": f"{certificate.level}: {', '.join(certificate.suites)}",
+        "#17703a": f"{certificate.level}: {', '.join(names)}",
         "#586474": "self-attested",
     }
     parts, left = [], 0

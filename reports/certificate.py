@@ -48,7 +48,7 @@ class Tally(Struct, frozen=True):
     hits: dict[str, int]
     """For each rule that passed."""
     unsupported: list[str]
-    """The rules that need a capability which was not declared."""
+    """The rules that need a capability which was not declared, or an optional call that is absent."""
     calls: int
     traces: int
     overlaps: int
@@ -57,10 +57,18 @@ class Tally(Struct, frozen=True):
     kills: int
 
 
-class SuiteClaim(Struct, frozen=True):
+class OtherSuite(Struct, frozen=True):
+    """Of a suite that is not a bundled contract: the optional calls that the backend offered, and those it did not."""
+
+    offered: list[str]
+    absent: list[str]
+
+
+class SuiteClaim(Struct, frozen=True, omit_defaults=True):
     declared: list[str]
     not_declared: list[str]
     tally: Tally
+    not_bundled: OtherSuite | None = None
 
 
 class Certificate(Struct, frozen=True, kw_only=True):
@@ -80,11 +88,25 @@ class Certificate(Struct, frozen=True, kw_only=True):
     def when(self) -> str:
         return f"{self.time:%Y-%m-%d %H:%M %Z}"
 
+    @property
+    def other_suites(self) -> list[str]:
+        """Those that are not bundled contracts."""
+        return [name for name, suite in self.suites.items() if suite.not_bundled]
+
+    def cautions(self) -> Iterator[str]:
+        for name, suite in self.suites.items():
+            if other := suite.not_bundled:
+                yield f"{name} is not a bundled contract. It promises only what its own rules say."
+                if other.offered or other.absent:
+                    offered, absent = (", ".join(calls) or "none" for calls in (other.offered, other.absent))
+                    yield f"{name} has optional calls. Offered: {offered}. Absent: {absent}."
+
     def gaps(self) -> Iterator[str]:
         """What a reader might take for tested, and was not."""
         for name, suite in self.suites.items():
             if suite.tally.unsupported:
-                yield f"{', '.join(suite.tally.unsupported)}: the backend does not declare the capability."
+                or_call = ", or offer the call" if suite.not_bundled and suite.not_bundled.absent else ""
+                yield f"{', '.join(suite.tally.unsupported)}: the backend does not declare the capability{or_call}."
             if "durable" in suite.declared and not suite.tally.kills:
                 yield f"{name}: kills. The store was only reopened."
             if "shared" in suite.declared and not suite.tally.two_process_overlaps:
@@ -98,6 +120,7 @@ def show_certificate(certificate: Certificate, key: str, unchecked: Sequence[str
         ("backend", f"{certificate.backend.name} {certificate.backend.version}"),
         ("level", f"{certificate.level}, contract {certificate.versions['contract']}, plan {plan.version}"),
         *((name, _show_suite(suite)) for name, suite in certificate.suites.items()),
+        *(("note", caution) for caution in certificate.cautions()),
         *(("not tested", gap) for gap in certificate.gaps()),
         *(("not checked", what) for what in unchecked),
         ("challenge", repr(certificate.challenge) if certificate.challenge else "none, so the calls were known before"),

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from statecert.certification.bundle import sign_folder
 from statecert.certification.judging import Evidence, judge_histories
 from statecert.certification.keys import fingerprint
-from statecert.certification.plan import FixedPlan, capabilities_of
+from statecert.certification.plan import FixedPlan, capabilities_of, not_bundled
 from statecert.drive.port import Hello
 from statecert.reports.badge import badge
 from statecert.reports.certificate import Certificate, Resource, SuiteClaim, Transport
@@ -45,9 +45,16 @@ def issue(order: Order, result: Result, hello: Hello, wire_checked: bool, folder
     tested = {rule.id.partition(".")[0] for rule in report.rules}
     declared = {name: capabilities for name, capabilities in hello.suites.items() if name in tested}
     terms = order.plan.terms()
-    evidence = Evidence(folder, replace(hello, suites=declared), terms, report.level, order.challenge)
+    evidence = Evidence(
+        folder, replace(hello, suites=declared, absent=report.absent_calls), terms, report.level, order.challenge
+    )
     suites = {
-        name: SuiteClaim(declared[name], terms.suites[name].all_but(declared[name]), judged.tally)
+        name: SuiteClaim(
+            declared[name],
+            terms.suites[name].all_but(declared[name]),
+            judged.tally,
+            not_bundled(order.plan.suites[name], report.absent_calls),
+        )
         for name, judged in judge_histories(evidence, order.plan).items()
     }
     certificate = Certificate(

@@ -27,7 +27,7 @@ from statecert.judge.history import Outcome
 from statecert.models.rules import Level
 from statecert.reports.certificate import Tally
 from statecert.reports.text import clipped
-from statecert.suites import SUITES
+from statecert.suites import CONTRACTS, SUITES
 from statecert.transports.codec import describe
 from statecert.transports.link import Breakdown
 
@@ -89,12 +89,14 @@ def _judge_bundled(name: str, evidence: Evidence, current: FixedPlan) -> Judged:
 def _judge(name: str, evidence: Evidence, current: FixedPlan) -> Judged:
     suite, terms, file = current.suites[name], evidence.terms, history_name(name)
     port = _LenientPlayback(evidence.hello, read_history(evidence.folder / file))
-    bench = Bench(suite, port, evidence.level == "strict", frozenset(evidence.hello.suites[name]))
+    absent = {call for call in suite.interface.calls if suite.wire_name(call) in evidence.hello.absent}
+    bench = Bench(suite, port, evidence.level == "strict", frozenset(evidence.hello.suites[name]), absent=absent)
     work = Work(bench, terms)
 
     def check_the_calls() -> None:
         if port.mismatch:
-            raise Refusal(f"is not the record of this plan and challenge: {port.mismatch.detail}.")
+            what = "plan and challenge" if name in CONTRACTS else "plan, challenge and version of the suite"
+            raise Refusal(f"is not the record of this {what}: {port.mismatch.detail}.")
 
     def check(outcome: Outcome) -> None:
         failure, where = outcome.failure, f"before entry {port.played}"
@@ -108,6 +110,8 @@ def _judge(name: str, evidence: Evidence, current: FixedPlan) -> Judged:
 
     later = {rule.name for rule in suite.rules.values()} - {rule.name for rule in terms.suites[name].rules}
     try:
+        if required := absent - suite.optional:
+            raise Refusal(f"is of a backend without {min(required)}, which is not optional.")
         if terms.version == current.version:
             settings = current.settings(evidence.level, [name], evidence.challenge)
             report = run_job(nullcontext(port), settings, on_outcome=check).report

@@ -5,21 +5,22 @@ to the order of a campaign. A test pins them.
 """
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib.metadata import version
 from importlib.resources import files
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from statecert.errors import SetupError
 from statecert.generate.plan import Plan
 from statecert.jobs.job import Settings
 from statecert.jobs.selection import select
 from statecert.models.rules import Level, Rule
-from statecert.reports.certificate import PlanClaim
+from statecert.reports.certificate import OtherSuite, PlanClaim
 from statecert.suite.suite import Suite
-from statecert.suites import SUITES
+from statecert.suites import CONTRACTS, SUITES, Catalogue
 
 CAPABILITIES = ("hold", "concurrent", "durable", "shared", "faults")
 _MAX_CHALLENGE_LENGTH = 200
@@ -52,6 +53,14 @@ class Terms(Struct, frozen=True, kw_only=True):
     """The least number of each, where the target has the capability."""
     suites: dict[str, SuiteTerms]
 
+    def including(self, suites: Iterable[Suite]) -> "Terms":
+        added = {}
+        for suite in suites:
+            calls = self.calls / suite.cost
+            rules = list(suite.rules.values())
+            added[suite.name] = SuiteTerms(rules, capabilities_of(suite), int(calls), int(calls * _DURABLE_SHARE))
+        return replace(self, suites=self.suites | added)
+
     def claim(self, challenge: str | None) -> PlanClaim:
         digest = hashlib.sha256(f"statecert plan {self.version}\n{challenge or ''}".encode()).digest()
         seed = int.from_bytes(digest[:8]) >> 11  # 53 bits, which every JSON reader keeps exact.
@@ -62,6 +71,15 @@ class FixedPlan(Struct, frozen=True):
     version: int
     effort: Plan
     suites: Mapping[str, Suite]
+
+    def including(self, catalogue: Catalogue) -> "FixedPlan":
+        """With the other suites that the catalogue has loaded. They get the same effort as the bundled ones."""
+        others = {suite.name: suite for suite in catalogue.mentioned_by(()) if suite.name not in CONTRACTS}
+        return replace(self, suites={**self.suites, **others}) if others else self
+
+    @property
+    def other_suites(self) -> list[Suite]:
+        return [suite for name, suite in self.suites.items() if name not in CONTRACTS]
 
     def settings(self, level: Level, names: Sequence[str], challenge: str | None) -> Settings:
         selection, seed = select(self.suites, level, names), self.terms().claim(challenge).seed
@@ -76,12 +94,8 @@ class FixedPlan(Struct, frozen=True):
             overlaps=self.effort.overlaps,
             reopens=self.effort.reopens,
             kills=self.effort.kills,
-            suites={name: self._suite_terms(suite) for name, suite in self.suites.items()},
-        )
-
-    def _suite_terms(self, suite: Suite) -> SuiteTerms:
-        calls = self.effort.calls / suite.cost
-        return SuiteTerms(list(suite.rules.values()), capabilities_of(suite), int(calls), int(calls * _DURABLE_SHARE))
+            suites={},
+        ).including(self.suites.values())
 
 
 PLAN = FixedPlan(
@@ -115,6 +129,14 @@ def capabilities_of(suite: Suite) -> list[str]:
     if suite.interface.fault_params:
         known.add("faults")
     return [capability for capability in CAPABILITIES if capability in known]
+
+
+def not_bundled(suite: Suite, absent: Collection[str]) -> OtherSuite | None:
+    """What a certificate says of a suite, if the target lacked the calls with these wire names."""
+    if suite.name in CONTRACTS:
+        return None
+    lacking = sorted(call for call in suite.optional if suite.wire_name(call) in absent)
+    return OtherSuite(sorted(suite.optional.difference(lacking)), lacking)
 
 
 def checked_challenge(text: str | None) -> str | None:

@@ -49,6 +49,9 @@ class Work:
                     raise Refusal(f"is of a backend without hold, which {rule_id} needs.")
                 unsupported.append(rule_id)
                 continue
+            if rule.lacks(bench.absent):
+                unsupported.append(rule_id)
+                continue
             hits[rule_id] = self._hits[rule.name] if all(counts[f"held:{method}"] for method in rule.held) else 0
             if hits[rule_id] < minimum:
                 raise Refusal(f"gives {rule_id} {hits[rule_id]} hits, and the plan needs {minimum}.")

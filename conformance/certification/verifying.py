@@ -11,7 +11,7 @@ from statecert.certification.bundle import check_plain_file, open_folder, read_p
 from statecert.certification.demands import Demands
 from statecert.certification.history import history_name
 from statecert.certification.judging import Evidence, Judged, judge_histories
-from statecert.certification.plan import FixedPlan, Terms, stored_terms
+from statecert.certification.plan import FixedPlan, Terms, not_bundled, stored_terms
 from statecert.certification.refusal import Refusal
 from statecert.drive.port import Hello
 from statecert.errors import SetupError
@@ -19,6 +19,8 @@ from statecert.models.rules import CONTRACT_VERSION
 from statecert.reports.certificate import Certificate, Tally
 from statecert.reports.result import BackendInfo, RuleResult
 from statecert.reports.text import word
+
+_FIRST_PLAN_FOR_ANY_SUITE = 2
 
 
 class _ReportClaims(Struct, frozen=True):
@@ -40,11 +42,12 @@ def verify_folder(
     except OSError as error:
         raise SetupError(f"{folder} could not be read: {error.strerror}.", "Check its permissions.") from None
     terms = _terms_of(certificate, current)
+    absent = _absent_calls(certificate, current)
     _check_suites(certificate, terms, folder)
     demands.check(certificate, current)
     report = read_part(folder / "report.json", _ReportClaims)
     transport, declared = certificate.transport, {name: suite.declared for name, suite in certificate.suites.items()}
-    hello = Hello("", "", declared, transport.killable, transport.probes)
+    hello = Hello("", "", declared, transport.killable, transport.probes, absent)
     judged = judge_histories(Evidence(folder, hello, terms, certificate.level, certificate.challenge), current)
     is_old = terms.version != current.version
     for suite, claim in certificate.suites.items():
@@ -66,11 +69,30 @@ def _terms_of(certificate: Certificate, current: FixedPlan) -> Terms:
                 f"It names statecert {word(certificate.versions.get('statecert'))}: verify it with that."
             )
     terms = plans[certificate.plan.version]
+    if terms.version >= _FIRST_PLAN_FOR_ANY_SUITE:
+        terms = terms.including(current.other_suites)
     fixed = asdict(terms.claim(certificate.challenge))
     for name, claimed in asdict(certificate.plan).items():
         if claimed != fixed[name]:
             raise Refusal(f"The certificate has {name} {claimed}, and its plan and challenge give {fixed[name]}.")
     return terms
+
+
+def _absent_calls(certificate: Certificate, current: FixedPlan) -> list[str]:
+    """The optional calls that the backend lacked. The buyer must have named each suite that is not bundled."""
+    absent = []
+    for name, claim in certificate.suites.items():
+        suite, other = current.suites.get(name), claim.not_bundled
+        if suite is None and other:
+            raise SetupError(
+                f"The certificate covers the suite {word(name)}, which is not a bundled contract.",
+                "Get that suite from a source that you trust, and name it with --suite.",
+            )
+        if suite:
+            absent += [suite.wire_name(call) for call in other.absent] if other else []
+            if other != not_bundled(suite, absent):
+                raise Refusal(f"What the certificate says of {name} and its optional calls does not fit that suite.")
+    return absent
 
 
 def _check_suites(certificate: Certificate, terms: Terms, folder: Path) -> None:

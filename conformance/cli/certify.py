@@ -29,6 +29,9 @@ from statecert.reports.folder import make_folder, write_folder
 from statecert.reports.result import EXIT_CODES, Report
 from statecert.reports.terminal import show_report
 from statecert.reports.text import printable
+from statecert.suite.suite import Suite
+from statecert.suites import Catalogue
+from statecert.transports.importing import reference_to
 from statecert.transports.targets import Connection
 
 _NOT_FOR_A_FIXED_PLAN = ("--skip", "--rule", "--time", "--baseline", "--seed")
@@ -68,24 +71,26 @@ def certify(
         raise SetupError("certify needs a TARGET.", "Name the backend, or give the command of its adapter after `--`.")
     build = resource_of(artifact) if artifact else None
     order = Order(read_private_key(key_file), PLAN, checked_challenge(challenge), build)
-    report, certificate = run_order(order, connection, suites, level, out)
+    catalogue = Catalogue(suites)
+    report, certificate = run_order(order, connection, catalogue, level, out)
     if certificate is None:
         click.echo(printable(f"\nNo certificate: {_what_is_missing(report)}\nThe reports are in {out}."))
         return EXIT_CODES[report.verdict]
-    command = shlex.join(["statecert", "verify", str(out), "--key", str(public_path(key_file))])
+    naming = [word for name in certificate.other_suites for word in ("--suite", _name_of(catalogue[name]))]
+    command = shlex.join(["statecert", "verify", str(out), "--key", str(public_path(key_file)), *naming])
     click.echo(f"\nCERTIFIED\n{show_certificate(certificate, fingerprint(order.key.public_key()))}")
     click.echo(printable(f"\nCheck it: {command}"))
     return 0
 
 
 def run_order(
-    order: Order, connection: Connection, suites: tuple[str, ...], level: Level, out: Path
+    order: Order, connection: Connection, suites: Catalogue, level: Level, out: Path
 ) -> tuple[Report, Certificate | None]:
     """The evidence is gathered and signed elsewhere, so that a file that turns up in `out` is never signed."""
-    settings = order.plan.settings(level, suites, order.challenge)
     home = working_folder()
-    target = connection.resolve()
-    settings = replace(settings, label=target.label)
+    target = connection.resolve(suites)
+    order = replace(order, plan=order.plan.including(suites))
+    settings = replace(order.plan.settings(level, suites.named, order.challenge), label=target.label)
     _claim(home / out, connection.wire_log)
     with tempfile.TemporaryDirectory(prefix="statecert-") as name:
         draft = Path(name)
@@ -116,6 +121,11 @@ def run_order(
             ) from None
         _deliver(draft, out)
     return result.report, certificate
+
+
+def _name_of(suite: Suite) -> str:
+    """What `--suite` takes to load it."""
+    return suite.reference or (suite.name if suite.name in Catalogue() else reference_to(suite) or "MODULE:NAME")
 
 
 def _claim(out: Path, wire_log: Path | None) -> None:

@@ -8,8 +8,10 @@ from statecert.certification.keys import fingerprint, read_public_key
 from statecert.certification.plan import PLAN, checked_challenge
 from statecert.certification.refusal import Refusal
 from statecert.certification.verifying import verify_folder
+from statecert.cli.options import loaded_suites_option
 from statecert.reports.certificate import show_certificate
 from statecert.reports.text import printable
+from statecert.suites import Catalogue
 
 
 @click.command()
@@ -25,21 +27,29 @@ from statecert.reports.text import printable
 )
 @click.option("--challenge", help="The challenge that the certificate must be for.")
 @click.option("--artifact", type=Path, metavar="FILE", help="The build that the certificate must be for.")
+@loaded_suites_option
 def verify(
-    folder: Path, key_file: Path, required: tuple[str, ...], challenge: str | None, artifact: Path | None
+    folder: Path,
+    key_file: Path,
+    required: tuple[str, ...],
+    suites: Catalogue,
+    challenge: str | None,
+    artifact: Path | None,
 ) -> int:
     """Check a certificate, with no backend and no network.
 
     It checks the signature and the hashes, judges every recorded call again, and counts the hits again.
     For the current plan, it also checks that the calls are the plan's.
+    A suite that is not a bundled contract must be named with --suite.
 
     Exit codes: 0 everything holds, 1 the evidence is refused, 2 error.
     """
     key = read_public_key(key_file)
     build = resource_of(artifact) if artifact else None
-    demands = Demands(requirements(required, PLAN), checked_challenge(challenge), build)
+    plan = PLAN.including(suites)
+    demands = Demands(requirements([*required, *suites.named], plan), checked_challenge(challenge), build)
     try:
-        certificate, unchecked = verify_folder(folder, key, demands, PLAN)
+        certificate, unchecked = verify_folder(folder, key, demands, plan)
     except Refusal as refusal:
         click.echo(printable(f"REFUSED: {refusal}"))
         return 1

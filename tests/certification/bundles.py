@@ -19,6 +19,7 @@ from statecert.certification.issuing import Order
 from statecert.certification.verifying import verify_folder
 from statecert.cli.certify import run_order
 from statecert.reports.files import as_json
+from statecert.suites import Catalogue
 from statecert.transports.targets import Connection
 from tests.certification.small_plan import SMALL
 from tests.support import ROOT
@@ -29,7 +30,7 @@ SMALL_STATECERT = [sys.executable, "-m", "tests.certification.small_plan"]
 
 def certified(out, target="memory", suites=("registry",), level="core", challenge="ours", artifact=None, plan=SMALL):
     connection = Connection(target=target, command=(), timeout=60, wire_log=None)
-    return run_order(Order(KEY, plan, challenge, artifact), connection, suites, level, out)[1]
+    return run_order(Order(KEY, plan, challenge, artifact), connection, Catalogue(suites), level, out)[1]
 
 
 def verified(folder, plan=SMALL, **demands):
