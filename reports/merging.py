@@ -1,11 +1,14 @@
 """One result from several: those of a job's workers, or those of several jobs on one target."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from functools import reduce
 
 from msgspec.structs import replace
 
+from statecert.reports.plan_done import summed
 from statecert.reports.result import (
     MAX_SAMPLES,
     Finding,
@@ -18,23 +21,28 @@ from statecert.reports.result import (
     judged,
     stale_entry,
 )
+from statecert.reports.signature import NOT_DETERMINISTIC, Signature
 from statecert.reports.trace_file import TraceFile
 
 _MAX_ENTRIES = 20
 _MAX_ERRORS = 3
 _STRONGEST_FIRST: tuple[Status, ...] = ("failed", "passed", "untested", "unsupported", "skipped")
 
+_Sighting = tuple[Finding, TraceFile | None]
+
 
 def merged(results: Sequence[Result]) -> Result:
     """The first result that reached the target gives the seed, the versions and the backend's name."""
     reports = [result.report for result in results]
     minimum_hits = max(report.minimum_hits for report in reports)
-    rules = _rules(reports, minimum_hits)
     findings, traces = _findings(results)
+    joined = {finding.rule for report in reports for finding in report.findings} - {one.rule for one in findings}
+    rules = _rules(reports, minimum_hits, joined)
     found = {(finding.rule, finding.fingerprint) for finding in findings}
     fixed = dict.fromkeys(one for report in reports for one in report.fixed)
-    # An entry that looked stale to one job is not, if another job broke its rule.
+    # An entry that looked stale to one job is not, if another job found its bug.
     needed = {stale_entry(rule.id) for rule in rules if rule.status == "failed"}
+    needed |= {gone_entry(*name) for name in found}
     problems = dict.fromkeys(problem for report in reports for problem in report.baseline_problems)
     errors = list(dict.fromkeys(report.error for report in reports if report.error))
     report = replace(
@@ -50,9 +58,15 @@ def merged(results: Sequence[Result]) -> Result:
         error="\n".join(errors[:_MAX_ERRORS]) or None,
         fixed=[one for one in fixed if (one.rule, one.fingerprint) not in found],
         baseline_problems=[problem for problem in problems if problem not in needed],
+        absent_calls=sorted({call for report in reports for call in report.absent_calls}),
+        plan=summed(part for report in reports for part in report.plan),
         samples=_samples([report.samples for report in reports if report.samples]),
     )
     return Result(judged(report), traces)
+
+
+def gone_entry(rule: str, fingerprint: str) -> str:
+    return f"The entry for {rule} ({fingerprint}) is stale: its bug is gone. `statecert baseline` removes the entry."
 
 
 def bounded(entries: Iterable[str]) -> list[str]:
@@ -68,41 +82,70 @@ def _unlike(notes: Iterable[str]) -> Iterable[str]:
     return {re.sub(r"\([\d,]+ times\)", "", note.partition("\n")[0]): note for note in notes}.values()
 
 
-def _rules(reports: Sequence[Report], minimum_hits: int) -> list[RuleResult]:
+def _rules(reports: Sequence[Report], minimum_hits: int, joined: Container[str]) -> list[RuleResult]:
+    """The findings of the `joined` rules have become part of another rule's."""
     by_id: dict[str, list[RuleResult]] = {}
     for report in reports:
         for rule in report.rules:
-            by_id.setdefault(rule.id, []).append(rule)
+            by_id.setdefault(rule.id, []).append(replace(rule, status="untested") if rule.id in joined else rule)
     rules = []
     for parts in by_id.values():
         strongest = min(parts, key=lambda part: _STRONGEST_FIRST.index(part.status))
         # A job that skipped the rule would not have reported a failure, so its hits prove nothing.
         counted = [part for part in parts if part.status != "skipped"] or parts
         rule = replace(strongest, hits=sum(part.hits for part in counted))
-        adds_up = rule.status == "untested" and not rule.needs and rule.hits >= minimum_hits
+        adds_up = rule.status == "untested" and not rule.needs and not rule.absent and rule.hits >= minimum_hits
         rules.append(replace(rule, status="passed") if adds_up else rule)
     return rules
 
 
+def numbered_path(path: str, taken: Container[str]) -> str:
+    """The second finding under a rule is `<rule>.2.json`."""
+    stem = re.sub(r"(\.\d{1,3})?\.json$", "", path)
+    numbered = (f"{stem}.{number}.json" for number in itertools.count(2))
+    return next(one for one in itertools.chain([path], numbered) if one not in taken)
+
+
 def _findings(results: Sequence[Result]) -> tuple[list[Finding], dict[str, TraceFile]]:
     """One for each bug, with the best of its traces. It is new, or unexcused, if it was so to any job."""
-    bugs: dict[tuple[str, str], list[tuple[Finding, TraceFile | None]]] = {}
+    bugs: list[list[_Sighting]] = []
     for result in results:
+        earlier = list(bugs)
         for finding in result.report.findings:
-            bugs.setdefault((finding.rule, finding.fingerprint), []).append((finding, result.traces.get(finding.trace)))
-    findings, traces = [], {}
-    for sightings in bugs.values():
+            sighting = finding, result.traces.get(finding.trace)
+            namesakes = (bug for bug in bugs if any(_name(other) == _name(sighting) for other in bug))
+            lookalikes = (bug for bug in earlier if _resemble(bug[0], sighting))
+            if same := next(itertools.chain(namesakes, lookalikes), None):
+                same.append(sighting)
+            else:
+                bugs.append([sighting])
+    findings, traces = [], dict[str, TraceFile]()
+    for sightings in bugs:
         best, saved = min(sightings, key=lambda pair: (not pair[0].reproduced, pair[0].steps))
-        path, number = best.trace, 1
-        while path in traces:
-            number += 1
-            path = f"{best.trace.removesuffix('.json')}.{number}.json"
+        path = numbered_path(best.trace, traces)
         if saved:
-            traces[path] = saved
+            signatures = [signature for sighting in sightings if (signature := _signature(sighting))]
+            traces[path] = replace(saved, signature=reduce(Signature.shared_with, signatures)) if signatures else saved
         is_new = any(finding.novelty == "new" for finding, _ in sightings)
         excuse = best.excuse if all(finding.excuse for finding, _ in sightings) else ""
         findings.append(replace(best, trace=path, novelty="new" if is_new else "known", excuse=excuse))
     return findings, traces
+
+
+def _signature(sighting: _Sighting) -> Signature | None:
+    return sighting[1].signature if sighting[1] else None
+
+
+def _name(sighting: _Sighting) -> tuple[str, str]:
+    """Which rule a random fault is seen to break is chance."""
+    return "" if _signature(sighting) == NOT_DETERMINISTIC else sighting[0].rule, sighting[0].fingerprint
+
+
+def _resemble(first: _Sighting, second: _Sighting) -> bool:
+    """As within one job, a known bug takes in no other."""
+    one, other = _signature(first), _signature(second)
+    are_new = first[0].novelty == second[0].novelty == "new"
+    return bool(are_new and first[0].rule == second[0].rule and one and other and one.resembles(other))
 
 
 def _stats(parts: Sequence[Stats]) -> Stats:

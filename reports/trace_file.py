@@ -1,12 +1,15 @@
 """The stored form of a failing trace."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from statecert.models.rules import Level
 from statecert.models.step import Json
 from statecert.models.trace import Step, Trace
+from statecert.reports.signature import Signature
+
+Fingerprint = Annotated[str, Meta(pattern=r"\A[0-9a-f]{8}\Z")]
 
 
 class Exchange(Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -24,6 +27,9 @@ class TraceFile(Struct, frozen=True, kw_only=True):
     level: Level
     rule: str | None = None
     """The rule that it broke when it was saved."""
+    fingerprint: Fingerprint | None = None
+    signature: Signature | None = None
+    """Its bug's name, and how to tell that bug's other failures. A trace that was not minimised has neither."""
     config: Json
     steps: tuple[Step, ...]
     history: tuple[Exchange, ...] = ()

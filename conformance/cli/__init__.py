@@ -17,7 +17,20 @@ from statecert.jobs.leaked_threads import exit_despite_leaked_threads
 from statecert.jobs.streams import outlast_readers
 from statecert.reports.text import printable
 
-COMMANDS = ("run", "fuzz", "repro", "rules", "selftest", "init", "serve", "merge", "keygen", "certify", "verify")
+COMMANDS = (
+    "run",
+    "fuzz",
+    "repro",
+    "rules",
+    "selftest",
+    "init",
+    "serve",
+    "merge",
+    "baseline",
+    "keygen",
+    "certify",
+    "verify",
+)
 _ECHO_SECONDS = 1.0
 
 

@@ -4,11 +4,11 @@ import click
 
 from statecert.cli.job_options import baseline_option
 from statecert.cli.jobs import hand_over
+from statecert.cli.options import loaded_suites_option
 from statecert.errors import SetupError
 from statecert.jobs.baseline import read_baseline
-from statecert.jobs.merge import read_jobs
-from statecert.reports.merging import merged
-from statecert.suites import SUITES
+from statecert.jobs.merge import merged_jobs
+from statecert.suites import Catalogue
 
 
 @click.command()
@@ -17,9 +17,10 @@ from statecert.suites import SUITES
     "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="Write the joint reports here."
 )
 @baseline_option
-def merge(folders: tuple[Path, ...], out: Path, baseline: Path | None) -> int:
+@loaded_suites_option
+def merge(folders: tuple[Path, ...], out: Path, baseline: Path | None, suites: Catalogue) -> int:
     """Join the output folders of several jobs on one target into one report, and exit with its verdict."""
     if out.resolve() in {folder.resolve() for folder in folders}:
         raise SetupError(f"{out} is one of the jobs to merge, and would be overwritten.", "Choose another --out.")
-    result = merged(read_jobs(folders))
-    return hand_over(read_baseline(baseline, SUITES).applied_to(result) if baseline else result, out)
+    result = merged_jobs(folders)
+    return hand_over(read_baseline(baseline, suites).applied_to(result) if baseline else result, out)

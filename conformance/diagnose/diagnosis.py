@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from statecert.deadlines import Deadline
 from statecert.diagnose.shrinker import Shrinker
-from statecert.diagnose.timing import is_disturbing, sequential, sequential_orders
+from statecert.diagnose.timing import is_disturbing, is_down_to_luck, sequential, sequential_orders
 from statecert.drive.case import Bench, run_trace
 from statecert.judge.history import Failure, Outcome
 from statecert.models.rules import DURABLE, LINEARIZABLE
@@ -18,6 +18,8 @@ ATTEMPTS = 10
 _CRASH_ATTEMPTS = 3
 _RACE_TRIES = 6
 _LONGER_RACES = 3
+_RECURRENCES = 2
+"""Of the attempts. Where faults come at random, one of ten may strike the same call again by chance."""
 
 
 class Diagnosis(Struct, frozen=True):
@@ -29,6 +31,12 @@ class Diagnosis(Struct, frozen=True):
     runs: int = 0
     instead: Outcome | None = None
     """A failure of another rule, on a slightly simpler trace."""
+    is_minimal: bool = False
+
+    @property
+    def has_recurred(self) -> bool:
+        needed = 1 if self.failure.is_silence else min(_RECURRENCES, self.attempts)
+        return self.reproduced >= max(needed, 1)
 
 
 def locate(bench: Bench, outcome: Outcome, failure: Failure) -> Diagnosis:
@@ -51,45 +59,46 @@ def blame(bench: Bench, outcome: Outcome, failure: Failure) -> Diagnosis:
             held = place
         elif answer == "refused" and (event.step.call in model.writes or event.step.call == RELEASE):
             refusals[held if event.step.call == RELEASE else place] = str(event.reply.get("reason"))
-    if not refusals or failure.rule in (DURABLE, LINEARIZABLE):
+    # A refusal may leave a lock held, which shows as a hang. Any other breakdown says nothing about behaviour.
+    if not refusals or failure.rule in (DURABLE, LINEARIZABLE) or _kind(failure) not in (None, "hang"):
         return Diagnosis(failure.rule, outcome, failure)
     steps = tuple(event.step for place, event in enumerate(events) if place not in refusals)
     without = run_trace(bench, Trace(outcome.config, steps))
     if without.failure:
         outcome, failure = _either(without, outcome, failure)
-    elif all(_fails_alike(bench, outcome.trace, failure) for _ in range(2)):
+    elif all(repeats(bench, outcome, failure) for _ in range(2)):
         return Diagnosis(model.refusal_rule(failure.rule, refusals[max(refusals)]), outcome, failure)
     return Diagnosis(failure.rule, outcome, failure)
 
 
 def investigate(bench: Bench, located: Diagnosis, deadline: Deadline) -> Diagnosis:
-    """Minimise, and count how often the result fails. A flaky failure keeps the trace that showed it."""
+    """Minimise, and count how often the result fails. One that does not recur keeps the trace that showed it."""
     if located.failure.is_silence:
         return _investigate_silence(bench, located, deadline)
-    trace, failure = located.outcome.trace, located.failure
-    racy = any(step.client or step.kill_after_us is not None for step in trace.steps)
-    racy |= any(event.end > event.start + 1 for event in located.outcome.events)
-    steady = all(_fails_alike(bench, trace, failure) for _ in range(2))
-    if not steady and not racy:
-        return _counted(bench, located, ATTEMPTS, deadline)
+    failure, racy = located.failure, _is_racy(located.outcome)
+    steady = all(repeats(bench, located.outcome, failure) for _ in range(2))
+    if not steady and (failure.breakdown or not racy):
+        located = counted(bench, located, ATTEMPTS, deadline)
+        if not located.has_recurred:
+            return located
     shortest, *longer = _minimised(bench, located, 1 if steady and not racy else _RACE_TRIES, deadline)
-    if plain := _without_disturbance(bench, shortest.outcome):
+    if plain := _without_disturbance(bench, shortest.outcome, failure):
         return investigate(bench, plain, deadline)
     for candidate in (shortest, *longer):
-        counted = _counted(bench, candidate, ATTEMPTS, deadline)
-        if counted.reproduced == counted.attempts or (racy and counted.reproduced):
-            return counted
+        tried = counted(bench, candidate, ATTEMPTS, deadline)
+        if tried.has_recurred or (racy and tried.reproduced and not failure.breakdown):
+            return tried
     # An overlap's history is proof by itself, however seldom it comes back.
     has_history = failure.rule == shortest.rule == LINEARIZABLE
-    return replace(_counted(bench, shortest if has_history else located, ATTEMPTS, deadline), runs=shortest.runs)
+    return replace(counted(bench, shortest if has_history else located, ATTEMPTS, deadline), runs=shortest.runs)
 
 
-def _without_disturbance(bench: Bench, outcome: Outcome) -> Diagnosis | None:
+def _without_disturbance(bench: Bench, outcome: Outcome, failure: Failure) -> Diagnosis | None:
     """An overlap may only have chosen the order in which a plain bug shows. A short trace can be tried in each."""
     if any(is_disturbing(event.step) for event in outcome.events):
         for trace in sequential_orders(outcome):
             calm = run_trace(bench, trace)
-            if calm.failure and not calm.failure.is_silence:
+            if calm.failure and _kind(calm.failure) == _kind(failure):
                 return locate(bench, calm, calm.failure)
     return None
 
@@ -99,16 +108,16 @@ def _investigate_silence(bench: Bench, located: Diagnosis, deadline: Deadline) -
     port, failure = bench.port, located.failure
     was_hurried, port.hurried = port.hurried, True
     try:
-        recurs = any(_fails_alike(bench, located.outcome.trace, failure) for _ in range(2))
+        recurs = any(repeats(bench, located.outcome, failure) for _ in range(2))
         candidates = [*_minimised(bench, located, 1, deadline), located] if recurs else []
         port.hurried = False
         is_crash = failure.breakdown is not None and failure.breakdown.kind == "crash"
         for candidate in candidates:
             # A hang under the short deadline was no proof, so it has to be seen twice more.
             needed = 2 if was_hurried and not is_crash else 1
-            counted = _counted(bench, candidate, _CRASH_ATTEMPTS if is_crash else needed, Deadline())
-            if counted.reproduced >= needed:
-                return counted
+            tried = counted(bench, candidate, _CRASH_ATTEMPTS if is_crash else needed, Deadline())
+            if tried.reproduced >= needed:
+                return tried
         return located
     finally:
         port.hurried = was_hurried
@@ -116,33 +125,53 @@ def _investigate_silence(bench: Bench, located: Diagnosis, deadline: Deadline) -
 
 def _minimised(bench: Bench, located: Diagnosis, tries: int, deadline: Deadline) -> list[Diagnosis]:
     """The shortest failure, and for a race a few that came before it."""
-    shrinker = Shrinker(bench.suite, lambda trace: run_trace(bench, trace), located.outcome, tries, deadline)
+    shrinker = Shrinker(bench, located.outcome, tries, deadline)
     best = shrinker.shrink()
     longer = [outcome for _, outcome in sorted(shrinker.longer.items())[:_LONGER_RACES]]
     named = (blame(bench, outcome, outcome.failure or located.failure) for outcome in (best, *longer))
-    return [replace(one, runs=shrinker.runs, instead=shrinker.simpler_failure) for one in named]
+    return [
+        replace(one, runs=shrinker.runs, instead=shrinker.simpler_failure, is_minimal=shrinker.is_minimal)
+        for one in named
+    ]
 
 
-def _counted(bench: Bench, diagnosis: Diagnosis, attempts: int, deadline: Deadline) -> Diagnosis:
+def counted(bench: Bench, diagnosis: Diagnosis, attempts: int, deadline: Deadline) -> Diagnosis:
     """Past the deadline, one attempt has to do."""
     made = reproduced = 0
     while made < attempts and (made == 0 or deadline.left > -2):
         made += 1
         again = run_trace(bench, diagnosis.outcome.trace)
-        if again.failure and again.failure.rule == diagnosis.failure.rule:
+        if again.failure and _is_alike(again, diagnosis.outcome, diagnosis.failure):
             reproduced += 1
             if again.failure.is_silence:
                 diagnosis = replace(diagnosis, outcome=again, failure=again.failure)
     return replace(diagnosis, reproduced=reproduced, attempts=made)
 
 
-def _fails_alike(bench: Bench, trace: Trace, failure: Failure) -> bool:
-    again = run_trace(bench, trace).failure
-    return again is not None and again.rule == failure.rule
+def repeats(bench: Bench, outcome: Outcome, failure: Failure) -> bool:
+    return _is_alike(run_trace(bench, outcome.trace), outcome, failure)
+
+
+def _is_alike(again: Outcome, outcome: Outcome, failure: Failure) -> bool:
+    """A fault that strikes at random breaks a long trace again, but at another call."""
+    other = again.failure
+    if other is None or (other.rule, _kind(other)) != (failure.rule, _kind(failure)):
+        return False
+    if _is_racy(outcome):
+        return failure.is_silence or not failure.breakdown or other.place == failure.place
+    return other.place == failure.place and (failure.is_silence or len(again.tape) == len(outcome.tape))
+
+
+def _is_racy(outcome: Outcome) -> bool:
+    return is_down_to_luck(outcome.trace) or any(event.end > event.start + 1 for event in outcome.events)
+
+
+def _kind(failure: Failure) -> str | None:
+    return failure.breakdown.kind if failure.breakdown else None
 
 
 def _either(variant: Outcome, outcome: Outcome, failure: Failure) -> tuple[Outcome, Failure]:
-    """The variant if it fails too. A hang that it brings is another matter, and proves nothing about this one."""
-    if variant.failure and variant.failure.is_silence == failure.is_silence:
+    """The variant if it fails too. A breakdown that it brings is another matter, and proves nothing about this one."""
+    if variant.failure and _kind(variant.failure) == _kind(failure):
         return variant, variant.failure
     return outcome, failure

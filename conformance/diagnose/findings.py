@@ -37,6 +37,7 @@ def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -
         in_adapter=breakdown.kind == "garbled" if breakdown else violation.rule == WELL_FORMED,
         calls_until_found=calls_until_found,
         minimising_runs=diagnosis.runs,
+        suite_reference=suite.reference or "",
     )
 
 
@@ -62,7 +63,11 @@ def trace_file_of(suite: Suite, level: Level, diagnosis: Diagnosis) -> TraceFile
 
 
 def fingerprint_of(saved: TraceFile) -> str:
-    """The rule and the kind of symptom. One bug shows through many calls, so any more would change with the seed."""
+    return saved.fingerprint or first_format_fingerprint(saved)
+
+
+def first_format_fingerprint(saved: TraceFile) -> str:
+    """The rule and the kind of symptom: all that names a trace without a signature, and what old baselines hold."""
     return blake2b(f"{saved.rule} {_symptom(saved)}".encode(), digest_size=4).hexdigest()
 
 

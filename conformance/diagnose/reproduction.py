@@ -20,9 +20,10 @@ _EVERY_CAPABILITY = ["hold", "concurrent", "durable", "shared", "faults"]
 
 def load_trace(path: Path, suites: Mapping[str, Suite]) -> TraceFile:
     saved = read_json(path, TraceFile, "trace file")
-    suite = suites.get(saved.suite)
-    fault = suite.fault_in(saved.trace, explain=True) if suite else f"there is no suite {saved.suite!r}"
-    if fault:
+    if saved.suite not in suites:
+        cause = f"The trace file {path} is for the suite {saved.suite!r}, which is not loaded."
+        raise SetupError(cause, "Name it with --suite package.module:NAME, or install its package.")
+    if fault := suites[saved.suite].fault_in(saved.trace, explain=True):
         raise SetupError(
             f"The trace file {path} is damaged: {fault}.", "Restore it, or run the job that wrote it again."
         )

@@ -1,4 +1,4 @@
-"""Makes a failing trace short and plain, while it goes on breaking the same rule."""
+"""Makes a failing trace short and plain, while it goes on breaking the same rule in the same way."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,15 +7,20 @@ from typing import Any
 from msgspec.structs import replace
 
 from statecert.deadlines import Deadline
-from statecert.judge.history import Outcome
+from statecert.diagnose.signatures import reply_kind
+from statecert.diagnose.timing import is_down_to_luck
+from statecert.diagnose.values import Value, vocabulary_of
+from statecert.drive.case import Bench, run_trace
+from statecert.judge.history import Failure, Outcome
+from statecert.models.rules import DURABLE, LINEARIZABLE
 from statecert.models.trace import ENGINE_STEPS, KILL, REOPEN, Step, Trace
-from statecert.suite.suite import Suite
 from statecert.transports.codec import encode
 
 _MAX_RUNS = 600
 _SHORT = 5
 """Items are dropped one at a time from a list this short. A longer one is cut by bisection."""
 _LONG = 2 * _SHORT
+_MAX_VALUES = 20
 
 Path = tuple[Any, ...]
 
@@ -25,17 +30,19 @@ class _OutOfBudget(Exception):
 
 
 class Shrinker:
-    def __init__(
-        self, suite: Suite, run: Callable[[Trace], Outcome], first: Outcome, tries: int, deadline: Deadline
-    ) -> None:
+    def __init__(self, bench: Bench, first: Outcome, tries: int, deadline: Deadline) -> None:
         """A race shows only sometimes, so a candidate gets `tries` runs."""
         self.best = first
         self.runs = 0
+        self.is_minimal = False
+        """Whether it got to its end, and not to that of its budget."""
         self.simpler_failure: Outcome | None = None
         """A failure of another rule that is left when a step, or for a circumstantial rule an item, is taken away."""
         self.longer: dict[int, Outcome] = {}
         """Of a race, the last failure of each length on the way. The best may owe its place to luck."""
-        self._suite, self._run, self._tries, self._deadline = suite, run, tries, deadline
+        self._bench, self._suite, self._tries, self._deadline = bench, bench.suite, tries, deadline
+        self._vocabulary = vocabulary_of(bench.suite, bench.capabilities)
+        self._reply = first.failure and reply_kind(first, first.failure)
         self._rule = first.failure and first.failure.rule
         self._trace = first.trace
         self._latest_other: Outcome | None = None
@@ -46,17 +53,19 @@ class Shrinker:
             self._calm()
             self._cut_long_lists()
             self._drop_steps()
-            length = 0
-            while length != len(self._trace.steps):
-                length = len(self._trace.steps)
+            before = None
+            while before != self._trace:
+                before = self._trace
                 self._drop_options()
                 self._drop_items()
                 self._simplify()
+                self._plain_values()
                 self._drop_single_steps()
             if self._rule in self._suite.model.circumstantial and not self.simpler_failure:
                 self._latest_other = None
                 self._drop_items()
                 self.simpler_failure = self._latest_other
+            self.is_minimal = True
         except _OutOfBudget:
             self.simpler_failure = None
         return self.best
@@ -71,10 +80,10 @@ class Shrinker:
             if self.runs >= _MAX_RUNS * self._tries or self._deadline.has_passed:
                 raise _OutOfBudget
             self.runs += 1
-            outcome = self._run(trace)
+            outcome = run_trace(self._bench, trace)
             if outcome.failure and outcome.failure.rule != self._rule:
                 self._seen[key] = self._latest_other = outcome
-            elif outcome.failure:
+            elif outcome.failure and self._is_alike(outcome, outcome.failure):
                 # The engine adds the release that a trace lacks, which can undo the very change that was tried.
                 if outcome.trace == self._trace and encode(outcome.trace) == encode(self._trace):
                     return False
@@ -83,6 +92,11 @@ class Shrinker:
                 self.best, self._trace = outcome, outcome.trace
                 return True
         return False
+
+    def _is_alike(self, outcome: Outcome, failure: Failure) -> bool:
+        """Another kind of reply may be another bug's. But which reply gives a race or a lost write away is chance."""
+        is_chance = self._rule in (LINEARIZABLE, DURABLE)
+        return is_chance or reply_kind(outcome, failure) == self._reply
 
     def _with(self, steps: tuple[Step, ...]) -> Trace:
         return Trace(self._trace.config, steps)
@@ -205,6 +219,20 @@ class Shrinker:
                     skip = max(0, place - 1)
                     break
             else:
+                return
+
+    def _plain_values(self) -> None:
+        """Whatever the suite left odd. An odd value that outlasts this is part of the bug's signature."""
+        vocabulary = self._vocabulary
+        values = [value for value in vocabulary.values_in(self._trace) if not vocabulary.is_plain(value)]
+        for value in values if len(values) <= _MAX_VALUES and not is_down_to_luck(self._trace) else ():
+            self._make_plain(value)
+
+    def _make_plain(self, value: Value) -> None:
+        for plainer in self._vocabulary.replacements(value, self._trace):
+            if any(map(self._accepts, self._vocabulary.swapped(self._trace, value, plainer))):
+                if self._vocabulary.is_odd(plainer):
+                    self._make_plain(plainer)
                 return
 
 

@@ -20,6 +20,10 @@ def is_disturbing(step: Step) -> bool:
     return bool(step.call in _INTERRUPTIONS or step.client or step.process or step.kill_after_us is not None)
 
 
+def is_down_to_luck(trace: Trace) -> bool:
+    return any(step.client or step.kill_after_us is not None for step in trace.steps)
+
+
 def sequential(outcome: Outcome) -> Trace:
     """The trace with one client, one process and no restart. Calls that overlapped go in the order they ended."""
     events = sorted(outcome.events, key=lambda event: event.end if event.step.client else event.start)

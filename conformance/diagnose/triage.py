@@ -1,112 +1,229 @@
-"""Decides what each failure of one suite is: a new finding, an echo of a known one, or an incident."""
+"""Decides what each failure of one suite is: a new bug, one that is known, an echo of another, or an incident."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
 from statecert.deadlines import Deadline
-from statecert.diagnose.diagnosis import Diagnosis, investigate, locate
-from statecert.diagnose.findings import finding_of, fingerprint_of, problem_of, trace_file_of
-from statecert.diagnose.timing import with_less_luck
-from statecert.drive.case import Bench
+from statecert.diagnose.bugs import Bugs, Found
+from statecert.diagnose.diagnosis import ATTEMPTS, Diagnosis, counted, investigate, locate, repeats
+from statecert.diagnose.effort import Effort
+from statecert.diagnose.erratic import Erratic
+from statecert.diagnose.findings import finding_of, fingerprint_of, is_about_the_wire, problem_of, trace_file_of
+from statecert.diagnose.resumption import resumed
+from statecert.diagnose.signatures import MANY, rough_signature, signature_of, without_details
+from statecert.diagnose.timing import is_down_to_luck, with_less_luck
+from statecert.drive.case import Bench, run_trace
 from statecert.judge.history import Failure, Outcome
 from statecert.models.rules import DURABLE, LINEARIZABLE
 from statecert.models.trace import ENGINE_STEPS
-from statecert.reports.result import Finding
+from statecert.reports.merging import numbered_path
+from statecert.reports.signature import NOT_DETERMINISTIC, Signature
 from statecert.reports.trace_file import TraceFile
 
-_MAX_INCIDENTS = 3
+_MAX_SILENT_INCIDENTS = 3
+_MAX_INCIDENTS = 20
 _MAX_BREAKDOWNS = 3
 """Of one call, before it is no longer sent. Each costs a deadline or a restart."""
 _MAX_DETOURS = 3
+"""How often a rule's failures may turn out to be another's, before they count as familiar."""
 
 
 class Triage:
     def __init__(
-        self, bench: Bench, selected: Collection[str], deadline: Callable[[], Deadline], on_finding: Callable[[], None]
+        self,
+        bench: Bench,
+        selected: Collection[str],
+        deadline: Callable[[], Deadline],
+        on_finding: Callable[[], None],
+        saved: Sequence[TraceFile] = (),
     ) -> None:
-        """Each finding gets a `deadline`. `on_finding` is called before it is minimised, and again after."""
+        """Each finding gets a `deadline`. `on_finding` is called before it is minimised, and again after.
+
+        `saved` are the traces of the bugs that earlier jobs found.
+        """
         self._avoided: set[tuple[str, bool]] = set()
         self.bench = replace(bench, avoided=self._avoided)
-        self.findings: dict[str, tuple[Finding, TraceFile]] = {}
-        """By the rule's name within its suite."""
         self.incidents: list[str] = []
         self.broken_but_skipped: set[str] = set()
         self.expects_hangs = False
         self.unsettled: str | None = None
         """The rule of the failure that is being examined."""
         self._selected, self._deadline, self._on_finding = selected, deadline, on_finding
-        self._calls = 0
+        self._unrecalled = [one for one in saved if one.suite == bench.suite.name and not is_about_the_wire(one)]
+        self._bugs = Bugs({fingerprint_of(one) for one in saved}, self._describe)
+        self._erratic = Erratic(bench.suite.name, self._describe)
+        self._effort = Effort(bench)
+        self._provisional: Found | None = None
+        self._silent_incidents = 0
         self._breakdowns: Counter[tuple[str, bool]] = Counter()
         self._detours: Counter[str] = Counter()
-        self._rivals: dict[str, str | None] = {}
         self._is_following_up = False
 
     @property
+    def findings(self) -> set[str]:
+        """The names of the rules that have one."""
+        others = [*self._erratic.findings(), *filter(None, [self._provisional])]
+        return {bug.rule for bug in self._bugs.shown()} | {_name(finding.rule) for finding, _ in others}
+
+    @property
     def is_hopeless(self) -> bool:
-        return len(self.incidents) >= _MAX_INCIDENTS or any(method in ("open", "close") for method, _ in self._avoided)
+        is_unreliable = self._silent_incidents >= _MAX_SILENT_INCIDENTS or len(self.incidents) >= _MAX_INCIDENTS
+        return is_unreliable or any(method in ("open", "close") for method, _ in self._avoided)
+
+    def in_order(self) -> list[Found]:
+        """One bug can break several rules. The one with the plainest trace says most about it, and comes first."""
+        broad = self.bench.suite.model.circumstantial
+
+        def rank(found: Found) -> tuple[bool, bool, int]:
+            name = _name(found[0].rule)
+            return name in (DURABLE, LINEARIZABLE), name in broad, found[0].steps
+
+        found = [*self._bugs.findings(), *self._erratic.findings(), *filter(None, [self._provisional])]
+        by_path: dict[str, Found] = {}
+        for finding, saved in sorted(found, key=rank):
+            path = numbered_path(finding.trace, by_path)
+            by_path[path] = replace(finding, trace=path), saved
+        return list(by_path.values())
 
     def examine(self, outcome: Outcome, failure: Failure, calls: int) -> None:
         """`calls` is how many it took to get here."""
-        self._calls = calls
-        if failure.rule not in self.findings and failure.violation.rival not in self.findings:
+        self._effort.planned_calls = calls
+        self.unsettled = failure.rule if failure.rule in self._selected else None
+        while self._unrecalled:
+            self._recall(self._unrecalled.pop(0))
+        with self._effort.counted():
+            self._consider(outcome, failure)
+        later = resumed(self.bench, outcome)
+        while self._effort.has_calls_left and not self._deadline().has_passed:
+            with self._effort.counted():
+                if not ((past := next(later, None)) and past.failure):
+                    break
+                self._consider(past, past.failure)
+
+    def _recall(self, saved: TraceFile) -> None:
+        """A saved bug explains other failures only as long as its own trace fails, in the way that it did."""
+        rule, signature, fingerprint = _name(saved.rule or ""), saved.signature, fingerprint_of(saved)
+        is_recalled = any(bug.fingerprint == fingerprint for bug in self._bugs.under(rule))
+        if rule not in self._selected or signature == NOT_DETERMINISTIC or is_recalled:
+            return
+        if signature and is_down_to_luck(saved.trace):
+            self._bugs.recall(rule, signature, fingerprint)
+            return
+        with self._carefully() as bench:
+            outcome = run_trace(bench, saved.trace)
+            if not (failure := outcome.failure):
+                return
+            if signature is None:
+                self._bugs.inheritable.add(fingerprint)
+                self._consider(outcome, failure)
+            elif set(signature.symptom) <= set(signature_of(bench, outcome, failure).symptom):
+                diagnosis = Diagnosis(rule, outcome, failure, 1, 1)
+                if not failure.is_silence:
+                    diagnosis = counted(bench, diagnosis, ATTEMPTS, self._deadline())
+                self._bugs.show(self._bugs.recall(rule, signature, fingerprint), diagnosis)
+                self._note_silence(failure)
+                self._on_finding()
+
+    def _consider(self, outcome: Outcome, failure: Failure) -> None:
+        if failure.violation.rival not in self.findings and self._is_worth_it(failure.rule, outcome, failure):
             if failure.rule in self._selected:
                 self.unsettled = failure.rule
-                outcome = with_less_luck(self.bench, outcome, failure)
-            self._examine(outcome, outcome.failure or failure)
-            self.unsettled = None
+            if not self._is_erratic_again(outcome, failure):
+                if failure.rule in self._selected:
+                    outcome = with_less_luck(self.bench, outcome, failure)
+                self._examine(outcome, outcome.failure or failure)
+        self.unsettled = None
         if failure.breakdown and failure.breakdown.kind != "error":
             self._breakdowns[failure.pending] += 1
             known = failure.rule in self.findings or self._detours[failure.rule] or failure.rule not in self._selected
             if known and self._breakdowns[failure.pending] >= _MAX_BREAKDOWNS:
                 self._avoided.add(failure.pending)
 
-    def _examine(self, outcome: Outcome, failure: Failure) -> None:
-        port, bench = self.bench.port, replace(self.bench, avoided=())
-        was_hurried, was_careful = port.hurried, port.careful
+    def _is_worth_it(self, rule: str, outcome: Outcome, failure: Failure) -> bool:
+        if rough := rough_signature(outcome, failure):
+            bug = self._bugs.covering(rule, rough)
+            if (bug and bug.found) or (failure.is_silence and not bug and self._bugs.widen(rule, rough)):
+                return False
+        if self._detours[rule] >= _MAX_DETOURS:
+            return not failure.is_silence and self._effort.admits(rule, outcome, failure)
+        return not any(bug.found for bug in self._bugs.under(rule)) or self._effort.admits(rule, outcome, failure)
+
+    def _is_erratic_again(self, outcome: Outcome, failure: Failure) -> bool:
+        """Once the backend is known not to be deterministic, two runs are enough to tell."""
+        if failure.breakdown or not self._erratic.best or failure.rule not in self._selected:
+            return False
+        diagnosis = Diagnosis(failure.rule, outcome, failure)
+        if self._erratic.is_improved_by(diagnosis) or any(repeats(self.bench, outcome, failure) for _ in range(2)):
+            return False
+        self._erratic.add(diagnosis)
+        return True
+
+    @contextmanager
+    def _carefully(self) -> Iterator[Bench]:
+        port = self.bench.port
+        was_careful, port.careful = port.careful, True
         try:
-            port.hurried, port.careful = was_hurried or failure.is_silence, True
-            located = locate(bench, outcome, failure)
-            port.hurried = was_hurried
-            if self._is_news(located.rule):
-                self._report(bench, located, proven=not was_hurried)
+            yield replace(self.bench, avoided=())
         finally:
             port.hurried, port.careful = self.expects_hangs, was_careful
 
-    def _is_news(self, rule: str) -> bool:
-        if rule not in self._selected:
-            self.broken_but_skipped.add(rule)
-        return rule in self._selected and rule not in self.findings and self._detours[rule] < _MAX_DETOURS
+    def _examine(self, outcome: Outcome, failure: Failure) -> None:
+        port = self.bench.port
+        with self._carefully() as bench:
+            was_hurried = port.hurried
+            port.hurried = was_hurried or failure.is_silence
+            located = locate(bench, outcome, failure)
+            port.hurried = was_hurried
+            if located.rule not in self._selected:
+                self.broken_but_skipped.add(located.rule)
+            elif located.rule == failure.rule or self._is_worth_it(located.rule, located.outcome, located.failure):
+                self._report(bench, located, proven=not was_hurried)
 
     def _report(self, bench: Bench, located: Diagnosis, proven: bool) -> None:
-        if not located.failure.is_silence:
+        is_first = located.rule not in self.findings and not self._detours[located.rule] and not self._erratic.best
+        if is_first and not located.failure.breakdown:
             # Should the job be stopped while it minimises, the finding is not lost.
-            self._keep(located)
+            self._provisional = self._describe(located)
+            self._on_finding()
+        before = self._summary()
         diagnosis = investigate(bench, located, self._deadline())
-        self.findings.pop(located.rule, None)
-        breakdown = diagnosis.failure.breakdown
-        if diagnosis.failure.is_silence and breakdown:
-            if not diagnosis.reproduced:
-                if proven or breakdown.kind == "crash":
-                    log = f"\nThe end of its log:\n{breakdown.log.rstrip()}" if breakdown.log.strip() else ""
-                    self.incidents.append(f"{problem_of(bench.suite, diagnosis)}. It did not happen again.{log}")
-                return
-            self.expects_hangs |= breakdown.kind == "hang"
+        self._provisional = None
+        if diagnosis.failure.breakdown and not diagnosis.has_recurred:
+            self._note_incident(diagnosis, proven)
+        else:
+            self._note_silence(diagnosis.failure)
+            self._file(bench, located.rule, diagnosis)
+        if self._summary() != before or is_first:
+            self._on_finding()
+
+    def _file(self, bench: Bench, first_rule: str, diagnosis: Diagnosis) -> None:
         rule = diagnosis.rule
-        if rule != located.rule and rule in self._selected:
-            self._detours[located.rule] += 1
+        if rule != first_rule and rule in self._selected:
+            self._detours[first_rule] += 1
         if self._is_an_echo(bench, diagnosis):
-            self._detours[located.rule] += 1
-        elif rule not in self._selected and located.rule in (DURABLE, LINEARIZABLE):
+            self._detours[first_rule] += 1
+        elif rule not in self._selected and first_rule in (DURABLE, LINEARIZABLE):
             self.broken_but_skipped.add(rule)
-        elif rule not in self._selected:
-            self._keep(replace(diagnosis, rule=located.rule))
-        elif rule not in self.findings:
-            for echo in [name for name, rival in self._rivals.items() if rival == rule]:
-                self.findings.pop(echo, None)
-            self._keep(diagnosis)
-            self._rivals[rule] = diagnosis.failure.violation.rival
+        else:
+            self._keep(diagnosis if rule in self._selected else replace(diagnosis, rule=first_rule))
+
+    def _keep(self, diagnosis: Diagnosis) -> None:
+        rule, outcome = diagnosis.rule, diagnosis.outcome
+        # A race or a kill is expected to show seldom, so by itself it does not prove a random fault.
+        if not diagnosis.has_recurred and (self._erratic.best or not is_down_to_luck(outcome.trace)):
+            for earlier in (*self._bugs.withdraw(lambda other: not other.has_recurred), diagnosis):
+                self._erratic.add(earlier)
+            return
+        signature = signature_of(self.bench, outcome, diagnosis.failure)
+        if bug := self._bugs.covering(rule, signature):
+            self._bugs.show(bug, diagnosis)
+            return
+        is_exact = diagnosis.is_minimal and diagnosis.reproduced == diagnosis.attempts and MANY not in signature.needs
+        self._bugs.withdraw(lambda other: other.failure.violation.rival == rule != other.rule)
+        self._bugs.add(diagnosis, signature if is_exact else without_details(signature))
 
     def _is_an_echo(self, bench: Bench, diagnosis: Diagnosis) -> bool:
         """A wrong read is blamed on the last write. If a simpler trace breaks another rule, that was a wrong guess."""
@@ -122,20 +239,29 @@ class Triage:
                 self._examine(simpler, simpler.failure)
             finally:
                 self._is_following_up = False
-        return simpler.failure.rule in self.findings
+        return any(bug.found for bug in self._bugs.under(simpler.failure.rule))
 
-    def in_order(self) -> list[tuple[Finding, TraceFile]]:
-        """One bug can break several rules. The one with the plainest trace says most about it, and comes first."""
-        broad = self.bench.suite.model.circumstantial
-        rank = {
-            name: (name in (DURABLE, LINEARIZABLE), name in broad, finding.steps)
-            for name, (finding, _) in self.findings.items()
-        }
-        return [self.findings[name] for name in sorted(rank, key=rank.__getitem__)]
+    def _note_silence(self, failure: Failure) -> None:
+        self.expects_hangs |= failure.breakdown is not None and failure.breakdown.kind == "hang"
 
-    def _keep(self, diagnosis: Diagnosis) -> None:
+    def _note_incident(self, diagnosis: Diagnosis, proven: bool) -> None:
+        """A hang under the short deadline proves nothing, not even an accident."""
+        breakdown = diagnosis.failure.breakdown
+        if breakdown and (proven or breakdown.kind != "hang"):
+            log = f"\nThe end of its log:\n{breakdown.log.rstrip()}" if breakdown.log.strip() else ""
+            problem = problem_of(self.bench.suite, diagnosis).removesuffix(".")
+            self.incidents.append(f"{problem}. It did not happen again.{log}")
+            self._silent_incidents += diagnosis.failure.is_silence
+
+    def _summary(self) -> list[tuple[Signature, int]]:
+        return [(saved.signature or Signature(), finding.steps) for finding, saved in self.in_order()]
+
+    def _describe(self, diagnosis: Diagnosis) -> Found:
         suite = self.bench.suite
         saved = trace_file_of(suite, "strict" if self.bench.strict else "core", diagnosis)
-        finding = replace(finding_of(suite, diagnosis, self._calls), fingerprint=fingerprint_of(saved))
-        self.findings[diagnosis.rule] = (finding, saved)
-        self._on_finding()
+        finding = finding_of(suite, diagnosis, self._effort.planned_calls)
+        return replace(finding, fingerprint=fingerprint_of(saved)), saved
+
+
+def _name(rule_id: str) -> str:
+    return rule_id.partition(".")[2]

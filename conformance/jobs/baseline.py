@@ -1,7 +1,11 @@
-"""The file of known failures, which do not fail a job."""
+"""The file of known failures, which do not fail a job.
+
+An entry of format 2 names its bug's trace file, which has the bug's signature. One of format 1 has none, and so cannot
+tell its bug from another with the same rule and kind of symptom.
+"""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated
@@ -10,55 +14,111 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from statecert.diagnose.findings import fingerprint_of, first_format_fingerprint
+from statecert.diagnose.reproduction import load_trace
 from statecert.errors import SetupError
+from statecert.jobs.job import Settings
 from statecert.jobs.selection import matching
 from statecert.models.rules import WELL_FORMED
 from statecert.reports.files import read_text
-from statecert.reports.result import NO_WIRE_CHECK, Finding, Result, revised, stale_entry
+from statecert.reports.merging import bounded, gone_entry
+from statecert.reports.result import NO_WIRE_CHECK, Finding, Fixed, Report, Result, revised, stale_entry
+from statecert.reports.trace_file import Fingerprint, TraceFile
 from statecert.suite.suite import Suite
+from statecert.suites import Catalogue
 
+FORMAT = 2
+MAX_REASON = 1000
 _MAX_CHARACTERS = 1 << 20
-_FORM = "Each [[known]] table has a rule and a reason, and may have a fingerprint and `expires = YYYY-MM-DD`."
+_FORM = "Each [[known]] table has a rule and a reason, and may have a fingerprint, a trace and `expires = YYYY-MM-DD`."
 
 
 class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     rule: str
-    reason: Annotated[str, Meta(pattern=r"\S", max_length=1000)]
-    fingerprint: Annotated[str, Meta(pattern=r"\A[0-9a-f]{8}\Z")] | None = None
+    reason: Annotated[str, Meta(pattern=r"\S", max_length=MAX_REASON)]
+    fingerprint: Fingerprint | None = None
     expires: date | None = None
     """The last day, in UTC, on which it excuses the failure."""
-
-    def covers(self, finding: Finding) -> bool:
-        return self.rule == finding.rule and self.fingerprint in (None, finding.fingerprint)
+    trace: str | None = None
+    """The path of its bug's trace file, from the baseline's folder."""
 
     def has_expired(self, today: date) -> bool:
         return self.expires is not None and self.expires < today
 
 
-class Baseline(Struct, frozen=True, forbid_unknown_fields=True):
+class _File(Struct, frozen=True, forbid_unknown_fields=True):
     format: int = 1
     known: list[Entry] = []
 
-    def applied_to(self, result: Result, today: date | None = None) -> Result:
-        """Whatever another baseline made of the result is replaced."""
+
+class Baseline(Struct, frozen=True):
+    known: list[Entry] = []
+    traces: dict[str, TraceFile] = {}
+    """By `Entry.trace`."""
+
+    def with_traces(self, settings: Settings) -> Settings:
+        """They come before the corpus's, so that a bug which is in both has the signature that was accepted."""
+        return replace(settings, saved=[*self.traces.values(), *settings.saved])
+
+    def applied_to(self, result: Result, today: date | None = None, gone: Collection[Fixed] = ()) -> Result:
+        """Whatever another baseline made of the result is replaced. `gone` are the saved traces that passed."""
         report, today = result.report, today or datetime.now(UTC).date()
-        is_whole = not report.incidents and not report.error
-        held = {rule.id for rule in report.rules if rule.status == "passed" and is_whole}
-        if NO_WIRE_CHECK in report.notes:
-            held = {rule for rule in held if not rule.endswith(f".{WELL_FORMED}")}
+        stale = self.stale(result, gone)
         problems = []
         for entry in self.known:
-            if entry.rule in held:
-                problems.append(stale_entry(entry.rule))
+            if entry in stale:
+                problems.append(self._staleness(entry))
             elif entry.has_expired(today):
                 problems.append(f"The entry for {entry.rule} expired on {entry.expires}. Fix the bug, or renew it.")
-        findings = [self._excused(finding, today) for finding in report.findings]
-        return revised(result, findings=findings, baseline_problems=list(dict.fromkeys(problems)))
+        findings, hints = [], []
+        for finding in report.findings:
+            entries = [entry for entry in self.covering(finding, result) if entry not in stale]
+            excusing = next((entry for entry in entries if not entry.has_expired(today)), None)
+            excuse = excusing.reason.strip() if excusing else ""
+            findings.append(replace(finding, excuse=excuse, novelty="known" if entries else finding.novelty))
+            if excusing and not excusing.trace:
+                hints.append(
+                    f"The baseline's entry for {finding.rule} has no trace, so it may excuse other bugs too. "
+                    "`statecert baseline` renews it."
+                )
+        notes = report.notes + [hint for hint in bounded(hints) if hint not in report.notes]
+        return revised(result, findings=findings, baseline_problems=list(dict.fromkeys(problems)), notes=notes)
 
-    def _excused(self, finding: Finding, today: date) -> Finding:
-        entries = [entry for entry in self.known if entry.covers(finding)]
-        excuse = next((entry.reason.strip() for entry in entries if not entry.has_expired(today)), "")
-        return replace(finding, excuse=excuse, novelty="known" if entries else finding.novelty)
+    def covering(self, finding: Finding, result: Result) -> list[Entry]:
+        """Those with a trace come first."""
+        saved = result.traces.get(finding.trace)
+        entries = (entry for entry in self.known if entry.rule == finding.rule and self._covers(entry, finding, saved))
+        return sorted(entries, key=lambda entry: not entry.trace)
+
+    def stale(self, result: Result, gone: Collection[Fixed] = ()) -> list[Entry]:
+        """An entry is stale if its trace passed, here or in a job that was merged, or if its whole rule held."""
+        report, held = result.report, _held(result.report)
+        stale = []
+        for entry in self.known:
+            saved = self.traces.get(entry.trace or "")
+            has_passed = saved and Fixed(entry.rule, fingerprint_of(saved)) in gone
+            was_stale = saved and self._staleness(entry) in report.baseline_problems
+            could_show = not saved or report.level in (saved.level, "strict")
+            if has_passed or was_stale or (entry.rule in held and could_show):
+                stale.append(entry)
+        return stale
+
+    def _covers(self, entry: Entry, finding: Finding, found: TraceFile | None) -> bool:
+        accepted = self.traces.get(entry.trace or "")
+        if accepted and accepted.signature:
+            return bool(found and found.signature and accepted.signature.covers(found.signature))
+        fingerprint = fingerprint_of(accepted) if accepted else entry.fingerprint
+        return fingerprint in (None, finding.fingerprint, found and first_format_fingerprint(found))
+
+    def _staleness(self, entry: Entry) -> str:
+        saved = self.traces.get(entry.trace or "")
+        return gone_entry(entry.rule, fingerprint_of(saved)) if saved else stale_entry(entry.rule)
+
+
+def _held(report: Report) -> set[str]:
+    is_whole = not report.incidents and not report.error
+    held = {rule.id for rule in report.rules if rule.status == "passed" and is_whole}
+    return {rule for rule in held if not (NO_WIRE_CHECK in report.notes and rule.endswith(f".{WELL_FORMED}"))}
 
 
 def read_baseline(path: Path, suites: Mapping[str, Suite]) -> Baseline:
@@ -67,22 +127,37 @@ def read_baseline(path: Path, suites: Mapping[str, Suite]) -> Baseline:
         raise SetupError(f"The baseline {path} is past the limit of {_MAX_CHARACTERS >> 20} MiB.", "Check its path.")
     try:
         tables = tomllib.loads(text)
-        if isinstance(tables.get("format"), int) and tables["format"] > 1:
+        if isinstance(tables.get("format"), int) and tables["format"] > FORMAT:
             raise SetupError(f"The baseline {path} is in a format that is not known here.", "Upgrade statecert.")
-        baseline = msgspec.convert(tables, Baseline)
+        known = msgspec.convert(tables, _File).known
     except RecursionError:
         raise SetupError(f"The baseline {path} is nested too deeply.", _FORM) from None
     except ValueError as error:
         raise SetupError(f"The baseline {path} is wrong: {error}.", _FORM) from None
-    for entry in baseline.known:
+    traces = {}
+    for entry in known:
         _check_rule(entry.rule, path, suites)
-    return baseline
+        if entry.trace:
+            traces[entry.trace] = _trace_of(entry, path.parent / entry.trace, suites)
+    return Baseline(known, traces)
+
+
+def _trace_of(entry: Entry, path: Path, suites: Mapping[str, Suite]) -> TraceFile:
+    if not path.is_file():
+        cause = f"The baseline's entry for {entry.rule} names the trace file {path}, which is not there."
+        raise SetupError(cause, "Keep the baseline's folder of traces beside it, or remove the entry.")
+    saved = load_trace(path, suites)
+    if saved.rule != entry.rule:
+        cause = f"The baseline's entry for {entry.rule} names the trace file {path}, which is of another rule."
+        raise SetupError(cause, "Remove the entry, and write it again with `statecert baseline`.")
+    return saved
 
 
 def _check_rule(name: str, path: Path, suites: Mapping[str, Suite]) -> None:
     try:
-        matches = matching(name, [rule for suite in suites.values() for rule in suite.rules])
+        matches = matching(name, [rule for suite in Catalogue.of(suites).mentioned_by([name]) for rule in suite.rules])
     except SetupError as error:
-        raise SetupError(f"The baseline {path} is wrong. {error.cause}", error.next_step) from None
+        own = " Load a suite of your own with --suite." * (name.partition(".")[0] not in suites and "." in name)
+        raise SetupError(f"The baseline {path} is wrong. {error.cause}", error.next_step + own) from None
     if name not in matches:
         raise SetupError(f"The baseline {path} names {name} without its suite.", f"Write it as in {min(matches)}.")

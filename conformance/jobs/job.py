@@ -146,7 +146,9 @@ class Job:
         capabilities, rules = frozenset(self._port.hello.suites[suite.name]), selection.rules_of(suite)
         plan = self._portion(settings.plan.at_pace(settings.pace * (_DURABLE_PACE if "durable" in capabilities else 1)))
         bench = Bench(suite, self._port, selection.level == "strict", capabilities)
-        triage = Triage(bench, rules, lambda: self._budget.for_finding(plan.minimising_seconds), self._on_finding)
+        triage = Triage(
+            bench, rules, lambda: self._budget.for_finding(plan.minimising_seconds), self._on_finding, settings.saved
+        )
         seed = f"{settings.seed}/{settings.worker}" if settings.worker else str(settings.seed)
         self._results[suite.name] = SuiteResults(triage, selection, plan.minimum_hits)
         self._campaigns[suite.name] = Campaign(triage.bench, rules, plan, seed, settings.database)

@@ -37,13 +37,14 @@ def read_jobs(folders: Sequence[Path]) -> list[Result]:
 
 def merged_jobs(folders: Sequence[Path]) -> Result:
     jobs = read_jobs(folders)
+    # Merging may give a trace file another signature, but leaves it its very config.
     scripts = {
-        id(job.traces[finding.trace]): job.scripts[finding.script]
+        id(job.traces[finding.trace].config): job.scripts[finding.script]
         for job in jobs
         for finding in job.report.findings
         if finding.trace and finding.script in job.scripts
     }
-    return with_scripts(merged(jobs), lambda saved: scripts.get(id(saved), ""))
+    return with_scripts(merged(jobs), lambda saved: scripts.get(id(saved.config), ""))
 
 
 def _read_job(folder: Path) -> Result:

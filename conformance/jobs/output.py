@@ -26,8 +26,7 @@ class Output:
             return
         self._saved_findings, self._due = findings, Deadline(_SAVE_SECONDS)
         if self._corpus:
-            # One that was not yet run again is still being minimised, and may turn out to break another rule.
-            self._corpus.keep(revised(result, findings=[one for one in findings if one.attempts], fixed=[]))
+            self._corpus.keep(revised(result, fixed=[]))
         if self._out:
             write_folder(self._marked(with_incident(result, _UNFINISHED)), self._out)
 
@@ -42,5 +41,5 @@ class Output:
         return result
 
     def _marked(self, result: Result) -> Result:
-        result = self._corpus.marked(result) if self._corpus else result
-        return self._baseline.applied_to(result) if self._baseline else result
+        marked = self._corpus.marked(result) if self._corpus else revised(result, fixed=[])
+        return self._baseline.applied_to(marked, gone=result.report.fixed) if self._baseline else marked

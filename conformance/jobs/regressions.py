@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from statecert.diagnose.diagnosis import ATTEMPTS
 from statecert.diagnose.findings import fingerprint_of, is_about_the_wire
+from statecert.diagnose.timing import is_down_to_luck
 from statecert.drive.case import Bench, run_trace
 from statecert.judge.history import Outcome
 from statecert.models.rules import Level
@@ -37,7 +38,7 @@ class Regressions:
 
 def _runs(saved: TraceFile) -> int:
     """A race shows only sometimes."""
-    return ATTEMPTS if any(step.client or step.kill_after_us is not None for step in saved.steps) else 1
+    return ATTEMPTS if is_down_to_luck(saved.trace) else 1
 
 
 def _clears(outcome: Outcome, saved: TraceFile) -> bool:

@@ -59,6 +59,8 @@ class Session(Struct, frozen=True, kw_only=True):
             settings = corpus.applied_to(settings)
             for sentence in corpus.damaged:
                 warn(sentence)
+        if baseline:
+            settings = baseline.with_traces(settings)
         output = Output(self.out, corpus, baseline)
         # A report left by an earlier job must not be taken for this one's.
         output.save_progress(not_started(settings))

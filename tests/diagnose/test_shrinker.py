@@ -1,9 +1,7 @@
 import itertools
-from functools import partial
 
 from statecert.deadlines import Deadline
 from statecert.diagnose.shrinker import Shrinker
-from statecert.drive.case import run_trace
 from statecert.models.trace import Step
 from statecert.strategies.registry.steps import content, put_agent, put_tool, remove, replace, update
 from tests.diagnose.scripted import calls, failed, scripted, skipping
@@ -13,7 +11,7 @@ NOISE = [update(put_agent("x")), Step("version"), update(put_tool("y")), Step("s
 
 def shrinker_of(script, *steps, tries=1, seconds=60):
     bench = scripted(script)
-    return Shrinker(bench.suite, partial(run_trace, bench), failed(bench, *steps), tries, Deadline(seconds))
+    return Shrinker(bench, failed(bench, *steps), tries, Deadline(seconds))
 
 
 def removes(params):

@@ -88,7 +88,7 @@ def test_a_baseline_saved_by_an_editor_reads_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("format = 1", "format = 2", "Upgrade statecert"),
+        ("format = 1", "format = 3", "Upgrade statecert"),
         ("[[known]]", "[[knwon]]", "unknown field `knwon`"),
         ("[[known]]", "[[known]", "line 3"),
         ("expires", "expiry", "unknown field `expiry`"),

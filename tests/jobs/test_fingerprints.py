@@ -7,7 +7,7 @@ from statecert.generate.explorer import explore
 from statecert.strategies.generator import Reach
 from tests.support import bench_on
 
-EVERYDAY = ["RestoreMerges", "RefusedGrantClaimsItsDot", "RemovalsRunLast"]
+EVERYDAY = ["RestoreMerges", "OriginUnchecked", "RemovalsRunLast"]
 MORE = [
     *("SecondEndUnseals", "RestoreNeverRaces", "KnownDotIsARetry", "UnchangedContentKeepsItsVersion"),
     *("FailedUpdateUsesANumber", "RepeatMakesAnotherFork", "DeleteDropsTheReceipt", "SourceLimitIgnored"),

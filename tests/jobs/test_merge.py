@@ -72,7 +72,7 @@ def test_one_job_that_did_not_end_well_spoils_a_pass(passing):
 
 
 def test_two_bugs_under_one_rule_keep_a_trace_each(failing):
-    result = merged([failing, with_finding(failing, fingerprint="00000000")])
+    result = merged([failing, with_finding(failing, fingerprint="00000000", novelty="known")])
     assert [finding.trace for finding in result.report.findings] == [f"traces/{RULE}.json", f"traces/{RULE}.2.json"]
     assert len(result.traces) == 2
 

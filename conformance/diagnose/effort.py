@@ -1,0 +1,50 @@
+"""Bounds what a job spends on failures that look like those it has examined, and spends it on the least alike."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from statecert.diagnose.signatures import needs_of, reply_kind
+from statecert.diagnose.values import vocabulary_of
+from statecert.drive.case import Bench
+from statecert.judge.history import Failure, Outcome
+from statecert.models.trace import Trace
+
+_FREE_CALLS = 3_000
+_SHARE_IF_NOVEL = 1.0
+_SHARE_IF_FAMILIAR = 0.4
+"""Of the free calls and of those that the plan has made. Effort is counted, so a seed repeats on a slower machine."""
+
+
+class Effort:
+    def __init__(self, bench: Bench) -> None:
+        self.planned_calls = 0
+        self._bench = bench
+        self._spent = 0
+        self._seen: dict[tuple[str, str, str], set[str]] = {}
+        """For each symptom, all that was in the last write of a failure that was examined."""
+
+    @property
+    def has_calls_left(self) -> bool:
+        return self._is_within(_SHARE_IF_NOVEL)
+
+    def admits(self, rule: str, outcome: Outcome, failure: Failure) -> bool:
+        """A symptom that is new to the rule is always examined."""
+        symptom = rule, failure.pending[0], reply_kind(outcome, failure)
+        if symptom in self._seen and not self.has_calls_left:
+            return False
+        steps = outcome.trace.steps[: None if failure.place is None else failure.place + 1]
+        last_write = [step for step in steps if step.call in self._bench.suite.model.writes][-1:]
+        vocabulary = vocabulary_of(self._bench.suite, self._bench.capabilities)
+        needs, _ = needs_of(vocabulary, Trace({}, (*last_write, *steps[-1:])))
+        is_novel = symptom not in self._seen or not needs <= self._seen[symptom]
+        self._seen.setdefault(symptom, set()).update(needs)
+        return is_novel or self._is_within(_SHARE_IF_FAMILIAR)
+
+    @contextmanager
+    def counted(self) -> Iterator[None]:
+        before = self._bench.port.operations
+        yield
+        self._spent += self._bench.port.operations - before
+
+    def _is_within(self, share: float) -> bool:
+        return self._spent < share * (_FREE_CALLS + self.planned_calls)

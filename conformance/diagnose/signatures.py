@@ -1,0 +1,139 @@
+"""Reads a signature off a failing trace. Everything that is left in a minimal one has proved to matter."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from statecert.diagnose.values import Vocabulary, vocabulary_of
+from statecert.drive.case import Bench
+from statecert.judge.history import Failure, Outcome
+from statecert.models.rules import LINEARIZABLE
+from statecert.models.step import same_json
+from statecert.models.trace import KILL, Trace
+from statecert.reports.signature import Signature
+
+MANY = "many items"
+ODD = "an odd "
+_MANY_FROM = 11
+_MOST_COUNTED = 3
+_ITEMS = ("missing items", "extra items")
+_GIST_WORDS = 8
+_QUOTED = re.compile(r"""(['"`]).*?\1""")
+_EXCEPTION = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
+
+
+def signature_of(bench: Bench, outcome: Outcome, failure: Failure) -> Signature:
+    if rough := rough_signature(outcome, failure):
+        return rough
+    vocabulary, violation, call = vocabulary_of(bench.suite, bench.capabilities), failure.violation, failure.pending[0]
+    reply = reply_kind(outcome, failure)
+    kind = reply if failure.breakdown else _kind(reply)
+    places = set(_differences(vocabulary, "", violation.wanted, violation.got))
+    symptom = {kind, reply, f"at {call}", *([f"in {_listed(places)}"] if places else [])}
+    area = [kind, _listed(places.difference(_ITEMS))]
+    if failure.breakdown:
+        area.append(_gist(failure.breakdown.detail))
+    elif kind == "wrong" and failure.place is not None:
+        area.append(f"{call}({_listed(outcome.events[failure.place].params)})")
+    needs, awkward = needs_of(vocabulary, outcome.trace)
+    return Signature(
+        tuple(sorted(symptom)), tuple(sorted(needs)), "; ".join(filter(None, area)), tuple(sorted(awkward))
+    )
+
+
+def rough_signature(outcome: Outcome, failure: Failure) -> Signature | None:
+    """Of a failure that allows few experiments: a hang costs its deadline, and a race or a kill is down to luck."""
+    kind = reply_kind(outcome, failure) if failure.breakdown else "wrong"
+    steps = outcome.trace.steps
+    if failure.is_silence:
+        return Signature((kind, f"at {failure.pending[0]}"), area=kind)
+    if failure.rule == LINEARIZABLE or any(step.client for step in steps):
+        return Signature((kind, "in a race"), area=f"{kind}; in a race")
+    if any(step.call == KILL or step.kill_after_us is not None for step in steps):
+        return Signature((kind, "after a kill"), area=f"{kind}; after a kill")
+    return None
+
+
+def without_details(signature: Signature) -> Signature:
+    """For a trace that could not be made minimal, and so holds much that may not matter."""
+    size = (MANY,) if MANY in signature.needs else ()
+    return replace(signature, needs=size, awkward=size)
+
+
+def reply_kind(outcome: Outcome, failure: Failure) -> str:
+    if breakdown := failure.breakdown:
+        exception = _EXCEPTION.search(breakdown.detail) if breakdown.kind == "error" else None
+        return f"error ({exception[0]})" if exception else breakdown.kind
+    reply: Any = None if failure.place is None else outcome.events[failure.place].reply
+    answer = reply.get("outcome") if isinstance(reply, dict) else None
+    if answer == "refused":
+        return f"refused ({reply.get('reason')})"
+    return answer if isinstance(answer, str) else "wrong"
+
+
+def needs_of(vocabulary: Vocabulary, trace: Trace) -> tuple[set[str], set[str]]:
+    """All that is in the trace and is not plain, and the awkward part of that."""
+    parts = Counter(_items(vocabulary, "", trace.config))
+    for step in trace.steps:
+        parts[step.call] += step.times or 1
+        parts.update({f"{step.call} with {name}" for name in vocabulary.options_of(step)} - parts.keys())
+        parts.update(_items(vocabulary, "", step.args))
+    needs = {f"{part} x{n}" for part, count in parts.items() for n in range(2, min(count, _MOST_COUNTED) + 1)}
+    needs.update(parts)
+    traits, odd = set[str](), set[str]()
+    for value in vocabulary.values_in(trace):
+        if vocabulary.is_odd(value):
+            traits |= vocabulary.traits_of(value)
+            odd.add(ODD + value.field)
+            needs.update([f"an empty {value.field}"] * (value.value == ""))
+        elif not vocabulary.is_plain(value):
+            needs.add(f"{value.field} is {value.value}")
+    size = {MANY} if max(parts.values(), default=0) >= _MANY_FROM else set()
+    return needs | traits | odd | size, size or traits or odd
+
+
+def _gist(message: str) -> str:
+    """Its first words, without what is likely to be data."""
+    words = _QUOTED.sub("", message.partition("\n")[0]).split()
+    return " ".join([word for word in words if word.rstrip(":,.").isalpha()][:_GIST_WORDS])
+
+
+def _kind(reply: str) -> str:
+    return "refused" if reply.startswith("refused") else "wrong" if reply == "wrong" else "accepted"
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(names))
+
+
+def _items(vocabulary: Vocabulary, field: str, value: Any) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield f"an item of {field}"
+            yield from _items(vocabulary, field, item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if not vocabulary.is_name(key):
+                yield f"an item of {field}"
+            yield from _items(vocabulary, vocabulary.field_below(field, key), item)
+
+
+def _differences(vocabulary: Vocabulary, field: str, wanted: Any, got: Any) -> Iterator[str]:
+    """The fields that differ. Where a list or a map has too few or too many items, only that is said."""
+    if isinstance(wanted, dict) and isinstance(got, dict):
+        for key in wanted.keys() | got.keys():
+            if key in wanted and key in got:
+                yield from _differences(vocabulary, vocabulary.field_below(field, key), wanted[key], got[key])
+            else:
+                yield key if vocabulary.is_name(key) else _ITEMS[key in got]
+    elif isinstance(wanted, list) and isinstance(got, list):
+        if len(wanted) != len(got):
+            yield _ITEMS[len(got) > len(wanted)]
+        else:
+            for left, right in zip(wanted, got, strict=True):
+                yield from _differences(vocabulary, field, left, right)
+    elif not same_json(wanted, got):
+        yield field or "the value"

@@ -1,0 +1,160 @@
+"""The values in a trace: which field each is in, whether it is an ordinary one, and plainer ones to try in its place.
+
+What is ordinary is learned from the suite's scenarios, and the names of fields from its schemas.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from statecert.models.trace import Step, Trace
+from statecert.strategies.awkward import SIZES
+from statecert.strategies.generator import Reach
+from statecert.suite.suite import Suite
+
+_TRIED = 3
+"""How many of a field's commonest values are tried in place of another."""
+_LONG_TEXT = 64
+_NUMBER = re.compile("[0-9]{1,4}")
+_CHARACTERS = {
+    "NUL": re.compile("\0"),
+    "white space": re.compile(r"[\s\ufeff]"),
+    "a control character": re.compile("[\x01-\x08\x0e-\x1b\x7f]"),
+    "a wildcard": re.compile(r"[%_*?\[\]]"),
+    "a quote": re.compile(r"""['"`\\]"""),
+    "punctuation": re.compile(r"[!#$&()+,\-./:;<=>@^{|}~]"),
+    "upper case": re.compile("[A-Z\u00c0-\u00de\u0130\u0391-\u03a9\u0400-\u042f]"),
+    "non-ASCII text": re.compile(r"[^\0-\x7f\s\ufeff]"),
+}
+
+
+class Value(Struct, frozen=True):
+    field: str
+    """The nearest name that the schemas know, with `*` for what lies below it, or `key` for the keys of a map."""
+    kind: type
+    """Keeps `1` apart from `true`."""
+    value: Any
+
+    def become(self, other: Any) -> "Value":
+        return Value(self.field, type(other), other)
+
+
+class Vocabulary:
+    def __init__(self, suite: Suite, capabilities: frozenset[str]) -> None:
+        schemas = suite.interface.definitions
+        self._names = {name for names in _keyword(schemas, "properties", dict) for name in names}
+        self._usual_params: dict[str, set[str]] = {}
+        counts, stems = Counter[Value](), Counter[str]()
+        for scenario in suite.generator.scenarios(Reach(True, capabilities, SIZES)):
+            values = self.values_in(scenario)
+            counts.update(values)
+            for step in scenario.steps:
+                self._usual_params.setdefault(step.call, set(step.args)).intersection_update(step.args)
+            stems.update({_stem(value.value) for value in values if value.kind is str and value.value})
+        self._stems = {stem for stem, scenarios in stems.items() if scenarios > 1 and len(stem) <= _LONG_TEXT}
+        self._stems |= {_stem(str(choice)) for choices in _keyword(schemas, "enum", list) for choice in choices}
+        self._commonest: dict[str, list[Value]] = defaultdict(list)
+        for value, _ in counts.most_common():
+            if value.value is not None and not (self._commonest[value.field] and self.is_odd(value)):
+                self._commonest[value.field].append(value)
+
+    def values_in(self, trace: Trace) -> list[Value]:
+        """Each once, in the order of first use."""
+        found: dict[Value, None] = {}
+        self._mapped(trace, lambda value: found.setdefault(value) or value.value)
+        return list(found)
+
+    def options_of(self, step: Step) -> set[str]:
+        """Its params that such a call does not always have."""
+        return step.args.keys() - self._usual_params.get(step.call, set())
+
+    def is_name(self, key: str) -> bool:
+        return key in self._names or key.startswith("$")
+
+    def field_below(self, field: str, key: str) -> str:
+        return key if self.is_name(key) else f"{field.removesuffix('*')}*"
+
+    def is_odd(self, value: Value) -> bool:
+        """A text is ordinary if a schema lists it or several scenarios have it, whatever the numbers in it."""
+        if value in self._commonest[value.field][:1]:
+            return False
+        return _stem(value.value) not in self._stems if value.kind is str else bool(_traits(value.value))
+
+    def is_plain(self, value: Value) -> bool:
+        """Whether nothing is to be learned from it. Which of several numbered ids it is, is a matter of chance."""
+        if self.is_odd(value):
+            return False
+        is_choice = value.value is True or (value.kind is str and not _NUMBER.search(value.value))
+        return not is_choice or value in self._commonest[value.field][:1]
+
+    def traits_of(self, value: Value) -> set[str]:
+        """What is awkward about it, and is not so about its field's commonest value."""
+        usual = self._commonest[value.field]
+        return _traits(value.value) - _traits(usual[0].value if usual else None)
+
+    def replacements(self, value: Value, trace: Trace) -> Iterator[Value]:
+        """Each is plainer. An odd id may matter only because it differs from the others, so one is new to the trace."""
+        usual = self._commonest[value.field]
+        if not self.is_odd(value):
+            yield from usual[: min(usual.index(value), _TRIED) if value in usual else _TRIED]
+            return
+        used = {other.value for other in self.values_in(trace)}
+        yield from usual[:1]
+        yield from [other for other in usual if other.value not in used][: _TRIED - 1]
+        if isinstance(text := value.value, str):
+            traits = self.traits_of(value)
+            tamer = [pattern.sub("x", text) for trait, pattern in _CHARACTERS.items() if trait in traits]
+            yield from (value.become(other) for other in ("x", text[:_LONG_TEXT], *tamer) if other != text)
+
+    def swapped(self, trace: Trace, old: Value, new: Value) -> Iterator[Trace]:
+        """An id has to change in every field that holds it. Another value may be in two fields by chance."""
+        if old.kind is new.kind is str and old.value:
+            yield self._mapped(trace, lambda value: new.value if value.value == old.value else value.value)
+        yield self._mapped(trace, lambda value: new.value if value == old else value.value)
+
+    def _mapped(self, trace: Trace, change: Callable[[Value], Any]) -> Trace:
+        def walk(field: str, item: Any) -> Any:
+            if isinstance(item, list):
+                return [walk(field, part) for part in item]
+            if not isinstance(item, dict):
+                return change(Value(field, type(item), item))
+            return {
+                key if self.is_name(key) else str(walk(f"{field} key", key)): walk(self.field_below(field, key), part)
+                for key, part in item.items()
+            }
+
+        config = walk("", trace.config)
+        return Trace(config, tuple(replace(step, args=walk("", step.args)) for step in trace.steps))
+
+
+vocabulary_of = cache(Vocabulary)
+
+
+def _stem(text: str) -> str:
+    return _NUMBER.sub("0", text)
+
+
+def _traits(value: Any) -> set[str]:
+    if isinstance(value, str):
+        found = {trait for trait, pattern in _CHARACTERS.items() if pattern.search(value)}
+        return found | {"long text"} if len(value) > _LONG_TEXT else found
+    if isinstance(value, float):
+        return {"a fraction"}
+    if isinstance(value, int) and not 0 <= value < 2**15:
+        return {"a negative number" if value < 0 else "a large number"}
+    return set()
+
+
+def _keyword(schema: Any, name: str, kind: type) -> Iterator[Any]:
+    """Its values, wherever it stands in the schema."""
+    if isinstance(schema, dict):
+        if isinstance(schema.get(name), kind):
+            yield schema[name]
+        schema = list(schema.values())
+    for part in schema if isinstance(schema, list) else ():
+        yield from _keyword(part, name, kind)
