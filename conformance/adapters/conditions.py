@@ -1,7 +1,7 @@
 """What a model allows of the replies in a trace, as Python conditions that need no model."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec import Struct
 from statecert.judge.history import Event
 from statecert.models.step import Call
 from statecert.models.trace import KILL, REOPEN, rounds
-from statecert.suite.matching import Comparison, Matcher, OneOf, SomeOf, Symbol, Under, parts_of
+from statecert.suite.matching import Comparison, Matcher, Mismatch, OneOf, SomeOf, Symbol, Under, parts_of
 from statecert.suite.model import Declared, DeclaredModel
 
 _MAX_WORLDS = 200
@@ -38,10 +38,13 @@ def allowed(
     got = {at: _value(events[at].reply) for at in seen if events[at].step.call != REOPEN}
     worlds = _worlds(model, events, strict)
     if worlds and all(got.keys() <= world.replies.keys() for world in worlds):
-        rows = [{at: _focused(world.replies[at], got[at], at, ignored) for at in got} for world in worlds]
         wrong = {at for world in worlds for at in got if Comparison({}, ignored).compare(world.replies[at], got[at])}
         places = sorted(wrong)
-        conditions = list(dict.fromkeys(_all([row[at] for at in places]) for row in rows))
+        if len(worlds) == 1:
+            rows = [[_at_fault(worlds[0].replies[at], got[at], at, ignored) for at in places]]
+        else:
+            rows = [[_condition(world.replies[at], variable(at), ignored) for at in places] for world in worlds]
+        conditions = list(dict.fromkeys(map(_all, rows)))
         names = {variable(at): value for at, value in got.items()}
         # The text is made here, of literals alone.
         if places and not any(eval(condition, names) for condition in conditions):
@@ -99,19 +102,13 @@ def _after(model: DeclaredModel, world: World, place: int, event: Event) -> Iter
         )
 
 
-def _focused(wanted: Any, got: Any, place: int, ignored: Any) -> str:
-    """Of a reply that was wrong, only the part at fault."""
-    mismatch = Comparison({}, ignored).compare(wanted, got)
-    if mismatch is None:
-        return _condition(wanted, variable(place), ignored)
-    subject = variable(place) + "".join(f"[{key!a}]" for key in mismatch.path)
-    # On a mended store the reply may be a refusal, which has no such part.
-    guard = [f"{variable(place)} is not None", f"{mismatch.path[0]!a} in {variable(place)}"]
-    is_guarded = mismatch.path and isinstance(mismatch.path[0], str)
-    return _all([*(guard if is_guarded else ()), _condition(mismatch.wanted, subject, ignored)])
+def _at_fault(wanted: Any, got: Any, place: int, ignored: Collection[str]) -> str:
+    """The condition on just the part of a reply that was wrong."""
+    mismatch = Comparison({}, ignored).compare(wanted, got) or Mismatch((), wanted, got)
+    return _condition(mismatch.wanted, variable(place) + "".join(f"[{key!a}]" for key in mismatch.path), ignored)
 
 
-def _condition(wanted: Any, subject: str, ignored: Any) -> str:
+def _condition(wanted: Any, subject: str, ignored: Collection[str]) -> str:
     """True of all that matches. It lets through what Python cannot say without the model."""
     parts = list(parts_of(wanted))
     if not any(isinstance(part, Matcher | Symbol) for part in parts):
@@ -130,7 +127,7 @@ def _condition(wanted: Any, subject: str, ignored: Any) -> str:
     return _unordered(wanted, subject, ignored) if isinstance(wanted, SomeOf) else "True"
 
 
-def _unordered(wanted: SomeOf, subject: str, ignored: Any) -> str:
+def _unordered(wanted: SomeOf, subject: str, ignored: Collection[str]) -> str:
     if not wanted.count:
         return f"{subject} == []"
     item = "item" + "_" * subject.count("item")
