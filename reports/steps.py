@@ -22,7 +22,7 @@ def describe_reply(reply: Any) -> str:
         numbers = "".join(f", {name} {word(reply[name])}" for name in ("expected", "actual") if name in reply)
         return f"refused ({word(reply.get('reason'))}{numbers})"
     if outcome == "ok":
-        return "ok" if reply.get("value") is None else word(reply["value"], 60)
+        return word(reply.get("value"), 60)
     parts = [] if outcome is None else [word(outcome)]
     for name, value in reply.items():
         if isinstance(value, list):

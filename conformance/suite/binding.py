@@ -128,7 +128,7 @@ class Binding:
 
 class _BoundStore:
     def __init__(self, binding: Binding, subject: Any, close: Callable[[bool], None]) -> None:
-        self.close = close
+        self.close, self.__wrapped__ = close, subject
         for method in binding.suite.interface.calls:
             setattr(self, method, partial(binding.answer, subject, method))
 

@@ -135,13 +135,14 @@ class DeclaredModel(Model[Declared]):
         return params if self.alternatives(state, Call(method, params)) else None
 
     def audit(self, state: Declared, most: int = _AUDITED) -> Sequence[Call]:
-        """Each read whose arguments the latest writes give, or its `audit` lists."""
+        """Each read whose arguments the latest writes give. With an `audit`, that stands for all but the last write."""
         calls, last = [], state.written[0] if state.written else {}
         for method, operation in self.operations.items():
             if operation.writes:
                 continue
             names = operation.arguments.fields.keys()
-            wanted = [{name: args[name] for name in names} for args in (*state.written, {}) if args.keys() >= names]
+            written = (*state.written[: 1 if operation.audit else None], {})
+            wanted = [{name: args[name] for name in names} for args in written if args.keys() >= names]
             if operation.audit:
                 wanted += as_json(list(operation.audit.guarded(f"The audit of {method}", state.value)))
             distinct = {repr(args): args for args in wanted}.values()

@@ -1,6 +1,7 @@
 """Running a declared model with no backend: to find its mistakes, and a short trace for each thing that it can do."""
 
 import copy
+import itertools
 from collections.abc import Sequence
 from functools import cache
 
@@ -43,6 +44,11 @@ class Simulation:
             situations += [(step.call, ending, read.method, rule) for rule in rules]
         return situations
 
+    def is_changed_by(self, step: Step) -> bool:
+        params = self._model.resolve(self.state, step.call, step.args)
+        alternatives = [] if params is None else self._model.alternatives(self.state, Call(step.call, params))
+        return any(one.state != self.state.value for one in alternatives[:1])
+
     def _send(self, method: str, args: dict[str, object]) -> tuple[str, list[str]] | None:
         if not self._is_checked:
             params = self._model.resolve(self.state, method, args)
@@ -74,41 +80,44 @@ class Simulation:
 @cache
 def situations(model: DeclaredModel, strict: bool) -> dict[Situation, tuple[Step, ...]]:
     """A short way to each that some plain walks reach. It is the same for every seed."""
-    ways: dict[Situation, tuple[tuple[Step, ...], int]] = {}
+    found: dict[Situation, tuple[Step, ...]] = {}
     for number in range(_WALKS):
-        dice, theme = Dice(b"scenario %d" % number), Theme(strict)
-        simulation = Simulation(model, strict, number % 3, is_checked=number < _WALKS // 4)
+        dice, theme, choice = Dice(b"scenario %d" % number), Theme(strict), number % 3
+        simulation = Simulation(model, strict, choice, is_checked=number < _WALKS // 4)
+        if number % 2 and found:
+            # What lies deep is seldom reached from the start.
+            lead_up = max((dice.pick(list(found.values())) for _ in range(3)), key=len)
+            theme.serial = itertools.count(number * _LENGTH * 10)
+            for step in lead_up:
+                simulation.take(step)
         methods = dice.swarm({name: 1 + operation.writes for name, operation in model.operations.items()})
         for _ in range(_LENGTH):
-            for situation in set(simulation.take(move(model, dice.pick(methods), simulation.state, theme, dice))):
-                if situation not in ways or len(simulation.steps) < len(ways[situation][0]):
-                    ways[situation] = tuple(simulation.steps), number % 3
-    found: dict[Situation, tuple[Step, ...]] = {}
-    for situation, (steps, choice) in sorted(ways.items(), key=lambda pair: (len(pair[1][0]), pair[0])):
-        if situation not in found:
-            steps = _shortened(model, strict, situation, steps, choice)
-            found = dict.fromkeys([situation, *_last_of(model, strict, steps, choice)], steps) | found
+            for situation in simulation.take(move(model, dice.pick(methods), simulation.state, theme, dice)):
+                if situation not in found or len(simulation.steps) < len(found[situation]):
+                    steps = _shortened(model, strict, situation, tuple(simulation.steps), choice)
+                    found = dict.fromkeys(_last_of(model, strict, steps, choice), steps) | found | {situation: steps}
     return dict(sorted(found.items(), key=lambda pair: (len(pair[1]), pair[0])))
 
 
 def tour(model: DeclaredModel, strict: bool) -> tuple[Step, ...]:
     """Every call once, after whatever it needs."""
     dice, theme, simulation = Dice(b"tour"), Theme(strict), Simulation(model, strict)
-    for _ in range(_LENGTH):
-        unsent = [name for name in model.operations if all(step.call != name for step in simulation.steps)]
-        for method in unsent:
-            simulation.take(move(model, method, simulation.state, theme, dice))
-        if unsent and not any(step.call in unsent for step in simulation.steps):
-            simulation.take(move(model, dice.pick(list(model.operations)), simulation.state, theme, dice))
+    ways = {method: way for (method, *_), way in reversed(situations(model, strict).items())}
+    for method in model.operations:
+        for step in (move(model, method, simulation.state, theme, dice), *ways.get(method, ())):
+            if all(sent.call != method for sent in simulation.steps):
+                simulation.take(step)
     return tuple(simulation.steps)
 
 
 def needed_calls(model: DeclaredModel, rule: str) -> tuple[str, ...]:
-    """The required calls that the rule answers for, and any that every known way to it goes through."""
-    found = situations(model, True).items()
+    """The required calls that it answers for, or else its first optional one, or else what every way to it has."""
+    own = [operation for operation in model.operations.values() if operation.rule == rule]
+    if own:
+        return tuple(operation.name for operation in own if not operation.optional) or (own[0].name,)
+    found = situations(model, rule in model.strict_rules).items()
     ways = [{read, *(step.call for step in way)} for (*_, read, hit), way in found if hit == rule]
-    own = [name for name, operation in model.operations.items() if operation.rule == rule and not operation.optional]
-    return tuple(name for name in model.operations if name in own or (ways and all(name in calls for calls in ways)))
+    return tuple(name for name in model.operations if ways and all(name in calls for calls in ways))
 
 
 def _shortened(

@@ -95,7 +95,7 @@ class Suite:
     ) -> Callable[[F], F]:
         """Declare a call that changes nothing. Its function takes the state and the arguments, and gives the reply.
 
-        It is made after each write that has its arguments, and with all that `audit(state)` lists.
+        It is made after each write that has its arguments, and for earlier writes or for what `audit(state)` lists.
         """
         return self._declaring(rule, arguments, writes=False, optional=optional, local=local, audit=audit)
 

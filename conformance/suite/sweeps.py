@@ -19,6 +19,7 @@ _VALUES_IN_A_TRACE = 6
 """A failure ends its trace, and hides the values after it."""
 _LARGEST_SIZE = 200
 _FIRST_SERIAL = 1000
+_TRIES = 20
 
 
 def sweeps(model: DeclaredModel, reach: Reach) -> Iterator[Trace]:
@@ -55,6 +56,11 @@ class _Sweep:
     def send(self, method: str, fixed: dict[Draw, Any]) -> None:
         self.simulation.take(self.draw(method, fixed), reads_back=False)
 
+    def store(self, method: str, fixed: dict[Draw, Any]) -> None:
+        """With other arguments that let the write land, if a few tries find some."""
+        steps = (self.draw(method, fixed) for _ in range(_TRIES))
+        self.simulation.take(next(filter(self.simulation.is_changed_by, steps), None) or self.draw(method, fixed))
+
     def look(self, rows: Sequence[dict[Draw, Any]]) -> None:
         """With the reads that no read-back makes."""
         audited = {call.method for call in self._model.audit(self.simulation.state)}
@@ -81,6 +87,9 @@ def _ids(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
                 sweep.send(method, row)
             if place == 0:
                 sweep.look(rows)
+        if sweep.simulation.steps:
+            # What was removed must not show through when its id is used again.
+            sweep.store(writes[0], base)
         yield sweep.trace
 
 
@@ -91,7 +100,7 @@ def _values(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
             for start in range(0, len(values), _VALUES_IN_A_TRACE):
                 sweep = _Sweep(model, strict, f"values {start}", lead_up)
                 for value in values[start : start + _VALUES_IN_A_TRACE]:
-                    sweep.send(method, {leaf: value})
+                    sweep.store(method, {leaf: value})
                 sweep.look([{}])
                 yield sweep.trace
 
@@ -104,7 +113,7 @@ def _sizes(model: DeclaredModel, reach: Reach) -> Iterator[Trace]:
         for draw in (None, *draws):
             sweep = _Sweep(model, reach.strict, "sizes", lead_up)
             if isinstance(draw, Lists) and draw.is_unbounded:
-                sweep.send(method, {draw: size})
+                sweep.store(method, {draw: size})
             elif draw is None or isinstance(draw, Ids):
                 step = sweep.draw(method, {one: 1 for one in draws if isinstance(one, Lists) and one.is_unbounded})
                 sweep.simulation.take(_repeated(model, step, draw, size), reads_back=False)

@@ -1,0 +1,196 @@
+"""A suite that a user declares finds its bugs, accuses no correct store, and owns up to its own mistakes."""
+
+import asyncio
+import contextlib
+import re
+
+import pytest
+from msgspec.structs import replace
+
+from statecert import Suite, bind, draw, expect, refused
+from statecert.drive.live_port import LivePort
+from statecert.errors import SetupError
+from statecert.jobs.job import Settings
+from statecert.jobs.runner import run_job
+from statecert.jobs.selection import select
+from statecert.suite.matching import Comparison
+from statecert.suites import Catalogue
+from statecert.transports.targets import any_target
+from tests.declared import shelves
+from tests.support import QUICK
+
+SCENARIOS = replace(QUICK, calls=0, overlaps=0, share=0.0)
+
+
+def report_on(backend, plan=SCENARIOS, level="strict", rules=(), until=None):
+    catalogue = Catalogue([backend.suite])
+    target = any_target(backend, catalogue, in_process=True)
+    selection = select(catalogue, level, catalogue.named, rules)
+    # Below this pace the plan's own share of the sweeps counts.
+    settings = Settings(label="test", selection=selection, plan=plan, seed=1, pace=1.0 if plan.share else 1e-9)
+    return run_job(LivePort(target, 30), settings, until=until).report
+
+
+def test_a_correct_store_passes_with_overlaps():
+    report = report_on(shelves.backend, replace(QUICK, calls=500))
+    assert (report.verdict, report.findings) == ("pass", [])
+    assert report.stats.overlaps
+
+
+@pytest.mark.parametrize(
+    ("kind", "rule", "calls"),
+    [
+        (shelves.IgnoresTags, "cas", ["put", "put"]),
+        (shelves.FoldsCase, "last-write", ["put", "get"]),
+        (shelves.LosesFalse, "exact-values", ["put", "get"]),
+        pytest.param(shelves.ReusesTags, "cas", ["put", "delete", "put"], marks=pytest.mark.slow),
+        pytest.param(shelves.DeletesBelow, "last-write", ["put", "delete", "get"], marks=pytest.mark.slow),
+        pytest.param(shelves.ListsOnePage, "lists-all", ["put", "keys"], marks=pytest.mark.slow),
+    ],
+)
+def test_a_bug_is_found_with_no_random_call_and_its_trace_is_minimal(kind, rule, calls):
+    plan = replace(QUICK, calls=0, overlaps=0, sizes=(6, 130))
+    report = report_on(shelves.bound(kind), plan, rules=[f"kv.{rule}"], until=lambda job: job.broken_rules)
+    assert [(one.rule, [step.call for step in one.shown]) for one in report.findings] == [(f"kv.{rule}", calls)]
+
+
+def test_a_part_under_a_strict_rule_is_not_compared_at_core():
+    assert report_on(shelves.bound(shelves.LosesFalse), replace(QUICK, calls=0, overlaps=0), "core").findings == []
+
+
+def test_an_async_context_manager_is_entered_and_left_and_its_methods_are_awaited():
+    opened, closed = [], []
+
+    @contextlib.asynccontextmanager
+    async def shelf(folder):
+        opened.append(folder)
+        yield shelves.IgnoresTags()
+        closed.append(folder)
+
+    async def put(shelf, key, value, tag):
+        await asyncio.sleep(0)
+        return shelf.put(key, value, tag)
+
+    assert [one.rule for one in report_on(shelves.bound(shelf, put=put)).findings] == ["kv.cas"]
+    assert opened == closed and len(set(opened)) == len(opened) > 1
+    assert not any(folder.exists() for folder in opened)
+
+
+def counter(model, **calls):
+    suite = Suite("counter", initial={"count": 0}, rules={"counts": "It must count."})
+    suite.write("counts", step=draw.integers(1, 3))(model)
+    return bind(suite, open=lambda: [0], **{model.__name__: added} | calls)
+
+
+def added(cell, step):
+    cell[0] += step
+    return {"count": cell[0]}
+
+
+def add(state, step):
+    return {"count": state["count"] + step}, {"count": state["count"] + step}
+
+
+def raises(state, step):
+    return state, state["cuont"]
+
+
+def edits_its_state(state, step):
+    state["count"] += step
+    return state, state
+
+
+def gives_no_state(state, step):
+    return {"count": step}
+
+
+def gives_a_set(state, step):
+    return state, {step}
+
+
+def names_no_rule(state, step):
+    return state, expect.under("cuonts", None)
+
+
+def error_of(make):
+    try:
+        report = report_on(make())
+    except SetupError as error:
+        return str(error)
+    assert (report.verdict, report.findings) == ("error", [])
+    return report.error
+
+
+@pytest.mark.parametrize(
+    ("make", "cause", "line"),
+    [
+        (lambda: counter(raises), "raised KeyError: 'cuont'", 'return state, state["cuont"]'),
+        (lambda: counter(edits_its_state), "changed the state", "def edits_its_state"),
+        (lambda: counter(gives_no_state), "not a state and a reply", "def gives_no_state"),
+        (lambda: counter(gives_a_set), "not JSON", "def gives_a_set"),
+        (lambda: counter(names_no_rule), "names the rule 'cuonts'", "def names_no_rule"),
+        (lambda: counter(add, add=lambda cell, step: cell.totl), "raised AttributeError", "cell.totl"),
+        (lambda: counter(add, add=lambda cell, step: object()), "not JSON", "step: object()"),
+        (lambda: counter(add, add=lambda cell, step: {"total": step}), "gives the fields count", "def add"),
+        (lambda: counter(add, ad=added), "has no call ad", "return bind("),
+        (lambda: Suite("s", initial=0, rules={"a": "."}, strict_rules={"a": "."}), "declared twice", "strict_rules"),
+        (lambda: Suite("s", initial=0, rules={"a": "."}).read("b"), "has no rule 'b'", '.read("b")'),
+        (lambda: Suite("s", initial=0, rules={"a": "."}).read("a", key=str), "cannot be drawn from", "key=str"),
+        (lambda: Suite("s", initial=0, rules={"a": "."}).write("a")(add), "takes step", '.write("a")(add)'),
+    ],
+)
+def test_a_mistake_in_a_suite_is_an_error_that_points_at_its_line(make, cause, line):
+    error = error_of(make)
+    assert cause in error
+    assert line in re.search(r"test_declared_suites\.py, line \d+:\n(.*)", error)[1]
+
+
+def test_a_call_cannot_be_declared_twice():
+    suite = Suite("s", initial=0, rules={"a": "."})
+    suite.write("a", step=draw.integers())(add)
+    with pytest.raises(SetupError, match="The call add is declared twice"):
+        suite.write("a", step=draw.integers())(add)
+
+
+def test_an_exception_of_the_library_is_a_finding():
+    def breaks(cell, step):
+        return cell[step]
+
+    assert [one.rule for one in report_on(counter(add, add=breaks)).findings] == ["counter.well-formed"]
+
+
+def test_a_write_that_may_go_two_ways_is_held_to_the_one_that_it_took():
+    def either(state, step):
+        yield {"count": state["count"] + step}, state["count"] + step
+        yield state, refused("full")
+
+    def refusing(leaks):
+        def call(cell, step):
+            cell[0] += step if step < 3 or leaks else 0
+            return refused("full") if step == 3 else cell[0]
+
+        return report_on(counter(either, either=call), replace(QUICK, calls=300, overlaps=0))
+
+    assert refusing(leaks=False).verdict == "pass"
+    assert [one.rule for one in refusing(leaks=True).findings] == ["counter.counts"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "got", "fits"),
+    [
+        ({"a": 1}, {"a": True}, False),
+        ((1, 2.0), [1, 2], True),
+        (expect.any_order([1, 1, 2]), [2, 1, 1], True),
+        (expect.any_order([1, 1, 2]), [2, 2, 1], False),
+        (expect.any_order([expect.anything, 1]), [1, 2], True),
+        (expect.some_of([1, 2, 3], 2), [3, 1], True),
+        (expect.some_of([1, 2, 3], 2), [3, 3], False),
+        (expect.some_of([1], 2), [1], True),
+        (expect.one_of(None, refused("gone")), refused("gone"), True),
+        (expect.anything, refused("gone"), False),
+        ([shelves.TAG("k", 1), shelves.TAG("k", 2)], ["t", "t"], False),
+        ([shelves.TAG("k", 1), shelves.TAG("j", 1), shelves.TAG("k", 1)], ["t", "t", "t"], True),
+    ],
+)
+def test_what_a_reply_must_be(wanted, got, fits):
+    assert (Comparison({}, ()).compare(wanted, got) is None) == fits
