@@ -27,6 +27,7 @@ def move(model: DeclaredModel, method: str, state: Declared, theme: Theme, dice:
 
 def simpler(model: DeclaredModel, trace: Trace) -> Iterator[Trace]:
     """Each value in turn is swapped, wherever it stands, for a plainer one of its kind."""
+    yield from _without_a_handle(model, trace)
     used: dict[Leaf, list[Any]] = {}
 
     def note(leaf: Leaf, value: Any) -> Any:
@@ -42,6 +43,15 @@ def simpler(model: DeclaredModel, trace: Trace) -> Iterator[Trace]:
             unused = [plain for plain in leaf.plain[:rank] if plain not in values]
             for plain in (*unused[:1], *leaf.plain[: min(rank, 1)]):
                 yield _swapped(model, trace, leaf, value, plain)
+
+
+def _without_a_handle(model: DeclaredModel, trace: Trace) -> Iterator[Trace]:
+    """The step that gave a handle cannot be dropped unless the handle goes with it."""
+    for place, step in enumerate(trace.steps):
+        for name in model.operations[step.call].handles if step.call in model.operations else ():
+            steps = (*trace.steps[:place], replace(step, args=step.args | {name: None}), *trace.steps[place + 1 :])
+            for earlier in range(place if isinstance(step.args.get(name), dict) else 0):
+                yield Trace(trace.config, steps[:earlier] + steps[earlier + 1 :])
 
 
 def _swapped(model: DeclaredModel, trace: Trace, leaf: Leaf, old: Any, new: Any) -> Trace:
