@@ -5,9 +5,10 @@ Nearly every import is inside a function, since each adapter that is served impo
 
 import math
 import os
+import sys
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -34,12 +35,14 @@ def conformance_tests(
     corpus: str | Path | None = None,
     baseline: str | Path | None = None,
     out: str | Path | None = None,
+    durable: bool = False,
+    shared: bool = False,
 ) -> Callable[..., None]:
     """A test function with a case for each suite. Assign it to a name that begins with `test_`.
 
     `target` is a backend's factory, a TARGET as on the command line, or the command of a stdio adapter as a list.
-    A case passes only on the verdict `pass`. Without `suites`, a bound backend gets its own suite. Any other target
-    gets the four contracts, and those that it does not declare are skipped.
+    A case passes only on the verdict `pass`. Without `suites`, a bound backend or a framework's store gets its own.
+    Any other target gets the four contracts, and those that it does not declare are skipped.
     The rest are as for `statecert run`. `time` is in seconds, for each case, and a case's reports go to `out/<suite>`.
     """
     import warnings
@@ -59,9 +62,9 @@ def conformance_tests(
     from statecert.reports.terminal import show_report
     from statecert.reports.text import printable
     from statecert.suites import CONTRACTS, Catalogue, find_suite
-    from statecert.transports.targets import Connection
+    from statecert.transports.targets import Connection, claims_of
 
-    named = _several(suites) or _several(getattr(target, "suite", ()))
+    named = _several(suites) or _own_suites(target)
     rules, skip = _several(rules), _several(skip)
 
     def warn(sentence: str) -> None:
@@ -72,13 +75,16 @@ def conformance_tests(
         # One suite's mistake must not fail the others' cases, unless rules have to be looked up among them all.
         catalogue = Catalogue(named if rules or skip else [suite] if named else [])
         name = find_suite(suite).name if named else str(suite)
-        resolved = _target_of(target, catalogue)
+        resolved = _target_of(target, catalogue, claims=claims_of(durable, shared))
         if not named:
             with LivePort(resolved, timeout) as port:
                 declared = port.hello.suites.keys()
-            if name not in declared and not declared.isdisjoint(CONTRACTS):
+            others = sorted(declared - CONTRACTS)
+            if others and declared.isdisjoint(CONTRACTS):
+                raise SetupError(f"The target declares only {', '.join(others)}.", f"Give suites={others}.")
+            if declared and name not in declared:
                 pytest.skip(f"the target does not declare the suite {name}")
-            if others := sorted(declared - CONTRACTS):
+            if others:
                 warn(f"The target also declares {', '.join(others)}. Name them in `suites` to test them.")
         whole = select(catalogue, level, catalogue.named, rules, skip)
         if not whole.rules_of(catalogue[name]):
@@ -143,11 +149,31 @@ def state_machine(
     )
 
 
-def _target_of(target: AnyTarget, catalogue: "Catalogue", in_process: bool = False) -> "Target":
+def _target_of(
+    target: AnyTarget, catalogue: "Catalogue", in_process: bool = False, claims: Sequence[str] = ()
+) -> "Target":
     """With `in_process`, a factory is not given a process of its own, even if it could be killed there."""
     from statecert.transports.targets import any_target
 
-    return any_target(target, catalogue, in_process=in_process)
+    return any_target(target, catalogue, in_process=in_process, claims=claims)
+
+
+def _own_suites(target: AnyTarget) -> list["str | Suite"]:
+    """That of a bound backend or a framework's store. Tests are being collected, so no other factory is called yet."""
+    from statecert.adapters.interfaces import INTERFACES
+    from statecert.suites import CONTRACTS, Catalogue
+    from statecert.transports.factories import find_factory
+    from statecert.transports.importing import is_reference
+
+    # A mistake is reported when the test runs, and does not keep other tests from being collected.
+    with suppress(SetupError):
+        factory = find_factory(target) if isinstance(target, str) and is_reference(target) else target
+        if hasattr(factory, "suites") or not callable(factory):
+            return _several(getattr(factory, "suite", ()))
+        if any(interface.framework.module in sys.modules for interface in INTERFACES):
+            declared = Catalogue().find_backend(factory, ()).backend.suites.keys()
+            return [*declared] if declared.isdisjoint(CONTRACTS) else []
+    return []
 
 
 def _several(given: Any) -> list[Any]:

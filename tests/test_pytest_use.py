@@ -5,6 +5,7 @@ from importlib.metadata import distribution
 import pytest
 
 import statecert
+from tests.support import ROOT, read_report
 
 VENDOR = """
 from statecert import conformance_tests
@@ -16,16 +17,86 @@ test_typo = conformance_tests(RepeatIsNoWrite, suites=["permisions"])
 """
 
 
+def run_pytest(folder, *options):
+    command = [sys.executable, "-B", "-m", "pytest", "-rA", "-p", "no:cacheprovider", "-p", "no:schemathesis"]
+    return subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True).stdout
+
+
 @pytest.mark.slow
 def test_a_vendor_gets_a_test_per_suite_under_xdist(tmp_path):
     (tmp_path / "test_vendor.py").write_text(VENDOR)
-    command = [sys.executable, "-B", "-m", "pytest", "-n2", "-rA", "-p", "no:cacheprovider", "-p", "no:schemathesis"]
-    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    output = run_pytest(tmp_path, "-n2")
     assert "PASSED test_vendor.py::test_core[permissions]" in output
     assert "FAIL permissions.landed-survives-race" in output
     assert "Did you mean permissions?" in output
     assert "2 failed, 1 passed, 3 skipped" in output
     assert [path.name for path in tmp_path.iterdir()] == ["test_vendor.py"]
+
+
+BASELINE = """
+format = 1
+
+[[known]]
+rule = "registry.starts-at-one"
+reason = "It counts from zero."
+"""
+
+OPTIONS = """
+from statecert import conformance_tests
+from statecert.bugs import StartsAtZero
+from tests.declared import shelves
+
+test_rules = conformance_tests("memory", rules="fork.idempotent", time=0.5, out="out")
+test_known = conformance_tests(StartsAtZero, suites=["registry"], time=0.5, seed=3, baseline="known.toml", out="known")
+test_bound = conformance_tests(shelves.bound(shelves.IgnoresTags))
+test_named = conformance_tests(shelves.bound(shelves.IgnoresTags), suites=[shelves.kv], time=-1)
+"""
+
+
+@pytest.mark.slow
+def test_the_options_of_run_and_the_seed_of_hypothesis(tmp_path):
+    (tmp_path / "test_options.py").write_text(OPTIONS)
+    (tmp_path / "known.toml").write_text(BASELINE)
+    output = run_pytest(tmp_path, "--hypothesis-seed=77", "-o", f"pythonpath={ROOT}")
+    report = read_report(tmp_path / "out/fork")
+    assert report["seed"] == 77
+    assert [rule["id"] for rule in report["rules"] if rule["status"] != "skipped"] == ["fork.idempotent"]
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["fork"]
+    known = read_report(tmp_path / "known/registry")
+    assert known["seed"] == 3
+    assert [finding["excuse"] for finding in known["findings"]][:1] == ["It counts from zero."]
+    assert "FAILED test_options.py::test_bound[kv]" in output
+    assert "FAIL kv.cas" in output
+    assert "time=-1 is not a duration" in output
+
+
+TIMEOUT = """
+import signal
+
+import pytest
+from statecert import conformance_tests
+from statecert.generate.state_machine import SuiteMachine
+
+take = SuiteMachine._take
+
+
+def take_under_an_alarm(machine, calls):
+    SuiteMachine._take = take
+    # This is how pytest-timeout ends a test.
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("Timeout"))
+    signal.setitimer(signal.ITIMER_REAL, 0.02)
+    take(machine, calls)
+
+
+SuiteMachine._take = take_under_an_alarm
+test_memory = conformance_tests("memory", suites=["registry"])
+"""
+
+
+@pytest.mark.slow
+def test_a_timeout_in_the_hypothesis_phase_fails_the_test(tmp_path):
+    (tmp_path / "test_timeout.py").write_text(TIMEOUT)
+    assert "FAILED test_timeout.py::test_memory[registry] - Failed: Timeout" in run_pytest(tmp_path)
 
 
 def test_the_package_registers_no_pytest_plugin():

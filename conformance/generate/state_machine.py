@@ -44,7 +44,7 @@ def _config(draw: strategies.DrawFn) -> Json:
 @strategies.composite
 def _calls(draw: strategies.DrawFn, name: str) -> Calls:
     machine: SuiteMachine = draw(_MACHINE)
-    steps = machine._generator.episode(name, machine.model, DrawnDice(draw(_MOVE_DRAW)))
+    steps = machine._generator.episode(name, machine._opened.state, DrawnDice(draw(_MOVE_DRAW)))
     return [(step.call, step.args) for step in steps]
 
 
@@ -55,7 +55,7 @@ class _Offered:
         self._name = name
 
     def __call__(self, machine: "SuiteMachine") -> bool:
-        return machine._generator.offers(self._name, machine.model)
+        return machine._generator.offers(self._name, machine._opened.state)
 
     def __repr__(self) -> str:
         return "offered"
@@ -80,11 +80,6 @@ class SuiteMachine(RuleBasedStateMachine):
     @abstractmethod
     def _finish(self, case: Case) -> None:
         """Ends the example with `case.finish`. It must raise if the outcome has a failure."""
-
-    @property
-    def model(self) -> Any:
-        """The reference model's state."""
-        return self._opened.state
 
     @property
     def held(self) -> bool:

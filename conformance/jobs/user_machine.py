@@ -21,6 +21,7 @@ from statecert.generate.state_machine import RuleBroken, SuiteMachine, machine_c
 from statecert.judge.history import Failure, Outcome
 from statecert.reports.terminal import show_finding
 from statecert.reports.text import printable
+from statecert.suite.model import Declared
 from statecert.suite.suite import Suite
 from statecert.transports.dispatcher import keyword_of
 from statecert.transports.in_process import InProcessLink
@@ -119,7 +120,16 @@ class UserMachine(SuiteMachine):
     def store(self) -> Any:
         """The backend's own store if it is in this process, and otherwise an object with its reads."""
         link = self._connection and self._connection.link
-        return link.stores[-1] if isinstance(link, InProcessLink) else _Reads(self._bench)
+        if not isinstance(link, InProcessLink):
+            return _Reads(self._bench)
+        # A bound store wraps the library's own object.
+        return getattr(link.stores[-1], "__wrapped__", link.stores[-1])
+
+    @property
+    def model(self) -> Any:
+        """The reference model's state. That of a declared suite is what its author declared."""
+        state = self._opened.state
+        return state.value if isinstance(state, Declared) else state
 
     @property
     def _bench(self) -> Bench:

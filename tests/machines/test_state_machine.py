@@ -132,7 +132,13 @@ def test_a_passing_machine_leaves_the_saved_examples_of_another_target_alone():
 
 @pytest.mark.slow
 def test_a_declared_suite_has_a_machine():
-    run(state_machine(shelves.kv, shelves.backend), max_examples=5)
+    class Shelves(state_machine(shelves.kv, shelves.backend)):
+        @invariant()
+        def the_keys_agree(self):
+            assert isinstance(self.store, shelves.Shelf)
+            assert set(self.store.keys()) == {key for key, (*_, is_there) in self.model.items() if is_there}
+
+    run(Shelves, max_examples=5)
     assert str(failure_of(state_machine(shelves.kv, shelves.bound(shelves.IgnoresTags)))).startswith("kv.cas: ")
 
 
