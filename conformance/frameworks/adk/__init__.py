@@ -1,0 +1,1 @@
+"""The suites of Google's Agent Development Kit."""

@@ -1,0 +1,300 @@
+"""The contract of `BaseArtifactService`."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from statecert import Suite, draw, expect, refused
+from statecert.frameworks.adk.common import APP, USER, are_plain, including, is_safe
+
+Json = dict[str, Any]
+
+
+class Place(NamedTuple):
+    """How a call names an artifact. Its filename is the namespace and then the name."""
+
+    app: str
+    user: str
+    session: str | None
+    namespace: str
+    name: str
+
+    @property
+    def key(self) -> "Place":
+        """The same for every way to name one artifact."""
+        return self._replace(session=None, namespace="user:") if self.namespace or self.session is None else self
+
+
+class Version(NamedTuple):
+    part: Json
+    metadata: Json | None
+
+
+class State(NamedTuple):
+    artifacts: dict[Place, dict[int, Version]] = {}
+    last: Place | None = None
+    """Where the last write went."""
+    cause: str | None = None
+    """The rule that answers for what the last write left there, if it is not the reader's own."""
+    has_restarted: bool = False
+    half_deleted: frozenset[Place] = frozenset()
+
+
+SUITE = Suite(
+    "adk-artifact",
+    initial=State(),
+    rules={
+        "version-numbers": "An artifact's first save must give version 0, and each later one the next number "
+        "(docstring of save_artifact).",
+        "load": "A load must give the version that it names, the latest if it names none, and None if there is no "
+        "such version (docstring of load_artifact).",
+        "text": "Text that a save accepts must load as that text (docstring of load_artifact).",
+        "mime-type": "Bytes must keep a MIME type that their filename bears out (docstring of ArtifactVersion).",
+        "list-keys": "A listing must name just the session's artifacts and its user's "
+        "(docstring of list_artifact_keys).",
+        "list-versions": "A list of versions must have each saved version once (docstring of list_versions).",
+        "version-info": "Each saved version must have a record with its number, and no other may "
+        "(docstrings of get_artifact_version and list_artifact_versions).",
+        "metadata": "A version's record must have the custom metadata of its own save (docstring of save_artifact).",
+        "delete": "A deleted artifact must be gone, with all of its versions (docstring of delete_artifact).",
+        "delete-only": "A delete must leave the artifacts of other filenames alone (docstring of delete_artifact).",
+        "separate-apps": "A write must change nothing in another app (docstring of save_artifact).",
+        "separate-scopes": "A write must change nothing of another user, or of another session "
+        "(docstring of save_artifact).",
+        "separate-names": "A save must change nothing under another filename (docstring of save_artifact).",
+        "user-scope": "A filename that starts with user: must name one artifact in all of a user's sessions "
+        "(docstring of list_artifact_keys).",
+        "linearizable": "Overlapping saves must get versions of their own, and a load meanwhile must give a whole one "
+        "(docstring of save_artifact; the runtime runs a turn's tool calls at once).",
+        "durable": "What a save or a delete has acknowledged must outlast a reopen or a kill, and a save that is cut "
+        "short must land whole or not at all (what --durable claims).",
+    },
+    strict_rules={
+        "no-session": "With no session id, a filename without user: must name the user's artifact too "
+        "(docstring of save_artifact, which the memory service long refused to follow).",
+        "empty-content": "Empty text or bytes that a save accepts must load, and not read as absent "
+        "(the memory and file services agree).",
+        "exact-content": "Line ends, control characters, any MIME type and a display name must come back as they "
+        "went in (the memory and file services agree).",
+        "exact-metadata": "Custom metadata must come back as it went in, whatever JSON it holds "
+        "(the memory and file services agree).",
+        "no-aliasing": "Editing a part or metadata that was saved or loaded must not edit the store "
+        "(the memory and file services agree).",
+    },
+    overlaps=lambda first, second: _may_overlap(*first, *second),
+    reopened=lambda state: state._replace(has_restarted=True),
+    cost=6,
+)
+
+_MOST_SKIPPED = 3
+"""A save that is killed may use up its number (the layout notes of FileArtifactService)."""
+_PLAIN_METADATA = ({"note": "x"}, {"note": "y", "tag": "z"})
+_INVALID = refused("invalid")
+
+_SESSION = draw.ids("s1", "s2", allowed=is_safe)
+_NAME = draw.ids("a", "a/b", "c.png", allowed=is_safe)
+_SCOPE = {
+    "app": draw.known(lambda state: [key.app for key in state.artifacts], APP),
+    "user": draw.known(lambda state: [key.user for key in state.artifacts], USER),
+    "session": draw.one_of(*[_SESSION] * 10, draw.choice(None, "user")),
+}
+_PLACE = _SCOPE | {
+    "namespace": draw.choice("", "", "", "user:"),
+    "name": draw.one_of(*[_NAME] * 10, draw.choice("versions", "metadata.json", "a/versions", "a/0", "user")),
+}
+_VERSION = draw.choice(None, 0, 1, 2, 10)
+_BYTES = draw.records(
+    hex=draw.choice("89504e47", "00ff0d0a80", "efbbbf20", "68692121", ""),
+    number=draw.serial(),
+    mime_type=draw.choice("image/png", "image/png", "text/plain", "application/json", "audio/pcm;rate=16000"),
+    display_name=draw.choice(None, None, "Photo 1"),
+)
+_PART = draw.one_of(_BYTES, _BYTES, draw.records(text=draw.texts()))
+_METADATA = draw.choice(None, *_PLAIN_METADATA)
+_ANY_METADATA = draw.maps(draw.choice("note", "Note", "a_b", "version", "mime_type"), draw.values())
+
+
+@SUITE.write(
+    "version-numbers",
+    **_PLACE,
+    part=_PART,
+    metadata=draw.by_level(_METADATA, draw.one_of(_METADATA, _ANY_METADATA)),
+)
+def save_artifact(state: State, part: Json, metadata: Json | None, **named: Any) -> Iterator[tuple[State, Any]]:
+    place = Place(**named)
+    if place.key in state.half_deleted:
+        return
+    versions = state.artifacts.get(place.key, {})
+    is_empty = not part.get("text", part.get("hex"))
+    rule = "empty-content" if is_empty else "version-numbers" if versions else _blamed(state, place, "version-numbers")
+    rule = "no-session" if _is_bare(place) else rule
+    following = max(versions, default=-1) + 1
+    for number in range(following, following + 1 + _MOST_SKIPPED * state.has_restarted):
+        artifacts = state.artifacts | {place.key: versions | {number: Version(part, metadata)}}
+        yield state._replace(artifacts=artifacts, last=place, cause=None), expect.under(rule, number)
+    # FsspecArtifactService takes neither text nor metadata where its file system has no place for them.
+    if is_empty or "text" in part or metadata or _may_refuse(state, place):
+        yield state, expect.under(rule, _INVALID) if rule in ("empty-content", "no-session") else _INVALID
+
+
+@SUITE.write("delete", **_PLACE)
+def delete_artifact(state: State, **named: Any) -> Iterator[tuple[State, Any]]:
+    place = Place(**named)
+    rule = "no-session" if _is_bare(place) else "delete"
+    artifacts = {key: versions for key, versions in state.artifacts.items() if key != place.key}
+    deleted = State(artifacts, place, "delete", state.has_restarted, state.half_deleted - {place.key})
+    yield deleted, expect.under(rule, None)
+    if _may_refuse(state, place):
+        yield state, expect.under(rule, _INVALID)
+    elif len(state.artifacts.get(place.key, ())) > 0:
+        # No reply is ever this one, so only a delete that was killed can have done a part of its work.
+        yield state._replace(half_deleted=state.half_deleted | {place.key}), expect.under(rule, refused("killed"))
+
+
+@SUITE.write("no-aliasing", local=True, **_PLACE, part=_BYTES)
+def save_and_edit(state: State, part: Json, **named: Any) -> Iterator[tuple[State, Any]]:
+    """A save, after which the caller edits what it passed in, and what a load and the version's record give."""
+    for after, reply in save_artifact(state, part, {"tags": ["x"]}, **named):
+        yield (state, _INVALID) if after is state else (after._replace(cause="no-aliasing"), reply)
+
+
+def _recent_versions(state: State) -> list[Json]:
+    """Of the artifact that was written last. Then the latest of those nearest to it, which a fault may have hit."""
+    if state.last is None:
+        return []
+    last = state.last
+    own = [last._asdict() | {"version": number} for number in (None, *list(state.artifacts.get(last.key, [0]))[-2:-1])]
+    others = sorted(state.artifacts.keys() - {last.key}, key=lambda key: (_distance(key, last.key), repr(key)))
+    seen_from = [last._replace(session="s2" if last.session == "s1" else "s1")] if last.namespace else []
+    return own + [place._asdict() | {"version": None} for place in (*seen_from, *others[:3])]
+
+
+@SUITE.read("load", audit=_recent_versions, **_PLACE, version=_VERSION)
+def load_artifact(state: State, version: int | None, **named: Any) -> Any:
+    place = Place(**named)
+    found = _found(state, place, version)
+    return _answer(state, place, "load", None if found is None else _loaded(state, place, found[1].part))
+
+
+@SUITE.read("list-keys", **_SCOPE)
+def list_artifact_keys(state: State, app: str, user: str, session: str | None) -> Any:
+    listed = [key for key in state.artifacts if (key.app, key.user) == (app, user) and key.session in (session, None)]
+    if any((key.app, key.user) == (app, user) for key in state.half_deleted):
+        return expect.anything
+    own = {key.name for key in listed if key.session}
+    # A user's artifact may be listed under its bare name, and so may coincide with the session's.
+    spellings = [{key.name} if key.session else {key.name, f"user:{key.name}"} for key in listed]
+
+    def is_complete(got: Any) -> bool:
+        names = set(got)
+        return all(names & ways for ways in spellings) and names <= own.union(*spellings) and len(got) <= len(listed)
+
+    wanted = expect.such_that(is_complete, f"just {sorted(key.namespace + key.name for key in listed)}")
+    if not listed and not are_plain(app, user, session) or not are_plain(session) and not own:
+        return expect.one_of(wanted, _INVALID)
+    last = state.last and state.last.key
+    if last and ((last.app, last.user) != (app, user) or last.session not in (session, None)):
+        return expect.under(_blamed(state, Place(app, user, session, "", ""), "list-keys"), wanted)
+    return wanted
+
+
+@SUITE.read("list-versions", **_PLACE)
+def list_versions(state: State, **named: Any) -> Any:
+    place = Place(**named)
+    return _answer(state, place, "list-versions", expect.any_order(state.artifacts.get(place.key, ())))
+
+
+@SUITE.read("version-info", optional=True, audit=lambda state: _recent_versions(state)[:1], **_PLACE, version=_VERSION)
+def get_artifact_version(state: State, version: int | None, **named: Any) -> Any:
+    place = Place(**named)
+    found = _found(state, place, version)
+    return _answer(state, place, "version-info", None if found is None else _record(state, *found))
+
+
+@SUITE.read("version-info", optional=True, **_PLACE)
+def list_artifact_versions(state: State, **named: Any) -> Any:
+    place = Place(**named)
+    records = [_record(state, *entry) for entry in state.artifacts.get(place.key, {}).items()]
+    return _answer(state, place, "version-info", records)
+
+
+def _found(state: State, place: Place, version: int | None) -> tuple[int, Version] | None:
+    versions = state.artifacts.get(place.key, {})
+    number = max(versions, default=0) if version is None else version
+    return (number, versions[number]) if number in versions else None
+
+
+def _answer(state: State, place: Place, rule: str, wanted: Any) -> Any:
+    if place.key in state.half_deleted:
+        return expect.never_sent
+    if _may_refuse(state, place):
+        wanted = expect.one_of(wanted, _INVALID)
+    return expect.under("no-session" if _is_bare(place) else _blamed(state, place, rule), wanted)
+
+
+def _loaded(state: State, place: Place, part: Json) -> Any:
+    if "text" in part:
+        text = part["text"]
+        rule = "empty-content" if not text else "text" if text.isprintable() else "exact-content"
+        # GcsArtifactService has given text back as bytes.
+        as_bytes = including({"hex": text.encode().hex()})
+        return expect.under(rule, expect.one_of({"text": text}, as_bytes))
+    is_borne_out = place.name.endswith(".png") and part["mime_type"] == "image/png"
+    loaded = {
+        "hex": part["hex"] and part["hex"] + str(part["number"]).encode().hex(),
+        "mime_type": expect.under("mime-type" if is_borne_out else "exact-content", part["mime_type"]),
+        "display_name": part["display_name"] and expect.under("exact-content", part["display_name"]),
+    }
+    if not part["display_name"]:
+        loaded["display_name"] = expect.anything
+    return loaded if part["hex"] else expect.under("empty-content", loaded)
+
+
+def _record(state: State, number: int, version: Version) -> Json:
+    metadata = version.metadata
+    if metadata in _PLAIN_METADATA:
+        return {"version": number, "metadata": expect.under("metadata", including(metadata))}
+    rule = "no-aliasing" if state.cause == "no-aliasing" else "exact-metadata"
+    return {"version": number, "metadata": expect.under(rule, metadata or {})}
+
+
+def _blamed(state: State, place: Place, rule: str) -> str:
+    """The store is read back after each write, so a wrong reply is the fault of the last one."""
+    if state.last is None:
+        return rule
+    read, written = place.key, state.last.key
+    if read == written:
+        return state.cause or ("user-scope" if place.namespace and place.session != state.last.session else rule)
+    if read.app != written.app:
+        return "separate-apps"
+    if (read.user, read.session) != (written.user, written.session):
+        return "separate-scopes"
+    return "delete-only" if state.cause == "delete" else "separate-names"
+
+
+def _may_refuse(state: State, place: Place) -> bool:
+    """A store may have reserved names. But what it has accepted, it must keep."""
+    if not are_plain(place.session) and place.namespace:
+        return True
+    is_plain = are_plain(place.app, place.user, place.session) and place.name in ("a", "c.png")
+    return not is_plain and place.key not in state.artifacts
+
+
+def _is_bare(place: Place) -> bool:
+    return place.session is None and not place.namespace
+
+
+def _distance(first: Place, second: Place) -> int:
+    return sum(one != other for one, other in zip(first, second, strict=True))
+
+
+def _may_overlap(call: str, args: Json, other_call: str, other_args: Json) -> bool:
+    """Tools save and load at once. Nothing says that a listing or a delete is atomic, or that versions show in turn."""
+    if "save_and_edit" in (call, other_call):
+        return False
+    if call not in ("save_artifact", "delete_artifact"):
+        return True
+    if other_call == "list_artifact_keys":
+        return bool(args["app"] != other_args["app"])
+    first, second = (Place(*(given[name] for name in Place._fields)).key for given in (args, other_args))
+    wants_latest = other_args.get("version", 0) is None
+    return first != second or (call == "save_artifact" and (other_call == call or wants_latest))

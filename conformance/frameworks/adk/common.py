@@ -1,0 +1,48 @@
+"""What both suites of the Agent Development Kit share: the names that they send, and a loose comparison."""
+
+import re
+import unicodedata
+from typing import Any
+from urllib.parse import unquote
+
+from statecert import draw, expect
+
+_LONGEST_NAME = 100
+"""The database schema has 128 characters for an id, and file systems 255 bytes for a name."""
+_SEGMENT = re.compile(r"(?![\s.~]).+(?<![\s.])")
+
+
+def is_safe(name: str) -> bool:
+    """Whether a store could join it to a path unchecked, and reach only a place of its own below that path.
+
+    Any id may become a file name. So none has an empty, padded or dotted segment, a home or a drive, in any spelling.
+    """
+    for spelling in (name, unquote(name), unicodedata.normalize("NFKC", name)):
+        if ".." in spelling or "\\" in spelling or re.search(r"(^|/)[A-Za-z]+:", spelling):
+            return False
+        if not spelling.isprintable() or not all(map(_SEGMENT.fullmatch, spelling.split("/"))):
+            return False
+    return len(name) <= _LONGEST_NAME
+
+
+def are_plain(*names: str | None) -> bool:
+    """Whether no store has a reason to refuse them."""
+    return all(name is None or (re.fullmatch(r"[a-z][a-z0-9]*", name) and name != "user") for name in names)
+
+
+def including(wanted: dict[str, Any]) -> Any:
+    """These fields. A store may add others, at any depth."""
+    return expect.such_that(lambda got: includes(got, wanted), f"at least {wanted}")
+
+
+def includes(got: Any, wanted: Any) -> bool:
+    if isinstance(wanted, dict):
+        return isinstance(got, dict) and all(key in got and includes(got[key], item) for key, item in wanted.items())
+    if isinstance(wanted, list):
+        return isinstance(got, list) and len(got) == len(wanted) and all(map(includes, got, wanted))
+    return bool(got == wanted) and isinstance(got, bool) == isinstance(wanted, bool)
+
+
+APP = draw.ids("app1", "app2", allowed=lambda name: re.fullmatch(r"[A-Za-z0-9_-]+", name) and is_safe(name))
+"""What `App` accepts, once the run's prefix is before it."""
+USER = draw.ids("u1", "u2", allowed=is_safe)

@@ -1,0 +1,323 @@
+"""The contract of `BaseSessionService`."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from statecert import Suite, draw, expect, refused
+from statecert.frameworks.adk.common import APP, USER, are_plain, is_safe
+from statecert.frameworks.adk.session_events import DELTA, EVENT, WHOLE_EVENT, event_of, values_of
+from statecert.frameworks.adk.session_state import Handle, Json, Key, State, in_scope, scope_of, stored
+
+Outcomes = Iterator[tuple[State, Any]]
+
+SUITE = Suite(
+    "adk-session",
+    initial=State(),
+    rules={
+        "create": "A new session must have the ids and the state that it was given, and no events "
+        "(docstring of create_session).",
+        "unique-id": "Creating a session under an id that is in use must be refused, and change nothing "
+        "(cli/api_server.py turns the refusal into a 409).",
+        "generated-id": "A session created without an id must get one of its own, under which it is found "
+        "(docstring of create_session).",
+        "append": "An append through a current session object must be accepted, and show in that object "
+        "(BaseSessionService.append_event; the runner keeps one object for an invocation).",
+        "history": "A session must have each appended event once, in order (docstring of Session.events).",
+        "event-fields": "An event must keep its author, content, branch, actions and workflow fields "
+        "(the runner builds requests, resumes and rewinds from them).",
+        "partial-events": "A partial event must change nothing (BaseSessionService.append_event).",
+        "state": "A delta must replace the value of each of its keys, and leave the other keys alone "
+        "(BaseSessionService._update_session_state).",
+        "app-state": "A key that starts with app: must be shared by just the sessions of its app (State.APP_PREFIX).",
+        "user-state": "A key that starts with user: must be shared by just one user's sessions of one app "
+        "(State.USER_PREFIX; docstring of get_user_state).",
+        "get-user-state": "A user's state must be given without its prefix, and be empty if there is none "
+        "(docstring of get_user_state).",
+        "temp-state": "A key that starts with temp: must reach the session object, and never storage "
+        "(BaseSessionService._apply_temp_state).",
+        "recent-events": "num_recent_events must keep that many of the last events, and 0 none "
+        "(docstring of GetSessionConfig).",
+        "events-since": "after_timestamp must keep the events from that time on, inclusive "
+        "(docstring of GetSessionConfig).",
+        "filtered-append": "An append through a session that was loaded with only its recent events must keep the "
+        "others (the runner loads with RunConfig.get_session_config).",
+        "stale-append": "An append through a superseded session object must be refused and change nothing, or else "
+        "lose nothing that was stored since (docstring of append_event).",
+        "stale-policy": "A store that refuses one superseded session object must refuse all, also when their appends "
+        "overlap (docstring of StaleSessionError).",
+        "batch": "A batch must have the effect of its events appended in turn (docstring of append_events).",
+        "list": "A listing must have each session of the user, or of the app, once (docstring of list_sessions).",
+        "list-order": "A listing must run from the least to the most recently updated session "
+        "(docstring of list_sessions, since google-adk 2.7).",
+        "delete": "A deleted session must be gone, with its events and its own state (docstring of delete_session).",
+        "separate-sessions": "A write must leave the events and the own state of every other session alone "
+        "(each call names a session by app, user and id).",
+        "linearizable": "Overlapping invocations must lose none of each other's events or keys, and one of two "
+        "creations of an id must be refused (the API server runs requests at once).",
+        "durable": "What was acknowledged and flushed must outlast a reopen or a kill, and an event that is cut short "
+        "must land with its delta or not at all (what --durable claims).",
+    },
+    strict_rules={
+        "deleted-session": "An append to a deleted session must be refused, and change nothing "
+        "(the first-party services agree).",
+        "padded-id": "A session created under an id with outer spaces must be found under that id "
+        "(the first-party services agree).",
+        "exact-values": "Any JSON in the state must come back as it went in (the first-party services agree).",
+        "null-values": "A key that is set to None must stay, with that value "
+        "(BaseSessionService._update_session_state).",
+        "exact-events": "Any text in an event, and the fields that the runtime does not read, must come back as they "
+        "went in (the first-party services agree).",
+        "no-aliasing": "Editing an event that was appended, or a session that was loaded, must not edit the store "
+        "(the first-party services agree).",
+    },
+    overlaps=lambda first, second: _may_overlap(*first, *second),
+    reopened=lambda state: state._replace(handles={}),
+    cost=15,
+)
+
+_INVALID, _EXISTS = refused("invalid"), refused("exists")
+
+_SESSION = draw.ids("s1", "s2", allowed=is_safe)
+_NEW = {
+    "app": draw.one_of(APP, draw.known(lambda state: [key.app for key in state.sessions], APP)),
+    "user": draw.one_of(USER, draw.known(lambda state: [key.user for key in state.sessions], USER)),
+    "session": _SESSION,
+}
+_APP = draw.known(lambda state: [key.app for key in state.sessions], APP)
+_USER = draw.known(lambda state, app: [key.user for key in state.sessions if key.app == app], USER)
+_KNOWN = {
+    "app": _APP,
+    "user": _USER,
+    "session": draw.known(
+        lambda state, app, user: [key.session for key in state.sessions if key[:2] == (app, user)], _SESSION
+    ),
+}
+_HANDLE = draw.choice(1, 2)
+_HELD = draw.known(lambda state: state.handles, _HANDLE)
+_COUNT = draw.choice(None, 0, 1, 2, 20)
+
+
+@SUITE.write("create", **_NEW, initial=DELTA)
+def create_session(state: State, initial: Json, strict: bool, **ids: str) -> Outcomes:
+    key = Key(**ids)
+    if key in state.sessions:
+        refusal = _EXISTS if strict else expect.one_of(_EXISTS, _INVALID)
+        yield state.written(key, "unique-id"), expect.under("unique-id", refusal)
+        return
+    given = {name: value for name, value in initial.items() if scope_of(name) != "temp"}
+    created = {"ids": list(key), "events": 0, "state": values_of(given)}
+    rule = "create" if not state.sessions else "separate-sessions"
+    yield state.with_session(key, initial).written(key), expect.under(rule, created)
+    if not are_plain(*key):
+        yield state, _INVALID
+
+
+@SUITE.write("append", **_KNOWN, event=EVENT)
+def append_event(state: State, event: Json, **ids: str) -> tuple[State, Any]:
+    """An invocation of one event: it loads the session and appends, and starts again if it is told that it is stale."""
+    key = Key(**ids)
+    if key not in state.sessions:
+        return state, _or_refused(key, False)
+    return state.with_events(key, [event]).written(key, None if stored([event]) else "partial-events"), True
+
+
+@SUITE.write("delete", **_KNOWN)
+def delete_session(state: State, **ids: str) -> tuple[State, Any]:
+    key = Key(**ids)
+    # Nothing says what deleting an absent session does.
+    reply = None if key in state.sessions else expect.one_of(None, _INVALID)
+    return state.without(key).written(key, "delete"), reply
+
+
+@SUITE.write("create", local=True, handle=_HANDLE, **_KNOWN, recent=draw.choice(None, None, None, 0, 1))
+def hold_session(state: State, handle: int, recent: int | None, **ids: str) -> Outcomes:
+    """The start of an invocation: it loads the session, or creates it, and keeps the object."""
+    key = Key(**ids)
+    if session := state.sessions.get(key):
+        is_filtered = recent is not None and recent < len(session.events)
+        held = state.holding(handle, Handle(key, len(session.events), is_filtered))
+        yield held, expect.under(_blamed(state, key, "state"), _state_of(state, key))
+        return
+    created = state.with_session(key, {}).with_newest(key).holding(handle, Handle(key, 0, False)).written(key)
+    yield created, _state_of(created, key)
+    if not are_plain(*key):
+        yield state, _INVALID
+
+
+@SUITE.write("append", local=True, handle=_HELD, event=EVENT)
+def append_to_held(state: State, handle: int, event: Json) -> Outcomes:
+    return _appended(state, handle, [event], "append")
+
+
+@SUITE.write("batch", local=True, optional=True, handle=_HELD, events=draw.lists(EVENT, least=1))
+def append_batch_to_held(state: State, handle: int, events: list[Json]) -> Outcomes:
+    return _appended(state, handle, events, "batch")
+
+
+@SUITE.write("stale-policy", local=True, **_KNOWN, first=WHOLE_EVENT, second=WHOLE_EVENT, late=WHOLE_EVENT)
+def append_as_rivals(state: State, first: Json, second: Json, late: Json, **ids: str) -> Outcomes:
+    """Three invocations load a session. Two append at once, and then the third. The reply says whose were accepted."""
+    key = Key(**ids)
+    if key not in state.sessions or _conflict(first["delta"], second["delta"]):
+        return
+    for one, other in ((first, second), (second, first)):
+        if state.refuses_stale is not False:
+            after = state.with_events(key, [one])._replace(refuses_stale=True)
+            yield after.written(key, "stale-append"), [one is first, one is second, False]
+        if state.refuses_stale is not True:
+            after = state.with_events(key, [one, other, late])._replace(refuses_stale=False)
+            yield after.written(key, "stale-append"), [True, True, True]
+
+
+@SUITE.write("generated-id", local=True, app=_APP, user=_USER)
+def create_without_ids(state: State, app: str, user: str) -> tuple[State, Any]:
+    """Two sessions, which are deleted again."""
+    return state, _or_refused(Key(app, user, "s1"), {"distinct": 2, "found": 2})
+
+
+@SUITE.write("unique-id", local=True, **_KNOWN)
+def create_with_padded_id(state: State, **ids: str) -> tuple[State, Any]:
+    """A store may trim the id, keep it or refuse it. A session that this creates is deleted again."""
+    key = Key(**ids)
+    if key in state.sessions:
+        apart = {"is_trimmed": False, "is_found": expect.under("padded-id", True)}
+        return state.written(key, "unique-id"), expect.one_of(_EXISTS, _INVALID, apart)
+    return state, expect.under("padded-id", expect.one_of({"is_trimmed": expect.anything, "is_found": True}, _INVALID))
+
+
+@SUITE.write("no-aliasing", local=True, **_KNOWN, number=draw.serial())
+def append_and_edit(state: State, number: int, **ids: str) -> Any:
+    """An append, after which the caller edits its event, and all the state that a load and a listing give."""
+    key = Key(**ids)
+    if key not in state.sessions:
+        return expect.never_sent
+    event = {"number": number, "fields": {"author": "agent"}, "delta": {"k": ["x"], "app:k": ["x"], "user:k": ["x"]}}
+    return state.with_events(key, [event]).written(key, "no-aliasing"), None
+
+
+@SUITE.read("history", audit=lambda state: [state.last._asdict()] if state.last else [], **_KNOWN)
+def get_session(state: State, **ids: str) -> Any:
+    key = Key(**ids)
+    if key not in state.sessions:
+        return expect.under(_blamed(state, key, "history"), _or_refused(key, None))
+    events = [event_of(event) for event in state.sessions[key].events]
+    wanted = {"ids": list(key), "events": events, "state": _state_of(state, key)}
+    return expect.under(_blamed(state, key, "history"), wanted)
+
+
+@SUITE.read("recent-events", **_KNOWN, recent=_COUNT, since=draw.choice(None, None, 0, 1, 2))
+def get_some_events(state: State, recent: int | None, since: int | None, **ids: str) -> Any:
+    """`since` is the place of the event whose timestamp is sent."""
+    key = Key(**ids)
+    session = state.sessions.get(key)
+    if session is None or len(session.events) <= (since or 0) or (recent, since) == (None, None):
+        return expect.never_sent
+    events = [f"i{event['number']}" for event in session.events[since:]]
+    wanted = {"events": events if recent is None else events[max(len(events) - recent, 0) :], "has_all_state": True}
+    # Events whose appends overlapped may have timestamps that do not rise. The call then gives None.
+    return wanted if since is None else expect.one_of(expect.under("events-since", wanted), None)
+
+
+@SUITE.read("list", app=_APP, user=draw.one_of(_USER, _USER, draw.choice(None)))
+def list_sessions(state: State, app: str, user: str | None) -> Any:
+    listed = [list(key) for key in state.sessions if key.app == app and user in (key.user, None)]
+    wanted = expect.any_order(listed)
+    return wanted if listed or are_plain(app, user) else expect.one_of(wanted, _INVALID)
+
+
+@SUITE.read("list-order", optional=True, app=_APP, user=draw.maybe(_USER))
+def list_in_order(state: State, app: str, user: str | None) -> Any:
+    order = [list(key) for key in state.recency if key.app == app and user in (key.user, None)]
+    if len(order) < 2:
+        return expect.never_sent
+
+    def is_in_order(got: list[Any]) -> bool:
+        places = [order.index(ids) for ids in got if ids in order]
+        return all(itertools.starmap(int.__le__, itertools.pairwise(places)))
+
+    return expect.such_that(is_in_order, f"in the order {order}")
+
+
+@SUITE.read("get-user-state", optional=True, app=_APP, user=_USER)
+def get_user_state(state: State, app: str, user: str) -> Any:
+    values = state.shared.get((app, user), {})
+    wanted = values_of({name.removeprefix("user:"): value for name, value in values.items()})
+    return wanted if values else _or_refused(Key(app, user, "s1"), wanted)
+
+
+def _appended(state: State, number: int, events: list[Json], rule: str) -> Outcomes:
+    handle, whole = state.handles.get(number), stored(events)
+    if handle is None:
+        return
+    key, dropped = handle.key, state.holding(number, None)
+    if key not in state.sessions:
+        if whole:
+            yield dropped.written(key, "deleted-session"), expect.under("deleted-session", _INVALID)
+        return
+    delta = {name: value for event in whole for name, value in event["delta"].items()}
+    temp = handle.temp | in_scope(delta, "temp")
+    reply = {
+        "events": [f"i{event['number']}" for event in whole],
+        "state": values_of({name: value for name, value in delta.items() if name not in temp}),
+        "temp": expect.under("temp-state", values_of(temp)) if temp else {},
+    }
+    after = state.with_events(key, events)
+    if handle.seen == len(state.sessions[key].events):
+        after = after.holding(number, handle._replace(seen=handle.seen + len(whole), temp=temp))
+        cause = "partial-events" if not whole else "filtered-append" if handle.is_filtered else None
+        cause = cause or ("batch" if rule == "batch" else None)
+        yield (after.with_newest(key) if whole else after).written(key, cause), reply
+    elif whole:
+        rule = "stale-append" if state.refuses_stale is None else "stale-policy"
+        if state.refuses_stale is not False:
+            yield dropped._replace(refuses_stale=True).written(key, "stale-append"), expect.under(rule, _INVALID)
+        if state.refuses_stale is not True:
+            # Such a store may or may not bring the object up to date, so it is used no more.
+            after = after.holding(number, None)._replace(refuses_stale=False)
+            yield after.written(key, "stale-append"), expect.under(rule, expect.anything)
+
+
+def _state_of(state: State, key: Key) -> Json:
+    """By scope, since each is another promise."""
+    is_edited = state.cause == "no-aliasing"
+    scopes = {
+        "session": (_blamed(state, key, "state"), state.sessions[key].state),
+        "app": ("app-state", state.shared.get(key[:1], {})),
+        "user": ("user-state", state.shared.get(key[:2], {})),
+    }
+    wanted = {
+        scope: expect.under("no-aliasing" if is_edited else rule, values_of(values))
+        for scope, (rule, values) in scopes.items()
+    }
+    return wanted | {"temp": expect.under("temp-state", {})}
+
+
+def _blamed(state: State, key: Key, rule: str) -> str:
+    """The store is read back after each write, so a wrong reply is the fault of the last one."""
+    return (state.cause or rule) if state.last in (key, None) else "separate-sessions"
+
+
+def _or_refused(key: Key, wanted: Any) -> Any:
+    """A store may refuse an id that it could not hold."""
+    return wanted if are_plain(*key) else expect.one_of(wanted, _INVALID)
+
+
+def _conflict(delta: Json, other: Json) -> bool:
+    return any(repr(delta[name]) != repr(other[name]) for name in delta.keys() & other.keys())
+
+
+def _may_overlap(call: str, args: Json, other_call: str, other_args: Json) -> bool:
+    """Invocations overlap. Nothing says that a read is a snapshot, or that the scopes of a delta land together."""
+    writes = ("create_session", "append_event", "delete_session")
+    if call not in writes:
+        return call.startswith(("get_", "list_"))
+    if args["app"] != other_args.get("app"):
+        return True
+    if other_call not in writes:
+        return False
+    is_same = (args["user"], args["session"]) == (other_args["user"], other_args["session"])
+    if "delete_session" in (call, other_call):
+        return not is_same
+    delta, other = (given.get("event", {}).get("delta", given.get("initial")) for given in (args, other_args))
+    return (is_same and call == other_call == "create_session") or not _conflict(delta, other)

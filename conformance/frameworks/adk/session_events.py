@@ -1,0 +1,81 @@
+"""The events and the state that the suite adk-session sends, and how each must come back."""
+
+from typing import Any
+
+from statecert import draw, expect
+from statecert.frameworks.adk.common import including
+from statecert.frameworks.adk.session_state import Json, scope_of
+
+
+def _content(role: str, *parts: Json) -> Json:
+    return {"role": role, "parts": list(parts)}
+
+
+# An event's fields are in the JSON form of `Event`, in which bytes are URL-safe base64.
+_CALL = {"function_call": {"id": "c1", "name": "find", "args": {"userId": 7, "tags": ["x"]}}, "thought_signature": "_wA="}
+_RESPONSE = {"function_response": {"id": "c1", "name": "find", "response": {"result": {"is_found": False}}}}
+_SUMMARY = {"start_timestamp": 1.5, "end_timestamp": 2.5, "compacted_content": _content("model", {"text": "x"})}
+_READ_BY_THE_RUNTIME = (
+    {"author": "agent"},
+    {"author": "agent", "content": _content("model", _CALL), "long_running_tool_ids": ["c1"]},
+    {"author": "agent", "content": _content("user", _RESPONSE), "branch": "root.agent"},
+    {"author": "user", "content": _content("user", {"inline_data": {"data": "iVD_AA==", "mime_type": "image/png"}})},
+    {"author": "agent", "actions": {"transfer_to_agent": "other", "artifact_delta": {"my_file.png": 0}}},
+    {"author": "agent", "actions": {"agent_state": {"times_looped": 1}, "end_of_agent": True}},
+    {"author": "user", "actions": {"rewind_before_invocation_id": "i1"}},
+    {"author": "user", "actions": {"compaction": _SUMMARY}},
+    {"author": "agent", "output": {"n": 1}, "node_info": {"path": "flow@1/step@1"}},
+)
+_INFORMATIVE = (
+    {"author": "agent", "custom_metadata": {"traceId": "x"}, "usage_metadata": {"total_token_count": 5}},
+    {"author": "agent", "error_code": "SAFETY", "error_message": "x", "finish_reason": "SAFETY", "interrupted": True},
+    {"author": "agent", "grounding_metadata": {"web_search_queries": ["x"]}, "turn_complete": True},
+    {"author": "user", "input_transcription": {"text": "x"}, "model_version": "m1"},
+)
+_PARTIAL = {"author": "agent", "content": _content("model", {"text": "x"}), "partial": True}
+_PLAIN_TEXTS = ("x", "y")
+_MESSAGE = draw.records(
+    author=draw.choice("user"),
+    content=draw.records(
+        role=draw.choice("user"), parts=draw.lists(draw.records(text=draw.texts(*_PLAIN_TEXTS)), least=1, most=1)
+    ),
+)
+
+_PLAIN_VALUES = ("x", "y", 1, {"a": 1}, {"b": 2}, ["x"], ["y"])
+_VALUE = draw.values(*_PLAIN_VALUES, allowed=lambda value: value is not None)
+_OWN_KEY = draw.texts("k", "l", allowed=lambda name: 0 < len(name) < 100)
+_KEY = draw.one_of(
+    _OWN_KEY,
+    _OWN_KEY,
+    draw.choice("app:k", "app:l"),
+    draw.choice("user:k", "user:l"),
+    draw.choice("temp:k", "temp:k", "temp:k", "k.a", "user_k", "k:app:k", "user:user:k", "app:user:k", "app:a.b"),
+)
+DELTA = draw.maps(_KEY, draw.one_of(*[_VALUE] * 7, draw.by_level(_VALUE, draw.choice(None))))
+_WHOLE = (_MESSAGE, _MESSAGE, draw.choice(*_READ_BY_THE_RUNTIME, *_INFORMATIVE))
+WHOLE_EVENT = draw.records(number=draw.serial(), fields=draw.one_of(*_WHOLE), delta=DELTA)
+EVENT = draw.records(number=draw.serial(), fields=draw.one_of(*_WHOLE * 4, draw.choice(_PARTIAL)), delta=DELTA)
+
+
+def values_of(values: Json) -> Any:
+    wanted = {name: value if _is_plain(value) else expect.under("exact-values", value) for name, value in values.items()}
+    return expect.under("null-values", wanted) if None in values.values() else wanted
+
+
+def event_of(event: Json) -> Json:
+    fields = event["fields"]
+    is_message = fields not in _READ_BY_THE_RUNTIME and fields not in _INFORMATIVE
+    is_core = fields["content"]["parts"][0]["text"] in _PLAIN_TEXTS if is_message else fields not in _INFORMATIVE
+    kept = {name: value for name, value in event["delta"].items() if scope_of(name) != "temp"}
+    # Rewinding replays the session's own deltas. A store may keep the shared ones elsewhere.
+    own = {name: value for name, value in kept.items() if scope_of(name) == "session"}
+    return {
+        "invocation": f"i{event['number']}",
+        "fields": expect.under("event-fields" if is_core else "exact-events", including(fields)),
+        "delta": values_of(own),
+        "temp": expect.under("temp-state", {}) if len(kept) < len(event["delta"]) else {},
+    }
+
+
+def _is_plain(value: Any) -> bool:
+    return value in _PLAIN_VALUES and value is not True
