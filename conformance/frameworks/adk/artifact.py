@@ -90,16 +90,17 @@ _MOST_SKIPPED = 3
 _PLAIN_METADATA = ({"note": "x"}, {"note": "y", "tag": "z"})
 _INVALID = refused("invalid")
 
-_SESSION = draw.ids("s1", "s2", allowed=is_safe)
-_NAME = draw.ids("a", "a/b", "c.png", allowed=is_safe)
-_SCOPE = {
+_SESSION = draw.ids("s1", "s2", allowed=is_safe, lookalikes=[("s1", "user", "user/a")])
+_LAYOUT_WORDS = [("a", "a/versions", "a/0"), ("a", "versions", "metadata.json"), ("a.txt", "a.png", "a")]
+_NAME = draw.ids("a", "a/b", "c.png", allowed=is_safe, lookalikes=[("a", "a/b", "a/b/c"), *_LAYOUT_WORDS])
+_SCOPE: Json = {
     "app": draw.known(lambda state: [key.app for key in state.artifacts], APP),
     "user": draw.known(lambda state: [key.user for key in state.artifacts], USER),
-    "session": draw.one_of(*[_SESSION] * 10, draw.choice(None, "user")),
+    "session": draw.one_of(*[_SESSION] * 7, draw.choice(None)),
 }
-_PLACE = _SCOPE | {
+_PLACE: Json = _SCOPE | {
     "namespace": draw.choice("", "", "", "user:"),
-    "name": draw.one_of(*[_NAME] * 10, draw.choice("versions", "metadata.json", "a/versions", "a/0", "user")),
+    "name": _NAME,
 }
 _VERSION = draw.choice(None, 0, 1, 2, 10)
 _BYTES = draw.records(
@@ -189,7 +190,7 @@ def list_artifact_keys(state: State, app: str, user: str, session: str | None) -
         return all(names & ways for ways in spellings) and names <= own.union(*spellings) and len(got) <= len(listed)
 
     wanted = expect.such_that(is_complete, f"just {sorted(key.namespace + key.name for key in listed)}")
-    if not listed and not are_plain(app, user, session) or not are_plain(session) and not own:
+    if not (listed or are_plain(app, user)) or not (own or are_plain(session)):
         return expect.one_of(wanted, _INVALID)
     last = state.last and state.last.key
     if last and ((last.app, last.user) != (app, user) or last.session not in (session, None)):

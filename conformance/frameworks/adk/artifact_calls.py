@@ -74,7 +74,11 @@ async def load_artifact(subject: Subject, version: int | None, **place: Any) -> 
     if part is None:
         return None
     if blob := part.inline_data:
-        return {"hex": blob.data and blob.data.hex() or "", "mime_type": blob.mime_type, "display_name": blob.display_name}
+        return {
+            "hex": (blob.data or b"").hex(),
+            "mime_type": blob.mime_type,
+            "display_name": blob.display_name,
+        }
     return {"text": part.text}
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -12,6 +13,7 @@ _LONGEST_NAME = 100
 _SEGMENT = re.compile(r"(?![\s.~]).+(?<![\s.])")
 
 
+@lru_cache(maxsize=4096)
 def is_safe(name: str) -> bool:
     """Whether a store could join it to a path unchecked, and reach only a place of its own below that path.
 
@@ -25,6 +27,7 @@ def is_safe(name: str) -> bool:
     return len(name) <= _LONGEST_NAME
 
 
+@lru_cache(maxsize=4096)
 def are_plain(*names: str | None) -> bool:
     """Whether no store has a reason to refuse them."""
     return all(name is None or (re.fullmatch(r"[a-z][a-z0-9]*", name) and name != "user") for name in names)

@@ -79,14 +79,14 @@ SUITE = Suite(
 _INVALID, _EXISTS = refused("invalid"), refused("exists")
 
 _SESSION = draw.ids("s1", "s2", allowed=is_safe)
-_NEW = {
+_NEW: Json = {
     "app": draw.one_of(APP, draw.known(lambda state: [key.app for key in state.sessions], APP)),
     "user": draw.one_of(USER, draw.known(lambda state: [key.user for key in state.sessions], USER)),
     "session": _SESSION,
 }
 _APP = draw.known(lambda state: [key.app for key in state.sessions], APP)
 _USER = draw.known(lambda state, app: [key.user for key in state.sessions if key.app == app], USER)
-_KNOWN = {
+_KNOWN: Json = {
     "app": _APP,
     "user": _USER,
     "session": draw.known(

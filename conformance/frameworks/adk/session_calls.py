@@ -19,8 +19,6 @@ from google.adk.version import __version__ as adk_version
 REFUSALS: dict[type[Exception], str] = {AlreadyExistsError: "exists", ValueError: "invalid"}
 """StaleSessionError and SessionNotFoundError are kinds of ValueError, which older releases raise in their place."""
 
-MOST_RELOADS = 20
-
 
 @dataclass
 class Subject:
@@ -108,16 +106,18 @@ async def create_session(subject: Subject, initial: dict[str, Any], **ids: str) 
 
 
 async def append_event(subject: Subject, event: dict[str, Any], **ids: str) -> Any:
-    for reloads in itertools.count():
-        session = await subject.service.get_session(**address(subject, **ids))
-        if session is None:
-            return False
+    service, where = subject.service, address(subject, **ids)
+    session = await service.get_session(**where)
+    if session is None:
+        return False
+    while True:
+        seen = len(session.events)
         try:
-            await append(subject.service, session, new_event(event))
+            await append(service, session, new_event(event))
         except ValueError:
-            # Only an append that was overtaken by another has cause to try again.
-            latest = await subject.service.get_session(**address(subject, **ids))
-            if reloads == MOST_RELOADS or latest is None or latest.events[-1:] == session.events[-1:]:
+            # Only an append that another has overtaken has cause to try again.
+            session = await service.get_session(**where)
+            if session is None or len(session.events) <= seen:
                 raise
         else:
             return True

@@ -12,7 +12,10 @@ def _content(role: str, *parts: Json) -> Json:
 
 
 # An event's fields are in the JSON form of `Event`, in which bytes are URL-safe base64.
-_CALL = {"function_call": {"id": "c1", "name": "find", "args": {"userId": 7, "tags": ["x"]}}, "thought_signature": "_wA="}
+_CALL = {
+    "function_call": {"id": "c1", "name": "find", "args": {"userId": 7, "tags": ["x"]}},
+    "thought_signature": "_wA=",
+}
 _RESPONSE = {"function_response": {"id": "c1", "name": "find", "response": {"result": {"is_found": False}}}}
 _SUMMARY = {"start_timestamp": 1.5, "end_timestamp": 2.5, "compacted_content": _content("model", {"text": "x"})}
 _READ_BY_THE_RUNTIME = (
@@ -58,7 +61,9 @@ EVENT = draw.records(number=draw.serial(), fields=draw.one_of(*_WHOLE * 4, draw.
 
 
 def values_of(values: Json) -> Any:
-    wanted = {name: value if _is_plain(value) else expect.under("exact-values", value) for name, value in values.items()}
+    wanted = {
+        name: value if _is_plain(value) else expect.under("exact-values", value) for name, value in values.items()
+    }
     return expect.under("null-values", wanted) if None in values.values() else wanted
 
 
