@@ -1,0 +1,1 @@
+"""The suites of LangGraph: its checkpointers and its stores."""

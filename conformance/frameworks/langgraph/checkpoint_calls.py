@@ -1,0 +1,278 @@
+"""The calls of langgraph-checkpoint, on a BaseCheckpointSaver. Small numbers stand for the runtime's UUIDs."""
+
+import asyncio
+import inspect
+import json
+import zlib
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from langchain_core.messages import HumanMessage
+from langgraph.checkpoint import base
+
+REFUSALS: dict[type[Exception], str] = {ValueError: "invalid"}
+
+OBJECTS = {
+    "bytes": b"\x00\xff\x80",
+    "message": HumanMessage("hello", id="1"),
+    "datetime": datetime(2026, 1, 1, tzinfo=UTC),
+    "set": {1, 2},
+}
+TASK_PATHS = ("", "~__pregel_pull, b", "~__pregel_pull, a", "~__pregel_push, 0000000000")
+FIRST_TICK = 0x1F0E6A4D0000
+
+
+@dataclass
+class Subject:
+    saver: Any
+    prefix: str
+    loop: asyncio.AbstractEventLoop
+    threads: set[str] = field(default_factory=set)
+
+
+async def connect(make: Callable[[], Awaitable[Any]], prefix: str) -> Subject:
+    return Subject(await make(), prefix, asyncio.get_running_loop())
+
+
+def call(subject: Subject, flavour: str, name: str, *args: Any, **options: Any) -> Any:
+    """The saver's method in this flavour, or in the other if it lacks this one. Async ones run on the saver's loop."""
+
+    def blocking() -> Any:
+        result = getattr(subject.saver, name)(*args, **options)
+        return list(result) if name == "list" else result
+
+    async def awaited() -> Any:
+        result = getattr(subject.saver, f"a{name}")(*args, **options)
+        return [one async for one in result] if name == "list" else await result
+
+    def on_the_loop() -> Any:
+        return asyncio.run_coroutine_threadsafe(awaited(), subject.loop).result()
+
+    if not hasattr(subject.saver, name):
+        raise NotImplementedError(name)
+    first, second = (blocking, on_the_loop) if flavour == "sync" else (on_the_loop, blocking)
+    with suppress(NotImplementedError):
+        return first()
+    return second()
+
+
+def uuid_of(subject: Subject, number: int) -> str:
+    """A version 6 UUID, as the runtime's ids are. They sort as their numbers do."""
+    tick = f"{FIRST_TICK + number:012x}"
+    return f"{tick[:8]}-{tick[8:]}-6000-8000-{zlib.crc32(subject.prefix.encode()):012x}"
+
+
+def number_of(subject: Subject, uuid: Any) -> Any:
+    with suppress(ValueError):
+        number = int(str(uuid)[:13].replace("-", ""), 16) - FIRST_TICK
+        if uuid == uuid_of(subject, number):
+            return number
+    return repr(uuid)
+
+
+def thread_id(subject: Subject, thread: str) -> str:
+    subject.threads.add(thread)
+    return f"{subject.prefix}-{thread}"
+
+
+def config_of(subject: Subject, thread: str, ns: str, number: int | None = None) -> dict[str, Any]:
+    checkpoint_id = {"checkpoint_id": uuid_of(subject, number)} if number else {}
+    return {"configurable": {"thread_id": thread_id(subject, thread), "checkpoint_ns": ns, **checkpoint_id}}
+
+
+def place_of(subject: Subject, config: Any) -> Any:
+    if config is None:
+        return None
+    given = config["configurable"]
+    thread = str(given["thread_id"]).removeprefix(f"{subject.prefix}-")
+    return [thread, given.get("checkpoint_ns", ""), number_of(subject, given.get("checkpoint_id"))]
+
+
+def to_python(value: Any) -> Any:
+    return OBJECTS[value["python"]] if isinstance(value, dict) and "python" in value else value
+
+
+def to_json(value: Any) -> Any:
+    def name(one: Any) -> Any:
+        return {"python": next((kind for kind, known in OBJECTS.items() if known == one), repr(one))}
+
+    return json.loads(json.dumps(value, default=name))
+
+
+def numbered(writes: Any) -> list[list[Any]]:
+    return [[int(str(task_id)[:8], 16), channel, value] for task_id, channel, value in writes or ()]
+
+
+def summary(subject: Subject, saved: Any) -> Any:
+    """A CheckpointTuple as JSON. Each version is shown as its rank among those of the checkpoint."""
+    if saved is None:
+        return None
+    checkpoint, writes = saved.checkpoint, numbered(saved.pending_writes)
+    versions = {"current": checkpoint["channel_versions"], "seen": checkpoint["versions_seen"].get("node", {})}
+    ranks = sorted({version for some in versions.values() for version in some.values()})
+    metadata = {key: one for key, one in saved.metadata.items() if key.startswith("my") or key in ("source", "step")}
+    shown = {
+        "config": place_of(subject, saved.config),
+        "id": number_of(subject, checkpoint["id"]),
+        "values": checkpoint["channel_values"],
+        "versions": {kind: {key: ranks.index(one) for key, one in some.items()} for kind, some in versions.items()},
+        "parent": place_of(subject, saved.parent_config),
+        "metadata": {**metadata, "run_id": number_of(subject, saved.metadata.get("run_id"))},
+        "writes": sorted((one for one in writes if one[1] not in base.WRITES_IDX_MAP), key=lambda one: one[0]),
+        "special_writes": sorted((one for one in writes if one[1] in base.WRITES_IDX_MAP), key=lambda one: one[:2]),
+        "from_config": [saved.metadata.get("tag"), saved.metadata.get("setting")],
+        "fields": [checkpoint.get("v"), checkpoint.get("ts"), checkpoint.get("updated_channels")],
+    }
+    return to_json(shown)
+
+
+def put(
+    subject: Subject,
+    thread: str,
+    ns: str,
+    id: int,
+    parent: int | None,
+    values: dict[str, Any],
+    emptied: list[str],
+    metadata: dict[str, Any],
+    run: int,
+    flavour: str,
+) -> Any:
+    """One step of a run, as the runtime takes it: load a checkpoint, advance its versions in place, and save."""
+    config = config_of(subject, thread, ns, parent)
+    saved = call(subject, flavour, "get_tuple", config)
+    before = saved.checkpoint if saved else {"channel_values": {}, "channel_versions": {}, "versions_seen": {}}
+    versions = before["channel_versions"]
+    before["versions_seen"].setdefault("node", {}).update(versions)
+    version = subject.saver.get_next_version(max(versions.values(), default=None), None)
+    new_versions = dict.fromkeys([*values, *emptied], version)
+    versions.update(new_versions)
+    held = before["channel_values"] | {channel: to_python(value) for channel, value in values.items()}
+    checkpoint = {
+        "v": 4,
+        "id": uuid_of(subject, id),
+        "ts": (datetime(2026, 1, 1, tzinfo=UTC) + timedelta(microseconds=1001 * id)).isoformat(),
+        "channel_values": {channel: value for channel, value in held.items() if channel not in emptied},
+        "channel_versions": dict(versions),
+        "versions_seen": {"node": dict(before["versions_seen"]["node"])},
+        "updated_channels": sorted(new_versions),
+    }
+    step = {"source": "loop", "step": saved.metadata["step"] + 1} if saved else {"source": "input", "step": -1}
+    metadata = {**step, "parents": {}, "run_id": uuid_of(subject, run), "owner": subject.prefix, **metadata}
+    parent_id = {"checkpoint_id": before["id"]} if saved else {}
+    configurable = {**config["configurable"], **parent_id, "setting": "configurable"}
+    config = {"configurable": configurable, "metadata": {"tag": "metadata"}}
+    return place_of(subject, call(subject, flavour, "put", config, checkpoint, metadata, new_versions))
+
+
+def takes_task_path(subject: Subject) -> bool:
+    methods = subject.saver.put_writes, subject.saver.aput_writes
+    return all("task_path" in inspect.signature(method).parameters for method in methods)
+
+
+def put_writes(
+    subject: Subject, thread: str, ns: str, id: int, task: int, writes: list[dict[str, Any]], flavour: str
+) -> None:
+    """Task 0 is the runtime's own, which writes a run's input."""
+    task_id = f"{task:08x}{uuid_of(subject, id)[8:]}" if task else "00000000-0000-0000-0000-000000000000"
+    pairs = [(write["channel"], to_python(write["value"])) for write in writes]
+    path = [TASK_PATHS[task]] if takes_task_path(subject) else []
+    call(subject, flavour, "put_writes", config_of(subject, thread, ns, id), pairs, task_id, *path)
+
+
+def get_tuple(subject: Subject, thread: str, ns: str, id: int, flavour: str) -> Any:
+    return summary(subject, call(subject, flavour, "get_tuple", config_of(subject, thread, ns, id)))
+
+
+def get_latest(subject: Subject, thread: str, ns: str, flavour: str) -> Any:
+    config = config_of(subject, thread, ns)
+    if not ns:
+        # As in graph.get_state({"configurable": {"thread_id": ...}}).
+        del config["configurable"]["checkpoint_ns"]
+    return summary(subject, call(subject, flavour, "get_tuple", config))
+
+
+def history(subject: Subject, thread: str, ns: str, flavour: str) -> Any:
+    found = call(subject, flavour, "list", config_of(subject, thread, ns))
+    return [place_of(subject, saved.config) for saved in found]
+
+
+def listed(subject: Subject, thread: str, ns: str, only: int, flavour: str) -> Any:
+    found = call(subject, flavour, "list", config_of(subject, thread, ns))
+    return summary(subject, next((saved for saved in found if saved.checkpoint["id"] == uuid_of(subject, only)), None))
+
+
+def search(
+    subject: Subject, thread: str, ns: str, filter: dict[str, Any], before: int | None, limit: int | None, flavour: str
+) -> Any:
+    wanted = {key: uuid_of(subject, value) if key == "run_id" else value for key, value in filter.items()}
+    cursor = {"configurable": {"checkpoint_id": uuid_of(subject, before)}} if before else None
+    config = config_of(subject, thread, ns)
+    found = call(subject, flavour, "list", config, filter=wanted or None, before=cursor, limit=limit)
+    return [number_of(subject, saved.checkpoint["id"]) for saved in found]
+
+
+def write_order(subject: Subject, thread: str, ns: str, of: int, flavour: str) -> Any:
+    if not hasattr(base, "writes_sort_key") or not takes_task_path(subject):
+        raise NotImplementedError("writes_sort_key")
+    saved = call(subject, flavour, "get_tuple", config_of(subject, thread, ns, of))
+    return saved and [write[:2] for write in numbered(saved.pending_writes)]
+
+
+def delete_thread(subject: Subject, thread: str, flavour: str) -> None:
+    call(subject, flavour, "delete_thread", thread_id(subject, thread))
+
+
+def copy_thread(subject: Subject, source: str, target: str, flavour: str) -> None:
+    call(subject, flavour, "copy_thread", thread_id(subject, source), thread_id(subject, target))
+
+
+def prune(subject: Subject, threads: list[str], strategy: str, flavour: str) -> None:
+    call(subject, flavour, "prune", [thread_id(subject, thread) for thread in threads], strategy=strategy)
+
+
+def delete_for_runs(subject: Subject, runs: list[int], flavour: str) -> None:
+    call(subject, flavour, "delete_for_runs", [uuid_of(subject, run) for run in runs])
+
+
+def put_again(subject: Subject, thread: str, ns: str, id: int, metadata: dict[str, Any], flavour: str) -> Any:
+    saved = call(subject, flavour, "get_tuple", config_of(subject, thread, ns, id))
+    if saved is None:
+        return None
+    config, versions = saved.parent_config or config_of(subject, thread, ns), saved.checkpoint["channel_versions"]
+    stored = call(subject, flavour, "put", config, saved.checkpoint, saved.metadata | metadata, dict(versions))
+    return place_of(subject, stored)
+
+
+def list_by_id(subject: Subject, thread: str, ns: str, only: int, flavour: str) -> Any:
+    found = call(subject, flavour, "list", config_of(subject, thread, ns, only))
+    return [number_of(subject, saved.checkpoint["id"]) for saved in found]
+
+
+def list_thread(subject: Subject, thread: str, limit: int | None, flavour: str) -> Any:
+    config = {"configurable": {"thread_id": thread_id(subject, thread)}}
+    return [place_of(subject, saved.config) for saved in call(subject, flavour, "list", config, limit=limit)]
+
+
+def list_everything(subject: Subject, limit: int | None, flavour: str) -> Any:
+    found = call(subject, flavour, "list", None, filter={"owner": subject.prefix}, limit=limit)
+    return [place_of(subject, saved.config) for saved in found]
+
+
+def delta_history(subject: Subject, thread: str, ns: str, id: int | None, channels: list[str], flavour: str) -> Any:
+    config = config_of(subject, thread, ns, id)
+    found = call(subject, flavour, "get_delta_channel_history", config=config, channels=channels)
+    return to_json({channel: {**one, "writes": numbered(one["writes"])} for channel, one in found.items()})
+
+
+def discard(subject: Subject) -> None:
+    """A saver that cannot list or delete is reported by the calls above, so errors here add nothing."""
+    with suppress(Exception):
+        for saved in call(subject, "sync", "list", None, filter={"owner": subject.prefix}):
+            subject.threads.add(place_of(subject, saved.config)[0])
+    for thread in sorted(subject.threads):
+        with suppress(Exception):
+            delete_thread(subject, thread, "sync")
