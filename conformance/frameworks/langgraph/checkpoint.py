@@ -15,6 +15,7 @@ from statecert.frameworks.langgraph.checkpoint_state import (
     Write,
     is_scalar,
     shown,
+    with_last,
     writes_in_order,
 )
 
@@ -43,7 +44,15 @@ def overlaps(first: tuple[str, Args], second: tuple[str, Args]) -> bool:
     return (one == "put") != (other == "put") or {one, other} <= {"get_tuple", "get_latest"}
 
 
-SUITE = Suite("langgraph-checkpoint", initial=Saver(), rules=CORE, strict_rules=STRICT, overlaps=overlaps, cost=8)
+SUITE = Suite(
+    "langgraph-checkpoint",
+    initial=Saver(),
+    rules=CORE,
+    strict_rules=STRICT,
+    overlaps=overlaps,
+    reopened=lambda state: state._replace(was_reopened=True),
+    cost=8,
+)
 
 
 def _is_name(name: str) -> bool:
@@ -76,6 +85,17 @@ def _awaited_or_deleted(state: Saver, thread: str, ns: str) -> list[int]:
     return [number for number, home in state.homes.items() if home == (thread, ns) and number not in stored]
 
 
+def _skipped(state: Saver, thread: str, ns: str) -> list[int]:
+    """Ids that a slower run on the same thread could have made."""
+    return [number - 1 for number in _stored(state, thread, ns)[1:] if number - 1 not in state.homes]
+
+
+def _parents(state: Saver, thread: str, ns: str, id: int) -> list[int | None]:
+    """None stands for the latest, and is the likeliest."""
+    older = [number for number in _stored(state, thread, ns) if number < id]
+    return [*[None] * (len(older) + 1) * (id > (state.at(thread, ns).latest or 0)), *older]
+
+
 def _resent(state: Saver, thread: str, ns: str, id: int, task: int) -> list[list[Args]]:
     """A task's writes again, as after a retry, and with one more, as the runtime sends those of its input."""
     held = sorted(state.at(thread, ns).writes.get(id, {}).items())
@@ -89,16 +109,31 @@ def _filters(state: Saver, thread: str, ns: str) -> list[Args]:
     return [dict(pairs) for pairs in (*zip(held), *zip(held, held[1:] + held[:1], strict=True))]
 
 
-def _places(state: Saver) -> list[Args]:
-    return [{"thread": thread, "ns": ns, "flavour": "sync"} for thread, ns in state.namespaces]
+def _last_used(state: Saver, count: int) -> list[Args]:
+    """The namespaces to read back: the last few that were written to, or all after what could harm any."""
+    places = list(reversed(state.namespaces))[: None if state.cause or state.was_reopened else count]
+    via = ("sync", "sync", "async")[len(state.homes) % 3]
+    return [{"thread": thread, "ns": ns, "via": via} for thread, ns in places]
+
+
+def _older(state: Saver) -> list[Args]:
+    """In the last namespace: the checkpoint before the latest, and the one that last got writes."""
+    found = []
+    for args in _last_used(state, 1)[:1]:
+        namespace = state.at(args["thread"], args["ns"])
+        numbers = [*sorted(namespace.checkpoints)[-2:-1], *list(namespace.writes)[-1:]]
+        found += [args | {"id": number} for number in numbers if number != namespace.latest]
+    return found
 
 
 FLAVOUR = draw.choice("sync", "async")
+"""Reads take it as `via`. No write has that argument, so only their `audit` makes read-backs, which keeps them few."""
 THREAD = draw.ids("t", "u", "v", allowed=_is_name)
 USED_THREAD = draw.known(lambda state: [thread for thread, _ in state.namespaces], THREAD)
 NS = draw.known(_namespaces, draw.ids("a", "b", allowed=lambda name: _is_node(name) or name in _ORDINARY_NAMESPACES))
 NEW = draw.serial()
 STORED = draw.known(_stored, NEW)
+REUSED = draw.known(_awaited_or_deleted, NEW)
 RUN = draw.choice(1, 2, 3)
 STATE_KEY = draw.ids("a", "b", "c", allowed=_is_state_key)
 CHANNEL = draw.one_of(STATE_KEY, STATE_KEY, STATE_KEY, draw.choice("branch:to:a", "__start__"))
@@ -106,8 +141,9 @@ JSON = draw.values()
 OBJECT = draw.choice(*({"python": kind} for kind in ("bytes", "message", "datetime", "set")))
 VALUE = draw.one_of(JSON, JSON, JSON, draw.choice(None, 0, False, "", []), OBJECT)
 SCALAR = draw.one_of(draw.texts(), draw.choice(0, 1, 10, -1, 0.5, True, False))
+NESTED = draw.choice(["x"], {"b": 1, "a": [2]}, ["\u00e9"], None)
 METADATA_KEY = draw.choice("my_a", "my_b", "my-c")
-METADATA = draw.maps(METADATA_KEY, draw.by_level(SCALAR, draw.one_of(SCALAR, draw.values())), most=2)
+METADATA = draw.maps(METADATA_KEY, draw.by_level(SCALAR, draw.one_of(SCALAR, NESTED, draw.values())), most=2)
 WRITES = draw.lists(draw.records(channel=CHANNEL, value=VALUE), least=1)
 ANY_CHANNEL = draw.one_of(draw.choice(*SPECIAL_SLOTS), draw.choice(*SPECIAL_SLOTS), CHANNEL)
 MIXED_WRITES = draw.lists(draw.records(channel=ANY_CHANNEL, value=VALUE), least=1, most=3)
@@ -141,8 +177,8 @@ def _read(state: Saver, thread: str, ns: str, rule: str, wanted: Any) -> Any:
     "put",
     thread=THREAD,
     ns=NS,
-    id=draw.one_of(NEW, draw.known(_awaited_or_deleted, NEW), draw.known(_awaited_or_deleted, NEW)),
-    parent=draw.one_of(draw.choice(None), draw.choice(None), STORED),
+    id=draw.one_of(NEW, REUSED, REUSED, draw.by_level(NEW, draw.known(_skipped, NEW))),
+    parent=draw.known(_parents, draw.maybe(NEW)),
     values=draw.maps(CHANNEL, VALUE),
     emptied=draw.one_of(draw.choice([]), draw.lists(CHANNEL, most=1)),
     metadata=METADATA,
@@ -197,7 +233,7 @@ def put(
     "pending-writes",
     thread=USED_THREAD,
     ns=NS,
-    id=draw.known(_stored_or_awaited, NEW),
+    id=draw.one_of(*[draw.known(_stored_or_awaited, NEW)] * 5, NEW),
     task=draw.choice(1, 2, 3, 0),
     writes=draw.one_of(WRITES, draw.known(_resent, WRITES), MIXED_WRITES),
     flavour=FLAVOUR,
@@ -216,33 +252,33 @@ def put_writes(state: Saver, thread: str, ns: str, id: int, task: int, writes: l
             held[task, slot] = Write(new.channel, (*old.values, *new.values))
         elif repr(old[:2]) != repr(new[:2]):
             held[task, slot], rule = old._replace(was_contested=True), "first-write-wins"
-    after = state.storing(thread, ns, id, namespace._replace(writes={**namespace.writes, id: held}))
+    after = state.storing(thread, ns, id, namespace._replace(writes=with_last(namespace.writes, id, held)))
     return list(_outcomes(state, after, expect.under(rule, None), (thread, ns)))
 
 
-@SUITE.read("get", thread=USED_THREAD, ns=NS, id=STORED, flavour=FLAVOUR)
+@SUITE.read("get", audit=_older, thread=USED_THREAD, ns=NS, id=STORED, via=FLAVOUR)
 def get_tuple(state: Saver, thread: str, ns: str, id: int) -> Any:
     namespace = state.at(thread, ns)
     return _read(state, thread, ns, "get", shown(thread, ns, namespace, id) if id in namespace.checkpoints else None)
 
 
-@SUITE.read("latest", audit=_places, thread=THREAD, ns=NS, flavour=FLAVOUR)
+@SUITE.read("latest", audit=lambda state: _last_used(state, 2), thread=THREAD, ns=NS, via=FLAVOUR)
 def get_latest(state: Saver, thread: str, ns: str) -> Any:
     namespace = state.at(thread, ns)
     return _read(state, thread, ns, "latest", namespace.latest and shown(thread, ns, namespace, namespace.latest))
 
 
-@SUITE.read("list", audit=_places, thread=THREAD, ns=NS, flavour=FLAVOUR)
+@SUITE.read("list", audit=lambda state: _last_used(state, 1)[:2], thread=THREAD, ns=NS, via=FLAVOUR)
 def history(state: Saver, thread: str, ns: str) -> Any:
     numbers = sorted(state.at(thread, ns).checkpoints, reverse=True)
     return _read(state, thread, ns, "list", [[thread, ns, number] for number in numbers])
 
 
-@SUITE.read("list-contents", thread=USED_THREAD, ns=NS, only=STORED, flavour=FLAVOUR)
-def listed(state: Saver, thread: str, ns: str, only: int) -> Any:
+@SUITE.read("list-contents", thread=USED_THREAD, ns=NS, id=STORED, via=FLAVOUR)
+def listed(state: Saver, thread: str, ns: str, id: int) -> Any:
     """One checkpoint as a listing gives it."""
     namespace = state.at(thread, ns)
-    return shown(thread, ns, namespace, only, "list-contents") if only in namespace.checkpoints else expect.never_sent
+    return shown(thread, ns, namespace, id, "list-contents") if id in namespace.checkpoints else expect.never_sent
 
 
 def _matches(held: Any, wanted: Any) -> bool | None:
@@ -259,7 +295,7 @@ def _matches(held: Any, wanted: Any) -> bool | None:
     filter=draw.one_of(draw.choice({}), FILTER, FILTER),
     before=draw.maybe(draw.one_of(STORED, STORED, draw.known(lambda state: list(state.homes), NEW))),
     limit=draw.maybe(draw.choice(1, 2, 3, 1000, 0)),
-    flavour=FLAVOUR,
+    via=FLAVOUR,
 )
 def search(state: Saver, thread: str, ns: str, filter: Args, before: int | None, limit: int | None) -> Any:
     """The runtime also gives `before` the id of a parent graph's checkpoint, when it replays a subgraph."""
@@ -284,11 +320,11 @@ def search(state: Saver, thread: str, ns: str, filter: Args, before: int | None,
     return expect.under(rule, [number for number in numbers if before is None or number < before][:limit])
 
 
-@SUITE.read("write-order", optional=True, thread=USED_THREAD, ns=NS, of=STORED, flavour=FLAVOUR)
-def write_order(state: Saver, thread: str, ns: str, of: int) -> Any:
+@SUITE.read("write-order", optional=True, thread=USED_THREAD, ns=NS, id=STORED, via=FLAVOUR)
+def write_order(state: Saver, thread: str, ns: str, id: int) -> Any:
     namespace = state.at(thread, ns)
-    writes = writes_in_order(namespace.writes.get(of, {}))
-    return [write[:2] for write in writes] if of in namespace.checkpoints and writes[1:] else expect.never_sent
+    writes = writes_in_order(namespace.writes.get(id, {}))
+    return [write[:2] for write in writes] if id in namespace.checkpoints and writes[1:] else expect.never_sent
 
 
 @SUITE.write("delete-thread", thread=USED_THREAD, flavour=FLAVOUR)
@@ -344,19 +380,19 @@ def put_again(state: Saver, thread: str, ns: str, id: int, metadata: Args) -> An
     return state.storing(thread, ns, id, changed), [thread, ns, id]
 
 
-@SUITE.read("list-by-id", thread=USED_THREAD, ns=NS, only=STORED, flavour=FLAVOUR)
-def list_by_id(state: Saver, thread: str, ns: str, only: int) -> Any:
+@SUITE.read("list-by-id", thread=USED_THREAD, ns=NS, id=STORED, via=FLAVOUR)
+def list_by_id(state: Saver, thread: str, ns: str, id: int) -> Any:
     checkpoints = state.at(thread, ns).checkpoints
-    return [only] * (only in checkpoints) if checkpoints else expect.never_sent
+    return [id] * (id in checkpoints) if checkpoints else expect.never_sent
 
 
-@SUITE.read("list-namespaces", thread=USED_THREAD, limit=draw.maybe(draw.choice(1, 2, 3)), flavour=FLAVOUR)
+@SUITE.read("list-namespaces", thread=USED_THREAD, limit=draw.maybe(draw.choice(1, 2, 3)), via=FLAVOUR)
 def list_thread(state: Saver, thread: str, limit: int | None) -> Any:
     held = [[thread, ns, number] for ns, one in state.of(thread).items() for number in one.checkpoints]
     return expect.some_of(held, limit or len(held)) if held else expect.never_sent
 
 
-@SUITE.read("list-threads", optional=True, limit=draw.maybe(draw.choice(1, 2, 3)), flavour=FLAVOUR)
+@SUITE.read("list-threads", optional=True, limit=draw.maybe(draw.choice(1, 2, 3)), via=FLAVOUR)
 def list_everything(state: Saver, limit: int | None) -> Any:
     held = [[*place, number] for place, one in state.namespaces.items() for number in one.checkpoints]
     return expect.some_of(held, limit or len(held))
@@ -369,7 +405,7 @@ def list_everything(state: Saver, limit: int | None) -> Any:
     ns=NS,
     id=draw.maybe(STORED),
     channels=draw.lists(CHANNEL, most=3),
-    flavour=FLAVOUR,
+    via=FLAVOUR,
 )
 def delta_history(state: Saver, thread: str, ns: str, id: int | None, channels: list[str]) -> Any:
     namespace = state.at(thread, ns)

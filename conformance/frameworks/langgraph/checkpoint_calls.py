@@ -183,42 +183,42 @@ def put_writes(
     call(subject, flavour, "put_writes", config_of(subject, thread, ns, id), pairs, task_id, *path)
 
 
-def get_tuple(subject: Subject, thread: str, ns: str, id: int, flavour: str) -> Any:
-    return summary(subject, call(subject, flavour, "get_tuple", config_of(subject, thread, ns, id)))
+def get_tuple(subject: Subject, thread: str, ns: str, id: int, via: str) -> Any:
+    return summary(subject, call(subject, via, "get_tuple", config_of(subject, thread, ns, id)))
 
 
-def get_latest(subject: Subject, thread: str, ns: str, flavour: str) -> Any:
+def get_latest(subject: Subject, thread: str, ns: str, via: str) -> Any:
     config = config_of(subject, thread, ns)
     if not ns:
         # As in graph.get_state({"configurable": {"thread_id": ...}}).
         del config["configurable"]["checkpoint_ns"]
-    return summary(subject, call(subject, flavour, "get_tuple", config))
+    return summary(subject, call(subject, via, "get_tuple", config))
 
 
-def history(subject: Subject, thread: str, ns: str, flavour: str) -> Any:
-    found = call(subject, flavour, "list", config_of(subject, thread, ns))
+def history(subject: Subject, thread: str, ns: str, via: str) -> Any:
+    found = call(subject, via, "list", config_of(subject, thread, ns))
     return [place_of(subject, saved.config) for saved in found]
 
 
-def listed(subject: Subject, thread: str, ns: str, only: int, flavour: str) -> Any:
-    found = call(subject, flavour, "list", config_of(subject, thread, ns))
-    return summary(subject, next((saved for saved in found if saved.checkpoint["id"] == uuid_of(subject, only)), None))
+def listed(subject: Subject, thread: str, ns: str, id: int, via: str) -> Any:
+    found = call(subject, via, "list", config_of(subject, thread, ns))
+    return summary(subject, next((saved for saved in found if saved.checkpoint["id"] == uuid_of(subject, id)), None))
 
 
 def search(
-    subject: Subject, thread: str, ns: str, filter: dict[str, Any], before: int | None, limit: int | None, flavour: str
+    subject: Subject, thread: str, ns: str, filter: dict[str, Any], before: int | None, limit: int | None, via: str
 ) -> Any:
     wanted = {key: uuid_of(subject, value) if key == "run_id" else value for key, value in filter.items()}
     cursor = {"configurable": {"checkpoint_id": uuid_of(subject, before)}} if before else None
     config = config_of(subject, thread, ns)
-    found = call(subject, flavour, "list", config, filter=wanted or None, before=cursor, limit=limit)
+    found = call(subject, via, "list", config, filter=wanted or None, before=cursor, limit=limit)
     return [number_of(subject, saved.checkpoint["id"]) for saved in found]
 
 
-def write_order(subject: Subject, thread: str, ns: str, of: int, flavour: str) -> Any:
+def write_order(subject: Subject, thread: str, ns: str, id: int, via: str) -> Any:
     if not hasattr(base, "writes_sort_key") or not takes_task_path(subject):
         raise NotImplementedError("writes_sort_key")
-    saved = call(subject, flavour, "get_tuple", config_of(subject, thread, ns, of))
+    saved = call(subject, via, "get_tuple", config_of(subject, thread, ns, id))
     return saved and [write[:2] for write in numbered(saved.pending_writes)]
 
 
@@ -247,24 +247,24 @@ def put_again(subject: Subject, thread: str, ns: str, id: int, metadata: dict[st
     return place_of(subject, stored)
 
 
-def list_by_id(subject: Subject, thread: str, ns: str, only: int, flavour: str) -> Any:
-    found = call(subject, flavour, "list", config_of(subject, thread, ns, only))
+def list_by_id(subject: Subject, thread: str, ns: str, id: int, via: str) -> Any:
+    found = call(subject, via, "list", config_of(subject, thread, ns, id))
     return [number_of(subject, saved.checkpoint["id"]) for saved in found]
 
 
-def list_thread(subject: Subject, thread: str, limit: int | None, flavour: str) -> Any:
+def list_thread(subject: Subject, thread: str, limit: int | None, via: str) -> Any:
     config = {"configurable": {"thread_id": thread_id(subject, thread)}}
-    return [place_of(subject, saved.config) for saved in call(subject, flavour, "list", config, limit=limit)]
+    return [place_of(subject, saved.config) for saved in call(subject, via, "list", config, limit=limit)]
 
 
-def list_everything(subject: Subject, limit: int | None, flavour: str) -> Any:
-    found = call(subject, flavour, "list", None, filter={"owner": subject.prefix}, limit=limit)
+def list_everything(subject: Subject, limit: int | None, via: str) -> Any:
+    found = call(subject, via, "list", None, filter={"owner": subject.prefix}, limit=limit)
     return [place_of(subject, saved.config) for saved in found]
 
 
-def delta_history(subject: Subject, thread: str, ns: str, id: int | None, channels: list[str], flavour: str) -> Any:
+def delta_history(subject: Subject, thread: str, ns: str, id: int | None, channels: list[str], via: str) -> Any:
     config = config_of(subject, thread, ns, id)
-    found = call(subject, flavour, "get_delta_channel_history", config=config, channels=channels)
+    found = call(subject, via, "get_delta_channel_history", config=config, channels=channels)
     return to_json({channel: {**one, "writes": numbered(one["writes"])} for channel, one in found.items()})
 
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from statecert import expect
+
+K = TypeVar("K")
+V = TypeVar("V")
 
 SPECIAL_SLOTS = {"__error__": -1, "__interrupt__": -3, "__resume__": -4}
 TASKS_BY_PATH = (0, 2, 1, 3)
@@ -56,11 +59,12 @@ class Namespace(NamedTuple):
 
 class Saver(NamedTuple):
     namespaces: Mapping[tuple[str, str], Namespace] = {}
-    """By thread and name."""
+    """By thread and name, in the order of their last change."""
     homes: Mapping[int, tuple[str, str]] = {}
     """Where each checkpoint id was first used. Ids are unique, so only a copy takes one elsewhere."""
     cause: str | None = None
     """The rule of the last write, if it was one that could harm other threads."""
+    was_reopened: bool = False
 
     def at(self, thread: str, ns: str) -> Namespace:
         return self.namespaces.get((thread, ns), Namespace())
@@ -72,10 +76,18 @@ class Saver(NamedTuple):
         return self.homes.get(number, (thread, ns)) == (thread, ns) or number in self.at(thread, ns).checkpoints
 
     def storing(self, thread: str, ns: str, number: int, changed: Namespace) -> "Saver":
-        return Saver({**self.namespaces, (thread, ns): changed}, {number: (thread, ns), **self.homes})
+        return Saver(with_last(self.namespaces, (thread, ns), changed), {number: (thread, ns), **self.homes})
 
     def changing(self, changed: Mapping[tuple[str, str], Namespace], cause: str) -> "Saver":
-        return Saver({**self.namespaces, **changed}, self.homes, cause)
+        others = {place: one for place, one in self.namespaces.items() if place not in changed}
+        return Saver({**others, **changed}, self.homes, cause)
+
+
+def with_last(mapping: Mapping[K, V], key: K, value: V) -> dict[K, V]:
+    changed = dict(mapping)
+    changed.pop(key, None)
+    changed[key] = value
+    return changed
 
 
 def shown(thread: str, ns: str, namespace: Namespace, number: int, rule: str | None = None) -> dict[str, Any]:
