@@ -94,6 +94,10 @@ class Model(ABC, Generic[State]):
         """Whether two calls that may each be sent now may be sent in either order, or at once."""
         return True
 
+    def ignoring(self, config: Json, rules: Sequence[str]) -> Json:
+        """A config under which these rules are not judged, if the model has one."""
+        return config
+
     def is_remembered(self, call: Call) -> bool:
         """Whether later replies depend on when this read was made."""
         return False

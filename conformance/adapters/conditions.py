@@ -27,16 +27,16 @@ def variable(place: int) -> str:
 
 
 def allowed(
-    model: DeclaredModel, events: Sequence[Event], strict: bool, first_seen: int
+    model: DeclaredModel, start: Declared, events: Sequence[Event], first_seen: int
 ) -> tuple[list[int], list[str]]:
     """The places of the replies to look at, none before `first_seen`, and conditions of which a right store meets one.
 
     Where those would not tell the recorded replies from right ones, the condition is that they do not come again.
     """
-    ignored = () if strict else model.strict_rules
+    ignored = start.ignored
     seen = [at for at, event in enumerate(events) if at >= first_seen and event.reply is not None]
     got = {at: _value(events[at].reply) for at in seen if events[at].step.call != REOPEN}
-    worlds = _worlds(model, events, strict)
+    worlds = _worlds(model, start, events)
     if worlds and all(got.keys() <= world.replies.keys() for world in worlds):
         wrong = {at for world in worlds for at in got if Comparison({}, ignored).compare(world.replies[at], got[at])}
         places = sorted(wrong)
@@ -60,9 +60,9 @@ def _value(reply: Any) -> Any:
     )
 
 
-def _worlds(model: DeclaredModel, events: Sequence[Event], strict: bool) -> list[World]:
+def _worlds(model: DeclaredModel, start: Declared, events: Sequence[Event]) -> list[World]:
     """Every way in which the calls may go. None at all if there are too many."""
-    worlds = [World(model.initial({}, strict))]
+    worlds = [World(start)]
     for overlaps, group in itertools.groupby(range(len(events)), lambda at: bool(events[at].step.client)):
         places = list(group)
         if overlaps and len(places) > _MAX_OVERLAPPING:

@@ -42,7 +42,8 @@ def script_for(
     places, conditions = list[int](), list[str]()
     if failure.breakdown is None:
         model = cast(DeclaredModel, suite.model)
-        places, conditions = allowed(model, events, saved.level == "strict", max(kills, default=-1) + 1)
+        start = model.initial(saved.config, saved.level == "strict")
+        places, conditions = allowed(model, start, events, max(kills, default=-1) + 1)
     writer = _Writer(calls, events, places)
     bounds = itertools.pairwise([0, *(at + 1 for at in kills), len(events)])
     parts = [list(writer.part(range(start, end))) for start, end in bounds]

@@ -3,7 +3,7 @@
 import itertools
 import random
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from statecert.generate import nemesis
 from statecert.generate.examples import Examples
 from statecert.generate.explorer import Mode, explore
 from statecert.generate.kills import aimed_kills
+from statecert.generate.masking import Masking
 from statecert.generate.plan import Plan
 from statecert.generate.races import races
 from statecert.judge.history import Outcome
@@ -42,6 +43,7 @@ class Campaign:
         self._reach = Reach(bench.strict, bench.capabilities, plan.sizes)
         self._examples = Examples(bench.suite)
         self._done: Counter[str] = Counter()
+        self._masking = Masking()
 
     def parts(self) -> list[PlanPart]:
         return [PlanPart(name, min(self._done[name], size), size) for name, size in self._planned.items() if size]
@@ -51,10 +53,10 @@ class Campaign:
         scenarios = list(self._bench.suite.generator.scenarios(self._reach))
         yield from self._counted(_SCENARIOS, map(partial(first_check, self._bench), scenarios[:1]))
         yield from regressions
-        yield from self._counted(_SCENARIOS, map(self._scenario, scenarios[1:]))
+        yield from self._unmasked(_SCENARIOS, self._scenario, scenarios[1:])
         yield from _in_turn(
-            self._counted(_SWEEPS, map(self._directed, self._sweeps())),
-            self._counted(_DISTURBED, map(self._directed, self._disturbed(scenarios))),
+            self._unmasked(_SWEEPS, self._directed, self._sweeps()),
+            self._unmasked(_DISTURBED, self._directed, self._disturbed(scenarios)),
             aimed_kills(self._bench, self._examples, self._plan.aimed_kills * self._can(DURABLE, Step(KILL))),
             *self._random(0),
         )
@@ -75,6 +77,21 @@ class Campaign:
         for outcome in part:
             self._done[name] += 1
             yield outcome
+
+    def _unmasked(self, name: str, run: Callable[[Trace], Outcome], traces: Iterable[Trace]) -> Part:
+        """A trace that a common fault cuts short is run again, with that fault's rule left unjudged."""
+        for outcome in self._counted(name, map(run, traces)):
+            self._masking.observe(outcome)
+            yield outcome
+            config = self._bench.suite.model.ignoring(outcome.config, self._masking.rules)
+            if outcome.failure and outcome.failure.rule in self._masking.rules and config != outcome.config:
+                again = run(Trace(config, (*outcome.trace.steps, *outcome.unsent)))
+                self._masking.observe(again)
+                yield again
+
+    def _explore(self, seed: str, index: int, mode: Mode = "plain") -> Outcome:
+        ignored = self._masking.rules if index % 4 else ()
+        return explore(self._bench, self._reach, f"{seed}:{index}", mode, ignored)
 
     def _directed(self, trace: Trace) -> Outcome:
         self._bench.port.careful = True
@@ -130,7 +147,7 @@ class Campaign:
         for index in itertools.count():
             if spent >= calls:
                 return
-            outcome = explore(self._bench, self._reach, f"{seed}:{index}")
+            outcome = self._explore(seed, index)
             cost = max(len(outcome.tape), _MIN_CALLS_IN_A_TRACE)
             spent += cost
             self._done[RANDOM] += cost
@@ -138,7 +155,7 @@ class Campaign:
             yield outcome
 
     def _explored(self, seed: str, mode: Mode, traces: int) -> Part:
-        return (explore(self._bench, self._reach, f"{seed}:{mode}:{index}", mode) for index in range(traces))
+        return (self._explore(f"{seed}:{mode}", index, mode) for index in range(traces))
 
     def _machine(self, seed: str, saved_examples: bool) -> Part:
         from statecert.generate.machine import MachineRunner

@@ -1,5 +1,6 @@
 """Random traces from a plain seeded PRNG: many times the rate of Hypothesis, and the same traces everywhere."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -18,10 +19,10 @@ _KILLS_IN_A_TRACE = 2
 _DISTURBED_LENGTH = 16
 
 
-def explore(bench: Bench, reach: Reach, seed: str, mode: Mode = "plain") -> Outcome:
+def explore(bench: Bench, reach: Reach, seed: str, mode: Mode = "plain", ignored: Sequence[str] = ()) -> Outcome:
     """Generate and run the one trace that this seed stands for."""
     dice = Dice(seed.encode())
-    walk = RandomWalk(bench, reach, dice, mode)
+    walk = RandomWalk(bench, reach, dice, mode, ignored)
     while not walk.is_over:
         walk.advance(dice)
     return walk.finish()
@@ -30,7 +31,7 @@ def explore(bench: Bench, reach: Reach, seed: str, mode: Mode = "plain") -> Outc
 class RandomWalk:
     """One generated trace, taken a step at a time."""
 
-    def __init__(self, bench: Bench, reach: Reach, dice: Dice, mode: Mode = "plain") -> None:
+    def __init__(self, bench: Bench, reach: Reach, dice: Dice, mode: Mode, ignored: Sequence[str]) -> None:
         self._generator = bench.suite.generator(dice, reach)
         self._writes = bench.suite.model.writes
         self._mode = mode
@@ -41,7 +42,7 @@ class RandomWalk:
         self._processes = 2 if mode == "overlap" and dice.chance(60) and not bench.lacks(Step("", process=1)) else 1
         self._kills_left = _KILLS_IN_A_TRACE
         self._left = self._generator.length if mode == "plain" else min(self._generator.length, _DISTURBED_LENGTH)
-        self._case = Case(bench, self._generator.config)
+        self._case = Case(bench, bench.suite.model.ignoring(self._generator.config, ignored))
 
     @property
     def is_over(self) -> bool:

@@ -26,6 +26,9 @@ from statecert.suite.matching import (
 )
 from statecert.suite.operations import Alternative, Operation
 
+IGNORING = "ignoring"
+"""The one field of a config."""
+
 _AUDITED = 8
 """Calls of one read in a read-back. Those most like the last write come first."""
 _JSON_TYPES = (str, int, float, type(None), list, tuple, Matcher, Symbol)
@@ -35,6 +38,8 @@ class Declared(Struct, frozen=True):
     value: Any
     """The suite's own state."""
     strict: bool
+    ignored: frozenset[str]
+    """The rules that are not judged."""
     bound: dict[Symbol, Any] = {}
     written: tuple[Json, ...] = ()
     """The arguments of the latest writes, the last one first."""
@@ -58,14 +63,19 @@ class DeclaredModel(Model[Declared]):
         self._start, self._overlaps, self._reopened = start, overlaps, reopened
 
     def initial(self, config: Json, strict: bool) -> Declared:
-        return Declared(self._start, strict)
+        return Declared(
+            self._start, strict, frozenset((*config.get(IGNORING, ()), *(() if strict else self.strict_rules)))
+        )
+
+    def ignoring(self, config: Json, rules: Sequence[str]) -> Json:
+        return config | {IGNORING: list(rules)} if rules else config
 
     def alternatives(self, state: Declared, call: Call) -> list[Alternative]:
         """What a call, as it went over the wire, may do here. Nothing, if it is never sent."""
         operation = self.operations[call.method]
         args = None if state.is_unspecified else _with_symbols(state, operation, call.params)
         found = [] if args is None else operation.alternatives(state.value, args, state.strict)
-        return found if state.strict or self.strict_rules.isdisjoint(one.rule for one in found) else []
+        return found if state.ignored.isdisjoint(one.rule for one in found) else []
 
     def step(
         self, state: Declared, call: Call, reply: Json, overlapping: Sequence[Call]
@@ -76,7 +86,7 @@ class DeclaredModel(Model[Declared]):
         got = reply.get("value") if reply["outcome"] == "ok" else {"outcome": "refused", "reason": reply["reason"]}
         accepted, mismatches = [], []
         for alternative in alternatives:
-            comparison = Comparison(state.bound, () if state.strict else self.strict_rules)
+            comparison = Comparison(state.bound, state.ignored)
             if mismatch := comparison.compare(alternative.reply, got):
                 mismatches.append(replace(mismatch, rule=mismatch.rule or alternative.rule))
             else:

@@ -74,7 +74,7 @@ class Simulation:
         rules += [part.rule for part in parts if isinstance(part, Under)]
         ending = "changes" if self.state.value != before.value else "gives something" if chosen.reply else "is idle"
         ending = chosen.reply["reason"] if is_refusal(chosen.reply) else ending
-        return ending, [rule for rule in dict.fromkeys(rules) if before.strict or rule not in model.strict_rules]
+        return ending, [rule for rule in dict.fromkeys(rules) if rule not in before.ignored]
 
 
 @cache

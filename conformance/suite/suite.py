@@ -18,7 +18,7 @@ from statecert.suite.callbacks import Callback
 from statecert.suite.draw import records
 from statecert.suite.generator import generator_of
 from statecert.suite.mistakes import caller
-from statecert.suite.model import DeclaredModel
+from statecert.suite.model import IGNORING, DeclaredModel
 from statecert.suite.operations import Operation
 from statecert.suite.simulation import needed_calls
 
@@ -127,8 +127,9 @@ class Suite:
     def interface(self) -> Interface:
         operations = self._declared.operations.values()
         definitions = {name: shape for one in operations for name, shape in one.definitions().items()}
+        config = {"type": "object", "properties": {IGNORING: {"$ref": "#/$defs/Strings"}}}
         traits = {one.name: Traits(local=one.local) for one in operations}
-        return Interface(self.name, {"config": {"type": "object"}, **definitions}, traits)
+        return Interface(self.name, {"config": config, **definitions}, traits)
 
     @cached_property
     def rules(self) -> dict[str, Rule]:

@@ -54,6 +54,27 @@ def test_a_bug_is_found_with_no_random_call_and_its_trace_is_minimal(kind, rule,
     assert [(one.rule, [step.call for step in one.shown]) for one in report.findings] == [(f"kv.{rule}", calls)]
 
 
+def test_a_fault_in_every_read_does_not_hide_another():
+    suite = Suite("stamped", initial={}, rules={"value": "It must be kept.", "stamp": "It must be there."})
+
+    @suite.write("value", key=shelves.KEY, value=draw.texts())
+    def put(state, key, value):
+        return state | {key: value}, None
+
+    @suite.read("value", key=shelves.KEY)
+    def get(state, key):
+        return [expect.under("stamp", True), state[key]] if key in state else None
+
+    backend = bind(
+        suite,
+        open=dict,
+        put=lambda store, key, value: store.update({key: value.strip()}),
+        get=lambda store, key: [False, store[key]] if key in store else None,
+    )
+    report = report_on(backend, replace(QUICK, calls=300, overlaps=0))
+    assert {one.rule for one in report.findings} == {"stamped.stamp", "stamped.value"}
+
+
 def test_a_part_under_a_strict_rule_is_not_compared_at_core():
     assert report_on(shelves.bound(shelves.LosesFalse), replace(QUICK, calls=0, overlaps=0), "core").findings == []
 
