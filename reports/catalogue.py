@@ -18,7 +18,17 @@ def markdown(models: Iterable[Model[Any]]) -> str:
         "A rule's id is `<suite>.<rule>`. [The contract](contract.md) defines the terms and what is left free.",
         "This page is generated from the catalogue, which `statecert rules` prints.",
     ]
+    models = list(models)
+    shared = [rule for rule in models[0].rules if all(_row(rule) in map(_row, model.rules) for model in models)]
+    lines += _table("In every suite", shared)
     for model in models:
-        lines += ["", f"## {model.suite}", "", "| Rule | Level | Statement |", "|---|---|---|"]
-        lines += [f"| `{rule.name}` | {marks(rule)} | {rule.statement} |" for rule in model.rules]
+        lines += _table(model.suite, [rule for rule in model.rules if _row(rule) not in map(_row, shared)])
     return "\n".join(lines) + "\n"
+
+
+def _table(heading: str, rules: Iterable[Rule]) -> list[str]:
+    return ["", f"## {heading}", "", "| Rule | Level | Statement |", "|---|---|---|", *map(_row, rules)]
+
+
+def _row(rule: Rule) -> str:
+    return f"| `{rule.name}` | {marks(rule)} | {rule.statement} |"
