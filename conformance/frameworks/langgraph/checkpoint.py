@@ -111,7 +111,7 @@ def _filters(state: Saver, thread: str, ns: str) -> list[Args]:
 
 def _last_used(state: Saver, count: int) -> list[Args]:
     """The namespaces to read back: the last few that were written to, or all after what could harm any."""
-    places = list(reversed(state.namespaces))[: None if state.cause or state.was_reopened else count]
+    places = list(state.namespaces)[::-1][: None if state.cause or state.was_reopened else count]
     via = ("sync", "sync", "async")[len(state.homes) % 3]
     return [{"thread": thread, "ns": ns, "via": via} for thread, ns in places]
 
@@ -417,11 +417,12 @@ def delta_history(state: Saver, thread: str, ns: str, id: int | None, channels: 
 
 def _history(namespace: Namespace, number: int | None, channel: str) -> Args:
     ancestors: list[int] = []
-    seed = {}
-    while number in namespace.checkpoints and not seed and (number := namespace.checkpoints[number].parent):
-        ancestors.insert(0, number)
-        values = namespace.checkpoints[number].values
-        seed = {"seed": values[channel]} if channel in values else {}
+    seed: Args = {}
+    checkpoint = namespace.checkpoints.get(number or 0, Checkpoint())
+    while checkpoint.parent and not seed:
+        ancestors.insert(0, checkpoint.parent)
+        checkpoint = namespace.checkpoints[checkpoint.parent]
+        seed = {"seed": checkpoint.values[channel]} if channel in checkpoint.values else {}
     # Releases before writes_sort_key sort by task id alone.
     orders = [
         [one for at in ancestors for one in writes_in_order(namespace.writes.get(at, {}), tasks) if one[1] == channel]
