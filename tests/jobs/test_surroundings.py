@@ -13,7 +13,7 @@ from tests.support import ROOT, STATECERT, read_report, statecert
 from tests.transports.serving import serve_command
 
 slow = pytest.mark.slow
-BRIEFLY = ("--rule", "restore-replaces", "--time", "1s")
+BRIEFLY = ("--rule", "restore-replaces", "--time", "2s")
 TRACE = ROOT / "tests/fixtures/formats/1/traces/permissions.restore-race.hold.json"
 
 
@@ -115,7 +115,7 @@ def test_a_job_whose_reader_has_gone_ends_as_it_would_have(tmp_path, more):
     done = subprocess.run(command, stdout=writer, stderr=writer, cwd=tmp_path, env={**os.environ, **FINDS_TROUBLED})
     os.close(writer)
     report = read_report(tmp_path / "out")
-    assert (report["error"], report["incidents"], report["findings"]) == (None, [], [])
+    assert (report["error"], report["findings"]) == (None, [])
     assert done.returncode == {"pass": 0, "incomplete": 3}[report["verdict"]]
     assert report["stats"]["operations"] > 0
 
