@@ -26,6 +26,7 @@ from statecert.transports.stdio_rpc import NO_SUCH_METHOD
 _CHUNK_BYTES = 1 << 16
 _LOG_BYTES = 2000
 _EXIT_SECONDS = 1.0
+_QUICK_MILLISECONDS = 100
 _FINEST_SECONDS = 0.00005
 
 
@@ -142,7 +143,10 @@ class StdioLink(Link):
             while self._lines:
                 if arrival := self._parse(self._lines.popleft()):
                     return arrival
-            if deadline.left < -_EXIT_SECONDS or not _ready(self._readable, deadline):
+            left = deadline.left
+            # Most replies come at once, and the general wait would add half to the cost of each.
+            is_quick = left > _QUICK_MILLISECONDS / 1000 and self._readable.poll(_QUICK_MILLISECONDS)
+            if not is_quick and (left < -_EXIT_SECONDS or not _ready(self._readable, deadline)):
                 return None
             self._read()
 
