@@ -87,6 +87,20 @@ def test_one_answer_of_a_gateway_is_an_incident(status, method):
     assert str(status) in report.incidents[0]
 
 
+@pytest.mark.slow
+def test_a_server_that_restarts_between_two_calls_is_an_incident():
+    count = itertools.count()
+
+    def forget_stores(method, server):
+        if method == "registry/snapshot" and next(count) == 50:
+            server.stores.clear()
+
+    with answering(None, forget_stores) as server:
+        report = job_on(server.url).report
+    assert (report.verdict, report.findings) == ("incomplete", [])
+    assert "404" in report.incidents[0]
+
+
 def test_a_gateway_whose_server_stays_away_is_an_error(monkeypatch):
     monkeypatch.setattr(http_client, "RESTART_SECONDS", 0.3)
     with answering(502, lambda _, server: len(server.requests) > 50) as server:

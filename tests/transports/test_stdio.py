@@ -110,6 +110,13 @@ def test_a_lone_crash_or_hang_is_incomplete_and_no_accusation(mode, tmp_path, mo
     assert "fork/mark" in report.incidents[0] and "last words" in report.incidents[0]
 
 
+def test_one_stray_line_on_stdout_is_incomplete_and_no_accusation(tmp_path, monkeypatch):
+    monkeypatch.setenv("MARKER", str(tmp_path / "marker"))
+    report = job("garbage-once", "fork/receipt", 200).report
+    assert (report.verdict, report.findings) == ("incomplete", [])
+    assert "cache warmed" in report.incidents[0]
+
+
 def test_hiding_behind_unavailable_is_incomplete():
     report = job("unavailable", "fork/fork").report
     assert (report.verdict, report.findings) == ("incomplete", [])
