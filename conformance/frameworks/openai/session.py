@@ -1,0 +1,367 @@
+"""The contract of the OpenAI Agents SDK's `Session`, and of the branches of its `AdvancedSQLiteSession`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from statecert import Suite, draw, expect, refused
+from statecert.frameworks.openai.history import ITEM, MAIN, TEXT, Conversation, Item, State
+
+Outcome = tuple[State, Any]
+
+_MOST_SESSIONS = 5
+"""Each is an object of its own, which may hold a pool of connections."""
+_MADE_BY_RUNS = {"start_session", "add_items", "pop_item", "clear_session", "get_items", "get_latest"}
+_INVALID = refused("invalid")
+
+
+def _overlaps(first: tuple[str, Any], second: tuple[str, Any]) -> bool:
+    if first[0] == "start_session" and first[1]["session"] == second[1]["session"]:
+        return False
+    return first[0] in _MADE_BY_RUNS
+
+
+SUITE = Suite(
+    "openai-session",
+    initial=State(),
+    rules={
+        "history": "get_items must give every item that was added, unchanged and oldest first, equal ones included "
+        "(Session.get_items; the runner compares stored items with its own before it rewinds a retry).",
+        "limit": "With a limit, get_items must give that many of the latest items, oldest first (Session.get_items).",
+        "zero-limit": "With a limit of 0, get_items must give nothing (resolve_session_limit; the runner passes "
+        "SessionSettings.limit on as it is).",
+        "pop": "pop_item must remove and return the latest item, or give None if there is none (Session.pop_item).",
+        "clear": "clear_session must remove every item, on every branch (Session.clear_session).",
+        "isolation": "Sessions with different ids must have separate histories (the Sessions guide, Multiple "
+        "sessions).",
+        "branch-create": "A new branch must become current, and hold just the items before the chosen user message. "
+        "A turn that does not exist must be refused (AdvancedSQLiteSession.create_branch_from_turn).",
+        "branch-ids": "A branch must never get a blank id, or that of another branch "
+        "(AdvancedSQLiteSession.create_branch_from_turn).",
+        "branch-id-reuse": "The id of a branch that was deleted or cleared must not be used again "
+        "(AdvancedSQLiteSession.delete_branch and clear_session, since 0.20).",
+        "branch-add": "add_items must extend the current branch, and no other (the guide to AdvancedSQLiteSession, "
+        "Conversation branching).",
+        "branch-pop": "pop_item must take from the current branch, and no other (AdvancedSQLiteSession.pop_item).",
+        "branch-switch": "switch_to_branch must make a branch current, and refuse one that does not exist "
+        "(AdvancedSQLiteSession.switch_to_branch).",
+        "branch-delete": "delete_branch must remove just that branch. It must refuse main, an unknown branch, and "
+        "without force the current one (AdvancedSQLiteSession.delete_branch).",
+        "branch-list": "list_branches must give each branch once, with its counts and whether it is current "
+        "(AdvancedSQLiteSession.list_branches).",
+        "empty-branch": "A branch other than main must exist until it is deleted, even while it has no items "
+        "(AdvancedSQLiteSession.list_branches).",
+        "turns": "get_conversation_turns must number the branch's user messages from 1, each with its content and a "
+        "preview as text (AdvancedSQLiteSession.get_conversation_turns).",
+        "turn-search": "A search must find the user messages whose text contains the term, and no others "
+        "(AdvancedSQLiteSession.find_turns_by_content).",
+        "branch-from-content": "A branch from a search term must start at the first user message that contains it, "
+        "and be refused if none does (AdvancedSQLiteSession.create_branch_from_content).",
+        "linearizable": "Overlapping calls must act as if made one at a time: a batch stays whole, and two pops never "
+        "get one item (the Sessions guide, Session sharing; the runner saves a tool call and its output as one batch).",
+        "durable": "What a call stored or removed must stay so after a reopen or a kill (the Sessions guide, Session "
+        "persistence).",
+    },
+    strict_rules={
+        "unusual-ids": "A session id that is very long, has unprintable characters, or ends like a storage key must "
+        "be refused or get a history of its own (what a careful user expects).",
+        "default-limit": "Without a limit, a store that keeps session_settings must apply their limit "
+        "(SQLiteSession.get_items, and the other first-party stores).",
+        "own-list": "Changing the list that get_items gave must not change the history (the Sessions guide's custom "
+        "session gives a copy, as the first-party stores do).",
+    },
+    overlaps=_overlaps,
+    reopened=State.reopened,
+    cost=8,
+)
+
+
+def _names(conversation: Conversation) -> list[str]:
+    return sorted(name for name in conversation.used if isinstance(name, str))
+
+
+def _likely_branches(state: State, session: str) -> list[str]:
+    conversation = state.sessions.get(session, Conversation())
+    return [*_names(conversation), *(name for name in _names(conversation) if name != MAIN)]
+
+
+def _retired_branches(state: State, session: str) -> list[str]:
+    conversation = state.sessions.get(session, Conversation())
+    return [name for name in _names(conversation) if name not in conversation.branches]
+
+
+def _likely_turns(state: State, session: str) -> list[int]:
+    """Often the last, which leaves the new branch turns to branch from in its own right."""
+    numbers = [number for number, *_ in state.sessions.get(session, Conversation()).turns()]
+    return numbers + numbers[-1:] * len(numbers)
+
+
+_KEY_ENDINGS = (":messages", ":counter", ":items", ":meta", "_messages", ".json")
+_SESSION_ID = draw.ids(lookalikes=[("k", f"k{ending}") for ending in _KEY_ENDINGS])
+_SESSION = draw.known(lambda state: state.sessions, _SESSION_ID)
+_ITEMS = draw.lists(ITEM)
+_LIMIT = draw.integers(0, 2**31 - 1)
+
+_BRANCH_NAME = draw.ids("b1", "b2", "b3", lookalikes=[("main ", "Main", " main")])
+_BRANCH = draw.known(_likely_branches, _BRANCH_NAME)
+_NEW_BRANCH = draw.one_of(_BRANCH_NAME, _BRANCH_NAME, _BRANCH)
+_RETIRED_BRANCH = draw.known(_retired_branches, _BRANCH_NAME)
+_GENERATED_ID = SUITE.handle("branch", per="session")
+_TURN = draw.known(_likely_turns, draw.integers(0, 1000))
+_TERM = draw.one_of(
+    draw.texts(allowed=lambda text: 0 < len(text) < 100), draw.choice("role", "%", "_", "\u00e9", '"', "\\", "\n")
+)
+
+
+def _each_session(state: State) -> list[dict[str, str]]:
+    return [{"session": session} for session in state.sessions]
+
+
+# A second process has its own current branch. So the protocol's calls are sent only while ours is main too, and each
+# has a local twin further down, for a store with branches.
+
+
+def _is_on_main(state: State, session: str) -> bool:
+    return session in state.sessions and state.sessions[session].current == MAIN
+
+
+def _is_off_main(state: State, session: str) -> bool:
+    return session in state.sessions and not _is_on_main(state, session)
+
+
+def _added(state: State, rule: str, session: str, items: list[Item]) -> Outcome:
+    conversation = state.sessions.get(session, Conversation())
+    return state.after(rule, session, conversation.holding((*conversation.items, *items))), expect.under(rule, None)
+
+
+def _popped(state: State, rule: str, session: str) -> Outcome:
+    conversation = state.sessions[session]
+    latest = conversation.items[-1] if conversation.items else None
+    return state.after(rule, session, conversation.holding(conversation.items[:-1])), expect.under(rule, latest)
+
+
+def _cleared(state: State, session: str) -> Outcome:
+    return state.after("clear", session, Conversation(used=state.sessions[session].used)), None
+
+
+def _latest(conversation: Conversation, limit: int) -> tuple[Item, ...]:
+    return conversation.items[-limit:] if limit else ()
+
+
+@SUITE.write("isolation", optional=True, session=_SESSION_ID, items=draw.lists(ITEM, 1, 3))
+def start_session(state: State, session: str, items: list[Item]) -> Any:
+    """The first items of another session. A store may refuse an id that is not plain."""
+    if session in state.sessions or len(state.sessions) == _MOST_SESSIONS:
+        return expect.never_sent
+    is_usual = len(session) <= 64 and session.isprintable() and not session.endswith(_KEY_ENDINGS)
+    rule = "isolation" if is_usual else "unusual-ids"
+    started, _ = _added(state, "history" if is_usual else rule, session, items)
+    may_refuse = not re.fullmatch(r"[a-z0-9_]{1,32}", session)
+    return [(started, expect.under(rule, None))] + [(state, expect.under(rule, _INVALID))] * may_refuse
+
+
+@SUITE.write("pop", session=_SESSION)
+def pop_item(state: State, session: str) -> Any:
+    return _popped(state, "pop", session) if _is_on_main(state, session) else expect.never_sent
+
+
+@SUITE.write("clear", session=_SESSION)
+def clear_session(state: State, session: str) -> Any:
+    return _cleared(state, session) if _is_on_main(state, session) else expect.never_sent
+
+
+@SUITE.write("history", session=_SESSION, items=_ITEMS)
+def add_items(state: State, session: str, items: list[Item]) -> Any:
+    return _added(state, "history", session, items) if _is_on_main(state, session) else expect.never_sent
+
+
+@SUITE.read("history", audit=_each_session, session=_SESSION)
+def get_items(state: State, session: str) -> Any:
+    if not _is_on_main(state, session):
+        return expect.never_sent
+    return expect.under(state.rule_of_reading(session), state.sessions[session].items)
+
+
+@SUITE.read("limit", session=_SESSION, limit=_LIMIT)
+def get_latest(state: State, session: str, limit: int) -> Any:
+    if not _is_on_main(state, session):
+        return expect.never_sent
+    return expect.under("limit" if limit else "zero-limit", _latest(state.sessions[session], limit))
+
+
+@SUITE.read("default-limit", optional=True, local=True, session=_SESSION, limit=draw.integers(1, 3))
+def get_with_settings(state: State, session: str, limit: int) -> Any:
+    return _latest(state.sessions[session], limit) if session in state.sessions else expect.never_sent
+
+
+@SUITE.write("own-list", local=True, session=_SESSION)
+def change_returned_list(state: State, session: str) -> Any:
+    if session not in state.sessions:
+        return expect.never_sent
+    return state.after("own-list", session, state.sessions[session]), None
+
+
+def _branched(state: State, session: str, turn: int | None, name: Any, rule: str = "branch-create") -> Outcome:
+    conversation = state.sessions[session]
+    place = next((place for number, place, _ in conversation.turns() if number == turn), None)
+    if place is None:
+        return state.after(rule, session, conversation), expect.under(rule, _INVALID)
+    if name in conversation.used or (isinstance(name, str) and not name.strip()):
+        rule = "branch-ids" if name in conversation.branches or name not in conversation.used else "branch-id-reuse"
+        return state.after(rule, session, conversation), expect.under(rule, _INVALID)
+    branches = {**conversation.branches, name: conversation.items[:place]}
+    reply = expect.under(rule if isinstance(name, str) else "branch-ids", name)
+    return state.after(rule, session, Conversation(branches, name, conversation.used | {name})), reply
+
+
+@SUITE.write("branch-create", optional=True, local=True, session=_SESSION, turn=_TURN, name=_NEW_BRANCH)
+def create_branch(state: State, session: str, turn: int, name: str) -> Any:
+    return _branched(state, session, turn, name) if session in state.sessions else expect.never_sent
+
+
+@SUITE.write("branch-ids", optional=True, local=True, session=_SESSION, turn=_TURN)
+def create_unnamed_branch(state: State, session: str, turn: int) -> Any:
+    if session not in state.sessions:
+        return expect.never_sent
+    return _branched(state, session, turn, _GENERATED_ID(session, len(state.sessions[session].used)))
+
+
+def _matching_turns(conversation: Conversation, term: str, ignoring_case: bool = False) -> list[int]:
+    def texts(content: Any) -> Iterator[str]:
+        yield from [content] if isinstance(content, str) else (part.get("text", "") for part in content)
+
+    fold = str.casefold if ignoring_case else str
+    turns = conversation.turns()
+    return [number for number, _, item in turns if any(fold(term) in fold(text) for text in texts(item["content"]))]
+
+
+def _depends_on_case(conversation: Conversation, term: str) -> bool:
+    return _matching_turns(conversation, term) != _matching_turns(conversation, term, ignoring_case=True)
+
+
+@SUITE.write("branch-from-content", optional=True, local=True, session=_SESSION, term=_TERM, name=_BRANCH_NAME)
+def create_branch_from_content(state: State, session: str, term: str, name: str) -> Any:
+    if session not in state.sessions or _depends_on_case(state.sessions[session], term):
+        return expect.never_sent
+    first = next(iter(_matching_turns(state.sessions[session], term)), None)
+    return _branched(state, session, first, name, "branch-from-content")
+
+
+def _rule_of_using(conversation: Conversation, branch: str, usual: str) -> str:
+    return "empty-branch" if branch != MAIN and conversation.branches.get(branch) == () else usual
+
+
+@SUITE.write("branch-switch", optional=True, local=True, session=_SESSION, branch=_BRANCH)
+def switch_to_branch(state: State, session: str, branch: str) -> Any:
+    if session not in state.sessions:
+        return expect.never_sent
+    conversation = state.sessions[session]
+    unchanged = state.after("branch-switch", session, conversation), _INVALID
+    if branch not in conversation.branches:
+        return unchanged
+    reply = expect.under(_rule_of_using(conversation, branch, "branch-switch"), None)
+    switched = state.after("branch-switch", session, replace(conversation, current=branch)), reply
+    # Whether main exists before it has items is not stated.
+    return [switched, unchanged] if branch == MAIN and not conversation.branches[MAIN] else switched
+
+
+@SUITE.write(
+    "branch-delete", optional=True, local=True, session=_SESSION, branch=_BRANCH, force=draw.choice(True, False)
+)
+def delete_branch(state: State, session: str, branch: str, force: bool) -> Any:
+    if session not in state.sessions:
+        return expect.never_sent
+    conversation = state.sessions[session]
+    is_current = branch == conversation.current
+    if branch == MAIN or branch not in conversation.branches or (is_current and not force):
+        return state.after("branch-delete", session, conversation), _INVALID
+    others = {name: items for name, items in conversation.branches.items() if name != branch}
+    left = Conversation(others, MAIN if is_current else conversation.current, conversation.used)
+    reply = expect.under(_rule_of_using(conversation, branch, "branch-delete"), None)
+    return state.after("branch-delete", session, left), reply
+
+
+@SUITE.write("branch-id-reuse", optional=True, local=True, session=_SESSION, turn=_TURN, name=_RETIRED_BRANCH)
+def create_branch_again(state: State, session: str, turn: int, name: str) -> Any:
+    """With the id of a branch that is gone, if there is one."""
+    return create_branch(state, session, turn, name)
+
+
+@SUITE.write("branch-add", optional=True, local=True, session=_SESSION, items=draw.lists(ITEM, 1, 3))
+def add_on_branch(state: State, session: str, items: list[Item]) -> Any:
+    is_off_main = _is_off_main(state, session)
+    return _added(state, "branch-add", session, items) if is_off_main else add_items(state, session, items)
+
+
+@SUITE.write("branch-pop", optional=True, local=True, session=_SESSION)
+def pop_on_branch(state: State, session: str) -> Any:
+    return _popped(state, "branch-pop", session) if _is_off_main(state, session) else pop_item(state, session)
+
+
+@SUITE.write("clear", optional=True, local=True, session=_SESSION)
+def clear_on_branch(state: State, session: str) -> Any:
+    return _cleared(state, session) if _is_off_main(state, session) else expect.never_sent
+
+
+@SUITE.read("branch-add", optional=True, local=True, session=_SESSION)
+def get_on_branch(state: State, session: str) -> Any:
+    if not _is_off_main(state, session):
+        return expect.never_sent
+    return expect.under(state.rule_of_reading(session), state.sessions[session].items)
+
+
+def _each_other_branch(state: State) -> list[dict[str, Any]]:
+    conversation = state.sessions[state.last_session]
+    others = (name for name in _names(conversation) if name != conversation.current)
+    return [{"session": state.last_session, "branch": name, "limit": None} for name in others]
+
+
+@SUITE.read(
+    "empty-branch", optional=True, audit=_each_other_branch, session=_SESSION, branch=_BRANCH, limit=draw.maybe(_LIMIT)
+)
+def get_branch(state: State, session: str, branch: str, limit: int | None) -> Any:
+    if session not in state.sessions or branch not in state.sessions[session].branches:
+        return expect.never_sent
+    conversation = replace(state.sessions[session], current=branch)
+    if limit is None:
+        return expect.under(_rule_of_using(conversation, branch, state.rule_of_reading(session)), conversation.items)
+    return expect.under("limit" if limit else "zero-limit", _latest(conversation, limit))
+
+
+@SUITE.read("branch-list", optional=True, local=True, session=_SESSION)
+def list_branches(state: State, session: str) -> Any:
+    if session not in state.sessions:
+        return expect.never_sent
+    conversation = state.sessions[session]
+    rows = {
+        name: {
+            "branch_id": name,
+            "message_count": len(items),
+            "user_turns": sum(item.get("role") == "user" for item in items),
+            "is_current": name == conversation.current,
+        }
+        for name, items in conversation.branches.items()
+    }
+    listed = expect.any_order(rows.values())
+    if not conversation.branches[MAIN]:
+        listed = expect.one_of(listed, expect.any_order(row for name, row in rows.items() if name != MAIN))
+    has_empty = any(name != MAIN and not items for name, items in conversation.branches.items())
+    rule = state.rule_of_reading(session)
+    return expect.under("empty-branch" if has_empty else "branch-list" if rule in ("history", "pop") else rule, listed)
+
+
+@SUITE.read("turns", optional=True, local=True, session=_SESSION)
+def get_turns(state: State, session: str) -> Any:
+    if session not in state.sessions:
+        return expect.never_sent
+    preview = expect.such_that(lambda value: isinstance(value, str), "text")
+    turns = state.sessions[session].turns()
+    return [{"turn": number, "content": preview, "full_content": item["content"]} for number, _, item in turns]
+
+
+@SUITE.read("turn-search", optional=True, local=True, session=_SESSION, term=draw.one_of(_TERM, TEXT))
+def find_turns(state: State, session: str, term: str) -> Any:
+    if session not in state.sessions or not 0 < len(term) < 100 or _depends_on_case(state.sessions[session], term):
+        return expect.never_sent
+    return _matching_turns(state.sessions[session], term)
