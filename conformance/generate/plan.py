@@ -31,6 +31,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     minimising_seconds: float = 20.0
     """For each finding."""
 
+    def at_cost(self, cost: float) -> "Plan":
+        costly = ("examples", "overlaps", "reopens")
+        return replace(self, **{name: math.ceil(getattr(self, name) / cost) for name in costly})
+
     def at_pace(self, pace: float) -> "Plan":
         share = min(pace / _LEAST_FULL_PACE, 1)
         slow = ("overlaps", "reopens", "kills", "directed_kills", "aimed_kills")

@@ -144,7 +144,8 @@ class Job:
     def _add(self, suite: Suite) -> None:
         settings, selection = self._settings, self._settings.selection
         capabilities, rules = frozenset(self._port.hello.suites[suite.name]), selection.rules_of(suite)
-        plan = self._portion(settings.plan.at_pace(settings.pace * (_DURABLE_PACE if "durable" in capabilities else 1)))
+        pace = settings.pace * (_DURABLE_PACE if "durable" in capabilities else 1)
+        plan = self._portion(settings.plan.at_pace(pace).at_cost(suite.trace_cost))
         bench = Bench(suite, self._port, selection.level == "strict", capabilities)
         triage = Triage(
             bench, rules, lambda: self._budget.for_finding(plan.minimising_seconds), self._on_finding, settings.saved

@@ -29,8 +29,7 @@ from statecert.suite.operations import Alternative, Operation
 IGNORING = "ignoring"
 """The one field of a config."""
 
-_AUDITED = 8
-"""Calls of one read in a read-back. Those most like the last write come first."""
+_REMEMBERED_WRITES = 32
 _JSON_TYPES = (str, int, float, type(None), list, tuple, Matcher, Symbol)
 
 
@@ -43,6 +42,8 @@ class Declared(Struct, frozen=True):
     bound: dict[Symbol, Any] = {}
     written: tuple[Json, ...] = ()
     """The arguments of the latest writes, the last one first."""
+    reads: int = 0
+    """Since the last write or restart."""
     is_unspecified: bool = False
     """Overlap or a lost write led to a call where it is never sent. Nothing is demanded from here on."""
 
@@ -105,9 +106,9 @@ class DeclaredModel(Model[Declared]):
     def after(self, state: Declared, call: Call, alternative: Alternative) -> Declared:
         operation = self.operations[call.method]
         if not operation.writes:
-            return state
+            return replace(state, reads=state.reads + 1)
         args = {name: call.params[name] for name in operation.arguments.fields if name not in operation.handles}
-        return replace(state, value=alternative.state, written=(args, *state.written[: 4 * _AUDITED]))
+        return replace(state, value=alternative.state, reads=0, written=(args, *state.written[:_REMEMBERED_WRITES]))
 
     def check(self, operation: Operation, alternative: Alternative) -> None:
         """Raises if the model's reply is one that no backend could give."""
@@ -128,9 +129,9 @@ class DeclaredModel(Model[Declared]):
         return self.after(state, call, Alternative(state.value, None, "")) if is_write else state
 
     def detached(self, state: Declared) -> Declared:
-        if self._reopened is None:
-            return state
-        return replace(state, value=self._reopened.guarded("The function of `reopened`", state.value))
+        reopened = self._reopened
+        value = reopened.guarded("The function of `reopened`", state.value) if reopened else state.value
+        return replace(state, value=value, reads=0)
 
     def resolve(self, state: Declared, method: str, args: Json) -> Json | None:
         operation = self.operations[method]
@@ -144,11 +145,11 @@ class DeclaredModel(Model[Declared]):
                 params[name] = state.bound[symbol]
         return params if self.alternatives(state, Call(method, params)) else None
 
-    def audit(self, state: Declared, most: int = _AUDITED) -> Sequence[Call]:
+    def audit(self, state: Declared, most: int = _REMEMBERED_WRITES) -> Sequence[Call]:
         """Each read whose arguments the latest writes give. With an `audit`, that stands for all but the last write."""
         calls, last = [], state.written[0] if state.written else {}
         for method, operation in self.operations.items():
-            if operation.writes:
+            if not operation.read_back:
                 continue
             names = operation.arguments.fields.keys()
             written = (*state.written[: 1 if operation.audit else None], {})
@@ -157,9 +158,10 @@ class DeclaredModel(Model[Declared]):
                 wanted += as_json(list(operation.audit.guarded(f"The audit of {method}", state.value)))
             distinct = {repr(args): args for args in wanted}.values()
             likest = sorted(distinct, key=lambda args: sum(args[name] != last.get(name) for name in args))
-            sendable = (self.resolve(state, method, args) for args in likest[:most])
+            sendable = (self.resolve(state, method, args) for args in likest[: min(most, operation.read_back)])
             calls += [Call(method, params) for params in sendable if params is not None]
-        return calls
+        # What has just been read back is not read again after every further read.
+        return calls if state.reads < len(calls) else []
 
     def may_overlap(self, first: Call, second: Call) -> bool:
         if self._overlaps is None:

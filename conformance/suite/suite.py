@@ -50,9 +50,11 @@ class Suite:
         """`rules` and `strict_rules` give each rule's sentence by its name.
 
         `overlaps` says whether a caller could make two calls, each a name and its arguments, at once.
-        `reopened` gives the state after a reopen or a kill. The number of random calls is divided by `cost`.
+        `reopened` gives the state after a reopen or a kill. A higher `cost` means fewer random traces.
         """
         self.name, self.cost = name, cost
+        self.trace_cost = cost**0.5
+        """The numbers of overlaps, reopens and machine examples are divided by it."""
         self.reference: str | None = None
         """How another process can load it."""
         self.describe: Callable[[str, Json], str] = describe_any
@@ -80,6 +82,7 @@ class Suite:
         """A bundled suite, whose model and generator are written by hand and whose schemas are in a file."""
         suite = cls(model.suite, initial=None, rules={}, cost=cost)
         suite.model, suite.generator, suite.interface, suite.describe = model, generator, bundled(suite.name), describe
+        suite.trace_cost = 1.0
         suite.rules = {f"{suite.name}.{rule.name}": rule for rule in model.rules}
         return suite
 
@@ -89,15 +92,19 @@ class Suite:
         /,
         *,
         audit: Callable[[Any], Iterable[Json]] | None = None,
+        read_back: int = 8,
         optional: bool = False,
         local: bool = False,
         **arguments: Draw,
     ) -> Callable[[F], F]:
         """Declare a call that changes nothing. Its function takes the state and the arguments, and gives the reply.
 
-        It is made after each write that has its arguments, and for earlier writes or for what `audit(state)` lists.
+        It is made after each write that has its arguments, and for earlier writes or for what `audit(state)` lists:
+        `read_back` times at most.
         """
-        return self._declaring(rule, arguments, writes=False, optional=optional, local=local, audit=audit)
+        return self._declaring(
+            rule, arguments, writes=False, optional=optional, local=local, audit=audit, read_back=read_back
+        )
 
     def write(
         self, rule: str, /, *, optional: bool = False, local: bool = False, **arguments: Draw

@@ -63,7 +63,7 @@ class _Sweep:
 
     def look(self, rows: Sequence[dict[Draw, Any]]) -> None:
         """With the reads that no read-back makes."""
-        audited = {call.method for call in self._model.audit(self.simulation.state)}
+        audited = {call.method for call in self._model.audit(replace(self.simulation.state, reads=0))}
         for method in self._model.operations:
             if method not in self._model.writes and method not in audited:
                 for row in _distinct(self._model, method, rows):
