@@ -55,10 +55,11 @@ class Bench(Struct, frozen=True):
             return "to be a process that the harness starts"
         if step.call == SCRIBBLE and not (self.suite.model.aliasing_rule and SCRIBBLE in self.port.hello.probes):
             return "to be a Python backend"
+        if missing or not self.absent:
+            return missing
         calls = (step.call, RELEASE if "hold" in needs else None, REOPEN if kills else None)
-        return missing or next(
-            (f"the call {self.suite.wire_name(call)}" for call in self.absent if call in calls), None
-        )
+        absent = next((call for call in self.absent if call in calls), None)
+        return absent and f"the call {self.suite.wire_name(absent)}"
 
 
 class Case:
@@ -234,17 +235,20 @@ class Case:
             return
         reply = event.reply = self._ask("call", step.process, method, params)
         self._bench.answered.add(method)
-        evasive = self._checker.validate(call, reply)
         if self._window:
-            self._window.append((event, call, evasive))
-            return
-        self._checker.observe(call, reply, evasive)
-        if method in self._model.writes and not evasive:
-            if params.get("hold") and reply.get("outcome") == "held":
-                self.held = call
-                self.outcome.counts.update(("held", f"held:{method}"))
-            elif reply.get("outcome") != "refused":
-                self._has_written = True
+            self._window.append((event, call, self._checker.validate(call, reply)))
+        elif not self._checker.judge(call, reply) and method in self._model.writes:
+            self._note_write(call, reply.get("outcome"))
+
+    def _note_write(self, call: Call, outcome: str | None) -> None:
+        if outcome == "held" and call.params.get("hold"):
+            self.held = call
+            self.outcome.counts["held"] += 1
+            self.outcome.counts[f"held:{call.method}"] += 1
+        elif outcome != "refused":
+            self._has_written = True
+            if call.params.get("hold"):
+                self.outcome.counts[f"ignored_hold:{call.method}"] += 1
 
     def _belongs_to_first(self, step: Step) -> bool:
         """Holds, handles and settings belong to one attachment."""
@@ -307,11 +311,10 @@ class Case:
         self.held, self._wrote_during_hold = None, False
         reply = event.reply = self._ask("call", 0, RELEASE, {})
         self._bench.answered.add(RELEASE)
-        evasive = self._checker.validate(call, reply)
         if not self._window:
-            self._checker.observe(call, reply, evasive)
+            self._checker.judge(call, reply)
             return
-        window, self._window = [*self._window, (event, call, evasive)], []
+        window, self._window = [*self._window, (event, call, self._checker.validate(call, reply))], []
         write, write_call, _ = window[0]
         if not write.end:
             self._pending, self._place = write_call.method, self._index(write)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from statecert.diagnose.triage import Triage
 from statecert.jobs.selection import Selection
-from statecert.judge.history import Event, Outcome
+from statecert.judge.history import Outcome
 from statecert.models.rules import DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED, Rule
 from statecert.reports.result import RuleResult, Status
 from statecert.suite.suite import Suite
@@ -23,7 +23,6 @@ class SuiteResults:
         self.hits.update(outcome.hits)
         self.hits.update({WELL_FORMED: answered, RESPONSIVE: answered})
         self.counts.update(outcome.counts, traces=1, calls=len(outcome.tape))
-        self.counts.update(f"ignored_hold:{event.step.call}" for event in outcome.events if _ignores_its_hold(event))
         if outcome.failure:
             self.triage.examine(outcome, outcome.failure, self.counts["calls"])
 
@@ -113,11 +112,6 @@ class SuiteResults:
             rules[rule_id].needs == "hold" for rule_id in starved
         ):
             yield f"{name}: no call with `hold` answered `held`, so no race could be staged."
-
-
-def _ignores_its_hold(event: Event) -> bool:
-    reply = event.reply
-    return "hold" in event.params and isinstance(reply, dict) and reply.get("outcome") not in ("held", "refused")
 
 
 def undeclared_rules(suite: Suite, selection: Selection) -> Iterator[RuleResult]:

@@ -58,9 +58,6 @@ class Checker:
     def validate(self, call: Call, reply: Any) -> bool:
         """Raise unless the reply is well-formed. Tells whether it is evasive."""
         method = call.params["method"] if call.method == RELEASE else call.method
-        known = self._plain.get(id(reply))
-        if known and known[0] == method:
-            return False
         fits, has_outcome = self._checks[method]
         if not fits(reply):
             problem = self._interface.explain(f"{method}.result", reply)
@@ -75,16 +72,24 @@ class Checker:
             self._plain[id(reply)] = (method, reply)
         return False
 
+    def judge(self, call: Call, reply: Any) -> bool:
+        """Validate the reply to a call that overlapped no other, and observe it. Tells whether it is evasive."""
+        known = self._plain.get(id(reply))
+        evasive = (known is None or known[0] != call.method) and self.validate(call, reply)
+        if evasive or self._others:
+            self.observe(call, reply, evasive)
+            return evasive
+        judged = self._model.step(self.state, call, reply, ())
+        if isinstance(judged, Violation):
+            raise Wrong(judged)
+        self.state = judged.state
+        self._outcome.hits += judged.hits
+        if judged.others:
+            self._become([World(state) for state in (judged.state, *judged.others)])
+        return False
+
     def observe(self, call: Call, reply: Json | None, evasive: bool) -> None:
-        if self._others is None and reply is not None and not evasive:
-            judged = self._model.step(self.state, call, reply, ())
-            if isinstance(judged, Violation):
-                raise Wrong(judged)
-            self.state = judged.state
-            self._outcome.hits += judged.hits
-            if judged.others:
-                self._become([World(state) for state in (judged.state, *judged.others)])
-            return
+        """In every possible world."""
         result = advance_all(self._model, self._worlds(), call, reply, evasive)
         if isinstance(result, Violation):
             raise Wrong(result)

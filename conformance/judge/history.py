@@ -11,7 +11,7 @@ from statecert.reports.trace_file import Exchange
 from statecert.transports.link import Breakdown
 
 
-class Event(Struct):
+class Event(Struct, gc=False):
     """A step that was really taken. Of a repeated step, only the last sending is kept."""
 
     step: Step
@@ -44,7 +44,7 @@ class Outcome(Struct):
     tape: list[Exchange] = []
     hits: list[str] = []
     counts: Counter[str] = field(default_factory=Counter)
-    """Reopens, kills, overlaps, undecided histories, `held:<method>`, and `evaded:<method>` for undecided replies."""
+    """Reopens, kills, overlaps and undecided histories. By method: `held:`, `ignored_hold:` and `evaded:`."""
     failure: Failure | None = None
     unsent: list[Step] = []
     """The steps that were still to come when a failure ended the trace."""

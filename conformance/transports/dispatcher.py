@@ -72,14 +72,14 @@ class _Attachment:
             if param in params:
                 arguments[keyword] = params[param]
         method = getattr(self.store, name, None)
-        if traits.takes in params and traits.keyword is None:
+        if traits.takes not in params:
+            self.arguments[name] = arguments
+        elif traits.keyword is None:
             return self._kept_as(params[traits.takes])
+        elif method:
+            arguments[traits.keyword] = self._kept_as(params[traits.takes])
         if method is None:
             raise NotImplementedCall(f"The store has no method {name}")
-        if traits.takes in params and traits.keyword:
-            arguments[traits.keyword] = self._kept_as(params[traits.takes])
-        else:
-            self.arguments[name] = arguments
         try:
             if not pauses:
                 result = with_switches(partial(method, **arguments)) if "overlaps" in params else method(**arguments)
