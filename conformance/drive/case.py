@@ -411,4 +411,5 @@ def run_trace(bench: Bench, trace: Trace, audited: bool = False) -> Outcome:
 
 
 def _is_read_back(bench: Bench, case: Case, step: Step) -> bool:
-    return any(step.call == call.method for call in bench.suite.model.audit(case.state))
+    model = bench.suite.model
+    return step.call not in model.writes and any(step.call == call.method for call in model.audit(case.state))
