@@ -14,7 +14,7 @@ class Fault:
     rule: str
     """Its whole id, as in adk-artifact.delete."""
     beside: tuple[str, ...] = ()
-    """Other requirements of both releases, where the pinned ones do not suit them."""
+    """Installed with both releases, where the pinned requirements do not suit them."""
 
 
 @dataclass(frozen=True, kw_only=True)

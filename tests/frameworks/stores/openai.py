@@ -82,6 +82,7 @@ STORES = [
                 broken_in="0.19.4",
                 fixed_in="0.20.0",
                 rule="openai-session.linearizable",
+                beside=("openai==2.54.0",),
             ),
         ),
     ),
