@@ -68,8 +68,8 @@ def test_a_worker_that_dies_while_it_minimises_loses_no_finding(tmp_path):
 @slow
 @pytest.mark.parametrize(("number", "incident"), [(signal.SIGKILL, "died"), (signal.SIGSTOP, "stopped answering")])
 def test_a_job_that_loses_a_worker_is_no_pass(tmp_path, number, incident):
-    with started("fuzz", troubled("Correct"), "--time", "6s", "--workers", 2, "--out", "out", cwd=tmp_path) as job:
-        wait_until(lambda: len(worker_ids(tmp_path)) == 2, job)
+    with started("fuzz", troubled("Announcing"), "--time", "6s", "--workers", 2, "--out", "out", cwd=tmp_path) as job:
+        wait_until(lambda: len(list(tmp_path.glob("under-way-*"))) == 2, job)
         os.kill(worker_ids(tmp_path)[0], number)
         job.communicate(timeout=120)
     assert job.returncode == 3

@@ -68,6 +68,15 @@ class _Asleep(MemoryPermissions):
         time.sleep(3600)
 
 
+class Announcing(Correct):
+    """Says when its worker is under way, and so has sent a first report."""
+
+    def new_store(self, config):
+        if self.stores_opened == 10:
+            Path(f"under-way-{os.getpid()}").touch()
+        return MemoryPermissions(config)
+
+
 class Nosy(Correct):
     """Writes down what it can see of pytest."""
 
