@@ -73,7 +73,7 @@ SUITE = Suite(
     },
     overlaps=_overlaps,
     reopened=State.reopened,
-    cost=8,
+    cost=10,
 )
 
 
@@ -108,14 +108,13 @@ _BRANCH = draw.known(_likely_branches, _BRANCH_NAME)
 _NEW_BRANCH = draw.one_of(_BRANCH_NAME, _BRANCH_NAME, _BRANCH)
 _RETIRED_BRANCH = draw.known(_retired_branches, _BRANCH_NAME)
 _GENERATED_ID = SUITE.handle("branch", per="session")
-_TURN = draw.known(_likely_turns, draw.integers(0, 1000))
-_TERM = draw.one_of(
-    draw.texts(allowed=lambda text: 0 < len(text) < 100), draw.choice("role", "%", "_", "\u00e9", '"', "\\", "\n")
-)
+_TURN = draw.known(_likely_turns, draw.choice(*range(20)))
+# Also what a search of the stored JSON, or one by pattern, would get wrong.
+_TERM = draw.choice("x", "y", "z", "role", "%", "_", "\u00e9", '"', "\\", "\n")
 
 
 def _each_session(state: State) -> list[dict[str, str]]:
-    return [{"session": session} for session in state.sessions]
+    return [{"session": session} for session in reversed(list(state.sessions))]
 
 
 # A second process has its own current branch. So the protocol's calls are sent only while ours is main too, and each
@@ -176,7 +175,7 @@ def add_items(state: State, session: str, items: list[Item]) -> Any:
     return _added(state, "history", session, items) if _is_on_main(state, session) else expect.never_sent
 
 
-@SUITE.read("history", audit=_each_session, session=_SESSION)
+@SUITE.read("history", audit=_each_session, read_back=3, session=_SESSION)
 def get_items(state: State, session: str) -> Any:
     if not _is_on_main(state, session):
         return expect.never_sent
@@ -304,7 +303,7 @@ def clear_on_branch(state: State, session: str) -> Any:
     return _cleared(state, session) if _is_off_main(state, session) else expect.never_sent
 
 
-@SUITE.read("branch-add", optional=True, local=True, session=_SESSION)
+@SUITE.read("branch-add", optional=True, local=True, read_back=1, session=_SESSION)
 def get_on_branch(state: State, session: str) -> Any:
     if not _is_off_main(state, session):
         return expect.never_sent
@@ -318,7 +317,13 @@ def _each_other_branch(state: State) -> list[dict[str, Any]]:
 
 
 @SUITE.read(
-    "empty-branch", optional=True, audit=_each_other_branch, session=_SESSION, branch=_BRANCH, limit=draw.maybe(_LIMIT)
+    "empty-branch",
+    optional=True,
+    audit=_each_other_branch,
+    read_back=2,
+    session=_SESSION,
+    branch=_BRANCH,
+    limit=draw.maybe(_LIMIT),
 )
 def get_branch(state: State, session: str, branch: str, limit: int | None) -> Any:
     if session not in state.sessions or branch not in state.sessions[session].branches:
@@ -329,7 +334,7 @@ def get_branch(state: State, session: str, branch: str, limit: int | None) -> An
     return expect.under("limit" if limit else "zero-limit", _latest(conversation, limit))
 
 
-@SUITE.read("branch-list", optional=True, local=True, session=_SESSION)
+@SUITE.read("branch-list", optional=True, local=True, read_back=1, session=_SESSION)
 def list_branches(state: State, session: str) -> Any:
     if session not in state.sessions:
         return expect.never_sent
@@ -351,7 +356,7 @@ def list_branches(state: State, session: str) -> Any:
     return expect.under("empty-branch" if has_empty else "branch-list" if rule in ("history", "pop") else rule, listed)
 
 
-@SUITE.read("turns", optional=True, local=True, session=_SESSION)
+@SUITE.read("turns", optional=True, local=True, read_back=1, session=_SESSION)
 def get_turns(state: State, session: str) -> Any:
     if session not in state.sessions:
         return expect.never_sent
