@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from statecert import Suite, draw, expect, refused
-from statecert.frameworks.adk.common import APP, USER, are_plain, including, is_safe
+from statecert.frameworks.adk.common import APP, USER, are_plain, including, is_safe, nearest
 
 Json = dict[str, Any]
 
@@ -82,7 +82,7 @@ SUITE = Suite(
     },
     overlaps=lambda first, second: _may_overlap(*first, *second),
     reopened=lambda state: state._replace(has_restarted=True),
-    cost=6,
+    cost=10,
 )
 
 _MOST_SKIPPED = 3
@@ -158,29 +158,38 @@ def save_and_edit(state: State, part: Json, **named: Any) -> Iterator[tuple[Stat
         yield (state, _INVALID) if after is state else (after._replace(cause="no-aliasing"), reply)
 
 
-def _recent_versions(state: State) -> list[Json]:
-    """Of the artifact that was written last. Then the latest of those nearest to it, which a fault may have hit."""
+def _latest(state: State) -> list[Json]:
+    return [state.last._asdict() | {"version": None}] if state.last else []
+
+
+def _loads(state: State) -> list[Json]:
+    """The last two versions of what was written, also from another session if it is the user's, and its neighbours."""
     if state.last is None:
         return []
     last = state.last
-    own = [last._asdict() | {"version": number} for number in (None, *list(state.artifacts.get(last.key, [0]))[-2:-1])]
-    others = sorted(state.artifacts.keys() - {last.key}, key=lambda key: (_distance(key, last.key), repr(key)))
-    seen_from = [last._replace(session="s2" if last.session == "s1" else "s1")] if last.namespace else []
-    return own + [place._asdict() | {"version": None} for place in (*seen_from, *others[:3])]
+    earlier = [last._asdict() | {"version": number} for number in list(state.artifacts.get(last.key, ()))[-2:-1]]
+    places = [last._replace(session="s2" if last.session == "s1" else "s1")] if last.namespace else []
+    places += nearest(state.artifacts, last.key, 5 if state.cause == "delete" else 1)
+    return [*_latest(state), *earlier, *(place._asdict() | {"version": None} for place in places)]
 
 
-@SUITE.read("load", audit=_recent_versions, **_PLACE, version=_VERSION)
+def _listings(state: State) -> list[Json]:
+    scopes = dict.fromkeys(key[:3] for key in state.artifacts)
+    return [dict(zip(_SCOPE, scope, strict=True)) for scope in nearest(scopes, state.last[:3], 1)] if state.last else []
+
+
+@SUITE.read("load", audit=_loads, **_PLACE, version=_VERSION)
 def load_artifact(state: State, version: int | None, **named: Any) -> Any:
     place = Place(**named)
     found = _found(state, place, version)
     return _answer(state, place, "load", None if found is None else _loaded(state, place, found[1].part))
 
 
-@SUITE.read("list-keys", **_SCOPE)
+@SUITE.read("list-keys", audit=_listings, **_SCOPE)
 def list_artifact_keys(state: State, app: str, user: str, session: str | None) -> Any:
     listed = [key for key in state.artifacts if (key.app, key.user) == (app, user) and key.session in (session, None)]
     if any((key.app, key.user) == (app, user) for key in state.half_deleted):
-        return expect.anything
+        return expect.never_sent
     own = {key.name for key in listed if key.session}
     # A user's artifact may be listed under its bare name, and so may coincide with the session's.
     spellings = [{key.name} if key.session else {key.name, f"user:{key.name}"} for key in listed]
@@ -191,30 +200,30 @@ def list_artifact_keys(state: State, app: str, user: str, session: str | None) -
 
     wanted = expect.such_that(is_complete, f"just {sorted(key.namespace + key.name for key in listed)}")
     if not (listed or are_plain(app, user)) or not (own or are_plain(session)):
-        return expect.one_of(wanted, _INVALID)
+        wanted = expect.one_of(wanted, _INVALID)
     last = state.last and state.last.key
     if last and ((last.app, last.user) != (app, user) or last.session not in (session, None)):
         return expect.under(_blamed(state, Place(app, user, session, "", ""), "list-keys"), wanted)
     return wanted
 
 
-@SUITE.read("list-versions", **_PLACE)
+@SUITE.read("list-versions", read_back=1, **_PLACE)
 def list_versions(state: State, **named: Any) -> Any:
     place = Place(**named)
     return _answer(state, place, "list-versions", expect.any_order(state.artifacts.get(place.key, ())))
 
 
-@SUITE.read("version-info", optional=True, audit=lambda state: _recent_versions(state)[:1], **_PLACE, version=_VERSION)
+@SUITE.read("version-info", optional=True, audit=_latest, **_PLACE, version=_VERSION)
 def get_artifact_version(state: State, version: int | None, **named: Any) -> Any:
     place = Place(**named)
     found = _found(state, place, version)
-    return _answer(state, place, "version-info", None if found is None else _record(state, *found))
+    return _answer(state, place, "version-info", None if found is None else _record(state, place, *found))
 
 
-@SUITE.read("version-info", optional=True, **_PLACE)
+@SUITE.read("version-info", optional=True, read_back=1, **_PLACE)
 def list_artifact_versions(state: State, **named: Any) -> Any:
     place = Place(**named)
-    records = [_record(state, *entry) for entry in state.artifacts.get(place.key, {}).items()]
+    records = [_record(state, place, *entry) for entry in state.artifacts.get(place.key, {}).items()]
     return _answer(state, place, "version-info", records)
 
 
@@ -235,25 +244,25 @@ def _answer(state: State, place: Place, rule: str, wanted: Any) -> Any:
 def _loaded(state: State, place: Place, part: Json) -> Any:
     if "text" in part:
         text = part["text"]
-        rule = "empty-content" if not text else "text" if text.isprintable() else "exact-content"
+        rule = "empty-content" if not text else _blamed(state, place, "text") if text.isprintable() else "exact-content"
         # GcsArtifactService has given text back as bytes.
         as_bytes = including({"hex": text.encode().hex()})
         return expect.under(rule, expect.one_of({"text": text}, as_bytes))
     is_borne_out = place.name.endswith(".png") and part["mime_type"] == "image/png"
     loaded = {
         "hex": part["hex"] and part["hex"] + str(part["number"]).encode().hex(),
-        "mime_type": expect.under("mime-type" if is_borne_out else "exact-content", part["mime_type"]),
-        "display_name": part["display_name"] and expect.under("exact-content", part["display_name"]),
+        "mime_type": expect.under(
+            _blamed(state, place, "mime-type") if is_borne_out else "exact-content", part["mime_type"]
+        ),
+        "display_name": expect.under("exact-content", part["display_name"] or expect.anything),
     }
-    if not part["display_name"]:
-        loaded["display_name"] = expect.anything
     return loaded if part["hex"] else expect.under("empty-content", loaded)
 
 
-def _record(state: State, number: int, version: Version) -> Json:
+def _record(state: State, place: Place, number: int, version: Version) -> Json:
     metadata = version.metadata
     if metadata in _PLAIN_METADATA:
-        return {"version": number, "metadata": expect.under("metadata", including(metadata))}
+        return {"version": number, "metadata": expect.under(_blamed(state, place, "metadata"), including(metadata))}
     rule = "no-aliasing" if state.cause == "no-aliasing" else "exact-metadata"
     return {"version": number, "metadata": expect.under(rule, metadata or {})}
 
@@ -282,10 +291,6 @@ def _may_refuse(state: State, place: Place) -> bool:
 
 def _is_bare(place: Place) -> bool:
     return place.session is None and not place.namespace
-
-
-def _distance(first: Place, second: Place) -> int:
-    return sum(one != other for one, other in zip(first, second, strict=True))
 
 
 def _may_overlap(call: str, args: Json, other_call: str, other_args: Json) -> bool:

@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from statecert import draw, expect
+
+Names = TypeVar("Names", bound=tuple[Any, ...])
 
 _LONGEST_NAME = 100
 """The database schema has 128 characters for an id, and file systems 255 bytes for a name."""
@@ -31,6 +34,16 @@ def is_safe(name: str) -> bool:
 def are_plain(*names: str | None) -> bool:
     """Whether no store has a reason to refuse them."""
     return all(name is None or (re.fullmatch(r"[a-z][a-z0-9]*", name) and name != "user") for name in names)
+
+
+def nearest(keys: Iterable[Names], to: Names, count: int) -> list[Names]:
+    """The other keys that a write to this one is likeliest to have hit: those that differ least, and last."""
+
+    def distance(key: Names) -> tuple[int, list[bool]]:
+        differences = [one != other for one, other in zip(key, to, strict=True)]
+        return sum(differences), differences
+
+    return sorted((key for key in keys if key != to), key=distance)[:count]
 
 
 def including(wanted: dict[str, Any]) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from statecert import Suite, draw, expect, refused
-from statecert.frameworks.adk.common import APP, USER, are_plain, is_safe
+from statecert.frameworks.adk.common import APP, USER, are_plain, is_safe, nearest
 from statecert.frameworks.adk.session_events import DELTA, EVENT, WHOLE_EVENT, event_of, values_of
 from statecert.frameworks.adk.session_state import Handle, Json, Key, State, in_scope, scope_of, stored
 
@@ -73,10 +73,12 @@ SUITE = Suite(
     },
     overlaps=lambda first, second: _may_overlap(*first, *second),
     reopened=lambda state: state._replace(handles={}),
-    cost=15,
+    cost=20,
 )
 
 _INVALID, _EXISTS = refused("invalid"), refused("exists")
+_SHORT = 12
+"""Events in a session. The calls that load it several times learn nothing from a longer one."""
 
 _SESSION = draw.ids("s1", "s2", allowed=is_safe)
 _NEW: Json = {
@@ -93,6 +95,8 @@ _KNOWN: Json = {
         lambda state, app, user: [key.session for key in state.sessions if key[:2] == (app, user)], _SESSION
     ),
 }
+_PLAIN: Json = {"app": draw.choice("app1"), "user": draw.choice("u1"), "session": draw.choice("s1", "s1", "s2")}
+"""For the calls that are not about ids, so that they meet often."""
 _HANDLE = draw.choice(1, 2)
 _HELD = draw.known(lambda state: state.handles, _HANDLE)
 _COUNT = draw.choice(None, 0, 1, 2, 20)
@@ -130,7 +134,7 @@ def delete_session(state: State, **ids: str) -> tuple[State, Any]:
     return state.without(key).written(key, "delete"), reply
 
 
-@SUITE.write("create", local=True, handle=_HANDLE, **_KNOWN, recent=draw.choice(None, None, None, 0, 1))
+@SUITE.write("create", local=True, handle=_HANDLE, **_PLAIN, recent=draw.choice(None, None, None, 0, 1))
 def hold_session(state: State, handle: int, recent: int | None, **ids: str) -> Outcomes:
     """The start of an invocation: it loads the session, or creates it, and keeps the object."""
     key = Key(**ids)
@@ -141,8 +145,6 @@ def hold_session(state: State, handle: int, recent: int | None, **ids: str) -> O
         return
     created = state.with_session(key, {}).with_newest(key).holding(handle, Handle(key, 0, False)).written(key)
     yield created, _state_of(created, key)
-    if not are_plain(*key):
-        yield state, _INVALID
 
 
 @SUITE.write("append", local=True, handle=_HELD, event=EVENT)
@@ -155,11 +157,15 @@ def append_batch_to_held(state: State, handle: int, events: list[Json]) -> Outco
     return _appended(state, handle, events, "batch")
 
 
-@SUITE.write("stale-policy", local=True, **_KNOWN, first=WHOLE_EVENT, second=WHOLE_EVENT, late=WHOLE_EVENT)
+@SUITE.write("stale-policy", local=True, **_PLAIN, first=WHOLE_EVENT, second=WHOLE_EVENT, late=WHOLE_EVENT)
 def append_as_rivals(state: State, first: Json, second: Json, late: Json, **ids: str) -> Outcomes:
     """Three invocations load a session. Two append at once, and then the third. The reply says whose were accepted."""
     key = Key(**ids)
-    if key not in state.sessions or _conflict(first["delta"], second["delta"]):
+    if (
+        key not in state.sessions
+        or len(state.sessions[key].events) > _SHORT
+        or _conflict(first["delta"], second["delta"])
+    ):
         return
     for one, other in ((first, second), (second, first)):
         if state.refuses_stale is not False:
@@ -170,13 +176,13 @@ def append_as_rivals(state: State, first: Json, second: Json, late: Json, **ids:
             yield after.written(key, "stale-append"), [True, True, True]
 
 
-@SUITE.write("generated-id", local=True, app=_APP, user=_USER)
+@SUITE.write("generated-id", local=True, app=_PLAIN["app"], user=_PLAIN["user"])
 def create_without_ids(state: State, app: str, user: str) -> tuple[State, Any]:
     """Two sessions, which are deleted again."""
-    return state, _or_refused(Key(app, user, "s1"), {"distinct": 2, "found": 2})
+    return state, {"distinct": 2, "found": 2}
 
 
-@SUITE.write("unique-id", local=True, **_KNOWN)
+@SUITE.write("unique-id", local=True, **_PLAIN)
 def create_with_padded_id(state: State, **ids: str) -> tuple[State, Any]:
     """A store may trim the id, keep it or refuse it. A session that this creates is deleted again."""
     key = Key(**ids)
@@ -186,17 +192,29 @@ def create_with_padded_id(state: State, **ids: str) -> tuple[State, Any]:
     return state, expect.under("padded-id", expect.one_of({"is_trimmed": expect.anything, "is_found": True}, _INVALID))
 
 
-@SUITE.write("no-aliasing", local=True, **_KNOWN, number=draw.serial())
+@SUITE.write("no-aliasing", local=True, **_PLAIN, number=draw.serial())
 def append_and_edit(state: State, number: int, **ids: str) -> Any:
     """An append, after which the caller edits its event, and all the state that a load and a listing give."""
     key = Key(**ids)
-    if key not in state.sessions:
+    if key not in state.sessions or len(state.sessions[key].events) > _SHORT:
         return expect.never_sent
     event = {"number": number, "fields": {"author": "agent"}, "delta": {"k": ["x"], "app:k": ["x"], "user:k": ["x"]}}
     return state.with_events(key, [event]).written(key, "no-aliasing"), None
 
 
-@SUITE.read("history", audit=lambda state: [state.last._asdict()] if state.last else [], **_KNOWN)
+def _neighbours(state: State) -> list[Json]:
+    if state.last is None:
+        return []
+    others = nearest(state.sessions, state.last, 5 if state.cause == "delete" else 2)
+    return [key._asdict() for key in (state.last, *others)]
+
+
+def _all_users(state: State) -> list[Json]:
+    has_others = state.last and any(key.user != state.last.user for key in state.sessions)
+    return [{"app": state.last.app, "user": None}] if state.last and has_others else []
+
+
+@SUITE.read("history", audit=_neighbours, **_KNOWN)
 def get_session(state: State, **ids: str) -> Any:
     key = Key(**ids)
     if key not in state.sessions:
@@ -219,14 +237,16 @@ def get_some_events(state: State, recent: int | None, since: int | None, **ids: 
     return wanted if since is None else expect.one_of(expect.under("events-since", wanted), None)
 
 
-@SUITE.read("list", app=_APP, user=draw.one_of(_USER, _USER, draw.choice(None)))
+@SUITE.read("list", audit=_all_users, app=_APP, user=draw.one_of(_USER, _USER, draw.choice(None)))
 def list_sessions(state: State, app: str, user: str | None) -> Any:
     listed = [list(key) for key in state.sessions if key.app == app and user in (key.user, None)]
     wanted = expect.any_order(listed)
     return wanted if listed or are_plain(app, user) else expect.one_of(wanted, _INVALID)
 
 
-@SUITE.read("list-order", optional=True, app=_APP, user=draw.maybe(_USER))
+@SUITE.read(
+    "list-order", optional=True, audit=lambda state: [{"app": "app1", "user": "u1"}], app=_APP, user=draw.maybe(_USER)
+)
 def list_in_order(state: State, app: str, user: str | None) -> Any:
     order = [list(key) for key in state.recency if key.app == app and user in (key.user, None)]
     if len(order) < 2:
@@ -239,7 +259,7 @@ def list_in_order(state: State, app: str, user: str | None) -> Any:
     return expect.such_that(is_in_order, f"in the order {order}")
 
 
-@SUITE.read("get-user-state", optional=True, app=_APP, user=_USER)
+@SUITE.read("get-user-state", optional=True, read_back=1, app=_APP, user=_USER)
 def get_user_state(state: State, app: str, user: str) -> Any:
     values = state.shared.get((app, user), {})
     wanted = values_of({name.removeprefix("user:"): value for name, value in values.items()})

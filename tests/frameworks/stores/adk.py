@@ -47,3 +47,6 @@ async def redis_sessions():
 
     async with from_url(os.environ["STATECERT_REDIS_URL"], decode_responses=True) as client:
         yield RedisSessionService(redis_client=client)
+
+
+STORES = []
