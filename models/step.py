@@ -94,6 +94,10 @@ class Model(ABC, Generic[State]):
         """Whether two calls that may each be sent now may be sent in either order, or at once."""
         return True
 
+    def is_sendable_in_any_order(self, state: State, calls: Sequence[Call]) -> bool:
+        """Whether no order of these overlapping calls makes one of them a call that is never sent."""
+        return True
+
     def ignoring(self, config: Json, rules: Sequence[str]) -> Json:
         """A config under which these rules are not judged, if the model has one."""
         return config

@@ -30,6 +30,7 @@ IGNORING = "ignoring"
 """The one field of a config."""
 
 _REMEMBERED_WRITES = 32
+_MAX_ORDERS = 2000
 _JSON_TYPES = (str, int, float, type(None), list, tuple, Matcher, Symbol)
 
 
@@ -85,7 +86,8 @@ class DeclaredModel(Model[Declared]):
         if not alternatives:
             return Accepted(replace(state, is_unspecified=True) if operation.writes else state)
         got = reply.get("value") if reply["outcome"] == "ok" else {"outcome": "refused", "reason": reply["reason"]}
-        accepted, mismatches = [], []
+        # A read that overlapped a write is no read-back of it.
+        state, accepted, mismatches = replace(state, reads=-1) if overlapping else state, [], []
         for alternative in alternatives:
             comparison = Comparison(state.bound, state.ignored)
             if mismatch := comparison.compare(alternative.reply, got):
@@ -168,6 +170,18 @@ class DeclaredModel(Model[Declared]):
             return True
         pair = (first.method, first.params), (second.method, second.params)
         return all(self._overlaps.guarded("The function of `overlaps`", *order) for order in (pair, pair[::-1]))
+
+    def is_sendable_in_any_order(self, state: Declared, calls: Sequence[Call]) -> bool:
+        """False too if there are too many orders to try. A smaller overlap can still show the fault."""
+        reached = [(state, frozenset(range(len(calls))))]
+        for before, left in reached:
+            for place in left:
+                alternatives = self.alternatives(before, calls[place])
+                if not alternatives or len(reached) > _MAX_ORDERS:
+                    return False
+                changes = (one for one in alternatives if _Exactly(one.state) != _Exactly(before.value))
+                reached += [(self.after(before, calls[place], one), left - {place}) for one in changes]
+        return True
 
     def essence(self, state: Declared) -> object:
         return None if state.is_unspecified else (_Exactly(state.value), state.bound)

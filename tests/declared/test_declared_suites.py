@@ -180,6 +180,22 @@ def test_an_exception_of_the_library_is_a_finding():
     assert [one.rule for one in report_on(counter(add, add=breaks)).findings] == ["counter.well-formed"]
 
 
+def test_a_call_that_an_overlap_turns_into_one_that_is_never_sent_may_raise():
+    suite = Suite("stack", initial=0, rules={"counts": "It must count."})
+
+    @suite.write("counts")
+    def append(state):
+        return state + 1, None
+
+    @suite.write("counts")
+    def pop(state):
+        return (state - 1, "x") if state else expect.never_sent
+
+    backend = bind(suite, open=list, append=lambda stack: stack.append("x"), capabilities=["concurrent"])
+    report = report_on(backend, replace(QUICK, calls=0, overlaps=20))
+    assert (report.verdict, report.findings) == ("pass", [])
+
+
 def test_a_write_that_may_go_two_ways_is_held_to_the_one_that_it_took():
     def either(state, step):
         yield {"count": state["count"] + step}, state["count"] + step
