@@ -1,7 +1,7 @@
 """What a suite supplies to say what to try."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import ClassVar, Generic
 
 from msgspec import Struct
@@ -18,6 +18,8 @@ class Reach(Struct, frozen=True):
     capabilities: frozenset[str]
     sizes: tuple[int, ...]
     """List lengths just past the usual caps, ascending."""
+    absent: Collection[str] = ()
+    """The calls that the target has turned out to lack so far."""
 
 
 class Generator(ABC, Generic[State]):

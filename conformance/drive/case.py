@@ -352,7 +352,13 @@ class Case:
             return
         self._disturbance, self._pending = LINEARIZABLE, "overlap"
         requests = [[(event.step.process, call.method, call.params) for event, call in lane] for lane in lanes.values()]
-        results = [result for lane in self._ask("overlap", requests) for result in lane]
+        try:
+            results = [result for lane in self._ask("overlap", requests) for result in lane]
+        except Breakdown:
+            # One call may have made another into one that no caller would make, of which nothing is demanded.
+            if not self._checker.is_sendable_in_any_order(chosen):
+                raise LostTrack from None
+            raise
         sent = [pair for lane in lanes.values() for pair in lane]
         base = self._clock - 2 * len(sent) + 2
         for (event, _), (start, end, reply) in zip(sent, results, strict=True):

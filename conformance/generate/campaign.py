@@ -40,7 +40,7 @@ class Campaign:
         self.gathered: deque[Outcome] = deque()
         """Outcomes that are still to be yielded. Hypothesis runs many traces before it returns."""
         self._bench, self._rules, self._plan, self._seed, self._database = bench, rules, plan, seed, database
-        self._reach = Reach(bench.strict, bench.capabilities, plan.sizes)
+        self._reach = Reach(bench.strict, bench.capabilities, plan.sizes, bench.absent)
         self._examples = Examples(bench.suite)
         self._done: Counter[str] = Counter()
         self._masking = Masking()
@@ -53,10 +53,10 @@ class Campaign:
         scenarios = list(self._bench.suite.generator.scenarios(self._reach))
         yield from self._counted(_SCENARIOS, map(partial(first_check, self._bench), scenarios[:1]))
         yield from regressions
-        yield from self._unmasked(_SCENARIOS, self._scenario, scenarios[1:])
+        yield from self._unmasked(_SCENARIOS, self._scenario, self._offered(_SCENARIOS, scenarios[1:]))
         yield from _in_turn(
             self._unmasked(_SWEEPS, self._directed, self._sweeps()),
-            self._unmasked(_DISTURBED, self._directed, self._disturbed(scenarios)),
+            self._unmasked(_DISTURBED, self._directed, self._offered(_DISTURBED, self._disturbed(scenarios))),
             aimed_kills(self._bench, self._examples, self._plan.aimed_kills * self._can(DURABLE, Step(KILL))),
             *self._random(0),
         )
@@ -72,6 +72,14 @@ class Campaign:
             _DISTURBED: sum(1 for _ in self._disturbed(scenarios)),
             RANDOM: int(self._plan.calls / self._bench.suite.cost),
         }
+
+    def _offered(self, name: str, scenarios: Iterable[Trace]) -> Iterator[Trace]:
+        """One that needs an optional call which the target lacks has nothing to show, and opening a store is costly."""
+        for trace in scenarios:
+            if (self._bench.absent & self._bench.suite.optional).isdisjoint(step.call for step in trace.steps):
+                yield trace
+            else:
+                self._done[name] += 1
 
     def _counted(self, name: str, part: Part) -> Part:
         for outcome in part:

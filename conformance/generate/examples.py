@@ -64,7 +64,9 @@ class Examples:
         # A write without an outcome only arranges the state for those that have one.
         if "outcome" in example.write.reply:
             method = example.write.step.call
-            self.first.setdefault(method, example)
+            # One that changed nothing, such as a pop from an empty list, has nothing to race for.
+            if not self.first.setdefault(method, example).change and example.change:
+                self.first[method] = example
             if example.change > self.largest.setdefault(method, example).change:
                 self.largest[method] = example
 

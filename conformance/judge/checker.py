@@ -109,6 +109,9 @@ class Checker:
         self._outcome.hits += result.hits
         self._become(result.worlds)
 
+    def is_sendable_in_any_order(self, calls: Sequence[Call]) -> bool:
+        return all(self._model.is_sendable_in_any_order(world.state, calls) for world in self._worlds())
+
     def detach(self) -> None:
         self._become([World(self._model.detached(world.state), world.lost) for world in self._worlds()])
 

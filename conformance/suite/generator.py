@@ -22,8 +22,10 @@ def generator_of(model: DeclaredModel) -> type[Generator[Declared]]:
         def __init__(self, dice: Dice, reach: Reach) -> None:
             self.config = {}
             self._theme = Theme(reach.strict, awkward.family(dice), False, awkward.size(dice, reach.sizes))
+            offered = [name for name in model.operations if name not in reach.absent] or list(model.operations)
+            self._writes = [name for name in writes if name in offered] or writes
             # The first write is never left out, since the others are likely to need what it makes.
-            self._methods = dice.swarm({name: 1 + (name in writes) for name in model.operations}) + writes[:1]
+            self._methods = dice.swarm({name: 1 + (name in writes) for name in offered}) + self._writes[:1]
             self.length = 8 if self._theme.size > 30 else 30
 
         def step(self, state: Declared, dice: Dice) -> Step:
@@ -33,7 +35,7 @@ def generator_of(model: DeclaredModel) -> type[Generator[Declared]]:
             return moves.move(model, method, state, self._theme, dice)
 
         def contended(self, state: Declared, dice: Dice) -> Step:
-            return self.move(dice.pick(writes if dice.chance(60) else self._methods), state, dice)
+            return self.move(dice.pick(self._writes if dice.chance(60) else self._methods), state, dice)
 
         @staticmethod
         def scenarios(reach: Reach) -> Iterator[Trace]:
