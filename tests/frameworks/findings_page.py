@@ -1,0 +1,56 @@
+"""Writes the docs' table of findings from the list that CI checks. Run it as a module."""
+
+from tests.frameworks.listed import FAULTS, PINNED, STORES
+from tests.support import ROOT
+
+PAGE = ROOT / "docs/reference/framework-findings.md"
+
+_TEXT = """\
+# Findings in the frameworks' own stores
+
+`python -m tests.frameworks.findings_page` writes this page from the lists in `tests/frameworks/stores/`, which also
+have each store's factory. `.ci/frameworks` runs every store with seed 1, and fails if it finds other rules broken than
+these, or if a finding's script passes. A finding marked as a race depends on timing, so CI allows it without demanding
+it. The readings are model-written, from the scripts and the frameworks' docs. The frameworks' maintainers have not
+confirmed them.
+
+## Current releases
+
+| Store | Release | Options | Broken rule | Reading |
+|---|---|---|---|---|
+{current}
+
+## Faults of old releases
+
+A default run must find each of these on the release that has it. The finding's trace and script must pass on the next.
+
+| Store | Fault | Package | Has it | Fixed | Broken rule |
+|---|---|---|---|---|---|
+{old}
+"""
+
+
+def _row(*cells):
+    return "|" + "|".join(f" {cell} " if cell else " " for cell in (cell.replace("|", r"\|") for cell in cells)) + "|"
+
+
+def _rows_of(store):
+    found = [(f"`{rule}`", reading) for rule, reading in store.findings.items()]
+    found += [(f"`{rule}` (a race)", reading) for rule, reading in store.races.items()]
+    options = f"`{' '.join(store.options)}`" if store.options else ""
+    first, *others = found or [("None", "")]
+    yield _row(store.name, f"{store.package} {PINNED[store.package]}", options, *first)
+    yield from (_row("", "", "", *other) for other in others)
+
+
+def markdown():
+    current = (row for store in STORES for row in _rows_of(store))
+    old = (
+        _row(store.name, fault.summary, store.package, fault.broken_in, fault.fixed_in, f"`{fault.rule}`")
+        for store, fault in FAULTS
+    )
+    return _TEXT.format(current="\n".join(current), old="\n".join(old))
+
+
+if __name__ == "__main__":
+    PAGE.write_text(markdown())

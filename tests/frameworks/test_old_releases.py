@@ -1,0 +1,43 @@
+"""Faults that the frameworks really had are found on the release that has them, and are gone from the next."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.frameworks.listed import FAULTS
+from tests.frameworks.running import assert_script_shows, command, need_store, run, run_script
+
+pytestmark = pytest.mark.frameworks
+
+
+def install(folder, *requirements):
+    options = ["--quiet", "--python", sys.executable, "--target", folder]
+    subprocess.run([sys.executable, "-m", "uv", "pip", "install", *options, *requirements], check=True)
+
+
+def with_release(package, version, folder):
+    """The environment in which that release comes before the pinned one."""
+    install(folder / version, "--no-deps", f"{package}=={version}")
+    return {"PYTHONPATH": f"{folder / version}:{folder / 'beside'}"}
+
+
+@pytest.mark.parametrize(("store", "fault"), FAULTS, ids=[f"{store.name} {fault.broken_in}" for store, fault in FAULTS])
+def test_a_default_run_finds_a_fault_that_the_next_release_has_fixed(store, fault, tmp_path):
+    need_store(store)
+    if fault.beside:
+        install(tmp_path / "beside", *fault.beside)
+    broken, fixed = (with_release(store.package, version, tmp_path) for version in (fault.broken_in, fault.fixed_in))
+    out = tmp_path / "out"
+
+    report, printed = run(store.target, out, env=broken)
+    assert f"{store.package} {fault.broken_in}" in report["backend"]["version"]
+
+    # The rule may also have findings of faults that the next release still has.
+    findings = (finding for finding in report["findings"] if finding["rule"] == fault.rule)
+    mended = (one for one in findings if command("repro", out / one["trace"], store.target, env=fixed).returncode == 0)
+    finding = next(mended, None)
+    assert finding, printed
+    assert_script_shows(finding, out, broken)
+    script = run_script(out / finding["script"], fixed)
+    assert script.returncode == 0, script.stderr
