@@ -1,12 +1,13 @@
 """Does an accepted bug stay known, and does a second bug under its rule fail the job?
 
-    python benchmarks/known_bugs.py [--every 3] [--offset 1] [--seeds 10] [--verbose]
+    python benchmarks/known_bugs.py [--bugs 40] [--seeds 10] [--partners 2] [--verbose]
 
-It takes every third of the bank's bugs that are planted in a memory store. Each is accepted from one short job, as
+It takes a random sample of the bank's bugs that are planted in a memory store. Each is accepted from one short job, as
 `statecert baseline` does, and must then be excused on other seeds. Then each other bug of its rule is added to it.
 """
 
 import argparse
+import random
 import tempfile
 import time
 from collections import Counter
@@ -26,7 +27,7 @@ from statecert.jobs.selection import select
 from statecert.suites import SUITES
 from statecert.transports.targets import factory_target
 
-WHOLE = replace(DEFAULT, calls=4000, examples=0, overlaps=4, sizes=(6, 12, 34))
+WHOLE = replace(DEFAULT, calls=2000, examples=0, overlaps=4, sizes=(6, 12, 34))
 WITHOUT_SWEEPS = replace(WHOLE, share=0.0)
 """The sweeps are the same on every seed."""
 TIMEOUT_SECONDS = 2.0
@@ -73,8 +74,7 @@ def unexcused(result):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--every", type=int, default=3)
-    parser.add_argument("--offset", type=int, default=1)
+    parser.add_argument("--bugs", type=int, default=40)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--partners", type=int, default=2, help="How many other bugs of its rule each is paired with.")
     parser.add_argument("--verbose", action="store_true")
@@ -92,7 +92,9 @@ def main():
         for finding in findings if options.verbose else ():
             print(f"      {label} {finding.rule} {result.traces[finding.trace].signature}")
 
-    for bug in bugs[options.offset :: options.every]:
+    for bug in random.Random(1).sample(bugs, len(bugs))[: options.bugs]:
+        if options.verbose:
+            print(f"      so far, in {time.process_time():.0f} CPU seconds: {dict(counts)}")
         first = first_job(bug)
         if not (own := traces_under_its_rule(bug, first)):
             counts["bugs that the short job does not find"] += 1

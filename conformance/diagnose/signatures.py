@@ -15,8 +15,8 @@ from statecert.models.step import same_json
 from statecert.models.trace import KILL, Trace
 from statecert.reports.signature import Signature
 
-MANY = "many items"
 ODD = "an odd "
+_MANY = "many items"
 _MANY_FROM = 11
 _MOST_COUNTED = 3
 _ITEMS = ("missing items", "extra items")
@@ -57,10 +57,16 @@ def rough_signature(outcome: Outcome, failure: Failure) -> Signature | None:
     return None
 
 
-def without_details(signature: Signature) -> Signature:
-    """For a trace that could not be made minimal, and so holds much that may not matter."""
-    size = (MANY,) if MANY in signature.needs else ()
-    return replace(signature, needs=size, awkward=size)
+def generalised(signature: Signature, is_minimal: bool) -> Signature:
+    """Without what other traces of the same bug are unlikely to need.
+
+    Awkward input does its harm by whichever call it comes in. A trace that is not minimal holds much by chance.
+    """
+    if not is_minimal and _MANY not in signature.needs:
+        return replace(signature, needs=(), awkward=())
+    if signature.awkward and not signature.awkward[0].startswith(ODD):
+        return replace(signature, needs=signature.awkward)
+    return signature
 
 
 def reply_kind(outcome: Outcome, failure: Failure) -> str:
@@ -91,7 +97,7 @@ def needs_of(vocabulary: Vocabulary, trace: Trace) -> tuple[set[str], set[str]]:
             needs.update([f"an empty {value.field}"] * (value.value == ""))
         elif not vocabulary.is_plain(value):
             needs.add(f"{value.field} is {value.value}")
-    size = {MANY} if max(parts.values(), default=0) >= _MANY_FROM else set()
+    size = {_MANY} if max(parts.values(), default=0) >= _MANY_FROM else set()
     return needs | traits | odd | size, size or traits or odd
 
 

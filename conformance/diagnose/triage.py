@@ -13,7 +13,7 @@ from statecert.diagnose.effort import Effort
 from statecert.diagnose.erratic import Erratic
 from statecert.diagnose.findings import finding_of, fingerprint_of, is_about_the_wire, problem_of, trace_file_of
 from statecert.diagnose.resumption import resumed
-from statecert.diagnose.signatures import MANY, rough_signature, signature_of, without_details
+from statecert.diagnose.signatures import generalised, rough_signature, signature_of
 from statecert.diagnose.timing import is_down_to_luck, with_less_luck
 from statecert.drive.case import Bench, run_trace
 from statecert.judge.history import Failure, Outcome
@@ -221,9 +221,9 @@ class Triage:
         if bug := self._bugs.covering(rule, signature):
             self._bugs.show(bug, diagnosis)
             return
-        is_exact = diagnosis.is_minimal and diagnosis.reproduced == diagnosis.attempts and MANY not in signature.needs
+        is_exact = diagnosis.is_minimal and diagnosis.reproduced == diagnosis.attempts
         self._bugs.withdraw(lambda other: other.failure.violation.rival == rule != other.rule)
-        self._bugs.add(diagnosis, signature if is_exact else without_details(signature))
+        self._bugs.add(diagnosis, generalised(signature, is_exact))
 
     def _is_an_echo(self, bench: Bench, diagnosis: Diagnosis) -> bool:
         """A wrong read is blamed on the last write. If a simpler trace breaks another rule, that was a wrong guess."""

@@ -81,7 +81,7 @@ class Vocabulary:
 
     def is_odd(self, value: Value) -> bool:
         """A text is ordinary if a schema lists it or several scenarios have it, whatever the numbers in it."""
-        if value in self._commonest[value.field][:1]:
+        if value in self._commonest[value.field][:1] or value.field.startswith("$"):
             return False
         return _stem(value.value) not in self._stems if value.kind is str else bool(_traits(value.value))
 
