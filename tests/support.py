@@ -88,4 +88,4 @@ def bench_on(factory, suite):
 
 
 def broken_rules(result):
-    return sorted(finding.rule for finding in result.report.findings)
+    return sorted({finding.rule for finding in result.report.findings})

@@ -96,7 +96,7 @@ class Baseline(Struct, frozen=True):
         stale = []
         for entry in self.known:
             saved = self.traces.get(entry.trace or "")
-            has_passed = saved and Fixed(entry.rule, fingerprint_of(saved)) in gone
+            has_passed = saved and Fixed(entry.rule, fingerprint_of(saved)) in (*gone, *report.fixed)
             was_stale = saved and self._staleness(entry) in report.baseline_problems
             could_show = not saved or report.level in (saved.level, "strict")
             if has_passed or was_stale or (entry.rule in held and could_show):

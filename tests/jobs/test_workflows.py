@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.docs.following import Terminal, blocks_of, follow
+from tests.docs.following import Terminal, follow
 from tests.support import ROOT, need
 
 EXAMPLE = ROOT / "examples/nightly/statecert-nightly.yml"
@@ -53,8 +53,4 @@ def test_the_scripts_of_the_example_lead_from_two_shards_to_one_summary(tmp_path
 @pytest.mark.slow
 def test_the_commands_of_the_nightly_page_work(tmp_path):
     need("bash")
-    (baseline,) = (
-        block for block in blocks_of((ROOT / "docs/how-to/nightly.md").read_text()) if block.language == "toml"
-    )
-    (tmp_path / "baseline.toml").write_text(baseline.body)
     assert follow("docs/how-to/nightly.md", Terminal(tmp_path, tmp_path / "state")) == [1, 1, 0, 0]

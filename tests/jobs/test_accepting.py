@@ -1,0 +1,166 @@
+"""A baseline's life: bugs are accepted, joined by others, and fixed."""
+
+import shutil
+
+import pytest
+from click.testing import CliRunner
+from msgspec.structs import replace
+
+from statecert.backends.memory.permissions import MemoryPermissions
+from statecert.bugs.permissions import OriginUnchecked, RestoreMerges
+from statecert.cli.baseline import baseline as command
+from statecert.errors import SetupError
+from statecert.jobs.baseline import read_baseline
+from statecert.jobs.corpus import Corpus
+from statecert.jobs.job import Settings
+from statecert.jobs.output import Output
+from statecert.jobs.selection import select
+from statecert.reports.folder import write_folder
+from statecert.reports.result import revised
+from statecert.suites import SUITES
+from tests.backends.contrary import backend_of
+from tests.support import QUICK, ROOT, run_job
+
+RULE = "permissions.malformed-refused"
+PLAN = replace(QUICK, calls=0, overlaps=0, sizes=(6,))
+FORMAT_1 = ROOT / "tests/fixtures/formats/1"
+
+
+class EmptyToolAccepted(MemoryPermissions):
+    def is_well_formed(self, grant):
+        if not grant.tool and grant.rule.startswith("("):
+            grant = grant._replace(tool="Bash", rule="Bash" + grant.rule)
+        return super().is_well_formed(grant)
+
+
+class Both(EmptyToolAccepted, OriginUnchecked):
+    pass
+
+
+def night(folder, store, rule=RULE, **options):
+    """A job with the folder's corpus, and its baseline if it has one. It leaves its reports in out/."""
+    corpus, path = Corpus(folder / "corpus", SUITES), folder / "baseline.toml"
+    baseline = read_baseline(path, SUITES) if path.exists() else None
+    settings = corpus.applied_to(Settings(label="", selection=select(SUITES), plan=PLAN, seed=1))
+    saved = (baseline.with_traces(settings) if baseline else settings).saved
+    result = run_job(backend_of("permissions", store), rules=[rule], plan=PLAN, saved=saved, **options)
+    result = Output(None, corpus, baseline).concluded(result)
+    write_folder(result, folder / "out")
+    return result.report
+
+
+def accept(folder, *options):
+    arguments = [str(folder / "baseline.toml"), str(folder / "out"), *options]
+    return CliRunner().invoke(command, arguments, catch_exceptions=False).output
+
+
+def corpus_of(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("corpus/*/*.json")}
+
+
+@pytest.fixture(scope="module")
+def first_night(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    assert len(night(folder, OriginUnchecked).findings) == 1
+    return folder
+
+
+@pytest.fixture
+def found(first_night, tmp_path):
+    return shutil.copytree(first_night, tmp_path / "night")
+
+
+def test_an_entry_excuses_its_bug_and_no_other_before_and_after_it_is_fixed(found):
+    assert accept(found, "--reason", "origin").startswith(f"Added {RULE}")
+    first = corpus_of(found)
+
+    report = night(found, Both)
+    assert report.verdict == "fail"
+    assert sorted((one.excuse, one.novelty) for one in report.findings) == [("", "new"), ("origin", "known")]
+
+    report = night(found, EmptyToolAccepted)
+    assert [one.excuse for one in report.findings] == [""]
+    assert ["is stale" in problem for problem in report.baseline_problems] == [True]
+    assert first.items() < corpus_of(found).items()
+
+    assert [line.split()[0] for line in accept(found, "--reason", "tool").splitlines()] == ["Removed", "Added"]
+    assert len(list(found.glob("baseline.traces/*"))) == 1
+    assert night(found, EmptyToolAccepted).verdict == "pass"
+
+
+def test_an_entry_of_format_1_works_and_is_renewed_with_the_rest_left_as_written(tmp_path):
+    path, rule = shutil.copy(FORMAT_1 / "baseline.toml", tmp_path), "permissions.restore-replaces"
+    with open(path, "a") as file:
+        file.write('\n# Ask the storage team.\n[[known]]\nrule   = "fork.inherits"\nreason = "Soon."  # Or later.\n')
+    old = read_baseline(tmp_path / "baseline.toml", SUITES).known
+    report = night(tmp_path, RestoreMerges, rule)
+    assert report.verdict == "pass" and any("`statecert baseline` renews it" in note for note in report.notes)
+
+    assert accept(tmp_path).startswith(f"Renewed {rule}")
+    *others, new = read_baseline(tmp_path / "baseline.toml", SUITES).known
+    assert (others, new.reason, new.expires, bool(new.trace)) == (old[1:], old[0].reason, old[0].expires, True)
+    text = (tmp_path / "baseline.toml").read_text()
+    assert "format = 2" in text and "# Ask the storage team.\n[[known]]\nrule   =" in text and "# Or later." in text
+    assert accept(tmp_path).endswith("is up to date.\n")
+
+
+def test_any_reason_is_stored_as_it_was_given(found):
+    reason = 'a "b" \\ \x7f\t\U0001f600\n[[known]]\n# c'
+    accept(found, "--reason", reason, "--expires", "2099-01-02")
+    (entry,) = read_baseline(found / "baseline.toml", SUITES).known
+    assert (entry.reason, str(entry.expires)) == (reason, "2099-01-02")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [((), "with --reason"), (("--reason", " "), "1 to 1,000"), (("--fingerprint", "0"), "No finding has")],
+)
+def test_a_mistake_writes_nothing(found, options, cause):
+    with pytest.raises(SetupError, match=cause):
+        accept(found, *options)
+    assert not list(found.glob("baseline*"))
+
+
+def test_an_entry_without_its_trace_file_is_refused(found):
+    accept(found, "--reason", "origin")
+    shutil.rmtree(found / "baseline.traces")
+    with pytest.raises(SetupError, match="which is not there"):
+        read_baseline(found / "baseline.toml", SUITES)
+
+
+@pytest.fixture(scope="module")
+def result():
+    return run_job(backend_of("permissions", RestoreMerges), rules=["restore-replaces"], plan=PLAN, pace=0.001)
+
+
+def unminimised(result):
+    ((path, saved),) = result.traces.items()
+    longer = replace(saved, fingerprint=None, signature=None, steps=saved.steps[-1:] + saved.steps)
+    finding = replace(result.report.findings[0], attempts=0, fingerprint="6b52cd11")
+    return revised(replace(result, traces={path: longer}), findings=[finding])
+
+
+def test_a_finding_is_in_the_corpus_before_it_is_minimised_and_only_once_after(tmp_path, result):
+    output = Output(None, Corpus(tmp_path / "corpus", SUITES), None)
+    output.save_progress(unminimised(result))
+    assert [b'"signature": null' in content for content in corpus_of(tmp_path).values()] == [True]
+    output.save_progress(result)
+    assert [b'"signature": null' in content for content in corpus_of(tmp_path).values()] == [False]
+
+
+def test_a_trace_that_a_killed_job_left_is_known_and_minimised_by_the_next(tmp_path, result):
+    Output(None, Corpus(tmp_path / "corpus", SUITES), None).save_progress(unminimised(result))
+    report = night(tmp_path, RestoreMerges, "permissions.restore-replaces", pace=0.001)
+    assert [(one.novelty, one.steps) for one in report.findings] == [("known", 3)]
+    assert [b'"signature": null' in content for content in corpus_of(tmp_path).values()] == [False]
+
+
+def test_two_jobs_that_give_different_bugs_one_name_keep_both_traces(tmp_path, result):
+    ((path, saved),) = result.traces.items()
+    other = replace(saved, steps=saved.steps[1:], signature=replace(saved.signature, symptom=("refused",)))
+    first, second = Corpus(tmp_path / "corpus", SUITES), Corpus(tmp_path / "corpus", SUITES)
+    first.keep(result)
+    before = corpus_of(tmp_path)
+    for _ in range(2):
+        second.keep(replace(result, traces={path: other}))
+    assert before.items() < corpus_of(tmp_path).items() and len(corpus_of(tmp_path)) == 2
