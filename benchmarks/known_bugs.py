@@ -75,6 +75,7 @@ def unexcused(result):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--bugs", type=int, default=40)
+    parser.add_argument("--skip", type=int, default=0, help="Leave out the first ones, to share out the work.")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--partners", type=int, default=2, help="How many other bugs of its rule each is paired with.")
     parser.add_argument("--verbose", action="store_true")
@@ -92,7 +93,7 @@ def main():
         for finding in findings if options.verbose else ():
             print(f"      {label} {finding.rule} {result.traces[finding.trace].signature}")
 
-    for bug in random.Random(1).sample(bugs, len(bugs))[: options.bugs]:
+    for bug in random.Random(2).sample(bugs, len(bugs))[options.skip : options.bugs]:
         if options.verbose:
             print(f"      so far, in {time.process_time():.0f} CPU seconds: {dict(counts)}")
         first = first_job(bug)

@@ -20,6 +20,10 @@ class Signature(Struct, frozen=True, omit_defaults=True):
         """Whether the other shows in the same way, and needs all that this one does."""
         return set(self.symptom) <= set(other.symptom) and set(self.needs) <= set(other.needs)
 
+    def may_cover(self, other: "Signature") -> bool:
+        """As `covers`, but it is enough that the symptoms have something in common."""
+        return not set(self.symptom).isdisjoint(other.symptom) and set(self.needs) <= set(other.needs)
+
     def resembles(self, other: "Signature") -> bool:
         """Whether to report the two as one. This is laxer than `covers`, which alone decides what is known."""
         if self.covers(other) or other.covers(self):

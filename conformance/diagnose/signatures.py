@@ -38,7 +38,11 @@ def signature_of(bench: Bench, outcome: Outcome, failure: Failure) -> Signature:
         area.append(_gist(failure.breakdown.detail))
     elif kind == "wrong" and failure.place is not None:
         area.append(f"{call}({_listed(outcome.events[failure.place].params)})")
-    needs, awkward = needs_of(vocabulary, outcome.trace)
+    # A field that is wrong says more about a bug than the calls that happened to put the data there.
+    needs, awkward = needs_of(vocabulary, outcome.trace, with_calls=not places.difference(_ITEMS))
+    if kind in ("wrong", "refused"):
+        # Here an odd value has often only to differ from another, or to get some earlier call refused.
+        awkward = {one for one in awkward if not one.startswith(ODD)}
     return Signature(
         tuple(sorted(symptom)), tuple(sorted(needs)), "; ".join(filter(None, area)), tuple(sorted(awkward))
     )
@@ -80,7 +84,7 @@ def reply_kind(outcome: Outcome, failure: Failure) -> str:
     return answer if isinstance(answer, str) else "wrong"
 
 
-def needs_of(vocabulary: Vocabulary, trace: Trace) -> tuple[set[str], set[str]]:
+def needs_of(vocabulary: Vocabulary, trace: Trace, with_calls: bool = True) -> tuple[set[str], set[str]]:
     """All that is in the trace and is not plain, and the awkward part of that."""
     parts = Counter(_items(vocabulary, "", trace.config))
     for step in trace.steps:
@@ -88,7 +92,7 @@ def needs_of(vocabulary: Vocabulary, trace: Trace) -> tuple[set[str], set[str]]:
         parts.update({f"{step.call} with {name}" for name in vocabulary.options_of(step)} - parts.keys())
         parts.update(_items(vocabulary, "", step.args))
     needs = {f"{part} x{n}" for part, count in parts.items() for n in range(2, min(count, _MOST_COUNTED) + 1)}
-    needs.update(parts)
+    needs = needs.union(parts) if with_calls else set()
     traits, odd = set[str](), set[str]()
     for value in vocabulary.values_in(trace):
         if vocabulary.is_odd(value):

@@ -189,15 +189,23 @@ class Triage:
             self._provisional = self._describe(located)
             self._on_finding()
         before = self._summary()
-        diagnosis = investigate(bench, located, self._deadline())
+        deadline = self._deadline()
+        diagnosis = investigate(bench, located, deadline)
         self._provisional = None
         if diagnosis.failure.breakdown and not diagnosis.has_recurred:
             self._note_incident(diagnosis, proven)
-        else:
+        elif not (deadline.has_passed and self._may_be_known(diagnosis)):
             self._note_silence(diagnosis.failure)
             self._file(bench, located.rule, diagnosis)
         if self._summary() != before or is_first:
             self._on_finding()
+
+    def _may_be_known(self, diagnosis: Diagnosis) -> bool:
+        """A trace that there was no time to minimise may show a known bug at another call, or in more fields."""
+        signature = signature_of(self.bench, diagnosis.outcome, diagnosis.failure)
+        return not diagnosis.is_minimal and any(
+            bug.found and bug.signature.may_cover(signature) for bug in self._bugs.under(diagnosis.rule)
+        )
 
     def _file(self, bench: Bench, first_rule: str, diagnosis: Diagnosis) -> None:
         rule = diagnosis.rule

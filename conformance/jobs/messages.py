@@ -33,7 +33,7 @@ class Order(Struct, frozen=True):
 
 class Update(Struct, frozen=True):
     progress: Progress
-    """Its traces are left out while the findings are those of the last update."""
+    """Its traces are left out while they and the findings are those of the last update."""
     is_last: bool
 
 

@@ -65,6 +65,6 @@ class _Worker:
 
     def _tell(self, progress: Progress, is_last: bool = False) -> None:
         earlier, self._latest = self._latest, progress.result
-        if self._latest.report.findings == earlier.report.findings:
+        if (self._latest.report.findings, self._latest.traces) == (earlier.report.findings, earlier.traces):
             progress = Progress(Result(self._latest.report), progress.done)
         self._channel.send(msgspec.json.encode(Update(progress, is_last)))

@@ -19,9 +19,9 @@ def write(prompt="p"):
     return update(put_agent("a", prompt))
 
 
-def triaged(script, *traces, saved=()):
+def triaged(script, *traces, saved=(), deadline=Deadline):
     bench = scripted(script)
-    triage = Triage(bench, {rule.name for rule in bench.suite.rules.values()}, Deadline, lambda: None, saved)
+    triage = Triage(bench, {rule.name for rule in bench.suite.rules.values()}, deadline, lambda: None, saved)
     for steps in traces:
         outcome = run_trace(bench, trace(*steps))
         if outcome.failure:
@@ -61,6 +61,17 @@ def test_a_saved_bug_explains_its_own_failures_and_no_others():
     ((_, saved),) = triaged(minding("\0"), [write("\0")]).in_order()
     triage = triaged(minding("\0", "%"), [write(), write("é\0é")], [write("%")], saved=[saved])
     assert awkward(triage) == [(("NUL",), "known"), (("a wildcard",), "new")]
+
+
+def test_a_failure_that_there_was_no_time_to_minimise_is_not_taken_for_a_new_bug():
+    def script(port, method, params, reply):
+        if method == "snapshot" and "\0" in reply["content"]["agents"].get("a", ""):
+            return {**reply, "content": content({"a": ""})}
+        return None
+
+    ((_, saved),) = triaged(script, [write("\0"), READ]).in_order()
+    longer = [update(put_agent("a", "\0"), put_agent("b")), READ]
+    assert awkward(triaged(script, longer, saved=[saved], deadline=lambda: Deadline(0))) == [(("NUL",), "known")]
 
 
 def test_a_saved_bug_whose_trace_passes_explains_nothing_and_keeps_its_name():

@@ -164,3 +164,9 @@ def test_two_jobs_that_give_different_bugs_one_name_keep_both_traces(tmp_path, r
     for _ in range(2):
         second.keep(replace(result, traces={path: other}))
     assert before.items() < corpus_of(tmp_path).items() and len(corpus_of(tmp_path)) == 2
+
+
+def test_the_sample_of_format_2_excuses_its_bug(tmp_path):
+    shutil.copytree(ROOT / "tests/fixtures/formats/2", tmp_path, dirs_exist_ok=True)
+    report = night(tmp_path, RestoreMerges, "permissions.restore-replaces", pace=0.001)
+    assert (report.verdict, len(report.findings), report.notes) == ("pass", 1, [])
