@@ -54,7 +54,9 @@ def mutants(source: str) -> Iterator[str]:
 
 def without_each_statement(source: str) -> Iterator[str]:
     lines = source.splitlines(keepends=True)
-    functions = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef)]
+    functions = [
+        node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    ]
     for node in (node for function in functions for node in ast.walk(function)):
         is_simple = isinstance(node, ast.Expr | ast.Assign | ast.AugAssign | ast.Delete | ast.Raise | ast.Return)
         if is_simple and not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
