@@ -1,6 +1,6 @@
 """Runs statecert and langgraph-checkpoint-conformance on the same mutants of LangGraph's InMemorySaver.
 
-The mutants are those of mutation.py, in each method but the dunders and those of the private transcript API.
+The mutants are those of mutation.py, in each method but the dunders. Lines of the private transcript API are left out.
 It needs the `benchmarks` extra, langgraph-checkpoint and langgraph-checkpoint-conformance.
 Usage: python benchmarks/checkpointer_mutants.py [--calls N] [--sample N] [NUMBER]...
 """
@@ -154,6 +154,7 @@ def main() -> None:
     tally: Counter[tuple[bool, bool]] = Counter()
     sources = {name: bare_source(name) for name in methods()}
     every = [(name, one) for name in sources for one in dict.fromkeys(mutants(sources[name])) if compiles(one)]
+    every = [(name, one) for name, one in every if "transcript" not in change(sources[name], one)]
     print(f"{len(every)} mutants", flush=True)
     random.Random(1).shuffle(every)
     for number, (name, mutant) in enumerate(every[: options.sample], 1):

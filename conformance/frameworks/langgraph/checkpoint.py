@@ -5,10 +5,30 @@ from collections.abc import Iterator
 from typing import Any
 
 from statecert import Suite, draw, expect, refused
+from statecert.frameworks.langgraph import checkpoint_read_backs as read_backs
+from statecert.frameworks.langgraph.checkpoint_draws import (
+    ANY_WRITES,
+    CHANNEL,
+    FILTER,
+    FLAVOUR,
+    METADATA,
+    NEW,
+    NEXT,
+    NS,
+    ORDINARY_NAMESPACES,
+    PARENT,
+    RUN,
+    STORED,
+    THREAD,
+    USED_THREAD,
+    VALUE,
+    WRITTEN_TO,
+)
 from statecert.frameworks.langgraph.checkpoint_rules import CORE, STRICT
 from statecert.frameworks.langgraph.checkpoint_state import (
     SPECIAL_SLOTS,
     TASKS_BY_PATH,
+    Args,
     Checkpoint,
     Namespace,
     Saver,
@@ -19,11 +39,9 @@ from statecert.frameworks.langgraph.checkpoint_state import (
     writes_in_order,
 )
 
-Args = dict[str, Any]
 Outcomes = Iterator[tuple[Saver, Any]]
 
 _ORDINARY_NAME = re.compile(r"[A-Za-z0-9_-]*")
-_ORDINARY_NAMESPACES = ("", "a", "a:1", "a:10", "a:1|b:2", "a:1|1")
 _CALLS_OF_A_RUN = {"put", "put_writes", "get_tuple", "get_latest"}
 
 
@@ -55,105 +73,9 @@ SUITE = Suite(
 )
 
 
-def _is_name(name: str) -> bool:
-    return name.isprintable() and len(name) < 100
-
-
-def _is_node(name: str) -> bool:
-    return _is_name(name) and ":" not in name and "|" not in name
-
-
-def _is_state_key(name: str) -> bool:
-    return _is_name(name) and name.isidentifier() and not name.startswith("__")
-
-
-def _namespaces(state: Saver, thread: str) -> list[str]:
-    used = [ns for ns, one in state.of(thread).items() if one.checkpoints or one.writes]
-    return [*used * 6, "", "", "", *_ORDINARY_NAMESPACES]
-
-
-def _stored(state: Saver, thread: str, ns: str) -> list[int]:
-    return list(state.at(thread, ns).checkpoints)
-
-
-def _stored_or_awaited(state: Saver, thread: str, ns: str) -> list[int]:
-    return [*_stored(state, thread, ns), *state.at(thread, ns).awaited]
-
-
-def _awaited_or_deleted(state: Saver, thread: str, ns: str) -> list[int]:
-    stored = state.at(thread, ns).checkpoints
-    return [number for number, home in state.homes.items() if home == (thread, ns) and number not in stored]
-
-
-def _skipped(state: Saver, thread: str, ns: str) -> list[int]:
-    """Ids that a slower run on the same thread could have made."""
-    return [number - 1 for number in _stored(state, thread, ns)[1:] if number - 1 not in state.homes]
-
-
-def _parents(state: Saver, thread: str, ns: str, id: int) -> list[int | None]:
-    """None stands for the latest, and is the likeliest."""
-    older = [number for number in _stored(state, thread, ns) if number < id]
-    return [*[None] * (len(older) + 1) * (id > (state.at(thread, ns).latest or 0)), *older]
-
-
-def _resent(state: Saver, thread: str, ns: str, id: int, task: int) -> list[list[Args]]:
-    """A task's writes again, as after a retry, and with one more, as the runtime sends those of its input."""
-    held = sorted(state.at(thread, ns).writes.get(id, {}).items())
-    again = [{"channel": write.channel, "value": write.values[0]} for (by, at), write in held if by == task and at >= 0]
-    return [again, [*again, {"channel": "a", "value": "x"}]] if again else []
-
-
-def _filters(state: Saver, thread: str, ns: str) -> list[Args]:
-    """Those that match something, and those of which only a part does."""
-    held = [pair for one in state.at(thread, ns).checkpoints.values() for pair in one.metadata.items()][-12:]
-    return [dict(pairs) for pairs in (*zip(held), *zip(held, held[1:] + held[:1], strict=True))]
-
-
-def _last_used(state: Saver, count: int) -> list[Args]:
-    """The namespaces to read back: the last few that were written to, or all after what could harm any."""
-    places = list(state.namespaces)[::-1][: None if state.cause or state.was_reopened else count]
-    via = ("sync", "sync", "async")[len(state.homes) % 3]
-    return [{"thread": thread, "ns": ns, "via": via} for thread, ns in places]
-
-
-def _older(state: Saver) -> list[Args]:
-    """In the last namespace: the checkpoint before the latest, and the one that last got writes."""
-    found = []
-    for args in _last_used(state, 1)[:1]:
-        namespace = state.at(args["thread"], args["ns"])
-        numbers = [*sorted(namespace.checkpoints)[-2:-1], *list(namespace.writes)[-1:]]
-        found += [args | {"id": number} for number in numbers if number != namespace.latest]
-    return found
-
-
-FLAVOUR = draw.choice("sync", "async")
-"""Reads take it as `via`. No write has that argument, so only their `audit` makes read-backs, which keeps them few."""
-THREAD = draw.ids("t", "u", "v", allowed=_is_name)
-USED_THREAD = draw.known(lambda state: [thread for thread, _ in state.namespaces], THREAD)
-NS = draw.known(_namespaces, draw.ids("a", "b", allowed=lambda name: _is_node(name) or name in _ORDINARY_NAMESPACES))
-NEW = draw.serial()
-STORED = draw.known(_stored, NEW)
-REUSED = draw.known(_awaited_or_deleted, NEW)
-RUN = draw.choice(1, 2, 3)
-STATE_KEY = draw.ids("a", "b", "c", allowed=_is_state_key)
-CHANNEL = draw.one_of(STATE_KEY, STATE_KEY, STATE_KEY, draw.choice("branch:to:a", "__start__"))
-JSON = draw.values()
-OBJECT = draw.choice(*({"python": kind} for kind in ("bytes", "message", "datetime", "set")))
-VALUE = draw.one_of(JSON, JSON, JSON, draw.choice(None, 0, False, "", []), OBJECT)
-SCALAR = draw.one_of(draw.texts(), draw.choice(0, 1, 10, -1, 0.5, True, False))
-NESTED = draw.choice(["x"], {"b": 1, "a": [2]}, ["\u00e9"], None)
-METADATA_KEY = draw.choice("my_a", "my_b", "my-c")
-METADATA = draw.maps(METADATA_KEY, draw.by_level(SCALAR, draw.one_of(SCALAR, NESTED, draw.values())), most=2)
-WRITES = draw.lists(draw.records(channel=CHANNEL, value=VALUE), least=1)
-ANY_CHANNEL = draw.one_of(draw.choice(*SPECIAL_SLOTS), draw.choice(*SPECIAL_SLOTS), CHANNEL)
-MIXED_WRITES = draw.lists(draw.records(channel=ANY_CHANNEL, value=VALUE), least=1, most=3)
-FILTER_KEY = draw.one_of(METADATA_KEY, draw.choice("step", "source", "run_id"))
-FILTER = draw.known(_filters, draw.maps(FILTER_KEY, draw.one_of(SCALAR, draw.values("input", "loop")), most=2))
-
-
 def _may_be_refused(state: Saver, thread: str, ns: str | None = None) -> bool:
     """A saver may turn down an unusual name, unless it has taken it before."""
-    if ns is not None and ns not in _ORDINARY_NAMESPACES and not _ORDINARY_NAME.fullmatch(ns):
+    if ns is not None and ns not in ORDINARY_NAMESPACES and not _ORDINARY_NAME.fullmatch(ns):
         return not state.at(thread, ns).checkpoints
     return not _ORDINARY_NAME.fullmatch(thread) and not any(one.checkpoints for one in state.of(thread).values())
 
@@ -175,10 +97,10 @@ def _read(state: Saver, thread: str, ns: str, rule: str, wanted: Any) -> Any:
 
 @SUITE.write(
     "put",
-    thread=THREAD,
+    thread=draw.one_of(USED_THREAD, USED_THREAD, THREAD),
     ns=NS,
-    id=draw.one_of(NEW, REUSED, REUSED, draw.by_level(NEW, draw.known(_skipped, NEW))),
-    parent=draw.known(_parents, draw.maybe(NEW)),
+    id=NEXT,
+    parent=PARENT,
     values=draw.maps(CHANNEL, VALUE),
     emptied=draw.one_of(draw.choice([]), draw.lists(CHANNEL, most=1)),
     metadata=METADATA,
@@ -219,11 +141,12 @@ def put(
         id in namespace.writes,
     )
     is_late = id < (namespace.latest or 0)
+    is_fresh_start = not namespace.checkpoints and (id not in state.homes or id in namespace.writes)
     changed = Namespace(
         {**namespace.checkpoints, id: checkpoint},
         namespace.writes,
         namespace.is_forked or parent != namespace.latest,
-        "id-order" if is_late else namespace.cause,
+        "id-order" if is_late else None if is_fresh_start else namespace.cause,
     )
     reply = expect.under("id-order" if is_late else "put", [thread, ns, id])
     return list(_outcomes(state, state.storing(thread, ns, id, changed), reply, (thread, ns)))
@@ -233,9 +156,9 @@ def put(
     "pending-writes",
     thread=USED_THREAD,
     ns=NS,
-    id=draw.one_of(*[draw.known(_stored_or_awaited, NEW)] * 5, NEW),
+    id=WRITTEN_TO,
     task=draw.choice(1, 2, 3, 0),
-    writes=draw.one_of(WRITES, draw.known(_resent, WRITES), MIXED_WRITES),
+    writes=ANY_WRITES,
     flavour=FLAVOUR,
 )
 def put_writes(state: Saver, thread: str, ns: str, id: int, task: int, writes: list[Args]) -> Any:
@@ -256,25 +179,32 @@ def put_writes(state: Saver, thread: str, ns: str, id: int, task: int, writes: l
     return list(_outcomes(state, after, expect.under(rule, None), (thread, ns)))
 
 
-@SUITE.read("get", audit=_older, thread=USED_THREAD, ns=NS, id=STORED, via=FLAVOUR)
+@SUITE.read("get", audit=read_backs.older, thread=USED_THREAD, ns=NS, id=STORED, via=FLAVOUR)
 def get_tuple(state: Saver, thread: str, ns: str, id: int) -> Any:
     namespace = state.at(thread, ns)
     return _read(state, thread, ns, "get", shown(thread, ns, namespace, id) if id in namespace.checkpoints else None)
 
 
-@SUITE.read("latest", audit=lambda state: _last_used(state, 2), thread=THREAD, ns=NS, via=FLAVOUR)
+@SUITE.read("latest", audit=lambda state: read_backs.last_used(state, 2), thread=THREAD, ns=NS, via=FLAVOUR)
 def get_latest(state: Saver, thread: str, ns: str) -> Any:
     namespace = state.at(thread, ns)
     return _read(state, thread, ns, "latest", namespace.latest and shown(thread, ns, namespace, namespace.latest))
 
 
-@SUITE.read("list", audit=lambda state: _last_used(state, 1)[:2], thread=THREAD, ns=NS, via=FLAVOUR)
+@SUITE.read("list", audit=lambda state: read_backs.last_used(state, 1)[:2], thread=THREAD, ns=NS, via=FLAVOUR)
 def history(state: Saver, thread: str, ns: str) -> Any:
     numbers = sorted(state.at(thread, ns).checkpoints, reverse=True)
     return _read(state, thread, ns, "list", [[thread, ns, number] for number in numbers])
 
 
-@SUITE.read("list-contents", thread=USED_THREAD, ns=NS, id=STORED, via=FLAVOUR)
+@SUITE.read(
+    "list-contents",
+    audit=lambda state: read_backs.with_writes(state, 1),
+    thread=USED_THREAD,
+    ns=NS,
+    id=STORED,
+    via=FLAVOUR,
+)
 def listed(state: Saver, thread: str, ns: str, id: int) -> Any:
     """One checkpoint as a listing gives it."""
     namespace = state.at(thread, ns)
@@ -290,6 +220,7 @@ def _matches(held: Any, wanted: Any) -> bool | None:
 
 @SUITE.read(
     "list-filter",
+    audit=read_backs.queries,
     thread=USED_THREAD,
     ns=NS,
     filter=draw.one_of(draw.choice({}), FILTER, FILTER),
@@ -320,7 +251,15 @@ def search(state: Saver, thread: str, ns: str, filter: Args, before: int | None,
     return expect.under(rule, [number for number in numbers if before is None or number < before][:limit])
 
 
-@SUITE.read("write-order", optional=True, thread=USED_THREAD, ns=NS, id=STORED, via=FLAVOUR)
+@SUITE.read(
+    "write-order",
+    audit=lambda state: read_backs.with_writes(state, 2),
+    optional=True,
+    thread=USED_THREAD,
+    ns=NS,
+    id=STORED,
+    via=FLAVOUR,
+)
 def write_order(state: Saver, thread: str, ns: str, id: int) -> Any:
     namespace = state.at(thread, ns)
     writes = writes_in_order(namespace.writes.get(id, {}))

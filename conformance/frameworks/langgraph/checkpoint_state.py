@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from statecert import expect
 
+Args = dict[str, Any]
 K = TypeVar("K")
 V = TypeVar("V")
 

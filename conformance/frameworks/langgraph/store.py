@@ -47,7 +47,7 @@ def overlaps(first: tuple[str, Args], second: tuple[str, Args]) -> bool:
     return {one, other} <= {*_SINGLE_ITEM_CALLS, "search"}
 
 
-SUITE = Suite("langgraph-store", initial=Store(), rules=CORE, strict_rules=STRICT, overlaps=overlaps, cost=6)
+SUITE = Suite("langgraph-store", initial=Store(), rules=CORE, strict_rules=STRICT, overlaps=overlaps, cost=8)
 
 
 def _is_name(name: str) -> bool:
@@ -85,15 +85,16 @@ NAMESPACE = draw.known(lambda state: state.namespaces, NEW_NAMESPACE)
 USED_KEY = draw.known(lambda state, namespace: [key for at, key in state.items if list(at) == namespace], KEY)
 PREFIX = draw.known(_prefixes, draw.lists(LABEL, most=2))
 PATTERN = draw.lists(draw.one_of(LABEL, draw.choice("*")), most=3)
-NUMBER = draw.one_of(draw.choice(1, 2, 9, 10, 0, -1, -2, 2.5, 0.1), draw.choice(2, 10, 100), draw.integers())
+NUMBER = draw.one_of(draw.choice(2, 1, 9, 10, 0, -1, -2, 2.5, 0.1), draw.choice(2, 10, 100), draw.integers())
 _FIELDS = {
     "n": NUMBER,
     "text": draw.texts(),
     "is_on": draw.choice(True, False),
     "tags": draw.choice([], ["x"], ["x", "y"], ["y", "x"]),
 }
+FREE_FIELD = draw.texts("a", "b", allowed=lambda name: name not in _FIELDS)
 RECORD = draw.records(**_FIELDS)
-VALUE = draw.one_of(RECORD, RECORD, RECORD, draw.records(n=NUMBER), draw.maps(draw.texts("a", "b"), draw.values()))
+VALUE = draw.one_of(RECORD, RECORD, RECORD, draw.records(n=NUMBER), draw.maps(FREE_FIELD, draw.values()))
 COMPARISONS = draw.maps(draw.choice(*_RANGES, *_EQUALITIES), NUMBER, most=2)
 ANY_FILTER = draw.one_of(
     draw.records(n=COMPARISONS),
@@ -138,27 +139,43 @@ def delete(state: Store, namespace: Labels, key: str) -> Any:
     return state.writing(namespace, key, None, "delete"), _or_refused(state, None, namespace, key)
 
 
-def _last_items(state: Store) -> list[Args]:
-    return [{"namespace": at, "key": key, "via": _via(state)} for at, key in list(state.items)[-2:]]
+def _last_item(state: Store) -> list[Args]:
+    return [{"namespace": at, "key": key, "via": _via(state)} for at, key in list(state.items)[-1:]]
 
 
-def _last_prefixes(state: Store) -> list[Args]:
-    """The whole, which shows any damage, and the first labels of the last few namespaces."""
-    prefixes = [(), *(namespace[:1] for namespace in state.namespaces[:3])]
-    return [{"prefix": one, "filter": {}, "limit": 1000, "offset": 0, "via": _via(state)} for one in prefixes]
+def _recent_namespaces(state: Store) -> list[tuple[str, ...]]:
+    """The last few, if the last has just been made. Lookalikes among them then show."""
+    recent = state.namespaces[:3]
+    is_new = recent and not state.cause and sum(at == recent[0] for at, _ in state.items) == 1
+    return recent if is_new else []
 
 
-def _last_patterns(state: Store) -> list[Args]:
-    patterns = [pair for at in state.namespaces[:2] for pair in ((at[:1], ()), ((), at[-1:]))]
-    chosen = patterns[len(state.items) % 2 :: 2]
-    return [{"prefix": start, "suffix": end, "max_depth": None, "via": _via(state)} for start, end in chosen]
+def _searches(state: Store) -> list[Args]:
+    """The whole, which shows any damage, the recent namespaces, and the last value's fields as filters."""
+    wanted: list[tuple[Labels, Args]] = [((), {}), *((at[:1], {}) for at in _recent_namespaces(state))]
+    if state.items and not state.cause:
+        (namespace, _), value = list(state.items.items())[-1]
+        turn = len(repr(value)) + len(state.items)
+        if "n" in value and len(state.items) > 1:
+            condition = {[*_RANGES, *_EQUALITIES][turn % 6]: value["n"]}
+            is_comparable = all("n" in other for other in state.items.values())
+            wanted.append((() if is_comparable else namespace, {"n": condition}))
+        if "text" in value and not value["text"].isalpha():
+            wanted += [(namespace, {"text": one}) for one in (value["text"], {"$eq": value["text"]})]
+    return [{"prefix": at, "filter": some, "limit": 1000, "offset": 0, "via": _via(state)} for at, some in wanted]
+
+
+def _listings(state: Store) -> list[Args]:
+    recent = _recent_namespaces(state)[:2]
+    patterns = [((), at[-1:]) if (turn + len(state.items)) % 2 else (at[:1], ()) for turn, at in enumerate(recent)]
+    return [{"prefix": start, "suffix": end, "max_depth": None, "via": _via(state)} for start, end in patterns]
 
 
 def _via(state: Store) -> str:
     return "async" if len(state.items) % 3 == 2 else "sync"
 
 
-@SUITE.read("last-put", audit=_last_items, namespace=NAMESPACE, key=USED_KEY, via=FLAVOUR)
+@SUITE.read("last-put", audit=_last_item, namespace=NAMESPACE, key=USED_KEY, via=FLAVOUR)
 def get(state: Store, namespace: Labels, key: str) -> Any:
     item = _item(state, namespace, key)
     rule = state.cause or ("isolation" if state.items and not item else "last-put")
@@ -180,7 +197,7 @@ def _holds(value: Args, field: str, condition: Any) -> bool | None:
 
 @SUITE.read(
     "search-prefix",
-    audit=_last_prefixes,
+    audit=_searches,
     prefix=PREFIX,
     filter=draw.one_of(draw.choice({}), draw.known(_filters, ANY_FILTER), draw.known(_filters, ANY_FILTER), ANY_FILTER),
     limit=draw.one_of(draw.choice(1000), draw.choice(1000), draw.choice(1, 2, 3, 0)),
@@ -220,7 +237,7 @@ def _fits(labels: Labels, pattern: Labels) -> bool:
 
 @SUITE.read(
     "list-prefix",
-    audit=_last_patterns,
+    audit=_listings,
     prefix=draw.one_of(PREFIX, draw.choice([]), draw.known(lambda state: _with_a_wildcard(_prefixes(state)), PATTERN)),
     suffix=draw.one_of(
         draw.choice([]),
@@ -276,7 +293,7 @@ def batch(state: Store, operations: list[Args]) -> Any:
 @SUITE.write("created-at", flavour=FLAVOUR)
 def put_twice(state: Store) -> Any:
     """It can take a second, on a store whose clock is coarse. So it is sent once, and only to a store of one item."""
-    if state.is_timed or list(state.items) != [(("a",), "k")]:
+    if state.is_timed or [key for _, key in state.items] != ["k"]:
         return expect.never_sent
     return state._replace(is_timed=True), {"created_at": "same", "updated_at": "later"}
 

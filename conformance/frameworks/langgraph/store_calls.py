@@ -131,7 +131,7 @@ def put_twice(subject: Subject, flavour: str) -> Any:
             return None
         before = {"created_at": first.created_at, "updated_at": first.updated_at}
         # Some clocks count whole seconds.
-        time.sleep(0.02 if first.updated_at.microsecond else 1.02)
+        time.sleep(0.02 if first.updated_at.microsecond else 1.02 - time.time() % 1)
         call(subject, flavour, "put", namespace, "k", {"n": 2})
         second = call(subject, flavour, "get", namespace, "k")
     moves = {name: (getattr(second, name) - then).total_seconds() for name, then in before.items()}

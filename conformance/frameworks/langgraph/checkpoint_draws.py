@@ -1,0 +1,89 @@
+"""The arguments that the suite langgraph-checkpoint sends: those that the runtime, or a user of it, could."""
+
+from statecert import draw
+from statecert.frameworks.langgraph.checkpoint_state import SPECIAL_SLOTS, Args, Saver
+
+ORDINARY_NAMESPACES = ("", "a", "a:1", "a:10", "a:1|b:2", "a:1|1")
+
+
+def _is_name(name: str) -> bool:
+    return name.isprintable() and len(name) < 100
+
+
+def _is_node(name: str) -> bool:
+    return _is_name(name) and ":" not in name and "|" not in name
+
+
+def _is_state_key(name: str) -> bool:
+    return _is_name(name) and name.isidentifier() and not name.startswith("__")
+
+
+def _namespaces(state: Saver, thread: str) -> list[str]:
+    used = [ns for ns, one in state.of(thread).items() if one.checkpoints or one.writes]
+    return [*used * 6, "", "", "", *ORDINARY_NAMESPACES]
+
+
+def _stored(state: Saver, thread: str, ns: str) -> list[int]:
+    return list(state.at(thread, ns).checkpoints)
+
+
+def _stored_or_awaited(state: Saver, thread: str, ns: str) -> list[int]:
+    return [*_stored(state, thread, ns), *state.at(thread, ns).awaited]
+
+
+def _awaited_or_deleted(state: Saver, thread: str, ns: str) -> list[int]:
+    stored = state.at(thread, ns).checkpoints
+    return [number for number, home in state.homes.items() if home == (thread, ns) and number not in stored]
+
+
+def _skipped(state: Saver, thread: str, ns: str) -> list[int]:
+    """Ids that a slower run on the same thread could have made."""
+    return [number - 1 for number in _stored(state, thread, ns)[1:] if number - 1 not in state.homes]
+
+
+def _parents(state: Saver, thread: str, ns: str, id: int) -> list[int | None]:
+    """None stands for the latest, and is the likeliest."""
+    older = [number for number in _stored(state, thread, ns) if number < id]
+    return [*[None] * (len(older) + 1) * (id > (state.at(thread, ns).latest or 0)), *older]
+
+
+def _resent(state: Saver, thread: str, ns: str, id: int, task: int) -> list[list[Args]]:
+    """A task's writes again, as after a retry, and with one more, as the runtime sends those of its input."""
+    held = sorted(state.at(thread, ns).writes.get(id, {}).items())
+    again = [{"channel": write.channel, "value": write.values[0]} for (by, at), write in held if by == task and at >= 0]
+    return [again, [*again, {"channel": "a", "value": "x"}]] if again else []
+
+
+def _filters(state: Saver, thread: str, ns: str) -> list[Args]:
+    """Those that match something, and those of which only a part does."""
+    held = [pair for one in state.at(thread, ns).checkpoints.values() for pair in one.metadata.items()][-12:]
+    return [dict(pairs) for pairs in (*zip(held), *zip(held, held[1:] + held[:1], strict=True))]
+
+
+FLAVOUR = draw.choice("sync", "async")
+"""Reads take it as `via`. No write has that argument, so only their `audit` makes read-backs, which keeps them few."""
+THREAD = draw.ids("t", "u", "v", allowed=_is_name)
+USED_THREAD = draw.known(lambda state: [thread for thread, _ in state.namespaces], THREAD)
+NS = draw.known(_namespaces, draw.ids("a", "b", allowed=lambda name: _is_node(name) or name in ORDINARY_NAMESPACES))
+NEW = draw.serial()
+STORED = draw.known(_stored, NEW)
+REUSED = draw.known(_awaited_or_deleted, NEW)
+RUN = draw.choice(1, 2, 3)
+STATE_KEY = draw.ids("a", "b", "c", allowed=_is_state_key)
+CHANNEL = draw.one_of(STATE_KEY, STATE_KEY, STATE_KEY, draw.choice("branch:to:a", "__start__"))
+JSON = draw.values()
+OBJECT = draw.choice(*({"python": kind} for kind in ("bytes", "message", "datetime", "set")))
+VALUE = draw.one_of(JSON, JSON, JSON, draw.choice(None, 0, False, "", []), OBJECT)
+SCALAR = draw.one_of(draw.texts(), draw.choice(0, 1, 10, -1, 0.5, True, False))
+NESTED = draw.choice(["x"], {"b": 1, "a": [2]}, ["\u00e9"], None)
+METADATA_KEY = draw.choice("my_a", "my_b", "my-c")
+METADATA = draw.maps(METADATA_KEY, draw.by_level(SCALAR, draw.one_of(SCALAR, NESTED, draw.values())), most=2)
+WRITES = draw.lists(draw.records(channel=CHANNEL, value=VALUE), least=1)
+ANY_CHANNEL = draw.one_of(draw.choice(*SPECIAL_SLOTS), draw.choice(*SPECIAL_SLOTS), CHANNEL)
+MIXED_WRITES = draw.lists(draw.records(channel=ANY_CHANNEL, value=VALUE), least=1, most=3)
+FILTER_KEY = draw.one_of(METADATA_KEY, draw.choice("step", "source", "run_id"))
+FILTER = draw.known(_filters, draw.maps(FILTER_KEY, draw.one_of(SCALAR, draw.values("input", "loop")), most=2))
+NEXT = draw.one_of(NEW, REUSED, REUSED, draw.by_level(NEW, draw.known(_skipped, NEW)))
+PARENT = draw.known(_parents, draw.maybe(NEW))
+WRITTEN_TO = draw.one_of(*[draw.known(_stored_or_awaited, NEW)] * 5, NEW)
+ANY_WRITES = draw.one_of(WRITES, draw.known(_resent, WRITES), MIXED_WRITES)
