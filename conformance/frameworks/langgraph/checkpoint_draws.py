@@ -37,8 +37,11 @@ def _awaited_or_deleted(state: Saver, thread: str, ns: str) -> list[int]:
 
 
 def _skipped(state: Saver, thread: str, ns: str) -> list[int]:
-    """Ids that a slower run on the same thread could have made."""
-    return [number - 1 for number in _stored(state, thread, ns)[1:] if number - 1 not in state.homes]
+    """Ids that a slower run on the same thread could have made, or a second id that leaves room for one."""
+    stored = _stored(state, thread, ns)
+    if len(stored) == 1:
+        return [max(state.homes) + 2]
+    return [number - 1 for number in stored[1:] if number - 1 not in state.homes]
 
 
 def _parents(state: Saver, thread: str, ns: str, id: int) -> list[int | None]:
