@@ -19,6 +19,7 @@ from statecert.frameworks.langgraph.checkpoint_draws import (
     PARENT,
     RUN,
     STORED,
+    TASK,
     THREAD,
     USED_THREAD,
     VALUE,
@@ -122,7 +123,8 @@ def put(
     namespace = state.at(thread, ns)
     if id in namespace.checkpoints or not state.may_use(thread, ns, id) or not values.keys().isdisjoint(emptied):
         return expect.never_sent
-    parent = parent or namespace.latest
+    # A run whose id is below the latest began before that was put, so it found the thread empty.
+    parent = parent or (namespace.latest if id > (namespace.latest or 0) else None)
     if parent is not None and (parent not in namespace.checkpoints or parent > id):
         return expect.never_sent
     # Its children would name it as their parent again, if the saver had kept the link.
@@ -157,7 +159,7 @@ def put(
     thread=USED_THREAD,
     ns=NS,
     id=WRITTEN_TO,
-    task=draw.choice(1, 2, 3, 0),
+    task=TASK,
     writes=ANY_WRITES,
     flavour=FLAVOUR,
 )

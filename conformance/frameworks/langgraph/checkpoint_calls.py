@@ -144,6 +144,8 @@ def put(
     """One step of a run, as the runtime takes it: load a checkpoint, advance its versions in place, and save."""
     config = config_of(subject, thread, ns, parent)
     saved = call(subject, flavour, "get_tuple", config)
+    if saved and saved.checkpoint["id"] > uuid_of(subject, id):
+        saved = None  # This is the slower of two runs, which began while the thread was empty.
     before = saved.checkpoint if saved else {"channel_values": {}, "channel_versions": {}, "versions_seen": {}}
     versions = before["channel_versions"]
     before["versions_seen"].setdefault("node", {}).update(versions)

@@ -27,8 +27,8 @@ def _stored(state: Saver, thread: str, ns: str) -> list[int]:
     return list(state.at(thread, ns).checkpoints)
 
 
-def _stored_or_awaited(state: Saver, thread: str, ns: str) -> list[int]:
-    return [*_stored(state, thread, ns), *state.at(thread, ns).awaited]
+def _stored_or_written_to(state: Saver, thread: str, ns: str) -> list[int]:
+    return [*_stored(state, thread, ns), *state.at(thread, ns).writes]
 
 
 def _awaited_or_deleted(state: Saver, thread: str, ns: str) -> list[int]:
@@ -37,24 +37,28 @@ def _awaited_or_deleted(state: Saver, thread: str, ns: str) -> list[int]:
 
 
 def _skipped(state: Saver, thread: str, ns: str) -> list[int]:
-    """Ids that a slower run on the same thread could have made, or a second id that leaves room for one."""
-    stored = _stored(state, thread, ns)
-    if len(stored) == 1:
-        return [max(state.homes) + 2]
-    return [number - 1 for number in stored[1:] if number - 1 not in state.homes]
+    """Ids that a slower run on the same thread could have made, or a first id that leaves room for one."""
+    if not state.homes:
+        return [2]
+    return [number - 1 for number in _stored(state, thread, ns) if number > 1 and number - 1 not in state.homes]
 
 
 def _parents(state: Saver, thread: str, ns: str, id: int) -> list[int | None]:
     """None stands for the latest, and is the likeliest."""
     older = [number for number in _stored(state, thread, ns) if number < id]
-    return [*[None] * (len(older) + 1) * (id > (state.at(thread, ns).latest or 0)), *older]
+    return [*[None] * (len(older) + 1), *older]
+
+
+def _writers(state: Saver, thread: str, ns: str, id: int) -> list[int]:
+    return [task for task, _ in state.at(thread, ns).writes.get(id, {})]
 
 
 def _resent(state: Saver, thread: str, ns: str, id: int, task: int) -> list[list[Args]]:
-    """A task's writes again, as after a retry, and with one more, as the runtime sends those of its input."""
+    """A task's writes again, as after a retry; with one more, as the runtime sends its input; and changed."""
     held = sorted(state.at(thread, ns).writes.get(id, {}).items())
     again = [{"channel": write.channel, "value": write.values[0]} for (by, at), write in held if by == task and at >= 0]
-    return [again, [*again, {"channel": "a", "value": "x"}]] if again else []
+    other = {"channel": "a", "value": "x"}
+    return [again, [*again, other], [other, *again]] if again else []
 
 
 def _filters(state: Saver, thread: str, ns: str) -> list[Args]:
@@ -88,5 +92,6 @@ FILTER_KEY = draw.one_of(METADATA_KEY, draw.choice("step", "source", "run_id"))
 FILTER = draw.known(_filters, draw.maps(FILTER_KEY, draw.one_of(SCALAR, draw.values("input", "loop")), most=2))
 NEXT = draw.one_of(NEW, REUSED, REUSED, draw.by_level(NEW, draw.known(_skipped, NEW)))
 PARENT = draw.known(_parents, draw.maybe(NEW))
-WRITTEN_TO = draw.one_of(*[draw.known(_stored_or_awaited, NEW)] * 5, NEW)
+WRITTEN_TO = draw.one_of(*[draw.known(_stored_or_written_to, NEW)] * 5, NEW)
+TASK = draw.one_of(draw.choice(1, 2, 3, 0), draw.known(_writers, draw.choice(1, 2, 3, 0)))
 ANY_WRITES = draw.one_of(WRITES, draw.known(_resent, WRITES), MIXED_WRITES)
