@@ -3,6 +3,8 @@
 import os
 from contextlib import asynccontextmanager, contextmanager
 
+from tests.frameworks.table import Fault, Store
+
 
 @contextmanager
 def sqlite_saver(folder):
@@ -76,4 +78,50 @@ async def async_postgres_store():
         yield store
 
 
-STORES = []
+HERE = "tests.frameworks.stores.langgraph"
+MEMORY, SQLITE, POSTGRES = "langgraph-checkpoint", "langgraph-checkpoint-sqlite", "langgraph-checkpoint-postgres"
+RESETS_CREATED_AT = {"langgraph-store.created-at": "A put that replaces an item resets its `created_at`."}
+COMPARES_AS_TEXT = {"langgraph-store.search-range": "Range filters compare numbers as text, so 10 is less than 2."}
+
+STORES = [
+    Store(name="InMemorySaver", target="langgraph.checkpoint.memory:InMemorySaver", package=MEMORY),
+    Store(name="SqliteSaver", target=f"{HERE}:sqlite_saver", package=SQLITE),
+    Store(name="AsyncSqliteSaver", target=f"{HERE}:async_sqlite_saver", package=SQLITE),
+    Store(name="PostgresSaver", target=f"{HERE}:postgres_saver", package=POSTGRES, server="postgresql"),
+    Store(name="AsyncPostgresSaver", target=f"{HERE}:async_postgres_saver", package=POSTGRES, server="postgresql"),
+    Store(
+        name="InMemoryStore",
+        target="langgraph.store.memory:InMemoryStore",
+        package=MEMORY,
+        findings=RESETS_CREATED_AT,
+    ),
+    Store(
+        name="SqliteStore",
+        target=f"{HERE}:sqlite_store",
+        package=SQLITE,
+        findings=RESETS_CREATED_AT,
+        faults=(
+            Fault(
+                summary='A search under `("a",)` returns items of `("ab",)`.',
+                broken_in="3.1.0",
+                fixed_in="3.1.1",
+                rule="langgraph-store.search-prefix",
+            ),
+        ),
+    ),
+    Store(name="AsyncSqliteStore", target=f"{HERE}:async_sqlite_store", package=SQLITE, findings=RESETS_CREATED_AT),
+    Store(
+        name="PostgresStore",
+        target=f"{HERE}:postgres_store",
+        package=POSTGRES,
+        server="postgresql",
+        findings=COMPARES_AS_TEXT,
+    ),
+    Store(
+        name="AsyncPostgresStore",
+        target=f"{HERE}:async_postgres_store",
+        package=POSTGRES,
+        server="postgresql",
+        findings=COMPARES_AS_TEXT,
+    ),
+]
