@@ -11,8 +11,10 @@ def file_artifacts(folder):
 
 
 def fsspec_artifacts(folder):
+    from google.adk.features import FeatureName, override_feature_enabled
     from google.adk.integrations.fsspec import FsspecArtifactService
 
+    override_feature_enabled(FeatureName.FSSPEC_ARTIFACT_SERVICE, True)
     return FsspecArtifactService(folder.as_uri())
 
 
@@ -23,8 +25,10 @@ def sqlite_sessions(folder):
 
 
 def buffered_sessions(folder):
+    from google.adk.features import FeatureName, override_feature_enabled
     from google.adk.sessions import BufferedSessionService
 
+    override_feature_enabled(FeatureName.BUFFERED_SESSION_SERVICE, True)
     return BufferedSessionService(sqlite_sessions(folder))
 
 
