@@ -6,7 +6,7 @@ from typing import Any
 
 from statecert import Suite, draw, expect, refused
 from statecert.frameworks.adk.common import APP, USER, are_plain, is_safe, nearest
-from statecert.frameworks.adk.session_events import DELTA, EVENT, WHOLE_EVENT, event_of, values_of
+from statecert.frameworks.adk.session_events import DELTA, EVENT, PLAIN_EVENT, WHOLE_EVENT, event_of, values_of
 from statecert.frameworks.adk.session_state import Handle, Json, Key, State, in_scope, scope_of, stored
 
 Outcomes = Iterator[tuple[State, Any]]
@@ -73,7 +73,7 @@ SUITE = Suite(
     },
     overlaps=lambda first, second: _may_overlap(*first, *second),
     reopened=lambda state: state._replace(handles={}),
-    cost=20,
+    cost=25,
 )
 
 _INVALID, _EXISTS = refused("invalid"), refused("exists")
@@ -118,17 +118,19 @@ def create_session(state: State, initial: Json, strict: bool, **ids: str) -> Out
 
 
 @SUITE.write("append", **_KNOWN, event=EVENT)
-def append_event(state: State, event: Json, **ids: str) -> tuple[State, Any]:
+def append_event(state: State, event: Json, **ids: str) -> Any:
     """An invocation of one event: it loads the session and appends, and starts again if it is told that it is stale."""
     key = Key(**ids)
     if key not in state.sessions:
-        return state, _or_refused(key, False)
+        return expect.never_sent
     return state.with_events(key, [event]).written(key, None if stored([event]) else "partial-events"), True
 
 
 @SUITE.write("delete", **_KNOWN)
-def delete_session(state: State, **ids: str) -> tuple[State, Any]:
+def delete_session(state: State, **ids: str) -> Any:
     key = Key(**ids)
+    if key not in state.sessions and state.cause == "delete":
+        return expect.never_sent
     # Nothing says what deleting an absent session does.
     reply = None if key in state.sessions else expect.one_of(None, _INVALID)
     return state.without(key).written(key, "delete"), reply
@@ -141,18 +143,19 @@ def hold_session(state: State, handle: int, recent: int | None, **ids: str) -> O
     if session := state.sessions.get(key):
         is_filtered = recent is not None and recent < len(session.events)
         held = state.holding(handle, Handle(key, len(session.events), is_filtered))
-        yield held, expect.under(_blamed(state, key, "state"), _state_of(state, key))
+        if held.handles != state.handles:
+            yield held, expect.under(_blamed(state, key, "state"), _state_of(state, key))
         return
     created = state.with_session(key, {}).with_newest(key).holding(handle, Handle(key, 0, False)).written(key)
     yield created, _state_of(created, key)
 
 
-@SUITE.write("append", local=True, handle=_HELD, event=EVENT)
+@SUITE.write("append", local=True, handle=_HELD, event=PLAIN_EVENT)
 def append_to_held(state: State, handle: int, event: Json) -> Outcomes:
     return _appended(state, handle, [event], "append")
 
 
-@SUITE.write("batch", local=True, optional=True, handle=_HELD, events=draw.lists(EVENT, least=1))
+@SUITE.write("batch", local=True, optional=True, handle=_HELD, events=draw.lists(PLAIN_EVENT, least=1))
 def append_batch_to_held(state: State, handle: int, events: list[Json]) -> Outcomes:
     return _appended(state, handle, events, "batch")
 
@@ -177,15 +180,19 @@ def append_as_rivals(state: State, first: Json, second: Json, late: Json, **ids:
 
 
 @SUITE.write("generated-id", local=True, app=_PLAIN["app"], user=_PLAIN["user"])
-def create_without_ids(state: State, app: str, user: str) -> tuple[State, Any]:
+def create_without_ids(state: State, app: str, user: str) -> Any:
     """Two sessions, which are deleted again."""
-    return state, {"distinct": 2, "found": 2}
+    if state.cause == "generated-id":
+        return expect.never_sent
+    return state.written(Key(app, user, "s1"), "generated-id"), {"distinct": 2, "found": 2}
 
 
 @SUITE.write("unique-id", local=True, **_PLAIN)
-def create_with_padded_id(state: State, **ids: str) -> tuple[State, Any]:
+def create_with_padded_id(state: State, **ids: str) -> Any:
     """A store may trim the id, keep it or refuse it. A session that this creates is deleted again."""
     key = Key(**ids)
+    if state.cause == "unique-id":
+        return expect.never_sent
     if key in state.sessions:
         apart = {"is_trimmed": False, "is_found": expect.under("padded-id", True)}
         return state.written(key, "unique-id"), expect.one_of(_EXISTS, _INVALID, apart)

@@ -47,17 +47,22 @@ _MESSAGE = draw.records(
 _PLAIN_VALUES = ("x", "y", 1, {"a": 1}, {"b": 2}, ["x"], ["y"])
 _VALUE = draw.values(*_PLAIN_VALUES, allowed=lambda value: value is not None)
 _OWN_KEY = draw.texts("k", "l", allowed=lambda name: 0 < len(name) < 100)
-_KEY = draw.one_of(
-    _OWN_KEY,
-    _OWN_KEY,
+_PREFIXED_KEYS = (
     draw.choice("app:k", "app:l"),
     draw.choice("user:k", "user:l"),
     draw.choice("temp:k", "temp:k", "temp:k", "k.a", "user_k", "k:app:k", "user:user:k", "app:user:k", "app:a.b"),
 )
-DELTA = draw.maps(_KEY, draw.one_of(*[_VALUE] * 7, draw.by_level(_VALUE, draw.choice(None))))
-_WHOLE = (_MESSAGE, _MESSAGE, draw.choice(*_READ_BY_THE_RUNTIME, *_INFORMATIVE))
-WHOLE_EVENT = draw.records(number=draw.serial(), fields=draw.one_of(*_WHOLE), delta=DELTA)
-EVENT = draw.records(number=draw.serial(), fields=draw.one_of(*_WHOLE * 4, draw.choice(_PARTIAL)), delta=DELTA)
+_ANY_VALUE = draw.one_of(*[_VALUE] * 7, draw.by_level(_VALUE, draw.choice(None)))
+_NUMBER = draw.serial()
+_IN_EVERY_SCOPE = draw.records(**dict.fromkeys(("k", "app:k", "user:k"), _NUMBER))
+DELTA = draw.one_of(_IN_EVERY_SCOPE, *[draw.maps(draw.one_of(_OWN_KEY, _OWN_KEY, *_PREFIXED_KEYS), _ANY_VALUE)] * 4)
+_ANY_FIELDS = draw.one_of(_MESSAGE, draw.choice(*_READ_BY_THE_RUNTIME, *_INFORMATIVE, _PARTIAL))
+EVENT = draw.records(number=_NUMBER, fields=_ANY_FIELDS, delta=DELTA)
+
+# For the calls that are not about values, since each awkward value is taken through each call that can have it.
+_PLAIN_DELTA = draw.maps(draw.one_of(*[draw.choice("k", "l")] * 2, *_PREFIXED_KEYS), draw.choice(*_PLAIN_VALUES))
+WHOLE_EVENT = draw.records(number=_NUMBER, fields=draw.choice(_READ_BY_THE_RUNTIME[0]), delta=_PLAIN_DELTA)
+PLAIN_EVENT = draw.records(number=_NUMBER, fields=draw.choice(*_READ_BY_THE_RUNTIME, _PARTIAL), delta=_PLAIN_DELTA)
 
 
 def values_of(values: Json) -> Any:
@@ -83,4 +88,4 @@ def event_of(event: Json) -> Json:
 
 
 def _is_plain(value: Any) -> bool:
-    return value in _PLAIN_VALUES and value is not True
+    return 0 < value < 2**31 if type(value) is int else value in _PLAIN_VALUES and value is not True
