@@ -12,7 +12,7 @@ Outcome = tuple[State, Any]
 
 _MOST_SESSIONS = 5
 """Each is an object of its own, which may hold a pool of connections."""
-_MADE_BY_RUNS = {"start_session", "add_items", "pop_item", "clear_session", "get_items", "get_latest"}
+_MADE_BY_RUNS = {"start_session", "add_items", "add_dialogue", "pop_item", "clear_session", "get_items", "get_latest"}
 _INVALID = refused("invalid")
 
 
@@ -97,11 +97,16 @@ def _likely_turns(state: State, session: str) -> list[int]:
     return numbers + numbers[-1:] * len(numbers)
 
 
+def _likely_limits(state: State, session: str) -> list[int]:
+    length = len(state.sessions.get(session, Conversation()).items)
+    return [0, 1, 2, max(length - 1, 0), length, length + 1]
+
+
 _KEY_ENDINGS = (":messages", ":counter", ":items", ":meta", "_messages", ".json")
 _SESSION_ID = draw.ids(lookalikes=[("k", f"k{ending}") for ending in _KEY_ENDINGS])
 _SESSION = draw.known(lambda state: state.sessions, _SESSION_ID)
 _ITEMS = draw.lists(ITEM)
-_LIMIT = draw.integers(0, 2**31 - 1)
+_LIMIT = draw.known(_likely_limits, draw.integers(0, 2**31 - 1))
 
 _BRANCH_NAME = draw.ids("b1", "b2", "b3", lookalikes=[("main ", "Main", " main")])
 _BRANCH = draw.known(_likely_branches, _BRANCH_NAME)
@@ -110,7 +115,7 @@ _RETIRED_BRANCH = draw.known(_retired_branches, _BRANCH_NAME)
 _GENERATED_ID = SUITE.handle("branch", per="session")
 _TURN = draw.known(_likely_turns, draw.choice(*range(20)))
 # Also what a search of the stored JSON, or one by pattern, would get wrong.
-_TERM = draw.choice("x", "y", "z", "role", "%", "_", "\u00e9", '"', "\\", "\n")
+_TERM = draw.choice("x", "y", "age 2", "role", "%", "_", "\u00e9", '"', "\\", "\n")
 
 
 def _each_session(state: State) -> list[dict[str, str]]:
@@ -175,6 +180,15 @@ def add_items(state: State, session: str, items: list[Item]) -> Any:
     return _added(state, "history", session, items) if _is_on_main(state, session) else expect.never_sent
 
 
+@SUITE.write("history", session=_SESSION, count=draw.choice(4, 6, 12, 30, 110))
+def add_dialogue(state: State, session: str, count: int) -> Any:
+    """Gives the other calls a history with several turns, or one longer than a page or a batch, in a single step."""
+    if not _is_on_main(state, session) or len(state.sessions[session].items) > 30:
+        return expect.never_sent
+    items = [{"role": ("user", "assistant")[n % 2], "content": f"message {n}"} for n in range(count)]
+    return _added(state, "history", session, items)
+
+
 @SUITE.read("history", audit=_each_session, read_back=3, session=_SESSION)
 def get_items(state: State, session: str) -> Any:
     if not _is_on_main(state, session):
@@ -182,7 +196,12 @@ def get_items(state: State, session: str) -> Any:
     return expect.under(state.rule_of_reading(session), state.sessions[session].items)
 
 
-@SUITE.read("limit", session=_SESSION, limit=_LIMIT)
+def _all_but_the_oldest(state: State) -> list[dict[str, Any]]:
+    length = len(state.sessions[state.last_session].items)
+    return [{"session": state.last_session, "limit": length - 1}] if length > 2 else []
+
+
+@SUITE.read("limit", audit=_all_but_the_oldest, session=_SESSION, limit=_LIMIT)
 def get_latest(state: State, session: str, limit: int) -> Any:
     if not _is_on_main(state, session):
         return expect.never_sent

@@ -75,6 +75,11 @@ async def add_items(sessions: Sessions, session: str, items: list[Any]) -> None:
     await (await sessions.get(session)).add_items(copy.deepcopy(items))
 
 
+async def add_dialogue(sessions: Sessions, session: str, count: int) -> None:
+    items = [{"role": ("user", "assistant")[n % 2], "content": f"message {n}"} for n in range(count)]
+    await add_items(sessions, session, items)
+
+
 async def pop_item(sessions: Sessions, session: str) -> Any:
     return await (await sessions.get(session)).pop_item()
 
