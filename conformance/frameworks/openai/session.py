@@ -369,7 +369,7 @@ def list_branches(state: State, session: str) -> Any:
     }
     listed = expect.any_order(rows.values())
     if not conversation.branches[MAIN]:
-        listed = expect.one_of(listed, expect.any_order(row for name, row in rows.items() if name != MAIN))
+        listed = expect.one_of(expect.any_order(row for name, row in rows.items() if name != MAIN), listed)
     has_empty = any(name != MAIN and not items for name, items in conversation.branches.items())
     rule = state.rule_of_reading(session)
     return expect.under("empty-branch" if has_empty else "branch-list" if rule in ("history", "pop") else rule, listed)

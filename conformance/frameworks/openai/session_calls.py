@@ -35,13 +35,20 @@ class Sessions:
         return self.made[name]
 
 
+async def warm_up(found: Any) -> None:
+    """Fill a pool as a busy server has. A call that must first open a connection comes too late to race."""
+    await asyncio.gather(found.get_items(), found.get_items(), return_exceptions=True)
+
+
 async def connect(make: Callable[..., Awaitable[Any]], prefix: str, folder: Path, has_session_ids: bool) -> Sessions:
     set_tracing_disabled(True)  # Or a store that opens a trace would upload it.
     sessions = Sessions(make, prefix, has_session_ids, folder / "session-ids.log")
     is_new = not sessions.journal.exists()
+    first = await sessions.get("a")
     # The first call may create tables, which no two calls should race to do.
-    if await (await sessions.get("a")).get_items() and is_new and not has_session_ids:
+    if await first.get_items() and is_new and not has_session_ids:
         raise RuntimeError("The session has items, which a run would delete. Give the factory a session_id parameter.")
+    await warm_up(first)
     return sessions
 
 
@@ -69,6 +76,7 @@ async def start_session(sessions: Sessions, session: str, items: list[Any]) -> N
     if not sessions.has_session_ids:
         raise NotImplementedError("the factory takes no session_id")
     await add_items(sessions, session, items)
+    await warm_up(await sessions.get(session))
 
 
 async def add_items(sessions: Sessions, session: str, items: list[Any]) -> None:
