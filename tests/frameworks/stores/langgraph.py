@@ -106,6 +106,7 @@ STORES = [
                 broken_in="3.1.0",
                 fixed_in="3.1.1",
                 rule="langgraph-store.search-prefix",
+                beside=("orjson",),
             ),
         ),
     ),
