@@ -172,7 +172,7 @@ def put_writes(state: Saver, thread: str, ns: str, id: int, task: int, writes: l
     for slot, write in zip(slots, writes, strict=True):
         old, new = held.get((task, slot)), Write(write["channel"], (write["value"],))
         if old is None or max(slots) < 0:
-            held[task, slot] = new
+            held[task, slot], rule = new, "special-writes" if old else rule
         elif slot < 0:
             held[task, slot] = Write(new.channel, (*old.values, *new.values))
         elif repr(old[:2]) != repr(new[:2]):
@@ -341,6 +341,7 @@ def list_everything(state: Saver, limit: int | None) -> Any:
 
 @SUITE.read(
     "delta-history",
+    audit=read_backs.ancestry,
     optional=True,
     thread=USED_THREAD,
     ns=NS,

@@ -61,6 +61,12 @@ def _resent(state: Saver, thread: str, ns: str, id: int, task: int) -> list[list
     return [again, [*again, other], [other, *again]] if again else []
 
 
+def _specials(state: Saver, thread: str, ns: str, id: int, task: int) -> list[list[Args]]:
+    """A write to every special slot, with a value that none of them has."""
+    held = [write.values[0] for (by, _), write in state.at(thread, ns).writes.get(id, {}).items() if by == task]
+    return [[{"channel": channel, "value": "y" if "x" in held else "x"} for channel in SPECIAL_SLOTS]]
+
+
 def _filters(state: Saver, thread: str, ns: str) -> list[Args]:
     """Those that match something, and those of which only a part does."""
     held = [pair for one in state.at(thread, ns).checkpoints.values() for pair in one.metadata.items()][-12:]
@@ -94,4 +100,4 @@ NEXT = draw.one_of(NEW, REUSED, REUSED, draw.by_level(NEW, draw.known(_skipped, 
 PARENT = draw.known(_parents, draw.maybe(NEW))
 WRITTEN_TO = draw.one_of(*[draw.known(_stored_or_written_to, NEW)] * 5, NEW)
 TASK = draw.one_of(draw.choice(1, 2, 3, 0), draw.known(_writers, draw.choice(1, 2, 3, 0)))
-ANY_WRITES = draw.one_of(WRITES, draw.known(_resent, WRITES), MIXED_WRITES)
+ANY_WRITES = draw.one_of(WRITES, draw.known(_resent, WRITES), MIXED_WRITES, draw.known(_specials, MIXED_WRITES))

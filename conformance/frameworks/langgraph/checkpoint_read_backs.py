@@ -1,6 +1,6 @@
 """The reads that follow each write to a checkpointer. They are few, and aimed at what it could have harmed."""
 
-from statecert.frameworks.langgraph.checkpoint_state import Args, Saver
+from statecert.frameworks.langgraph.checkpoint_state import SPECIAL_SLOTS, Args, Saver
 
 
 def last_used(state: Saver, count: int) -> list[Args]:
@@ -44,4 +44,16 @@ def queries(state: Saver) -> list[Args]:
             found.append(
                 whole | ({"filter": oldest} if len(state.homes) % 2 else {"before": numbers[-1]}) | {"limit": 1}
             )
+    return found
+
+
+def ancestry(state: Saver) -> list[Args]:
+    """In the last namespace, if its latest checkpoint has a parent: the history of the channels in use."""
+    found = []
+    for args in last_used(state, 1)[:1]:
+        namespace = state.at(args["thread"], args["ns"])
+        if namespace.latest and (latest := namespace.checkpoints[namespace.latest]).parent:
+            written = [write.channel for writes in namespace.writes.values() for write in writes.values()]
+            channels = [one for one in dict.fromkeys([*written, *latest.versions]) if one not in SPECIAL_SLOTS]
+            found.append(args | {"id": namespace.latest if len(channels) % 2 else None, "channels": channels[:3]})
     return found
