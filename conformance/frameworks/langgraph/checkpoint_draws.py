@@ -44,9 +44,9 @@ def _skipped(state: Saver, thread: str, ns: str) -> list[int]:
 
 
 def _parents(state: Saver, thread: str, ns: str, id: int) -> list[int | None]:
-    """None stands for the latest, and is the likeliest."""
+    """None stands for the latest. Once there are older ones, about half of the puts fork from one."""
     older = [number for number in _stored(state, thread, ns) if number < id]
-    return [*[None] * (len(older) + 1), *older]
+    return [*[None] * max(len(older) - 1, 1), *older[-1:], *older[:-1] * 2]
 
 
 def _writers(state: Saver, thread: str, ns: str, id: int) -> list[int]:

@@ -111,7 +111,9 @@ def shown(thread: str, ns: str, namespace: Namespace, number: int, rule: str | N
     return {
         "config": [thread, ns, number],
         "id": number,
-        "values": expect.under(cause or ("fork" if namespace.is_forked else "channel-values"), checkpoint.values),
+        "values": expect.under(
+            rule or ("fork" if namespace.is_forked else cause or "channel-values"), checkpoint.values
+        ),
         "versions": expect.under("channel-versions", versions),
         "parent": expect.under(cause or "parent", parent),
         "metadata": expect.under(cause or "metadata", {key: _exactly(one) for key, one in checkpoint.metadata.items()}),
