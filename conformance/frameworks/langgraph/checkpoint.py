@@ -93,7 +93,7 @@ def _read(state: Saver, thread: str, ns: str, rule: str, wanted: Any) -> Any:
     is_apart = not namespace.checkpoints and any(one.checkpoints for one in state.namespaces.values())
     if _may_be_refused(state, thread, ns):
         wanted = expect.one_of(wanted, refused("invalid"))
-    return expect.under(namespace.cause or state.cause or ("isolation" if is_apart else rule), wanted)
+    return expect.under(state.cause or namespace.cause or ("isolation" if is_apart else rule), wanted)
 
 
 @SUITE.write(

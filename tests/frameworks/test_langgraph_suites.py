@@ -1,0 +1,59 @@
+"""The LangGraph suites reach each of their rules, and judge the optional methods that no first-party saver has."""
+
+import pytest
+
+from statecert.drive.case import Bench, run_trace
+from statecert.drive.live_port import LivePort
+from statecert.frameworks.langgraph import checkpoint, checkpoint_rules, store, store_rules
+from statecert.strategies.awkward import SIZES
+from statecert.strategies.generator import Reach
+from statecert.suite.simulation import situations
+from statecert.suites import Catalogue
+from statecert.transports.targets import any_target
+from tests.frameworks.running import need_package
+
+pytestmark = pytest.mark.frameworks
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize(("suite", "rules"), [(checkpoint.SUITE, checkpoint_rules), (store.SUITE, store_rules)])
+def test_each_rule_has_a_scenario_so_that_no_seed_leaves_it_untested(suite, rules, strict):
+    wanted = {*rules.CORE, *(rules.STRICT if strict else ())} - {"linearizable", "durable"}
+    assert wanted - {rule for *_, rule in situations(suite.model, strict)} == set()
+
+
+def whole_saver(fault):
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    class WholeSaver(InMemorySaver):
+        def copy_thread(self, source, target):
+            for ns, checkpoints in list(self.storage[source].items()):
+                self.storage[target][ns] = dict(checkpoints)
+            for table in (self.blobs, self.writes)[: 1 if fault == "copy-thread" else 2]:
+                for (thread, *rest), held in list(table.items()):
+                    if thread == source:
+                        table[target, *rest] = dict(held) if table is self.writes else held
+
+        def delete_for_runs(self, runs):
+            for saved in list(self.list(None)):
+                if (saved.metadata["run_id"] in runs) != (fault == "delete-for-runs"):
+                    thread, ns, number = saved.config["configurable"].values()
+                    del self.storage[thread][ns][number]
+                    self.writes.pop((thread, ns, number), None)
+
+    return WholeSaver
+
+
+def rules_broken_in_scenarios(saver):
+    suite = checkpoint.SUITE
+    with LivePort(any_target(saver, Catalogue([suite.name]), in_process=True), timeout=60) as port:
+        bench = Bench(suite, port, False, frozenset(), absent={"prune"}, answered=set())
+        traces = suite.generator.scenarios(Reach(False, frozenset(), SIZES))
+        outcomes = [run_trace(bench, trace, audited=True) for trace in traces]
+    return {outcome.failure.violation.rule for outcome in outcomes if outcome.failure}
+
+
+@pytest.mark.parametrize("fault", [None, "copy-thread", "delete-for-runs"])
+def test_a_fault_in_an_optional_method_breaks_its_rule_and_no_other(fault):
+    need_package("langgraph-checkpoint")
+    assert rules_broken_in_scenarios(whole_saver(fault)) == {fault} - {None}
