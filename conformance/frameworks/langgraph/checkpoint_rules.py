@@ -5,6 +5,7 @@ CORE = {
     "get": "A read by id must give that checkpoint, or None if there is none (docstring of get_tuple).",
     "latest": "A read without an id must give the newest checkpoint of its namespace (LangGraph's conformance suite).",
     "isolation": "A thread or namespace must show nothing of another's (LangGraph's conformance suite).",
+    "nested-namespaces": "A namespace may have several parts, joined by | (nested subgraphs, in langgraph.pregel).",
     "channel-values": "A checkpoint must give back the value of each channel that has one, changed in that step or "
     "not, and of no other (LangGraph's conformance suite).",
     "channel-versions": "Each version from get_next_version must be greater than the last, and a checkpoint must give "
