@@ -179,7 +179,8 @@ def put_writes(state: Saver, thread: str, ns: str, id: int, task: int, writes: l
     for slot, write in zip(slots, writes, strict=True):
         old, new = held.get((task, slot)), Write(write["channel"], (write["value"],))
         if old is None or max(slots) < 0:
-            held[task, slot], rule = new, "special-writes" if old else rule
+            is_seen_to_replace = old is not None and old != new and id in namespace.checkpoints
+            held[task, slot], rule = new, "special-writes" if is_seen_to_replace else rule
         elif slot < 0:
             held[task, slot] = Write(new.channel, (*old.values, *new.values))
         elif repr(old[:2]) != repr(new[:2]):
