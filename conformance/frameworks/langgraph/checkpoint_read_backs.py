@@ -35,7 +35,8 @@ def queries(state: Saver) -> list[Args]:
     found = []
     for args in last_used(state, 1)[:1]:
         checkpoints = state.at(args["thread"], args["ns"]).checkpoints
-        numbers, whole = sorted(checkpoints), args | {"filter": {}, "before": None, "limit": None}
+        numbers = sorted(checkpoints)
+        whole: Args = args | {"filter": {}, "before": None, "limit": None}
         if numbers and not state.cause:
             metadata = checkpoints[numbers[-1]].metadata
             found += [whole | {"filter": {key: metadata[key]}} for key in metadata if key.startswith("my")][:1]

@@ -26,7 +26,8 @@ CORE = {
     "list-contents": "A listed checkpoint must be whole, with its parent and pending writes (LangGraph's conformance "
     "suite, and get_state_history).",
     "list-filter": "A filter must keep just the checkpoints whose metadata has all its values (docstring of list).",
-    "list-before": "A listing with `before` must keep just the older checkpoints (docstring of list).",
+    "list-before": "A listing with `before` must keep just the older checkpoints, even if that id is not of its "
+    "namespace (docstring of list, and the replay of a subgraph in langgraph.pregel).",
     "list-limit": "A limit must keep the newest of the checkpoints that match (docstring of list).",
     "delete-thread": "Deleting a thread must remove all its checkpoints and writes, and nothing else (docstring of "
     "delete_thread).",
