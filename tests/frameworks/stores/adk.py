@@ -3,6 +3,8 @@
 import contextlib
 import os
 
+from tests.frameworks.table import Fault, Store
+
 
 def file_artifacts(folder):
     from google.adk.artifacts.file_artifact_service import FileArtifactService
@@ -53,4 +55,45 @@ async def redis_sessions():
         yield RedisSessionService(redis_client=client)
 
 
-STORES = []
+def _store(name, factory, **more):
+    return Store(name=name, target=f"{__name__}:{factory.__name__}", package="google-adk", **more)
+
+
+STORES = [
+    Store(name="InMemoryArtifactService", target="google.adk.artifacts:InMemoryArtifactService", package="google-adk"),
+    _store(
+        "FileArtifactService",
+        file_artifacts,
+        faults=(
+            Fault(
+                summary="Two apps share their artifacts.",
+                broken_in="2.5.0",
+                fixed_in="2.6.0",
+                rule="adk-artifact.separate-apps",
+            ),
+            Fault(
+                summary="Deleting `a` deletes `a/b`.",
+                broken_in="2.6.3",
+                fixed_in="2.7.0",
+                rule="adk-artifact.delete-only",
+            ),
+        ),
+    ),
+    _store(
+        "FsspecArtifactService on local files",
+        fsspec_artifacts,
+        # As it documents, it refuses both on this file system.
+        options=("--skip", "text", "--skip", "metadata"),
+        findings={
+            "adk-artifact.separate-scopes": "Session `1` of the user `1` lists the artifacts of the user `1/1`.",
+            "adk-artifact.well-formed": "Saving `a/0` raises `FileExistsError` once `a` has a version 0.",
+        },
+        races={"adk-artifact.linearizable": "While a version is being saved, a load of the latest may give `None`."},
+    ),
+    Store(name="InMemorySessionService", target="google.adk.sessions:InMemorySessionService", package="google-adk"),
+    _store("SqliteSessionService", sqlite_sessions),
+    _store("BufferedSessionService around SqliteSessionService", buffered_sessions),
+    _store("DatabaseSessionService on SQLite", sqlalchemy_sessions),
+    _store("DatabaseSessionService on PostgreSQL", postgresql_sessions, server="postgresql"),
+    _store("RedisSessionService", redis_sessions, server="redis"),
+]
