@@ -111,10 +111,10 @@ def create_session(state: State, initial: Json, strict: bool, **ids: str) -> Out
         return
     given = {name: value for name, value in initial.items() if scope_of(name) != "temp"}
     created = {"ids": list(key), "events": 0, "state": values_of(given)}
-    rule = "create" if not state.sessions else "separate-sessions"
+    rule = "separate-sessions" if state.sessions and not are_plain(*key) else "create"
     yield state.with_session(key, initial).written(key), expect.under(rule, created)
     if not are_plain(*key):
-        yield state, _INVALID
+        yield state, expect.under(rule, _INVALID)
 
 
 @SUITE.write("append", **_KNOWN, event=EVENT)

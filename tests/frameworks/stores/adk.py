@@ -95,5 +95,12 @@ STORES = [
     _store("BufferedSessionService around SqliteSessionService", buffered_sessions),
     _store("DatabaseSessionService on SQLite", sqlalchemy_sessions),
     _store("DatabaseSessionService on PostgreSQL", postgresql_sessions, server="postgresql"),
-    _store("RedisSessionService", redis_sessions, server="redis"),
+    _store(
+        "RedisSessionService",
+        redis_sessions,
+        server="redis",
+        findings={
+            "adk-session.separate-sessions": "User `1:1` with session `1`, and user `1` with session `1:1`, collide."
+        },
+    ),
 ]
