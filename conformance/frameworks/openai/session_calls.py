@@ -56,6 +56,11 @@ async def discard(sessions: Sessions) -> None:
     for name in dict.fromkeys(map(json.loads, sessions.journal.read_text().splitlines())):
         with contextlib.suppress(Exception):  # A rule of its own judges clear_session.
             await (await sessions.get(name)).clear_session()
+    # SQLAlchemySession has no close(), and hundreds of open pools would exhaust a server. A pool in memory is the data.
+    for found in sessions.made.values():
+        with contextlib.suppress(AttributeError, TypeError):  # No engine, or a sync one.
+            if found.engine.url.database not in (None, "", ":memory:"):
+                await found.engine.dispose()
 
 
 async def with_branches(sessions: Sessions, session: str, method: str = "create_branch_from_turn") -> Any:
