@@ -124,7 +124,7 @@ class DeclaredModel(Model[Declared]):
 
     def effects(self, state: Declared, call: Call) -> Iterable[Declared]:
         landed = [self.after(state, call, alternative) for alternative in self.alternatives(state, call)]
-        return landed or [replace(state, is_unspecified=True)]
+        return landed if landed and self.operations[call.method].atomic else [replace(state, is_unspecified=True)]
 
     def undecided(self, state: Declared, call: Call, reply: Json | None) -> Declared:
         is_write = call.method in self.writes

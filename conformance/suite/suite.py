@@ -107,13 +107,14 @@ class Suite:
         )
 
     def write(
-        self, rule: str, /, *, optional: bool = False, local: bool = False, **arguments: Draw
+        self, rule: str, /, *, optional: bool = False, local: bool = False, atomic: bool = True, **arguments: Draw
     ) -> Callable[[F], F]:
         """Declare a call whose function gives the next state and the reply, or yields each pair that is allowed.
 
         A backend may lack an `optional` call. A `local` one works on what only the first process has in memory.
+        One that is not `atomic` may be left half done by a kill.
         """
-        return self._declaring(rule, arguments, writes=True, optional=optional, local=local)
+        return self._declaring(rule, arguments, writes=True, optional=optional, local=local, atomic=atomic)
 
     def handle(self, name: str, per: str | None = None) -> Handle:
         """A kind of value that the backend chooses. With `per`, it is unique only for one value of that argument."""

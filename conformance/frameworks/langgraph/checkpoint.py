@@ -276,13 +276,13 @@ def write_order(state: Saver, thread: str, ns: str, id: int) -> Any:
     return [write[:2] for write in writes] if id in namespace.checkpoints and writes[1:] else expect.never_sent
 
 
-@SUITE.write("delete-thread", thread=USED_THREAD, flavour=FLAVOUR)
+@SUITE.write("delete-thread", atomic=False, thread=USED_THREAD, flavour=FLAVOUR)
 def delete_thread(state: Saver, thread: str) -> Outcomes:
     emptied = {(thread, ns): Namespace(cause="delete-thread") for ns in state.of(thread)}
     yield from _outcomes(state, state.changing(emptied, "delete-thread"), None, (thread, None))
 
 
-@SUITE.write("copy-thread", optional=True, source=USED_THREAD, target=THREAD, flavour=FLAVOUR)
+@SUITE.write("copy-thread", atomic=False, optional=True, source=USED_THREAD, target=THREAD, flavour=FLAVOUR)
 def copy_thread(state: Saver, source: str, target: str) -> Any:
     is_taken = any(one.checkpoints or one.writes for one in state.of(target).values())
     if source == target or is_taken or any(one.awaited for one in state.of(source).values()):
@@ -293,6 +293,7 @@ def copy_thread(state: Saver, source: str, target: str) -> Any:
 
 @SUITE.write(
     "prune",
+    atomic=False,
     optional=True,
     threads=draw.lists(USED_THREAD, most=2),
     strategy=draw.choice("keep_latest", "delete"),
@@ -309,7 +310,7 @@ def prune(state: Saver, threads: list[str], strategy: str) -> Any:
     return list(_outcomes(state, state.changing(pruned, "prune"), None, *((thread, None) for thread in threads)))
 
 
-@SUITE.write("delete-for-runs", optional=True, runs=draw.lists(RUN, most=2), flavour=FLAVOUR)
+@SUITE.write("delete-for-runs", atomic=False, optional=True, runs=draw.lists(RUN, most=2), flavour=FLAVOUR)
 def delete_for_runs(state: Saver, runs: list[int]) -> Any:
     changed = {}
     for place, namespace in state.namespaces.items():

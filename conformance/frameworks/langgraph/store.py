@@ -269,7 +269,7 @@ def list_in_pages(state: Store, size: int, max_depth: int | None) -> Any:
     return reply if 0 < len(found) < 50 * size else expect.never_sent
 
 
-@SUITE.write("batch", operations=draw.lists(OPERATION, least=1), flavour=FLAVOUR)
+@SUITE.write("batch", atomic=False, operations=draw.lists(OPERATION, least=1), flavour=FLAVOUR)
 def batch(state: Store, operations: list[Args]) -> Any:
     """A read may or may not see the writes of its own batch."""
     if any(_may_be_refused(state, one["namespace"], one["key"]) for one in operations):
