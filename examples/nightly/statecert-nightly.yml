@@ -42,7 +42,9 @@ jobs:
         # The verdict is left to the merge, which knows what every shard found.
         run: |
           read -ra target <<< "$TARGET"
-          statecert fuzz --time "$TIME" --workers "$(nproc)" --corpus corpus --out out "${target[@]}" ||
+          baseline=()
+          if [ -f statecert-baseline.toml ]; then baseline=(--baseline statecert-baseline.toml); fi
+          statecert fuzz --time "$TIME" --workers "$(nproc)" --corpus corpus "${baseline[@]}" --out out "${target[@]}" ||
             test -f out/report.json
       - uses: actions/upload-artifact@v7
         if: always()
