@@ -18,7 +18,7 @@ from textbook import textbook_machine
 
 from statecert.bugs import bank
 from statecert.deadlines import Budget
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.drive.live_port import LivePort
 from statecert.generate.explorer import explore
 from statecert.generate.plan import DEFAULT

@@ -16,7 +16,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from statecert.bugs import bank
-from statecert.drive.case import Bench, run_trace
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.generate.plan import DEFAULT
 from statecert.jobs.accepting import accept

@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from histories import brute_force, history
 
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.drive.live_port import LivePort
 from statecert.generate.explorer import explore
 from statecert.judge import linearizability

@@ -18,7 +18,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from statecert import state_machine
 from statecert.bugs import bank
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.drive.live_port import LivePort
 from statecert.generate.explorer import explore
 from statecert.generate.plan import DEFAULT

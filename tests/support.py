@@ -12,7 +12,7 @@ import pytest
 from msgspec.structs import replace
 
 from statecert.deadlines import Budget
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.drive.live_port import LivePort
 from statecert.generate.plan import DEFAULT
 from statecert.jobs import runner

@@ -19,7 +19,7 @@ from statecert.certification.plan import FixedPlan, Terms
 from statecert.certification.recorded import recorded_outcomes
 from statecert.certification.refusal import Refusal
 from statecert.certification.tally import Work
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.drive.port import Hello, Playback, TapeMismatch
 from statecert.errors import SetupError
 from statecert.jobs.runner import run_job

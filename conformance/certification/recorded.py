@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 from itertools import takewhile, tee
 
 from statecert.certification.refusal import Refusal
-from statecert.drive.case import Bench, Case
+from statecert.drive.bench import Bench
+from statecert.drive.case import Case
 from statecert.drive.port import Playback
 from statecert.judge.checker import Wrong
 from statecert.judge.history import Outcome

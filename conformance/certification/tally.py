@@ -4,7 +4,7 @@ from collections import Counter
 
 from statecert.certification.plan import Terms
 from statecert.certification.refusal import Refusal
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.judge.history import Outcome
 from statecert.models.rules import RESPONSIVE, WELL_FORMED
 from statecert.models.trace import KILL, REOPEN, Step

@@ -6,7 +6,7 @@ from statecert.cli.options import TargetCommand, loaded_suites_option
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.findings import finding_of
 from statecert.diagnose.reproduction import bench_for, load_trace, rejudge, reproduce
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
 from statecert.judge.history import Outcome

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from statecert.deadlines import Deadline
 from statecert.diagnose.shrinker import Shrinker
 from statecert.diagnose.timing import is_disturbing, is_down_to_luck, sequential, sequential_orders
-from statecert.drive.case import Bench, run_trace
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
 from statecert.judge.history import Failure, Outcome
 from statecert.models.rules import DURABLE, LINEARIZABLE
 from statecert.models.trace import RELEASE, Trace

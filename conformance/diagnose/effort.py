@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from statecert.diagnose.signatures import needs_of, reply_kind
 from statecert.diagnose.values import vocabulary_of
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.judge.history import Failure, Outcome
 from statecert.models.trace import Trace
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from statecert.diagnose.diagnosis import ATTEMPTS, Diagnosis, blame
-from statecert.drive.case import Bench, run_trace
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
 from statecert.drive.port import Hello, Playback, Port, TapeMismatch
 from statecert.errors import SetupError
 from statecert.judge.history import Outcome

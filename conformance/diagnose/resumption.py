@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from statecert.drive.case import Bench, run_trace
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
 from statecert.judge.history import Outcome
 from statecert.models.step import Call
 from statecert.models.trace import ENGINE_STEPS, Step, Trace

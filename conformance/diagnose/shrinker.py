@@ -10,7 +10,8 @@ from statecert.deadlines import Deadline
 from statecert.diagnose.signatures import reply_kind
 from statecert.diagnose.timing import is_down_to_luck
 from statecert.diagnose.values import Value, vocabulary_of
-from statecert.drive.case import Bench, run_trace
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
 from statecert.judge.history import Failure, Outcome
 from statecert.models.rules import DURABLE, LINEARIZABLE
 from statecert.models.trace import ENGINE_STEPS, KILL, REOPEN, Step, Trace

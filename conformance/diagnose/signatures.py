@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from statecert.diagnose.values import Vocabulary, vocabulary_of
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.judge.history import Failure, Outcome
 from statecert.models.rules import LINEARIZABLE
 from statecert.models.step import same_json

@@ -15,7 +15,8 @@ from statecert.diagnose.findings import finding_of, fingerprint_of, is_about_the
 from statecert.diagnose.resumption import resumed
 from statecert.diagnose.signatures import generalised, rough_signature, signature_of
 from statecert.diagnose.timing import is_down_to_luck, with_less_luck
-from statecert.drive.case import Bench, run_trace
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
 from statecert.judge.history import Failure, Outcome
 from statecert.models.rules import DURABLE, LINEARIZABLE
 from statecert.models.trace import ENGINE_STEPS

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from statecert.drive.case import Bench, run_trace
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
 from statecert.drive.live_port import adapter_mistake
 from statecert.judge.history import Outcome
 from statecert.models.step import Json

@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 
-from statecert.drive.case import Bench, run_trace
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
 from statecert.drive.first_check import first_check
 from statecert.generate import nemesis
 from statecert.generate.examples import Examples

@@ -5,7 +5,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from statecert.drive.case import Bench, Case
+from statecert.drive.bench import Bench
+from statecert.drive.case import Case
 from statecert.generate.nemesis import unheld
 from statecert.judge.history import Outcome
 from statecert.models.trace import KILL, RELEASE, REOPEN, SCRIBBLE, Step

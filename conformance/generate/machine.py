@@ -27,7 +27,8 @@ from hypothesis.errors import (
 )
 from hypothesis.stateful import run_state_machine_as_test
 
-from statecert.drive.case import Bench, Case
+from statecert.drive.bench import Bench
+from statecert.drive.case import Case
 from statecert.generate.state_machine import RuleBroken, SuiteMachine, machine_class
 from statecert.judge.history import Outcome
 from statecert.strategies.generator import Generator

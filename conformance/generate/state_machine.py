@@ -9,7 +9,8 @@ from typing import Any, ClassVar, TypeVar
 from hypothesis import strategies
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
-from statecert.drive.case import Bench, Case
+from statecert.drive.bench import Bench
+from statecert.drive.case import Case
 from statecert.models.step import Json
 from statecert.models.trace import RELEASE, Step
 from statecert.strategies.awkward import SIZES

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from statecert.deadlines import Budget
 from statecert.diagnose.triage import Triage
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.drive.port import Port
 from statecert.errors import SetupError
 from statecert.generate.campaign import Campaign

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from statecert.diagnose.diagnosis import ATTEMPTS
 from statecert.diagnose.findings import fingerprint_of, is_about_the_wire
 from statecert.diagnose.timing import is_down_to_luck
-from statecert.drive.case import Bench, run_trace
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
 from statecert.judge.history import Outcome
 from statecert.models.rules import Level
 from statecert.models.trace import RELEASE, Step

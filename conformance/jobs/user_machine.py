@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from statecert.diagnose.diagnosis import blame
 from statecert.diagnose.findings import finding_of
-from statecert.drive.case import Bench, Case
+from statecert.drive.bench import Bench
+from statecert.drive.case import Case
 from statecert.drive.first_check import first_check
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from statecert.deadlines import Budget, Interrupted
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError

@@ -3,7 +3,7 @@
 from typing import Any
 
 from statecert.diagnose.diagnosis import ATTEMPTS
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.drive.port import Hello, Playback, TapeMismatch
 from statecert.errors import SetupError
 from statecert.protocol.calls import find_call

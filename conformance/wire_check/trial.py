@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from statecert.diagnose.diagnosis import ATTEMPTS
 from statecert.diagnose.findings import fingerprint_of
-from statecert.drive.case import Bench, Case
+from statecert.drive.bench import Bench
+from statecert.drive.case import Case
 from statecert.judge.history import Outcome
 from statecert.models.rules import WELL_FORMED
 from statecert.models.trace import Trace

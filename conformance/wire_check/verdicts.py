@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import Interface
 from statecert.transports.codec import NOT_JSON, decode, encode

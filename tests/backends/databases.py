@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from statecert.backends.sql.postgresql_url import URL_VARIABLE
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.drive.live_port import LivePort
 from statecert.suites import SUITES
 from statecert.transports.targets import resolve_target

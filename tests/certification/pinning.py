@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from statecert.backends.memory import MemoryBackend
 from statecert.certification.plan import PLAN, capabilities_of, stored_terms
 from statecert.certification.tally import Work
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.drive.live_port import LivePort
 from statecert.jobs.runner import run_job
 from statecert.suites import SUITES

@@ -1,7 +1,8 @@
 """A port with no transport behind it: a correct registry, whose replies a test's script may change."""
 
 from statecert.backends.memory.registry import MemoryRegistry
-from statecert.drive.case import Bench, run_trace
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
 from statecert.drive.port import Hello
 from statecert.models.trace import ENGINE_STEPS, Trace
 from statecert.strategies.registry.steps import content

@@ -2,7 +2,8 @@
 
 import pytest
 
-from statecert.drive.case import Bench, run_trace
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.frameworks.langgraph import checkpoint, checkpoint_rules, store, store_rules
 from statecert.strategies.awkward import SIZES

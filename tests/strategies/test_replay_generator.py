@@ -9,7 +9,8 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from statecert.backends.memory.replay import MemoryReplay
-from statecert.drive.case import Bench, run_trace
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.generate.explorer import explore
 from statecert.generate.plan import DEFAULT

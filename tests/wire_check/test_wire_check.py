@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from statecert.backends.memory import MemoryBackend
 from statecert.backends.sql.sqlite import SqliteBackend
 from statecert.deadlines import Budget
-from statecert.drive.case import Bench
+from statecert.drive.bench import Bench
 from statecert.drive.live_port import LivePort
 from statecert.reports.folder import write_traces
 from statecert.reports.result import revised
