@@ -157,7 +157,8 @@ def put(
         namespace.is_forked or parent != namespace.latest,
         "id-order" if is_late else None if is_fresh_start else namespace.cause,
     )
-    reply = expect.under("id-order" if is_late else _unless_nested(state, thread, ns, "put"), [thread, ns, id])
+    rule = "delete-thread" if id in namespace.erased else _unless_nested(state, thread, ns, "put")
+    reply = expect.under("id-order" if is_late else rule, [thread, ns, id])
     return list(_outcomes(state, state.storing(thread, ns, id, changed), reply, (thread, ns)))
 
 
@@ -278,7 +279,9 @@ def write_order(state: Saver, thread: str, ns: str, id: int) -> Any:
 
 @SUITE.write("delete-thread", atomic=False, thread=USED_THREAD, flavour=FLAVOUR)
 def delete_thread(state: Saver, thread: str) -> Outcomes:
-    emptied = {(thread, ns): Namespace(cause="delete-thread") for ns in state.of(thread)}
+    emptied = {
+        (thread, ns): Namespace(cause="delete-thread", erased=tuple(one.writes)) for ns, one in state.of(thread).items()
+    }
     yield from _outcomes(state, state.changing(emptied, "delete-thread"), None, (thread, None))
 
 

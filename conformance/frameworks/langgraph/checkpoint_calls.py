@@ -129,23 +129,8 @@ def summary(subject: Subject, saved: Any) -> Any:
     return to_json(shown)
 
 
-def put(
-    subject: Subject,
-    thread: str,
-    ns: str,
-    id: int,
-    parent: int | None,
-    values: dict[str, Any],
-    emptied: list[str],
-    metadata: dict[str, Any],
-    run: int,
-    flavour: str,
-) -> Any:
-    """One step of a run, as the runtime takes it: load a checkpoint, advance its versions in place, and save."""
-    config = config_of(subject, thread, ns, parent)
-    saved = call(subject, flavour, "get_tuple", config)
-    if saved and saved.checkpoint["id"] > uuid_of(subject, id):
-        saved = None  # This is the slower of two runs, which began while the thread was empty.
+def advanced(subject: Subject, saved: Any, id: int, values: dict[str, Any], emptied: list[str]) -> Any:
+    """The next checkpoint, its step and its new versions. As the runtime does, it changes the loaded one in place."""
     before = saved.checkpoint if saved else {"channel_values": {}, "channel_versions": {}, "versions_seen": {}}
     versions = before["channel_versions"]
     before["versions_seen"].setdefault("node", {}).update(versions)
@@ -163,8 +148,29 @@ def put(
         "updated_channels": sorted(new_versions),
     }
     step = {"source": "loop", "step": saved.metadata["step"] + 1} if saved else {"source": "input", "step": -1}
+    return checkpoint, step, new_versions
+
+
+def put(
+    subject: Subject,
+    thread: str,
+    ns: str,
+    id: int,
+    parent: int | None,
+    values: dict[str, Any],
+    emptied: list[str],
+    metadata: dict[str, Any],
+    run: int,
+    flavour: str,
+) -> Any:
+    """One step of a run, as the runtime takes it: load a checkpoint, advance it, and save."""
+    config = config_of(subject, thread, ns, parent)
+    saved = call(subject, flavour, "get_tuple", config)
+    if saved and saved.checkpoint["id"] > uuid_of(subject, id):
+        saved = None  # This is the slower of two runs, which began while the thread was empty.
+    checkpoint, step, new_versions = advanced(subject, saved, id, values, emptied)
     metadata = {**step, "parents": {}, "run_id": uuid_of(subject, run), "owner": subject.prefix, **metadata}
-    parent_id = {"checkpoint_id": before["id"]} if saved else {}
+    parent_id = {"checkpoint_id": saved.checkpoint["id"]} if saved else {}
     configurable = {**config["configurable"], **parent_id, "setting": "configurable"}
     config = {"configurable": configurable, "metadata": {"tag": "metadata"}}
     return place_of(subject, call(subject, flavour, "put", config, checkpoint, metadata, new_versions))
@@ -245,7 +251,9 @@ def put_again(subject: Subject, thread: str, ns: str, id: int, metadata: dict[st
     if saved is None:
         return None
     config, versions = saved.parent_config or config_of(subject, thread, ns), saved.checkpoint["channel_versions"]
-    stored = call(subject, flavour, "put", config, saved.checkpoint, saved.metadata | metadata, dict(versions))
+    stored = call(
+        subject, flavour, "put", config, saved.checkpoint, dict(saved.metadata or {}, **metadata), dict(versions)
+    )
     return place_of(subject, stored)
 
 
@@ -267,7 +275,7 @@ def list_everything(subject: Subject, limit: int | None, via: str) -> Any:
 def delta_history(subject: Subject, thread: str, ns: str, id: int | None, channels: list[str], via: str) -> Any:
     config = config_of(subject, thread, ns, id)
     found = call(subject, via, "get_delta_channel_history", config=config, channels=channels)
-    return to_json({channel: {**one, "writes": numbered(one["writes"])} for channel, one in found.items()})
+    return found and to_json({channel: {**one, "writes": numbered(one["writes"])} for channel, one in found.items()})
 
 
 def discard(subject: Subject) -> None:

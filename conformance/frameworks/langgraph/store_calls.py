@@ -47,8 +47,8 @@ def labels_of(subject: Subject, namespace: Any) -> list[str]:
 
 def shown(subject: Subject, found: Any) -> Any:
     """An item, a list of them or None, as JSON."""
-    if found is None or isinstance(found, list):
-        return found and [shown(subject, item) for item in found]
+    if found is None or isinstance(found, list | tuple):
+        return None if found is None else [shown(subject, item) for item in found]
     return json.loads(json.dumps([labels_of(subject, found.namespace), found.key, found.value], default=repr))
 
 
@@ -110,7 +110,7 @@ def batch(subject: Subject, operations: list[dict[str, Any]], flavour: str) -> A
             return PutOp(labels, key, value if kind == "put" else None)
         return GetOp(labels, key) if kind == "get" else SearchOp(labels, limit=1000)
 
-    return shown(subject, list(call(subject, flavour, "batch", [operation(**one) for one in operations])))
+    return shown(subject, call(subject, flavour, "batch", [operation(**one) for one in operations]))
 
 
 @contextmanager
@@ -133,7 +133,7 @@ def put_twice(subject: Subject, flavour: str) -> Any:
         # Some clocks count whole seconds.
         time.sleep(0.02 if first.updated_at.microsecond else 1.02 - time.time() % 1)
         call(subject, flavour, "put", namespace, "k", {"n": 2})
-        second = call(subject, flavour, "get", namespace, "k")
+        second = call(subject, flavour, "get", namespace, "k") or first
     moves = {name: (getattr(second, name) - then).total_seconds() for name, then in before.items()}
     return {name: "later" if move > 0 else "earlier" if move < 0 else "same" for name, move in moves.items()}
 
