@@ -157,8 +157,7 @@ def put(
         namespace.is_forked or parent != namespace.latest,
         "id-order" if is_late else None if is_fresh_start else namespace.cause,
     )
-    rule = "delete-thread" if id in namespace.erased else _unless_nested(state, thread, ns, "put")
-    reply = expect.under("id-order" if is_late else rule, [thread, ns, id])
+    reply = expect.under("id-order" if is_late else _unless_nested(state, thread, ns, "put"), [thread, ns, id])
     return list(_outcomes(state, state.storing(thread, ns, id, changed), reply, (thread, ns)))
 
 
@@ -279,10 +278,14 @@ def write_order(state: Saver, thread: str, ns: str, id: int) -> Any:
 
 @SUITE.write("delete-thread", atomic=False, thread=USED_THREAD, flavour=FLAVOUR)
 def delete_thread(state: Saver, thread: str) -> Outcomes:
-    emptied = {
-        (thread, ns): Namespace(cause="delete-thread", erased=tuple(one.writes)) for ns, one in state.of(thread).items()
-    }
+    emptied = {(thread, ns): Namespace(cause="delete-thread") for ns in state.of(thread)}
     yield from _outcomes(state, state.changing(emptied, "delete-thread"), None, (thread, None))
+
+
+@SUITE.read("delete-thread", optional=True, via=FLAVOUR)
+def writes_after_deletion(state: Saver) -> Any:
+    """Writes that outlive their thread show only when their checkpoint is put again, as from a backup."""
+    return []
 
 
 @SUITE.write("copy-thread", atomic=False, optional=True, source=USED_THREAD, target=THREAD, flavour=FLAVOUR)

@@ -234,6 +234,20 @@ def delete_thread(subject: Subject, thread: str, flavour: str) -> None:
     call(subject, flavour, "delete_thread", thread_id(subject, thread))
 
 
+def writes_after_deletion(subject: Subject, via: str) -> Any:
+    """On a thread and a checkpoint id that no other call uses."""
+    thread, number = "aside", 2**32
+    try:
+        put(subject, thread, "", number, None, {}, [], {}, 1, via)
+        put_writes(subject, thread, "", number, 1, [{"channel": "a", "value": "x"}], via)
+        delete_thread(subject, thread, via)
+        put(subject, thread, "", number, None, {}, [], {}, 1, via)
+        saved = call(subject, via, "get_tuple", config_of(subject, thread, "", number))
+        return saved and to_json(numbered(saved.pending_writes))
+    finally:
+        delete_thread(subject, thread, via)
+
+
 def copy_thread(subject: Subject, source: str, target: str, flavour: str) -> None:
     call(subject, flavour, "copy_thread", thread_id(subject, source), thread_id(subject, target))
 

@@ -42,8 +42,6 @@ class Namespace(NamedTuple):
     is_forked: bool = False
     cause: str | None = None
     """The rule of the last call that removed, copied or replaced something here. It answers for what is left."""
-    erased: tuple[int, ...] = ()
-    """The checkpoints that had writes when the thread was deleted. Putting one again shows whether those are gone."""
 
     @property
     def latest(self) -> int | None:
