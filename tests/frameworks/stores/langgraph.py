@@ -94,6 +94,7 @@ STORES = [
         target="langgraph.store.memory:InMemoryStore",
         package=MEMORY,
         findings=RESETS_CREATED_AT,
+        races={"langgraph-store.well-formed": "A search raises `RuntimeError` if another thread adds a namespace."},
     ),
     Store(
         name="SqliteStore",
