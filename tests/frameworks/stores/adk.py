@@ -1,6 +1,7 @@
 """The first-party stores of Google's Agent Development Kit that run without a cloud."""
 
 import contextlib
+import functools
 import os
 
 from tests.frameworks.table import Fault, Store
@@ -40,10 +41,16 @@ def sqlalchemy_sessions(folder):
     return DatabaseSessionService(f"sqlite+aiosqlite:///{folder}/sessions.db")
 
 
-def postgresql_sessions():
+@functools.cache
+def _postgresql_service():
     from google.adk.sessions import DatabaseSessionService
 
     return DatabaseSessionService(os.environ["STATECERT_POSTGRESQL_URL"].replace("://", "+asyncpg://", 1))
+
+
+def postgresql_sessions():
+    """One service for the whole run, since a new one connects, inspects the schema and compiles its queries again."""
+    return contextlib.nullcontext(_postgresql_service())
 
 
 @contextlib.asynccontextmanager
