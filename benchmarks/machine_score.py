@@ -14,6 +14,7 @@ from collections import Counter, defaultdict
 
 import hypothesis
 from hypothesis.configuration import set_hypothesis_home_dir
+from hypothesis.errors import Flaky
 from hypothesis.stateful import run_state_machine_as_test
 
 from statecert import state_machine
@@ -28,7 +29,7 @@ from statecert.suites import SUITES
 from statecert.transports.targets import factory_target
 
 OUT_OF_REACH = (".durable", ".linearizable")
-TIMEOUT = 1.0
+TIMEOUT = 2.0
 
 
 def machine(bug, seed):
@@ -38,11 +39,13 @@ def machine(bug, seed):
     )
     try:
         run_state_machine_as_test(seeded, settings=settings)
-    except* RuleBroken:
-        found = True
-    else:
-        found = False
-    return found
+    except RuleBroken:
+        return True
+    except Flaky as error:
+        # A race may not come back when Hypothesis runs its example again.
+        print(f"Hypothesis calls {bug.name} flaky", flush=True)
+        return any(isinstance(one, RuleBroken) for one in (*getattr(error, "exceptions", ()), error.__context__))
+    return False
 
 
 def explorer(bug, seed):
