@@ -50,6 +50,8 @@ class PermissionsGenerator(Generator[Permissions]):
         self._times = awkward.texts(dice, ("t1", "t2", "2024-01-01T00:00:00.000Z"))
         self._counters = dice.pick((None, None, awkward.INTEGERS, dice.pick(awkward.INTEGER_TWINS)))
         self._hold_percent = dice.pick((0, 10, 25, 50)) if "hold" in reach.capabilities else 0
+        # A machine has few examples, and Hypothesis already leaves the calls that can race out of many.
+        self._move_hold_percent = 60 if "hold" in reach.capabilities else 0
         # A new grant settles a race at once, and hides what the backend makes of subtler ones.
         self._repeats_under_holds = dice.chance(40)
         self._size = awkward.size(dice, reach.sizes)
@@ -58,20 +60,22 @@ class PermissionsGenerator(Generator[Permissions]):
         self.length = 8 if self._size > 30 else dice.pick((20, 40, 40, 40))
 
     def step(self, state: Permissions, dice: Dice) -> Step:
-        return self._of_kind(dice.pick(self._kinds), state, dice)
+        return self._of_kind(dice.pick(self._kinds), state, dice, self._hold_percent)
 
     def move(self, method: str, state: Permissions, dice: Dice) -> Step:
         if method == "kept":
             return Step("kept", {"keep": dice.pick(list(state.kept))})
         kinds = [kind for kind in _KINDS[method] if kind != "bulk" or self._size]
-        return self._of_kind(kind_among(kinds, self._kinds, dice), state, dice, method == "apply")
+        return self._of_kind(
+            kind_among(kinds, self._kinds, dice), state, dice, self._move_hold_percent, method == "apply"
+        )
 
     def offers(self, method: str, state: Permissions) -> bool:
         return method != "kept" or bool(state.kept)
 
-    def _of_kind(self, kind: str, state: Permissions, dice: Dice, may_apply: bool = True) -> Step:
+    def _of_kind(self, kind: str, state: Permissions, dice: Dice, hold_percent: int, may_apply: bool = True) -> Step:
         session = state.hold.session if state.hold and dice.chance(70) else self._session(state, dice)
-        hold = state.hold is None and dice.chance(self._hold_percent)
+        hold = state.hold is None and dice.chance(hold_percent)
         if may_apply and state.hold and self._repeats_under_holds and dice.chance(60):
             kind = dice.pick(("repeat", "repeat", "again"))
         if kind == "again" and state.owners:
