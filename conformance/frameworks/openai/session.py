@@ -160,7 +160,9 @@ def start_session(state: State, session: str, items: list[Item]) -> Any:
         return expect.never_sent
     is_usual = len(session) <= 64 and session.isprintable() and not session.endswith(_KEY_ENDINGS)
     rule = "isolation" if is_usual else "unusual-ids"
-    started, _ = _added(state, "history" if is_usual else rule, session, items)
+    # Only ids that could be confused point away from a plain failure to store.
+    may_collide = len(session) > 1 and any(one.items for one in state.sessions.values())
+    started, _ = _added(state, rule if may_collide or not is_usual else "history", session, items)
     may_refuse = not re.fullmatch(r"[a-z0-9_]{1,32}", session)
     return [(started, expect.under(rule, None))] + [(state, expect.under(rule, _INVALID))] * may_refuse
 
