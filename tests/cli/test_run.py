@@ -84,7 +84,7 @@ def test_a_trace_saved_by_an_editor_reads_the_same(trace, tmp_path):
         (lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade statecert"),
         (lambda text: text.replace('"call":"restore"', '"call":"restor"'), "unknown call 'restor'"),
         (lambda text: text.replace('"rows":[]', '"rows":3'), "step 1 is wrong at $.rows"),
-        (lambda text: text.replace('"suite": "permissions"', '"suite": "x"'), "no suite 'x'"),
+        (lambda text: text.replace('"suite": "permissions"', '"suite": "x"'), "suite 'x', which is not loaded"),
     ],
 )
 def test_a_damaged_trace_exits_2_with_the_cause(trace, tmp_path, damage, cause):
