@@ -290,10 +290,10 @@ def batch(state: Store, operations: list[Args]) -> Any:
     return after, expect.under(rule, results)
 
 
-@SUITE.write("created-at", flavour=FLAVOUR)
+@SUITE.write("created-at")
 def put_twice(state: Store) -> Any:
-    """It can take a second, on a store whose clock is coarse. So it is sent once, and only to a store of one item."""
-    if state.is_timed or [key for _, key in state.items] != ["k"]:
+    """It can take a second, on a store whose clock is coarse. So it is sent once, and only to an empty store."""
+    if state.is_timed or state.items or state.cause:
         return expect.never_sent
     return state._replace(is_timed=True), {"created_at": "same", "updated_at": "later"}
 

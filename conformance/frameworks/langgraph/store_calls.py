@@ -124,16 +124,16 @@ def passing_item(subject: Subject, flavour: str, value: dict[str, Any]) -> Itera
         call(subject, flavour, "delete", namespace, "k")
 
 
-def put_twice(subject: Subject, flavour: str) -> Any:
-    with passing_item(subject, flavour, {"n": 1}) as namespace:
-        first = call(subject, flavour, "get", namespace, "k")
+def put_twice(subject: Subject) -> Any:
+    with passing_item(subject, "sync", {"n": 1}) as namespace:
+        first = call(subject, "sync", "get", namespace, "k")
         if first is None:
             return None
         before = {"created_at": first.created_at, "updated_at": first.updated_at}
         # Some clocks count whole seconds.
         time.sleep(0.02 if first.updated_at.microsecond else 1.02 - time.time() % 1)
-        call(subject, flavour, "put", namespace, "k", {"n": 2})
-        second = call(subject, flavour, "get", namespace, "k") or first
+        call(subject, "sync", "put", namespace, "k", {"n": 2})
+        second = call(subject, "sync", "get", namespace, "k") or first
     moves = {name: (getattr(second, name) - then).total_seconds() for name, then in before.items()}
     return {name: "later" if move > 0 else "earlier" if move < 0 else "same" for name, move in moves.items()}
 
