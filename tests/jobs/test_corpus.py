@@ -125,8 +125,8 @@ def test_hypothesis_keeps_its_examples_in_the_corpus(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_pytest_entry_point_keeps_a_corpus(sample, tmp_path):
+def test_the_pytest_entry_point_keeps_a_corpus(sample, tmp_path, pytestconfig):
     test = conformance_tests(bugs.SecondEndUnseals, skip=["linearizable"], corpus=sample)
     with pytest.raises(pytest.fail.Exception, match=rf"(?s)Fingerprint: \w+, new.*Fixed:\n  - {RULE}"):
-        test("permissions", tmp_path)
+        test("permissions", tmp_path, pytestconfig)
     assert list(sample.glob("findings/permissions.seal-one-way.*"))
