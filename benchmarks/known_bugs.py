@@ -3,7 +3,7 @@
     python benchmarks/known_bugs.py [--bugs 40] [--seeds 10] [--partners 2] [--verbose]
 
 It takes a random sample of the bank's bugs that are planted in a memory store. Each is accepted from one short job, as
-`statecert baseline` does, and must then be excused on other seeds. Then each other bug of its rule is added to it.
+`statecert baseline` does, and must then be excused on other seeds. Then other bugs are added to it, one at a time.
 """
 
 import argparse
@@ -75,6 +75,7 @@ def unexcused(result):
 
 def main():
     parser = argparse.ArgumentParser()
+    parser.add_argument("names", nargs="*", help="Only these bugs.")
     parser.add_argument("--bugs", type=int, default=40)
     parser.add_argument("--skip", type=int, default=0, help="Leave out the first ones, to share out the work.")
     parser.add_argument("--seeds", type=int, default=10)
@@ -94,9 +95,8 @@ def main():
         for finding in findings if options.verbose else ():
             print(f"      {label} {finding.rule} {result.traces[finding.trace].signature}")
 
-    for bug in random.Random(2).sample(bugs, len(bugs))[options.skip : options.bugs]:
-        if options.verbose:
-            print(f"      so far, in {time.process_time():.0f} CPU seconds: {dict(counts)}")
+    sample = random.Random(2).sample(bugs, len(bugs))[options.skip : options.bugs]
+    for bug in [bank()[name] for name in options.names] or sample:
         first = first_job(bug)
         if not (own := traces_under_its_rule(bug, first)):
             counts["bugs that the short job does not find"] += 1
@@ -117,7 +117,10 @@ def main():
             show("new", result, unexcused(result))
         same_rule = [other for other in bugs if other.rule == bug.rule]
         place = same_rule.index(bug)
-        for other in (same_rule[place + 1 :] + same_rule[:place])[: options.partners]:
+        strangers = [other for other in bugs if other.suite == bug.suite and other.rule != bug.rule]
+        partners = (same_rule[place + 1 :] + same_rule[:place])[: options.partners]
+        for other in partners + random.Random(bug.name).sample(strangers, min(options.partners, 1)):
+            pairs = "pairs under one rule" if other.rule == bug.rule else "pairs under two rules"
             both, shows = together(bug, other), traces_under_its_rule(other, first_job(other))
             # An override may undo the other, and one bug may be a special case of the other.
             if not (both and any(fails(both, saved) and not fails(bug.factory, saved) for saved in shows)):
@@ -125,7 +128,7 @@ def main():
                 continue
             result = job(both, bug.suite, 1, WHOLE, baseline)
             is_caught = bool(unexcused(result))
-            counts.update({"pairs": 1, "pairs that fail the job": is_caught})
+            counts.update({pairs: 1, f"{pairs} that fail the job": is_caught})
             print(f"    with {other.name}: {'fails' if is_caught else 'HIDDEN'}", flush=True)
             if not is_caught:
                 show("accepted", first, first.report.findings)

@@ -4,11 +4,14 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.findings import first_format_fingerprint
 from statecert.diagnose.signatures import ODD
+from statecert.judge.history import Failure
+from statecert.models.trace import Trace
 from statecert.reports.result import Finding
 from statecert.reports.signature import Signature
 from statecert.reports.trace_file import TraceFile
@@ -33,6 +36,15 @@ class Bug:
     """Both are None while a known race has not shown."""
 
 
+class KnownBug(Struct, frozen=True):
+    """A saved bug that has shown in this job."""
+
+    rule: str
+    signature: Signature
+    trace: Trace
+    failure: Failure
+
+
 class Bugs:
     def __init__(self, taken: Collection[str], describe: Callable[[Diagnosis], Found]) -> None:
         """`taken` are the fingerprints of saved bugs, which no other may get."""
@@ -49,6 +61,10 @@ class Bugs:
 
     def covering(self, rule: str, signature: Signature) -> Bug | None:
         return next((bug for bug in self.under(rule) if bug.signature.covers(signature)), None)
+
+    def known(self) -> list[KnownBug]:
+        shown = ((bug, bug.diagnosis) for bug in self._bugs if bug.is_known and bug.diagnosis)
+        return [KnownBug(bug.rule, bug.signature, one.outcome.trace, one.failure) for bug, one in shown]
 
     def recall(self, rule: str, signature: Signature, fingerprint: str) -> Bug:
         self._bugs.append(Bug(rule, signature, fingerprint, is_known=True))

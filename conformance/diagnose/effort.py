@@ -7,7 +7,8 @@ from statecert.diagnose.signatures import needs_of, reply_kind
 from statecert.diagnose.values import vocabulary_of
 from statecert.drive.bench import Bench
 from statecert.judge.history import Failure, Outcome
-from statecert.models.trace import Trace
+from statecert.models.trace import ENGINE_STEPS, Step, Trace
+from statecert.transports.codec import encode
 
 _FREE_CALLS = 3_000
 _SHARE_IF_NOVEL = 1.0
@@ -20,6 +21,7 @@ class Effort:
         self.planned_calls = 0
         self._bench = bench
         self._spent = 0
+        self._examined: set[int] = set()
         self._seen: dict[tuple[str, str, str], set[str]] = {}
         """For each symptom, all that was in the last write of a failure that was examined."""
 
@@ -33,12 +35,21 @@ class Effort:
         if symptom in self._seen and not self.has_calls_left:
             return False
         steps = outcome.trace.steps[: None if failure.place is None else failure.place + 1]
-        last_write = [step for step in steps if step.call in self._bench.suite.model.writes][-1:]
+        writes = [step for step in steps if step.call in self._bench.suite.model.writes]
         vocabulary = vocabulary_of(self._bench.suite, self._bench.capabilities)
-        needs, _ = needs_of(vocabulary, Trace({}, (*last_write, *steps[-1:])))
+        needs, _ = needs_of(vocabulary, Trace({}, (*writes[-1:], *steps[-1:])))
         is_novel = symptom not in self._seen or not needs <= self._seen[symptom]
         self._seen.setdefault(symptom, set()).update(needs)
         return is_novel or self._is_within(_SHARE_IF_FAMILIAR)
+
+    def is_a_repeat(self, rule: str, outcome: Outcome, failure: Failure) -> bool:
+        """Whether these very writes have been seen to fail so. Saying no notes that they now have."""
+        *earlier, last = outcome.trace.steps or [Step("")]
+        changes = [step for step in earlier if step.call in self._bench.suite.model.writes | ENGINE_STEPS]
+        key = hash(encode([rule, reply_kind(outcome, failure), outcome.config, changes, last]))
+        is_seen = key in self._examined
+        self._examined.add(key)
+        return is_seen
 
     @contextmanager
     def counted(self) -> Iterator[None]:

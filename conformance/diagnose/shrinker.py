@@ -44,6 +44,7 @@ class Shrinker:
         self._bench, self._suite, self._tries, self._deadline = bench, bench.suite, tries, deadline
         self._vocabulary = vocabulary_of(bench.suite, bench.capabilities)
         self._reply = first.failure and reply_kind(first, first.failure)
+        self._due = first.failure and _due(first.failure)
         self._rule = first.failure and first.failure.rule
         self._trace = first.trace
         self._latest_other: Outcome | None = None
@@ -95,9 +96,13 @@ class Shrinker:
         return False
 
     def _is_alike(self, outcome: Outcome, failure: Failure) -> bool:
-        """Another kind of reply may be another bug's. But which reply gives a race or a lost write away is chance."""
+        """Another kind of reply may be another bug's, unless the same answer was due.
+
+        Which reply gives a race or a lost write away is chance.
+        """
         is_chance = self._rule in (LINEARIZABLE, DURABLE)
-        return is_chance or reply_kind(outcome, failure) == self._reply
+        is_as_due = self._due is not None and _due(failure) == self._due
+        return is_chance or is_as_due or reply_kind(outcome, failure) == self._reply
 
     def _with(self, steps: tuple[Step, ...]) -> Trace:
         return Trace(self._trace.config, steps)
@@ -235,6 +240,10 @@ class Shrinker:
                 if self._vocabulary.is_odd(plainer):
                     self._make_plain(plainer)
                 return
+
+
+def _due(failure: Failure) -> str | None:
+    return None if failure.breakdown else failure.violation.expected
 
 
 def _keys(container: Any) -> Iterator[Any]:

@@ -99,7 +99,7 @@ def needs_of(vocabulary: Vocabulary, trace: Trace, with_calls: bool = True) -> t
             traits |= vocabulary.traits_of(value)
             odd.add(ODD + value.field)
             needs.update([f"an empty {value.field}"] * (value.value == ""))
-        elif not vocabulary.is_plain(value):
+        elif not vocabulary.is_plain(value) and vocabulary.is_a_choice(value):
             needs.add(f"{value.field} is {value.value}")
     size = {_MANY} if max(parts.values(), default=0) >= _MANY_FROM else set()
     return needs | traits | odd | size, size or traits or odd

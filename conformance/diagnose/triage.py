@@ -12,6 +12,7 @@ from statecert.diagnose.diagnosis import ATTEMPTS, Diagnosis, counted, investiga
 from statecert.diagnose.effort import Effort
 from statecert.diagnose.erratic import Erratic
 from statecert.diagnose.findings import finding_of, fingerprint_of, is_about_the_wire, problem_of, trace_file_of
+from statecert.diagnose.relatives import follows_from
 from statecert.diagnose.resumption import resumed
 from statecert.diagnose.signatures import generalised, rough_signature, signature_of
 from statecert.diagnose.timing import is_down_to_luck, with_less_luck
@@ -150,7 +151,10 @@ class Triage:
                 return False
         if self._detours[rule] >= _MAX_DETOURS:
             return not failure.is_silence and self._effort.admits(rule, outcome, failure)
-        return not any(bug.found for bug in self._bugs.under(rule)) or self._effort.admits(rule, outcome, failure)
+        is_a_repeat = self._effort.is_a_repeat(rule, outcome, failure)
+        if not any(bug.found for bug in self._bugs.under(rule)):
+            return True
+        return not is_a_repeat and self._effort.admits(rule, outcome, failure)
 
     def _is_erratic_again(self, outcome: Outcome, failure: Failure) -> bool:
         """Once the backend is known not to be deterministic, two runs are enough to tell."""
@@ -212,7 +216,7 @@ class Triage:
         rule = diagnosis.rule
         if rule != first_rule and rule in self._selected:
             self._detours[first_rule] += 1
-        if self._is_an_echo(bench, diagnosis):
+        if self._is_an_echo(bench, diagnosis) or self._follows_from_a_known_bug(bench, diagnosis):
             self._detours[first_rule] += 1
         elif rule not in self._selected and first_rule in (DURABLE, LINEARIZABLE):
             self.broken_but_skipped.add(rule)
@@ -249,6 +253,13 @@ class Triage:
             finally:
                 self._is_following_up = False
         return any(bug.found for bug in self._bugs.under(simpler.failure.rule))
+
+    def _follows_from_a_known_bug(self, bench: Bench, diagnosis: Diagnosis) -> bool:
+        outcome, failure = diagnosis.outcome, diagnosis.failure
+        if failure.breakdown or is_down_to_luck(outcome.trace):
+            return False
+        is_filed = self._bugs.covering(diagnosis.rule, signature_of(bench, outcome, failure))
+        return not is_filed and follows_from(bench, diagnosis, self._bugs.known())
 
     def _note_silence(self, failure: Failure) -> None:
         self.expects_hangs |= failure.breakdown is not None and failure.breakdown.kind == "hang"

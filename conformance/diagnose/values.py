@@ -57,7 +57,8 @@ class Vocabulary:
                 self._usual_params.setdefault(step.call, set(step.args)).intersection_update(step.args)
             stems.update({_stem(value.value) for value in values if value.kind is str and value.value})
         self._stems = {stem for stem, scenarios in stems.items() if scenarios > 1 and len(stem) <= _LONG_TEXT}
-        self._stems |= {_stem(str(choice)) for choices in _keyword(schemas, "enum", list) for choice in choices}
+        self._choices = {str(choice) for choices in _keyword(schemas, "enum", list) for choice in choices}
+        self._stems |= set(map(_stem, self._choices))
         self._commonest: dict[str, list[Value]] = defaultdict(list)
         for value, _ in counts.most_common():
             if value.value is not None and not (self._commonest[value.field] and self.is_odd(value)):
@@ -91,6 +92,10 @@ class Vocabulary:
             return False
         is_choice = value.value is True or (value.kind is str and not _NUMBER.search(value.value))
         return not is_choice or value in self._commonest[value.field][:1]
+
+    def is_a_choice(self, value: Value) -> bool:
+        """Whether it is one of a few that mean something, and not a text that only has to differ from another."""
+        return value.kind is not str or value.value in self._choices
 
     def traits_of(self, value: Value) -> set[str]:
         """What is awkward about it, and is not so about its field's commonest value."""

@@ -5,6 +5,9 @@ import random
 import pytest
 
 from statecert.deadlines import Deadline
+from statecert.diagnose.bugs import KnownBug
+from statecert.diagnose.diagnosis import Diagnosis
+from statecert.diagnose.relatives import follows_from
 from statecert.diagnose.triage import Triage
 from statecert.drive.case import run_trace
 from statecert.models.trace import REOPEN, SCRIBBLE, Step
@@ -72,6 +75,28 @@ def test_a_failure_that_there_was_no_time_to_minimise_is_not_taken_for_a_new_bug
     ((_, saved),) = triaged(script, [write("\0"), READ]).in_order()
     longer = [update(put_agent("a", "\0"), put_agent("b")), READ]
     assert awkward(triaged(script, longer, saved=[saved], deadline=lambda: Deadline(0))) == [(("NUL",), "known")]
+
+
+def forgetting_after_a_failed_update(port, method, params, reply):
+    if reply.get("outcome") == "refused":
+        port.store.current = port.store.current._replace(content=content())
+
+
+def test_a_saved_bug_explains_a_failure_that_shows_it_through_another_read():
+    before = [write(), update(fail=True)]
+    ((_, saved),) = triaged(forgetting_after_a_failed_update, [*before, READ]).in_order()
+    ids = Step("ids", {"agent": "a", "tool": "t"})
+    bench = scripted(forgetting_after_a_failed_update)
+    outcome = run_trace(bench, trace(*before, ids))
+    known = run_trace(bench, saved.trace)
+    bug = KnownBug("refusal-is-clean", saved.signature, saved.trace, known.failure)
+    assert follows_from(bench, Diagnosis(bug.rule, outcome, outcome.failure), [bug])
+    assert not follows_from(bench, Diagnosis("content-ids", outcome, outcome.failure), [bug])
+
+
+def test_the_same_writes_are_not_examined_twice():
+    once, often = (triaged(minding("%"), *[[write("%")]] * count).bench.port.operations for count in (1, 11))
+    assert often - once == 10
 
 
 def test_a_saved_bug_whose_trace_passes_explains_nothing_and_keeps_its_name():

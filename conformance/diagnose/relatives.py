@@ -1,0 +1,99 @@
+"""Tells whether a minimal trace is one more way in which a known bug shows.
+
+The shrinker keeps a failure's rule and reply, so one bug has many minimal traces. The experiments here keep only the
+situation: they look at the store in other ways, and take away what does not change whether a refusal is due.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from statecert.diagnose.bugs import KnownBug
+from statecert.diagnose.diagnosis import Diagnosis
+from statecert.diagnose.signatures import signature_of
+from statecert.diagnose.values import vocabulary_of
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
+from statecert.judge.history import Failure, Outcome
+from statecert.models.trace import ENGINE_STEPS, Step, Trace
+from statecert.transports.codec import encode
+
+_MAX_VARIANTS = 300
+
+
+def follows_from(bench: Bench, diagnosis: Diagnosis, known: Sequence[KnownBug]) -> bool:
+    trace = diagnosis.outcome.trace
+    if (unstaged := _unstaged(bench, trace)) != trace and _shows(bench, run_trace(bench, unstaged), known):
+        return True
+    # A bug that plain calls bring on is in most traces by the way, so it explains nothing under another rule.
+    suspects = [bug for bug in known if bug.rule == diagnosis.rule or _is_narrow(bench, bug)]
+    reads = [step for bug in suspects for step in bug.trace.steps[-1:] if _is_read(bench, step)]
+    return bool(suspects) and any(_shows(bench, one, suspects) for one in _experiments(bench, diagnosis, reads))
+
+
+def _shows(bench: Bench, outcome: Outcome, known: Sequence[KnownBug]) -> bool:
+    if not (failure := outcome.failure):
+        return False
+    signature = signature_of(bench, outcome, failure)
+    return any(bug.failure.rule == failure.rule and bug.signature.covers(signature) for bug in known)
+
+
+def _is_narrow(bench: Bench, bug: KnownBug) -> bool:
+    return bool(bug.signature.awkward) or _unstaged(bench, bug.trace) != bug.trace
+
+
+def _experiments(bench: Bench, diagnosis: Diagnosis, reads: Sequence[Step]) -> Iterator[Outcome]:
+    waiting = [diagnosis.outcome.trace]
+    seen = set(map(encode, waiting))
+
+    def tried(traces: Iterable[Trace]) -> Iterator[Outcome]:
+        for trace in traces:
+            if len(seen) < _MAX_VARIANTS and (key := encode(trace)) not in seen and not bench.suite.fault_in(trace):
+                seen.add(key)
+                yield run_trace(bench, trace)
+
+    while waiting:
+        trace = waiting.pop()
+        yield from tried(_ending_in(read, trace) for read in reads if trace.steps)
+        for outcome in tried(_simpler(bench, trace)):
+            # A step that is left out can make a new situation, such as a fork of a session that was never created.
+            if outcome.failure and _refusal_due(outcome.failure) == _refusal_due(diagnosis.failure):
+                yield outcome
+                waiting.append(outcome.trace)
+
+
+def _unstaged(bench: Bench, trace: Trace) -> Trace:
+    staging = bench.suite.interface.fault_params | {"hold"}
+    return Trace(trace.config, tuple(_without(step, staging) for step in trace.steps))
+
+
+def _ending_in(read: Step, trace: Trace) -> Trace:
+    """The read takes the last step's place, and asks about the same thing."""
+    *earlier, last = trace.steps
+    args = {name: last.args.get(name, value) for name, value in read.args.items()}
+    return Trace(trace.config, (*earlier, replace(read, args=args)))
+
+
+def _simpler(bench: Bench, trace: Trace) -> Iterator[Trace]:
+    vocabulary, steps = vocabulary_of(bench.suite, bench.capabilities), trace.steps
+    for place, step in enumerate(steps):
+        yield Trace(trace.config, steps[:place] + steps[place + 1 :])
+        for option in sorted(vocabulary.options_of(step)):
+            yield Trace(trace.config, (*steps[:place], _without(step, {option}), *steps[place + 1 :]))
+    yield from bench.suite.generator.simpler(trace)
+    for value in vocabulary.values_in(trace):
+        for plainer in () if vocabulary.is_plain(value) else vocabulary.replacements(value, trace):
+            yield from vocabulary.swapped(trace, value, plainer)
+
+
+def _refusal_due(failure: Failure) -> str | None:
+    expected = failure.violation.expected
+    return expected if expected.startswith("refused") else None
+
+
+def _is_read(bench: Bench, step: Step) -> bool:
+    return step.call not in bench.suite.model.writes | ENGINE_STEPS
+
+
+def _without(step: Step, names: Collection[str]) -> Step:
+    return replace(step, args={name: value for name, value in step.args.items() if name not in names})
