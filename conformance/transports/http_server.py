@@ -1,4 +1,4 @@
-"""Serves a Python backend as an HTTP adapter."""
+"""Serves a Python backend, or a stdio adapter, as an HTTP adapter."""
 
 import asyncio
 import socket
@@ -21,8 +21,8 @@ from statecert.protocol.calls import MAX_MESSAGE_BYTES, MAX_NESTING
 from statecert.reports.text import clipped, printable
 from statecert.transports.codec import NOT_JSON, decode, describe, encode
 from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod, UnknownStore
-from statecert.transports.http_stores import Stores, TooManyStores
-from statecert.transports.link import NotImplementedCall
+from statecert.transports.http_stores import OpenStores, Stores, TooManyStores
+from statecert.transports.link import Breakdown, NotImplementedCall
 from statecert.transports.setup_errors import setup_error_behind, to_wire
 
 _JSON = "application/json"
@@ -31,8 +31,11 @@ _EXPLAINED_BYTES = 1 << 16
 """Wording what is wrong with a longer body could take minutes."""
 
 
-def application(dispatcher: Dispatcher, idle_seconds: float = _IDLE_STORE_SECONDS) -> Starlette:
-    stores = Stores(dispatcher)
+def application(
+    dispatcher: Dispatcher, idle_seconds: float = _IDLE_STORE_SECONDS, open_stores: OpenStores | None = None
+) -> Starlette:
+    """The dispatcher checks each request. It also answers them, unless `open_stores` are given to do that."""
+    stores = open_stores or Stores(dispatcher)
 
     async def call(request: Request) -> Response:
         method = request.path_params["method"]
@@ -48,6 +51,9 @@ def application(dispatcher: Dispatcher, idle_seconds: float = _IDLE_STORE_SECOND
             return _error(501, str(error))
         except TooManyStores as error:
             return _error(503, str(error))
+        except Breakdown as breakdown:
+            # A client takes 502 as it takes a crash over stdio: it tries the trace again on a new store.
+            return _error(502 if breakdown.kind == "crash" else 500, breakdown.detail)
         except HTTPException:
             raise
         except Exception as error:

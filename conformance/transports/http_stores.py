@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
+from typing import Protocol
 
 from statecert.protocol.backend import Json
 from statecert.transports.codec import encode
@@ -22,6 +23,18 @@ Job = Callable[[], None]
 
 class TooManyStores(Exception):
     pass
+
+
+class OpenStores(Protocol):
+    """What an HTTP server puts its calls to. To be used from one event loop."""
+
+    async def answer(self, method: str, params: Json) -> bytes:
+        """The result of a call whose params fit their schema, as JSON."""
+
+    async def discard_idle(self, seconds: float) -> None:
+        """Delete the stores of clients that went away."""
+
+    async def shut_down(self) -> None: ...
 
 
 class _Lane:
@@ -40,14 +53,13 @@ class _Lane:
 
 
 class Stores:
-    """To be used from one event loop."""
+    """Those of a Python backend."""
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
         self._lanes: dict[str, _Lane] = {}
 
     async def answer(self, method: str, params: Json) -> bytes:
-        """The result of a call whose params fit their schema, as JSON."""
         if method == "hello":
             return self._handle(method, params)
         name = params["store"]
@@ -67,7 +79,6 @@ class Stores:
                 self._lanes.pop(name).jobs.put(None)
 
     async def discard_idle(self, seconds: float) -> None:
-        """Delete the stores of clients that went away."""
         now = time.monotonic()
         await self._discard([name for name, lane in self._lanes.items() if now - lane.last_used > seconds])
 
