@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from msgspec import Meta, Struct, field
 
 from statecert.certification.envelope import Envelope, seal, unseal
+from statecert.certification.litter import litter_in
 from statecert.certification.refusal import Refusal
 from statecert.errors import SetupError
 from statecert.reports.certificate import Certificate, Digest, Resource
@@ -24,7 +25,7 @@ MAX_FILE_BYTES = 256 * 1024**2
 MAX_JSON_BYTES = 1024**2
 """Of the envelope and the report, which are read whole."""
 
-_PLAIN_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")
+PLAIN_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")
 
 
 class Statement(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -76,18 +77,23 @@ def open_folder(folder: Path, key: Ed25519PublicKey) -> Certificate:
 
 def _check_files(folder: Path, files: list[Resource]) -> None:
     for file in files:
-        if not _PLAIN_NAME.fullmatch(file.name):
+        if not PLAIN_NAME.fullmatch(file.name):
             raise Refusal(f"The certificate lists the path {word(file.name)}, which is not a name inside the folder.")
     listed = {file.name for file in files}
     if len(listed) < len(files):
         raise Refusal("The certificate lists a file twice.")
+    expected = {ENVELOPE_NAME, *listed, *litter_in(folder)}
     for path in folder.iterdir():
-        if path.name not in listed and path.name != ENVELOPE_NAME:
-            raise Refusal(f"{word(path.name)} was added: the certificate does not list it.")
+        if path.name not in expected:
+            raise added(path.name)
     for file in files:
         check_plain_file(folder / file.name)
         if resource_of(folder / file.name) != file:
             raise Refusal(f"{file.name} was changed or truncated: its hash is not the one that was signed.")
+
+
+def added(name: str) -> Refusal:
+    return Refusal(f"{word(name)} was added: the certificate does not list it.")
 
 
 def check_plain_file(path: Path, limit: int = MAX_FILE_BYTES) -> None:
@@ -105,4 +111,4 @@ def read_part(path: Path, kind: type[T]) -> T:
     try:
         return read_json(path, kind, "file")
     except SetupError as error:
-        raise Refusal(error.cause) from None
+        raise Refusal(error.cause.replace(str(path), path.name)) from None

@@ -1,6 +1,7 @@
 """What a buyer asks of a certificate."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
@@ -12,16 +13,28 @@ from statecert.reports.text import word
 
 _LEVELS = ("core", "strict")
 _CURRENT_PLAN = "current-plan"
+_CLOCK_SKEW = timedelta(hours=1)
 
 
 class Demands(Struct, frozen=True):
     required: Sequence[str] = ()
     challenge: str | None = None
     artifact: Resource | None = None
+    max_age: timedelta | None = None
 
     def check(self, certificate: Certificate, current: FixedPlan) -> None:
-        if unmet := [*self._mismatches(certificate), *self._shortfalls(certificate, current)]:
-            raise Refusal("\n".join(dict.fromkeys(unmet)))
+        unmet = [*self._mismatches(certificate), *self._staleness(certificate), *self._shortfalls(certificate, current)]
+        if unmet:
+            raise Refusal(*dict.fromkeys(unmet))
+
+    def _staleness(self, certificate: Certificate) -> Iterator[str]:
+        if self.max_age is None:
+            return
+        age = datetime.now(UTC) - certificate.time
+        if age > self.max_age:
+            yield f"The certificate is dated {certificate.when}, which is more than {_span(self.max_age)} ago."
+        elif age < -_CLOCK_SKEW:
+            yield f"The certificate is dated {certificate.when}, which is in the future, so its age is unknown."
 
     def _mismatches(self, certificate: Certificate) -> Iterator[str]:
         if self.challenge is not None and self.challenge != certificate.challenge:
@@ -54,10 +67,17 @@ class Demands(Struct, frozen=True):
                 yield from _lacks(certificate, suite, capability)
 
 
+def _span(time: timedelta) -> str:
+    count, unit = (time // timedelta(hours=1), "hour") if time.seconds else (time.days, "day")
+    return f"{count} {unit}{'s' * (count != 1)}"
+
+
 def _lacks(certificate: Certificate, suite: str, capability: str) -> Iterator[str]:
     claim = certificate.suites.get(suite)
     if claim is None:
         yield f"The suite {suite} is required, and the certificate does not cover it."
+        if capability:
+            yield f"The capability {capability} is required for {suite}, which the certificate does not cover."
     elif capability and capability not in claim.declared:
         yield f"The capability {capability} is required, and the backend does not declare it for {suite}."
     elif capability == "shared" and not claim.tally.two_process_overlaps:
@@ -68,11 +88,11 @@ def requirements(options: Sequence[str], plan: FixedPlan) -> list[str]:
     """Each option may hold several names, with commas between."""
     names = [name.strip() for option in options for name in option.split(",")]
     pairs = [f"{suite.name}:{capability}" for suite in plan.suites.values() for capability in capabilities_of(suite)]
-    for name in names:
-        if name not in (*plan.suites, *_LEVELS, *CAPABILITIES, *pairs, _CURRENT_PLAN):
-            raise SetupError(
-                f"{name!r} cannot be required.",
-                f"Name a suite ({', '.join(plan.suites)}), a level ({', '.join(_LEVELS)}), a capability "
-                f"({', '.join(CAPABILITIES)}), one that a suite has, as in fork:durable, or {_CURRENT_PLAN}.",
-            )
+    known = (*plan.suites, *_LEVELS, *CAPABILITIES, *pairs, _CURRENT_PLAN)
+    if unknown := [name for name in dict.fromkeys(names) if name not in known]:
+        raise SetupError(
+            f"{', '.join(map(repr, unknown))} cannot be required.",
+            f"Name a suite ({', '.join(plan.suites)}), a level ({', '.join(_LEVELS)}), a capability "
+            f"({', '.join(CAPABILITIES)}), one that a suite has, as in fork:durable, or {_CURRENT_PLAN}.",
+        )
     return names

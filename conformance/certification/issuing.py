@@ -71,7 +71,8 @@ def issue(order: Order, result: Result, hello: Hello, wire_checked: bool, folder
         time=datetime.now(UTC).replace(microsecond=0),
     )
     write_folder(result, folder)
-    page = certificate_page(certificate, fingerprint(order.key.public_key()))
+    meanings = {rule_id: rule.statement for name in suites for rule_id, rule in order.plan.suites[name].rules.items()}
+    page = certificate_page(certificate, fingerprint(order.key.public_key()), meanings)
     write_atomically(folder / "certificate.html", page.encode())
     write_atomically(folder / "badge.svg", badge(certificate).encode())
     sign_folder(folder, certificate, order.key)

@@ -2,4 +2,7 @@
 
 
 class Refusal(Exception):
-    """Its message is the cause. `verify` prints it, and exits 1."""
+    """Its arguments are the causes. `verify` prints them, and exits 1."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)

@@ -7,12 +7,15 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from statecert.certification.archive import as_folder
 from statecert.certification.bundle import check_plain_file, open_folder, read_part
 from statecert.certification.demands import Demands
 from statecert.certification.history import history_name
 from statecert.certification.judging import Evidence, Judged, judge_histories
+from statecert.certification.keys import fingerprint
 from statecert.certification.plan import FixedPlan, Terms, not_bundled, stored_terms
 from statecert.certification.refusal import Refusal
+from statecert.certification.verdict import Verdict
 from statecert.drive.port import Hello
 from statecert.errors import SetupError
 from statecert.models.rules import CONTRACT_VERSION
@@ -33,14 +36,30 @@ class _ReportClaims(Struct, frozen=True):
     rules: list[RuleResult]
 
 
+def verify_path(path: Path, key: Ed25519PublicKey, demands: Demands, current: FixedPlan) -> Verdict:
+    """`path` is a certificate's folder or its archive."""
+    ignored: list[str] = []
+    try:
+        with as_folder(path) as (folder, ignored):
+            certificate, unchecked = verify_folder(folder, key, demands, current)
+    except Refusal as refusal:
+        return Verdict(verdict="refused", key=fingerprint(key), reasons=list(refusal.args), ignored=ignored)
+    return Verdict(
+        verdict="verified",
+        key=fingerprint(key),
+        ignored=ignored,
+        notes=list(certificate.cautions()),
+        not_tested=list(certificate.gaps()),
+        not_checked=unchecked,
+        certificate=certificate,
+    )
+
+
 def verify_folder(
     folder: Path, key: Ed25519PublicKey, demands: Demands, current: FixedPlan
 ) -> tuple[Certificate, list[str]]:
     """The certificate, and what went unchecked because its plan is old. Raises `Refusal` unless the rest holds."""
-    try:
-        certificate = open_folder(folder, key)
-    except OSError as error:
-        raise SetupError(f"{folder} could not be read: {error.strerror}.", "Check its permissions.") from None
+    certificate = open_folder(folder, key)
     terms = _terms_of(certificate, current)
     absent = _absent_calls(certificate, current)
     _check_suites(certificate, terms, folder)

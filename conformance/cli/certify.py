@@ -6,15 +6,18 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from statecert.certification.archive import folder_of, pack
 from statecert.certification.bundle import ENVELOPE_NAME, resource_of
 from statecert.certification.history import Recorder
 from statecert.certification.issuing import Order, issue, known_part
 from statecert.certification.keys import fingerprint, public_path, read_private_key
+from statecert.certification.litter import litter_in
 from statecert.certification.plan import PLAN, checked_challenge
 from statecert.certification.refusal import Refusal
 from statecert.cli.job_options import suite_options
 from statecert.cli.jobs import hand_over
 from statecert.cli.options import TargetCommand
+from statecert.cli.passphrase import passphrase_for
 from statecert.cli.progress import progress_display
 from statecert.deadlines import Budget
 from statecert.drive.live_port import LivePort
@@ -49,8 +52,21 @@ def _refuse(ctx: click.Context, param: click.Parameter, value: str | None) -> No
     cls=TargetCommand,
     params=[click.Option([name], hidden=True, expose_value=False, callback=_refuse) for name in _NOT_FOR_A_FIXED_PLAN],
 )
-@click.option("--key", "key_file", required=True, type=Path, metavar="FILE", help="The private key that signs.")
-@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="A new or empty folder.")
+@click.option(
+    "--key",
+    "key_file",
+    required=True,
+    type=Path,
+    metavar="FILE",
+    help="The private key that signs.",
+)
+@click.option(
+    "--out",
+    required=True,
+    type=Path,
+    metavar="PATH",
+    help="A new or empty folder. NAME.zip or NAME.tar.gz writes the folder NAME, and that archive of it.",
+)
 @suite_options
 @click.option("--challenge", help="Text from the buyer. It decides the seed, so the run cannot be prepared.")
 @click.option("--artifact", type=Path, metavar="FILE", help="The build under test. Its digest is signed too.")
@@ -70,27 +86,32 @@ def certify(
     if not connection.target and not connection.command:
         raise SetupError("certify needs a TARGET.", "Name the backend, or give the command of its adapter after `--`.")
     build = resource_of(artifact) if artifact else None
-    order = Order(read_private_key(key_file), PLAN, checked_challenge(challenge), build)
+    order = Order(read_private_key(key_file, passphrase_for(key_file)), PLAN, checked_challenge(challenge), build)
     catalogue = Catalogue(suites)
-    report, certificate = run_order(order, connection, catalogue, level, out)
+    folder = out if out.is_dir() else folder_of(out) or out
+    report, certificate = run_order(order, connection, catalogue, level, folder, None if folder == out else out)
     if certificate is None:
-        click.echo(printable(f"\nNo certificate: {_what_is_missing(report)}\nThe reports are in {out}."))
+        click.echo(printable(f"\nNo certificate: {_what_is_missing(report)}\nThe reports are in {folder}."))
         return EXIT_CODES[report.verdict]
-    naming = [word for name in certificate.other_suites for word in ("--suite", _name_of(catalogue[name]))]
-    command = shlex.join(["statecert", "verify", str(out), "--key", str(public_path(key_file)), *naming])
+    options = {"--key": public_path(key_file), "--challenge": challenge, "--artifact": artifact}
+    words = [str(word) for option, value in options.items() if value for word in (option, value)]
+    words += [word for name in certificate.other_suites for word in ("--suite", _name_of(catalogue[name]))]
+    command = shlex.join(["statecert", "verify", str(out), *words])
     click.echo(f"\nCERTIFIED\n{show_certificate(certificate, fingerprint(order.key.public_key()))}")
     click.echo(printable(f"\nCheck it: {command}"))
     return 0
 
 
 def run_order(
-    order: Order, connection: Connection, suites: Catalogue, level: Level, out: Path
+    order: Order, connection: Connection, suites: Catalogue, level: Level, out: Path, archive: Path | None = None
 ) -> tuple[Report, Certificate | None]:
     """The evidence is gathered and signed elsewhere, so that a file that turns up in `out` is never signed."""
     home = working_folder()
     target = connection.resolve(suites)
     order = replace(order, plan=order.plan.including(suites))
     settings = replace(order.plan.settings(level, suites.named, order.challenge), label=target.label)
+    if archive and (home / archive).exists():
+        raise SetupError(f"{archive} exists, and a certificate is never overwritten.", "Choose another name.")
     _claim(home / out, connection.wire_log)
     with tempfile.TemporaryDirectory(prefix="statecert-") as name:
         draft = Path(name)
@@ -120,6 +141,8 @@ def run_order(
                 "Keep credentials out of replies, and replies within the limits. If they are, please report this.",
             ) from None
         _deliver(draft, out)
+        if archive:
+            pack(draft, archive, out.name)
     return result.report, certificate
 
 
@@ -132,13 +155,17 @@ def _claim(out: Path, wire_log: Path | None) -> None:
     if wire_log and out.resolve() in wire_log.resolve().parents:
         raise SetupError("The wire log would be inside --out, which holds signed files only.", "Put it elsewhere.")
     make_folder(out)
-    if any(out.iterdir()):
+    if _holds_files(out):
         raise SetupError(f"{out} is not empty, and a certificate covers every file in it.", "Name a new folder.")
+
+
+def _holds_files(out: Path) -> bool:
+    return out.is_dir() and bool({path.name for path in out.iterdir()}.difference(litter_in(out)))
 
 
 def _deliver(draft: Path, out: Path) -> None:
     """The envelope goes last, so a folder that has one is whole."""
-    if any(out.glob("*")):
+    if _holds_files(out):
         click.echo(printable(f"Files turned up in {out} meanwhile. It will not verify until they are gone."), err=True)
     for path in sorted(draft.iterdir(), key=lambda path: path.name == ENVELOPE_NAME):
         write_atomically(out / path.name, path.read_bytes())

@@ -1,6 +1,7 @@
 """keygen, certify and verify, as a user runs them."""
 
 import os
+import shlex
 import stat
 import sys
 
@@ -84,6 +85,8 @@ def test_a_key_that_went_through_an_editor(folder, name, read):
         (("memory", "--key", "curve"), "not a private Ed25519 key"),
         (("memory", "--key", "locked"), "is encrypted"),
         (("memory", "--out", "."), "is not empty"),
+        (("memory", "--out", "taken.zip"), "never overwritten"),
+        (("memory", "--out", "key"), "could not be written"),
         (("memory", "--wire-log", "out/wire"), "inside --out"),
     ],
 )
@@ -91,6 +94,7 @@ def test_certify_refuses_before_it_runs(folder, arguments, cause):
     curve = ec.generate_private_key(ec.SECP256R1())
     for name, key, encryption in (("curve", curve, NoEncryption()), ("locked", KEY, BestAvailableEncryption(b"x"))):
         (folder / name).write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, encryption))
+    (folder / "taken.zip").touch()
     before = set(folder.iterdir())
     assert cause in error_of(*CERTIFY, *arguments)
     assert set(folder.iterdir()) == before
@@ -118,9 +122,13 @@ def test_a_file_that_turns_up_during_the_run_is_kept_and_not_signed(tmp_path, mo
 
 def test_the_exit_codes_of_verify(folder):
     adapter = ("--", *STATECERT, "serve", "memory", "--stdio")
-    run = small_statecert(*CERTIFY, "--suite", "registry", "--timeout", "60s", *adapter, cwd=folder)
+    (folder / "my build").write_text("1")
+    order = ("--out", "out.zip", "--challenge", "it's $5", "--artifact", "my build")
+    run = small_statecert(*CERTIFY, *order, "--suite", "registry", "--timeout", "60s", *adapter, cwd=folder)
     assert run.returncode == 0, run.stderr
-    run = small_statecert("verify", "out", "--key", "key.pub", cwd=folder)
+    suggested = shlex.split(run.stdout.partition("Check it: statecert ")[2])
+    assert suggested == ["verify", "out.zip", "--key", "key.pub", *order[2:]]
+    run = small_statecert(*suggested, cwd=folder)
     assert run.returncode == 0 and "Self-attestation" in run.stdout
     run = small_statecert("verify", "out", "--key", "key", cwd=folder)
     assert run.returncode == 2 and "not a public Ed25519 key" in run.stderr
