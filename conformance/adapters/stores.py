@@ -1,5 +1,6 @@
 """From a factory to a backend. One that gives a framework's store is bound to that interface's suite."""
 
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,7 +17,7 @@ from statecert.suite.callbacks import Callback
 from statecert.suite.suite import Suite
 from statecert.transports.factories import Factory, calling_the_factory, find_factory, lacks_of
 from statecert.transports.targets import Found, found_as_it_is, misplaced
-from statecert.transports.threads import awaitable, settled
+from statecert.transports.threads import awaitable, settled, started
 
 
 def find_backend(target: str | Factory, claims: Sequence[str], suite_named: Callable[[str], Suite]) -> Found:
@@ -85,7 +86,13 @@ def _bound(
 
                 return await awaitable(blocking)
 
-            yield settled(connect(make, store, folder=ours, has_session_ids="session_id" in factory.asks_for))
+            try:
+                yield settled(connect(make, store, folder=ours, has_session_ids="session_id" in factory.asks_for))
+            except GeneratorExit:
+                # The store was abandoned. The collector may be on the very loop that closing it would wait for.
+                abandoned = stack.pop_all()
+                if not sys.is_finalizing():
+                    started(abandoned.close)
 
     def close(subject: Any, discard: bool) -> None:
         with suppress(NotImplementedError):

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import json
 import os
+import queue
 
 IS_MENDED = "MENDED" in os.environ
 
@@ -76,10 +77,14 @@ def entered(session_id):
     yield Correct(session_id)
 
 
+LEFT = queue.Queue()
+
+
 @contextlib.asynccontextmanager
 async def entered_async(folder, session_id):
     assert folder.is_dir()
     yield Correct(session_id)
+    LEFT.put(session_id)
 
 
 def on_a_loop(session_id):

@@ -1,5 +1,6 @@
 """A framework's store is recognised from any kind of factory, and its findings come as scripts that stand alone."""
 
+import gc
 import importlib.util
 import os
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from statecert.adapters import interfaces
+from statecert.adapters.stores import find_backend
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.jobs.job import Settings
@@ -17,6 +19,8 @@ from statecert.jobs.selection import select
 from statecert.reports.result import with_scripts
 from statecert.suites import Catalogue
 from statecert.transports.targets import resolve_target
+from statecert.transports.threads import settled, started
+from tests.adapters import sessions
 from tests.support import QUICK, ROOT, missing
 
 
@@ -41,6 +45,21 @@ def test_each_kind_of_factory_gives_a_store_that_answers(agents, name):
         port.perform("call", 0, "add_items", {"session": "a", "items": [item]})
         assert port.perform("call", 0, "pop_item", {"session": "a"}) == {"outcome": "ok", "value": item}
         port.perform("close")
+
+
+@pytest.mark.frameworks
+def test_an_abandoned_store_is_closed_even_if_it_is_collected_on_the_event_loop(agents, tmp_path):
+    backend = find_backend(sessions.entered_async, (), Catalogue().__getitem__).backend
+    stores = [backend.open("abandoned", "openai-session", {}, tmp_path, False)]
+    settled(stores[0].get_items(session="a"))
+
+    async def abandon():
+        stores.clear()
+        gc.collect()
+
+    started(lambda: settled(abandon())).result(60)
+    while "abandoned" not in sessions.LEFT.get(timeout=60):
+        pass
 
 
 @pytest.mark.frameworks
