@@ -16,6 +16,7 @@ from statecert.models.trace import KILL, Trace
 from statecert.reports.signature import Signature
 
 ODD = "an odd "
+_ITEM = "an item of "
 _MANY = "many items"
 _MANY_FROM = 11
 _MOST_COUNTED = 3
@@ -40,6 +41,9 @@ def signature_of(bench: Bench, outcome: Outcome, failure: Failure) -> Signature:
         area.append(f"{call}({_listed(outcome.events[failure.place].params)})")
     # A field that is wrong says more about a bug than the calls that happened to put the data there.
     needs, awkward = needs_of(vocabulary, outcome.trace, with_calls=not places.difference(_ITEMS))
+    if any(step.args.get("hold") for step in outcome.trace.steps):
+        # A staged race is a matter of its calls, which only need some data or other to show it.
+        needs = {one for one in needs if not one.startswith(_ITEM)}
     if kind in ("wrong", "refused"):
         # Here an odd value has often only to differ from another, or to get some earlier call refused.
         awkward = {one for one in awkward if not one.startswith(ODD)}
@@ -122,12 +126,12 @@ def _listed(names: Iterable[str]) -> str:
 def _items(vocabulary: Vocabulary, field: str, value: Any) -> Iterator[str]:
     if isinstance(value, list):
         for item in value:
-            yield f"an item of {field}"
+            yield _ITEM + field
             yield from _items(vocabulary, field, item)
     elif isinstance(value, dict):
         for key, item in value.items():
             if not vocabulary.is_name(key):
-                yield f"an item of {field}"
+                yield _ITEM + field
             yield from _items(vocabulary, vocabulary.field_below(field, key), item)
 
 
