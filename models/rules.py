@@ -15,6 +15,7 @@ RESPONSIVE = "responsive"
 REFUSAL_IS_CLEAN = "refusal-is-clean"
 LINEARIZABLE = "linearizable"
 DURABLE = "durable"
+CANCEL_SAFE = "cancel-safe"
 
 _CALL_OF_CAPABILITY = {"hold": "release", "durable": "reopen"}
 
@@ -54,6 +55,11 @@ DURABLE_RULE = Rule(
     "After a reopen or a kill, all that was acknowledged must be there, and a call cut short must be there wholly "
     "or not at all.",
     needs="durable",
+)
+CANCEL_RULE = Rule(
+    CANCEL_SAFE,
+    "A write whose task is cancelled must happen wholly or not at all.",
+    needs="cancellable",
 )
 
 

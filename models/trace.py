@@ -17,6 +17,16 @@ SCRIBBLE = "scribble"
 ENGINE_STEPS = frozenset({RELEASE, REOPEN, KILL, SCRIBBLE})
 
 
+class Stop(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Where the scheduler stops a call of a Python backend: before a line, or at the `await` on it."""
+
+    file: str
+    """From the top of its package."""
+    line: int
+    visit: Annotated[int, Meta(ge=1)] = 1
+    """Which of the times that the call comes there."""
+
+
 class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     call: str
     """A method of the suite, without its prefix, or one of the engine's own steps."""
@@ -29,7 +39,11 @@ class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     process: Annotated[int, Meta(ge=0, le=1)] = 0
     """1 sends the call through a second attachment to the same store."""
     kill_after_us: Annotated[int, Meta(ge=0, le=1_000_000)] | None = None
-    """Kill the adapter this long after sending the call."""
+    """Kill the adapter this long after sending the call. With `stops`, kill it only if the call gets to one."""
+    stops: tuple[Stop, ...] | None = None
+    """The scheduler runs the call, and any that it overlaps. At each stop, the next client has its turn."""
+    cancel: bool = False
+    """Cancel the call's task at its stop."""
 
 
 class Trace(Struct, frozen=True):

@@ -6,6 +6,7 @@ from pathlib import Path
 from statecert.reports import plan_done, wording
 from statecert.reports.plot import plot_of
 from statecert.reports.result import Report
+from statecert.reports.schedule import stops_in_words
 from statecert.reports.templating import render
 from statecert.reports.terminal import reproduce_command, who
 from statecert.reports.timeline import timeline_of
@@ -23,6 +24,7 @@ def report_html(report: Report, folder: Path) -> str:
         wording=wording,
         plan_done=plan_done,
         who=who,
+        stops_in_words=stops_in_words,
         timeline_of=timeline_of,
         command_of=lambda finding: reproduce_command(report, finding, folder),
         # A rule's row leads to the first of its findings.

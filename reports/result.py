@@ -32,6 +32,18 @@ class RuleResult(Struct, frozen=True):
     """The calls that the target would have to offer, where that is why the rule was not tested."""
 
 
+class ShownStop(Struct, frozen=True):
+    """Where the scheduler stopped a call."""
+
+    action: Literal["stopped", "killed", "cancelled"]
+    file: str
+    line: int
+    visit: int
+    text: str
+    start: int
+    end: int
+
+
 class ShownStep(Struct, frozen=True):
     """One step of a finding, in words."""
 
@@ -44,6 +56,7 @@ class ShownStep(Struct, frozen=True):
     client: int = 0
     process: int = 0
     at_fault: bool = False
+    stops: list[ShownStop] = []
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -110,6 +123,9 @@ class Stats(Struct, frozen=True):
     two_process_overlaps: int = 0
     undecided: int = 0
     """Histories that were too costly to judge."""
+    schedules: int = 0
+    """Traces in which the scheduler stopped a call: to let others run, to kill its process or to cancel it."""
+    cancellations: int = 0
 
 
 class PlanPart(Struct, frozen=True):

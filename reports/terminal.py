@@ -5,6 +5,7 @@ from pathlib import Path
 
 from statecert.reports.plan_done import account, shortfall
 from statecert.reports.result import Finding, Report, RuleResult, ShownStep
+from statecert.reports.schedule import stops_in_words
 from statecert.reports.text import printable
 
 _ALIGNED_WIDTH = 64
@@ -54,7 +55,13 @@ def summary(report: Report) -> str:
     counts += f"; {excused} finding(s) excused by the baseline" if excused else ""
     counts += f"; {len(report.baseline_problems)} baseline problem(s)" if report.baseline_problems else ""
     stats = report.stats
-    special = (("overlapping histories", stats.overlaps), ("reopens", stats.reopens), ("kills", stats.kills))
+    special = (
+        ("overlapping histories", stats.overlaps),
+        ("schedules", stats.schedules),
+        ("reopens", stats.reopens),
+        ("kills", stats.kills),
+        ("cancellations", stats.cancellations),
+    )
     work = "".join(f", {count:,} {name}" for name, count in special if count)
     effort = f"{stats.operations:,} calls{work}, {stats.seconds:.1f} s"
     partial = f" (partial: {shortfall(report)})" if report.verdict == "pass" and shortfall(report) else ""
@@ -76,6 +83,8 @@ def show_finding(finding: Finding) -> str:
     reruns = f"reproduced {finding.reproduced} of {finding.attempts}" if finding.attempts else "not run again"
     blocks = [f"{'KNOWN' if finding.excuse else 'FAIL'} {finding.rule}   {reruns}\n{finding.statement}"]
     blocks.append(_show_steps(finding))
+    for where, text, meanwhile in stops_in_words(finding):
+        blocks.append("\n".join(filter(None, [where, text and f"    {text}", meanwhile])))
     if finding.problem:
         blocks.append(finding.problem)
     if finding.diff:

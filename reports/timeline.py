@@ -1,13 +1,15 @@
 """Lays out a race as bars in lanes. The axis keeps the order in which calls began and ended, not their durations."""
 
 import textwrap
+from pathlib import PurePosixPath
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.models.trace import KILL, RELEASE
-from statecert.reports.result import Finding, ShownStep
+from statecert.reports.result import Finding, ShownStep, ShownStop
+from statecert.reports.schedule import place_of
 from statecert.reports.terminal import who
 from statecert.reports.text import printable
 from statecert.reports.wording import numbered_from
@@ -20,8 +22,11 @@ _CHARACTER, _PADDING, _GAP = 6.7, 12, 6
 
 
 class Bar(Struct, frozen=True):
-    kind: Literal["call", "fault", "held", "hold"]
-    """A `hold` lasts from the start of a held call until its release. The `held` part of it bears the label."""
+    kind: Literal["call", "fault", "held", "hold", "stop"]
+    """A `hold` lasts from the start of a held call until its release. The `held` part of it bears the label.
+
+    A `stop` lies over the part of a call for which the scheduler had stopped it.
+    """
     lane: str
     start: float
     end: float
@@ -42,16 +47,18 @@ class Timeline(Struct, frozen=True):
 def timeline_of(finding: Finding) -> Timeline | None:
     """None, unless the finding is a race whose order is known."""
     steps = finding.shown
-    racing = [place for place, step in enumerate(steps) if _is_held(step) or who(step)]
-    # Overlapping calls get their moments only if all of them return.
-    if not racing or any(step.client and step.reply == _NO_REPLY for step in steps):
+    racing = [place for place, step in enumerate(steps) if _is_held(step) or who(step) or step.stops]
+    # Without the scheduler, overlapping calls get their moments only if all of them return.
+    is_unordered = any(step.client and step.reply == _NO_REPLY for step in steps)
+    if not racing or (is_unordered and not any(step.stops for step in steps)):
         return None
     first = max(racing[0] - 1, 0)
     steps = steps[first:]
     horizon = max(step.end for step in steps) + 1
     calls = [_call(step, number, steps, horizon) for number, step in enumerate(steps, numbered_from(finding) + first)]
     holds = [_hold(step, steps, horizon) for step in steps if _is_held(step)]
-    bars = holds + calls
+    stops = [_stop(stop, call) for step, call in zip(steps, calls, strict=True) for stop in step.stops]
+    bars = holds + calls + stops
     places = _places(bars)
     width = max(places.values())
     return Timeline(
@@ -68,6 +75,12 @@ def _is_held(step: ShownStep) -> bool:
 def _hold(held: ShownStep, steps: list[ShownStep], horizon: int) -> Bar:
     ends = (step.end for step in steps if step.start > held.start and step.call in (RELEASE, KILL))
     return Bar("hold", _HELD_LANE, held.start, next(ends, horizon), tooltip=f"The {held.call} is paused")
+
+
+def _stop(stop: ShownStop, call: Bar) -> Bar:
+    place = printable(f"{PurePosixPath(stop.file).name}:{stop.line}")
+    tooltip = f"{stop.action} at {place_of(stop)}   {stop.text}"
+    return Bar("stop", call.lane, stop.start, min(stop.end, call.end), stop.action, place, tooltip)
 
 
 def _call(step: ShownStep, number: int, steps: list[ShownStep], horizon: int) -> Bar:
@@ -96,6 +109,9 @@ def _places(bars: list[Bar]) -> dict[float, float]:
     place = -float(_GAP)
     for moment in sorted({moment for bar in bars for moment in (bar.start, bar.end)}):
         ending = [bar for bar in bars if bar.start < bar.end == moment]
+        # A stop must not cover the label of its call.
+        stopping = {bar.lane for bar in bars if bar.kind == "stop" and bar.start == moment}
+        ending += [bar for bar in bars if bar.lane in stopping and bar.start < moment < bar.end]
         needed = [places[bar.start] + _PADDING + _CHARACTER * max(len(bar.label), len(bar.reply)) for bar in ending]
         is_inside_a_call = any(bar.kind != "hold" and bar.start < moment < bar.end for bar in bars)
         place = places[moment] = max([place + (3 * _GAP if is_inside_a_call else _GAP), *needed])

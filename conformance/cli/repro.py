@@ -10,6 +10,7 @@ from statecert.drive.bench import Bench
 from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
 from statecert.judge.history import Outcome
+from statecert.models.trace import Stop, Trace
 from statecert.reports.result import EXIT_CODES
 from statecert.reports.terminal import show_finding
 from statecert.reports.text import printable
@@ -48,10 +49,16 @@ def repro(trace: Path, recorded: bool, suites: Catalogue, connection: Connection
     if not isinstance(result, Diagnosis):
         return _no_failure(saved, result, printable(name))
     click.echo(show_finding(finding_of(suite, result)))
+    if not _stops_of(result.outcome.trace) <= _stops_of(saved.trace):
+        click.echo("\nThe saved schedule no longer fails, but this one does. The code may have moved.")
     if result.failure.is_silence and result.reproduced < 2 and not recorded:
         click.echo("\nINCOMPLETE: that happened only once, which breaks no rule.")
         return EXIT_CODES["incomplete"]
     return EXIT_CODES["fail"]
+
+
+def _stops_of(trace: Trace) -> set[Stop]:
+    return {stop for step in trace.steps for stop in step.stops or ()}
 
 
 def _lacking(bench: Bench, saved: TraceFile) -> str | None:
@@ -102,7 +109,9 @@ def _no_failure(saved: TraceFile, outcome: Outcome, name: str) -> int:
     elif not taken:
         why = "the trace has no steps"
     else:
-        click.echo(f"PASS: {name} breaks no rule on these {len(taken)} step(s).")
+        others = outcome.counts["other_schedules"]
+        searched = f", under the saved schedule or {others:,} others" if others else ""
+        click.echo(f"PASS: {name} breaks no rule on these {len(taken)} step(s){searched}.")
         return EXIT_CODES["pass"]
     click.echo(f"INCOMPLETE: {name} breaks no rule, but {why}.")
     return EXIT_CODES["incomplete"]

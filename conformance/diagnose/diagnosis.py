@@ -8,17 +8,20 @@ from msgspec.structs import replace
 
 from statecert.deadlines import Deadline
 from statecert.diagnose.shrinker import Shrinker
-from statecert.diagnose.timing import is_disturbing, is_down_to_luck, sequential, sequential_orders
+from statecert.diagnose.timing import is_disturbing, is_down_to_luck, is_scheduled, sequential, sequential_orders
 from statecert.drive.bench import Bench
 from statecert.drive.case import run_trace
+from statecert.drive.schedules import other_schedules
 from statecert.judge.history import Failure, Outcome
-from statecert.models.rules import DURABLE, LINEARIZABLE
+from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
 from statecert.models.trace import RELEASE, Trace
 
 ATTEMPTS = 10
 _CRASH_ATTEMPTS = 3
 _RACE_TRIES = 6
 _LONGER_RACES = 3
+_OF_DISTURBANCES = (DURABLE, LINEARIZABLE, CANCEL_SAFE)
+_PINNING_SECONDS = 5.0
 _RECURRENCES = 2
 """Of the attempts. Where faults come at random, one of ten may strike the same call again by chance."""
 
@@ -61,7 +64,7 @@ def blame(bench: Bench, outcome: Outcome, failure: Failure) -> Diagnosis:
         elif answer == "refused" and (event.step.call in model.writes or event.step.call == RELEASE):
             refusals[held if event.step.call == RELEASE else place] = str(event.reply.get("reason"))
     # A refusal may leave a lock held, which shows as a hang. Any other breakdown says nothing about behaviour.
-    if not refusals or failure.rule in (DURABLE, LINEARIZABLE) or _kind(failure) not in (None, "hang"):
+    if not refusals or failure.rule in _OF_DISTURBANCES or _kind(failure) not in (None, "hang"):
         return Diagnosis(failure.rule, outcome, failure)
     steps = tuple(event.step for place, event in enumerate(events) if place not in refusals)
     without = run_trace(bench, Trace(outcome.config, steps))
@@ -77,12 +80,15 @@ def investigate(bench: Bench, located: Diagnosis, deadline: Deadline) -> Diagnos
     if located.failure.is_silence:
         return _investigate_silence(bench, located, deadline)
     failure, racy = located.failure, _is_racy(located.outcome)
+    if pinned := _pinned(bench, located, deadline):
+        return investigate(bench, pinned, deadline)
     steady = all(repeats(bench, located.outcome, failure) for _ in range(2))
+    is_sure = steady and (not racy or is_scheduled(located.outcome.trace))
     if not steady and (failure.breakdown or not racy):
         located = counted(bench, located, ATTEMPTS, deadline)
         if not located.has_recurred:
             return located
-    shortest, *longer = _minimised(bench, located, 1 if steady and not racy else _RACE_TRIES, deadline)
+    shortest, *longer = _minimised(bench, located, 1 if is_sure else _RACE_TRIES, deadline)
     if plain := _without_disturbance(bench, shortest.outcome, failure):
         return investigate(bench, plain, deadline)
     for candidate in (shortest, *longer):
@@ -92,6 +98,22 @@ def investigate(bench: Bench, located: Diagnosis, deadline: Deadline) -> Diagnos
     # An overlap's history is proof by itself, however seldom it comes back.
     has_history = failure.rule == shortest.rule == LINEARIZABLE
     return replace(counted(bench, shortest if has_history else located, ATTEMPTS, deadline), runs=shortest.runs)
+
+
+def _pinned(bench: Bench, located: Diagnosis, deadline: Deadline) -> Diagnosis | None:
+    """A schedule that shows what luck showed, and so gives its place."""
+    trace, failure = located.outcome.trace, located.failure
+    if not is_down_to_luck(trace) or any(step.stops is not None for step in trace.steps):
+        return None
+    deadline = deadline.within(min(_PINNING_SECONDS, deadline.left / 4))
+    schedules = other_schedules(bench, trace, only_likely=True)
+    while not deadline.has_passed and (outcome := next(schedules, None)):
+        other = outcome.failure
+        if other and other.is_silence:
+            break
+        if other and (other.rule, _kind(other)) == (failure.rule, _kind(failure)) and outcome.counts["schedules"]:
+            return Diagnosis(located.rule, outcome, other)
+    return None
 
 
 def _without_disturbance(bench: Bench, outcome: Outcome, failure: Failure) -> Diagnosis | None:
@@ -164,7 +186,8 @@ def _is_alike(again: Outcome, outcome: Outcome, failure: Failure) -> bool:
 
 
 def _is_racy(outcome: Outcome) -> bool:
-    return is_down_to_luck(outcome.trace) or any(event.end > event.start + 1 for event in outcome.events)
+    waited = (event.end > event.start + 1 and not event.step.cancel for event in outcome.events)
+    return is_down_to_luck(outcome.trace) or any(waited)
 
 
 def _kind(failure: Failure) -> str | None:

@@ -1,12 +1,13 @@
 """A diagnosis as it is reported and saved."""
 
 from hashlib import blake2b
+from typing import Literal
 
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.judge.history import Event
 from statecert.models.rules import DURABLE, LINEARIZABLE, WELL_FORMED, Level
 from statecert.models.trace import ENGINE_STEPS
-from statecert.reports.result import Finding, ShownStep
+from statecert.reports.result import Finding, ShownStep, ShownStop
 from statecert.reports.steps import describe_reply
 from statecert.reports.text import clipped, diff
 from statecert.reports.trace_file import TraceFile
@@ -96,10 +97,20 @@ def _shown(suite: Suite, event: Event, at_fault: bool) -> ShownStep:
     arguments = "" if step.call in ENGINE_STEPS else suite.describe(step.call, event.params)
     if step.times > 1:
         arguments += f"  (the last of {step.times} like it)"
-    if step.kill_after_us is not None:
+    if step.kill_after_us is not None and step.stops is None:
         arguments += f"  (then a kill, within {step.kill_after_us / 1000:g} ms)"
     reply = describe_reply(event.reply) if event.reply is not None else "" if step.call == "kill" else "no reply"
-    if event.end > event.start + 1 and not step.client:
+    if event.end > event.start + 1 and not step.client and not event.ran:
         reply += " (waited)"
     end = max(event.end, event.start + 1)
-    return ShownStep(step.call, arguments, reply, event.start, end, step.client, step.process, at_fault)
+    return ShownStep(step.call, arguments, reply, event.start, end, step.client, step.process, at_fault, _stops(event))
+
+
+def _stops(event: Event) -> list[ShownStop]:
+    step, halts = event.step, event.ran.halts if event.ran else []
+    action: Literal["stopped", "killed", "cancelled"] = (
+        "stopped" if step.client else "cancelled" if step.cancel else "killed"
+    )
+    return [
+        ShownStop(action, one.stop.file, one.stop.line, one.stop.visit, one.text, one.start, one.end) for one in halts
+    ]

@@ -9,14 +9,17 @@ from statecert.diagnose.diagnosis import ATTEMPTS, Diagnosis, blame
 from statecert.drive.bench import Bench
 from statecert.drive.case import run_trace
 from statecert.drive.port import Hello, Playback, Port, TapeMismatch
+from statecert.drive.schedules import other_schedules
 from statecert.errors import SetupError
 from statecert.judge.history import Outcome
-from statecert.models.trace import SCRIBBLE
+from statecert.models.trace import SCRIBBLE, Trace
 from statecert.reports.files import read_json
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.suite import Suite
+from statecert.transports.scheduler.messages import SCHEDULE
 
-_EVERY_CAPABILITY = ["hold", "concurrent", "durable", "shared", "faults"]
+_EVERY_CAPABILITY = ["hold", "concurrent", "durable", "shared", "faults", "cancellable"]
+_PROBES = [SCRIBBLE, SCHEDULE]
 
 
 def load_trace(path: Path, suites: Mapping[str, Suite]) -> TraceFile:
@@ -40,13 +43,32 @@ def bench_for(suite: Suite, saved: TraceFile, port: Port) -> Bench:
 
 
 def reproduce(bench: Bench, saved: TraceFile) -> Diagnosis | Outcome:
-    """The failure with how often it showed, or else the last run."""
+    """The failure with how often it showed, or else the last run.
+
+    A stop names a line, and any edit may have moved the fault to another. So a trace with stops that no longer fails
+    is tried with every other schedule.
+    """
     bench.port.careful = True
+    result = _attempted(bench, saved.trace)
+    if isinstance(result, Outcome) and any(step.stops for step in saved.steps):
+        for outcome in other_schedules(bench, saved.trace):
+            if failure := outcome.failure:
+                again = _attempted(bench, outcome.trace)
+                return (
+                    again
+                    if isinstance(again, Diagnosis)
+                    else Diagnosis(failure.rule, outcome, failure, 1, 1 + ATTEMPTS)
+                )
+            result.counts["other_schedules"] += outcome.counts["schedules"]
+    return result
+
+
+def _attempted(bench: Bench, trace: Trace) -> Diagnosis | Outcome:
     found: list[Diagnosis] = []
     attempts = 0
     while attempts < ATTEMPTS:
         attempts += 1
-        outcome = run_trace(bench, saved.trace)
+        outcome = run_trace(bench, trace)
         if outcome.failure:
             found.append(Diagnosis(outcome.failure.rule, outcome, outcome.failure))
             if outcome.failure.is_silence and len(found) > 1:
@@ -60,7 +82,7 @@ def reproduce(bench: Bench, saved: TraceFile) -> Diagnosis | Outcome:
 
 def rejudge(suite: Suite, saved: TraceFile) -> Diagnosis | Outcome:
     """Judge the replies that were observed when the trace was saved. No backend is needed."""
-    port = Playback(Hello("", "", {suite.name: _EVERY_CAPABILITY}, killable=True, probes=[SCRIBBLE]), saved.history)
+    port = Playback(Hello("", "", {suite.name: _EVERY_CAPABILITY}, killable=True, probes=_PROBES), saved.history)
     try:
         outcome = run_trace(bench_for(suite, saved, port), saved.trace)
     except (TapeMismatch, LookupError, TypeError, ValueError) as error:

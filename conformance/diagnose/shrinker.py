@@ -13,8 +13,8 @@ from statecert.diagnose.values import Value, vocabulary_of
 from statecert.drive.bench import Bench
 from statecert.drive.case import run_trace
 from statecert.judge.history import Failure, Outcome
-from statecert.models.rules import DURABLE, LINEARIZABLE
-from statecert.models.trace import ENGINE_STEPS, KILL, REOPEN, Step, Trace
+from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
+from statecert.models.trace import ENGINE_STEPS, KILL, REOPEN, Step, Stop, Trace
 from statecert.transports.codec import encode
 
 _MAX_RUNS = 600
@@ -22,6 +22,11 @@ _SHORT = 5
 """Items are dropped one at a time from a list this short. A longer one is cut by bisection."""
 _LONG = 2 * _SHORT
 _MAX_VALUES = 20
+_OPTIONS: tuple[dict[str, Any], ...] = (
+    {"client": 0, "stops": None},
+    {"process": 0},
+    {"kill_after_us": None, "cancel": False, "stops": None},
+)
 
 Path = tuple[Any, ...]
 
@@ -100,7 +105,7 @@ class Shrinker:
 
         Which reply gives a race or a lost write away is chance.
         """
-        is_chance = self._rule in (LINEARIZABLE, DURABLE)
+        is_chance = self._rule in (LINEARIZABLE, DURABLE, CANCEL_SAFE)
         is_as_due = self._due is not None and _due(failure) == self._due
         return is_chance or is_as_due or reply_kind(outcome, failure) == self._reply
 
@@ -147,10 +152,23 @@ class Shrinker:
 
     def _drop_options(self) -> None:
         for place in reversed(range(len(self._trace.steps))):
-            for change in ({"client": 0}, {"process": 0}, {"kill_after_us": None}):
+            for change in _OPTIONS:
                 self._accepts_step(place, **change)
+            self._drop_stops(place)
             if place < len(self._trace.steps) and (times := self._trace.steps[place].times) > 1:
                 self._bisect(times, partial(self._accepts_times, place))
+
+    def _drop_stops(self, place: int) -> None:
+        """A stop in a loop is moved to the first round, so that the items before it can go."""
+        for stop in self._stops_at(place):
+            others = tuple(other for other in self._stops_at(place) if other != stop)
+            if not self._accepts_step(place, stops=others):
+                for visit in range(1, min(stop.visit, _SHORT)):
+                    if self._accepts_step(place, stops=(*others, replace(stop, visit=visit))):
+                        break
+
+    def _stops_at(self, place: int) -> tuple[Stop, ...]:
+        return tuple(stop for step in self._trace.steps[place : place + 1] for stop in step.stops or ())
 
     def _accepts_times(self, place: int, times: int) -> bool:
         return times > 0 and self._accepts_step(place, times=times)

@@ -18,11 +18,23 @@ _MOST_PERMUTED = 4
 
 
 def is_disturbing(step: Step) -> bool:
-    return bool(step.call in _INTERRUPTIONS or step.client or step.process or step.kill_after_us is not None)
+    return bool(
+        step.call in _INTERRUPTIONS or step.client or step.process or step.cancel or step.kill_after_us is not None
+    )
 
 
 def is_down_to_luck(trace: Trace) -> bool:
     return any(step.client or step.kill_after_us is not None for step in trace.steps)
+
+
+def is_scheduled(trace: Trace) -> bool:
+    """Whether the scheduler decides every overlap, kill and cancellation in it, and it has one."""
+    bursts = (
+        list(steps) for overlaps, steps in itertools.groupby(trace.steps, lambda step: bool(step.client)) if overlaps
+    )
+    cuts = ([step] for step in trace.steps if step.cancel or step.kill_after_us is not None)
+    decided = [any(step.stops is not None for step in steps) for steps in (*bursts, *cuts)]
+    return bool(decided) and all(decided)
 
 
 def sequential(outcome: Outcome) -> Trace:
@@ -44,12 +56,12 @@ def sequential_orders(outcome: Outcome) -> Iterator[Trace]:
 
 def _undisturbed(config: Json, steps: Iterable[Step]) -> Trace:
     kept = (step for step in steps if step.call not in _INTERRUPTIONS)
-    return Trace(config, tuple(replace(step, client=0, process=0, kill_after_us=None) for step in kept))
+    return Trace(config, tuple(Step(step.call, step.args, step.times) for step in kept))
 
 
 def with_less_luck(bench: Bench, outcome: Outcome, failure: Failure) -> Outcome:
     """A plainer run that breaks the same rule, or else this one. The shrinker gives a trace only a few tries."""
-    if failure.is_silence or failure.rule not in (DURABLE, LINEARIZABLE):
+    if failure.is_silence or failure.rule not in (DURABLE, LINEARIZABLE) or is_scheduled(outcome.trace):
         return outcome
     if failure.rule == DURABLE:
         plainer, tries = _with_kills_between_calls(outcome.trace), 1
@@ -65,7 +77,7 @@ def with_less_luck(bench: Bench, outcome: Outcome, failure: Failure) -> Outcome:
 def _with_kills_between_calls(trace: Trace) -> Trace:
     steps: list[Step] = []
     for step in trace.steps:
-        steps += [step] if step.kill_after_us is None else [replace(step, kill_after_us=None), Step(KILL)]
+        steps += [step] if step.kill_after_us is None else [replace(step, kill_after_us=None, stops=None), Step(KILL)]
     return Trace(trace.config, tuple(steps))
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from statecert.drive.port import Port
 from statecert.models.trace import KILL, RELEASE, REOPEN, SCRIBBLE, Step
 from statecert.suite.suite import Suite
+from statecert.transports.scheduler.messages import SCHEDULE
 
 
 class Bench(Struct, frozen=True):
@@ -32,6 +33,8 @@ class Bench(Struct, frozen=True):
             needs.append("faults")
         if step.client:
             needs.append("concurrent")
+        if step.cancel:
+            needs.append("cancellable")
         if step.process:
             needs.append("shared")
         kills = step.call == KILL or step.kill_after_us is not None
@@ -41,6 +44,8 @@ class Bench(Struct, frozen=True):
         if missing is None and (kills or step.process) and not self.port.hello.killable:
             return "to be a process that the harness starts"
         if step.call == SCRIBBLE and not (self.suite.model.aliasing_rule and SCRIBBLE in self.port.hello.probes):
+            return "to be a Python backend"
+        if missing is None and step.stops is not None and SCHEDULE not in self.port.hello.probes:
             return "to be a Python backend"
         if missing or not self.absent:
             return missing

@@ -6,6 +6,7 @@ A step that may not be sent, here and now, is skipped. So any subsequence of a t
 from itertools import takewhile
 from typing import Any
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from statecert.drive.bench import Bench
@@ -13,11 +14,12 @@ from statecert.drive.port import methods_in
 from statecert.judge.checker import Checker, LostTrack, Wrong
 from statecert.judge.history import Event, Failure, Outcome
 from statecert.judge.linearizability import Operation, overlapping_writes
-from statecert.models.rules import DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED
+from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED
 from statecert.models.step import Call, Json, Violation
 from statecert.models.trace import ENGINE_STEPS, KILL, RELEASE, REOPEN, SCRIBBLE, Step, Trace, rounds
 from statecert.reports.trace_file import Exchange
 from statecert.transports.link import Absent, Breakdown
+from statecert.transports.scheduler.messages import SCHEDULE, Mode, Run
 
 
 class Case:
@@ -34,7 +36,7 @@ class Case:
         self._clock = 0
         self._pending, self._place = "open", -1
         self._met_absence = False
-        self._has_written = self._wrote_during_hold = self._awaits_durability = False
+        self._has_written = self._wrote_during_hold = self._awaits_durability = self._awaits_cancelled = False
         self._window: list[tuple[Event, Call, bool]] = []
         """A write that may be waiting for the held call, and the calls since. They are judged together."""
         self._burst: list[Step] = []
@@ -80,9 +82,9 @@ class Case:
                     self._send(Step(call.method, call.params), call)
         except (Wrong, Breakdown, LostTrack) as problem:
             self._end(problem)
-        if self._awaits_durability and not self.is_over and len(self._tape) > taken:
-            self._awaits_durability = False
-            self.outcome.hits.append(DURABLE)
+        if not self.is_over and len(self._tape) > taken:
+            self.outcome.hits += [DURABLE] * self._awaits_durability + [CANCEL_SAFE] * self._awaits_cancelled
+            self._awaits_durability = self._awaits_cancelled = False
 
     def _settle(self) -> None:
         """Send the overlapping steps that were gathered."""
@@ -161,12 +163,13 @@ class Case:
         method, args, held = step.call, step.args, self.held
         if step.process and (self._belongs_to_first(step) or self._is_local(step) or self._second_may_be_stuck()):
             step = replace(step, process=0)
-        special = step.process or step.kill_after_us is not None or not self._staging.isdisjoint(args)
+        is_cut_short = step.kill_after_us is not None or step.cancel
+        special = step.process or is_cut_short or not self._staging.isdisjoint(args)
         if (special or method in ENGINE_STEPS or self._bench.absent) and method != RELEASE and self._bench.lacks(step):
             return
         if self._bench.avoided and (method, held is not None) in self._bench.avoided:
             return
-        if step.kill_after_us is not None and (step.times or "hold" in args or self._is_setting(step)):
+        if is_cut_short and (step.times or "hold" in args or self._is_setting(step)):
             return
         if method in ENGINE_STEPS:
             self._take_own(step)
@@ -175,8 +178,10 @@ class Case:
         elif held and (args.get("hold") or (self._wrote_during_hold and method in self._interface.waiting)):
             return
         elif (params := self._checker.resolve(method, args)) is not None:
-            if step.kill_after_us is None:
+            if not is_cut_short:
                 self._send(step, Call(method, params))
+            elif not held and (step.cancel or step.stops is not None):
+                self._cut_at_stop(step, Call(method, params))
             elif not held:
                 self._kill(step, Call(method, params))
 
@@ -210,7 +215,7 @@ class Case:
 
     def _belongs_to_first(self, step: Step) -> bool:
         """Holds, handles and settings belong to one attachment."""
-        if step.call in ENGINE_STEPS or "hold" in step.args or step.kill_after_us is not None:
+        if step.call in ENGINE_STEPS or "hold" in step.args or step.kill_after_us is not None or step.cancel:
             return True
         return not self._interface.handle_params.isdisjoint(step.args) or self._is_setting(step)
 
@@ -297,8 +302,9 @@ class Case:
         steps, self._burst = self._burst, []
         lanes: dict[int, list[tuple[Event, Call]]] = {}
         chosen: list[Call] = []
+        is_scheduled = any(step.stops is not None and not self._bench.lacks(step) for step in steps)
         for step in steps:
-            if self._is_local(step):
+            if is_scheduled or self._is_local(step):
                 step = replace(step, process=0)
             call = self._overlapping_call(step, chosen)
             if call:
@@ -309,18 +315,18 @@ class Case:
         if not lanes:
             return
         self._disturbance, self._pending = LINEARIZABLE, "overlap"
-        requests = [[(event.step.process, call.method, call.params) for event, call in lane] for lane in lanes.values()]
+        events = [[event for event, _ in lane] for lane in lanes.values()]
         try:
-            results = [result for lane in self._ask("overlap", requests) for result in lane]
+            if is_scheduled:
+                self._schedule("switch", events)
+            else:
+                self._send_at_once(events)
         except Breakdown:
             # One call may have made another into one that no caller would make, of which nothing is demanded.
             if not self._checker.is_sendable_in_any_order(chosen):
                 raise LostTrack from None
             raise
         sent = [pair for lane in lanes.values() for pair in lane]
-        base = self._clock - 2 * len(sent) + 2
-        for (event, _), (start, end, reply) in zip(sent, results, strict=True):
-            event.start, event.end, event.reply = base + start, base + end, reply
         judged = []
         for event, call in sent:
             self._place = self._index(event)
@@ -330,6 +336,47 @@ class Case:
             self.outcome.hits.append(LINEARIZABLE)
             self.outcome.counts["overlaps"] += 1
             self.outcome.counts["two_process_overlaps"] += len({event.step.process for event, _ in sent}) > 1
+
+    def _send_at_once(self, lanes: list[list[Event]]) -> None:
+        base = self._clock - 2 * sum(map(len, lanes)) + 2
+        requests = [[(event.step.process, event.step.call, event.params) for event in lane] for lane in lanes]
+        for lane, results in zip(lanes, self._ask("overlap", requests), strict=True):
+            for event, (start, end, reply) in zip(lane, results, strict=True):
+                event.start, event.end, event.reply = base + start, base + end, reply
+
+    def _schedule(self, mode: Mode, lanes: list[list[Event]]) -> None:
+        requests = [[(event.step.call, event.params, event.step.stops or ()) for event in lane] for lane in lanes]
+        run, base = convert(self._ask(SCHEDULE, mode, requests), Run), lanes[0][0].start - 1
+        timed = [pair for lane in zip(lanes, run.lanes, strict=True) for pair in zip(*lane, strict=True)]
+        halts = [halt for _, ran in timed for halt in ran.halts]
+        last = base + 2 * (len(timed) + len(halts)) + 1
+        for halt in halts:
+            halt.start, halt.end = base + halt.start, base + halt.end if halt.end else last
+        for event, ran in timed:
+            event.start, event.end = (base + moment if moment else last for moment in (ran.start, ran.end))
+            event.reply, event.ran = ran.reply, ran
+        self._clock = max(last, *(event.end for event, _ in timed))
+        self.outcome.counts["schedules"] += bool(halts)
+        if run.breakdown:
+            self._place = self._index(next((event for event, _ in timed if event.reply is None), timed[0][0]))
+            raise Breakdown(*run.breakdown)
+
+    def _cut_at_stop(self, step: Step, call: Call) -> None:
+        event = self._begin_event(step, call.params)
+        self._schedule("cancel" if step.cancel else "kill", [[event]])
+        is_cut = bool(event.ran and event.ran.halts)
+        if is_cut:
+            self._disturbance = CANCEL_SAFE if step.cancel else DURABLE
+        if is_cut and not step.cancel:
+            self._ask("kill", None, {}, 0)
+        is_lost = is_cut and event.reply is None
+        self._checker.observe(call, event.reply, is_lost or self._checker.validate(call, event.reply))
+        if step.cancel:
+            self.outcome.counts["cancellations"] += is_cut
+            # A write that never suspends cannot be cancelled half-way, which keeps the rule too.
+            self._awaits_cancelled = is_cut or not (step.stops or (event.ran and event.ran.points))
+        elif is_cut:
+            self._resume("kills")
 
     def _overlapping_call(self, step: Step, others: list[Call]) -> Call | None:
         plain = not step.times and self._staging.isdisjoint(step.args)

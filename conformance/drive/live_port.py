@@ -7,15 +7,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
+import msgspec
+
 from statecert.deadlines import Deadline, checkpoint
 from statecert.drive.port import Hello
 from statecert.errors import SetupError
-from statecert.models.trace import ENGINE_STEPS
+from statecert.models.trace import ENGINE_STEPS, Stop
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import COMMON, PROTOCOL_VERSION, bundled
 from statecert.transports.codec import decode_result
 from statecert.transports.http_link import POST, STORE, HttpBreakdown
 from statecert.transports.link import Arrival, Breakdown, Link, Request, no_reply
+from statecert.transports.scheduler.messages import SCHEDULE, Mode, Run
 from statecert.transports.targets import Target
 from statecert.transports.wire_log import LoggedLink, open_wire_log
 
@@ -54,6 +57,7 @@ class LivePort:
             "finish": self._finish,
             "overlap": self._overlap,
             "kill": self._kill,
+            SCHEDULE: self._schedule,
             POST: self._post,
         }
 
@@ -118,7 +122,7 @@ class LivePort:
             raise
         probes = [
             probe
-            for probe in ("scribble", "overlap")
+            for probe in ("scribble", "overlap", SCHEDULE)
             if isinstance(said.get("probes"), list) and probe in said["probes"]
         ]
         name, version = (self._target.redact(said[field]) for field in ("name", "version"))
@@ -256,6 +260,25 @@ class LivePort:
                 if arrival:
                     return process, arrival
         raise no_reply(self._seconds)
+
+    def _schedule(self, mode: Mode, lanes: list[list[tuple[str, Json, tuple[Stop, ...]]]]) -> Any:
+        planned = [[(*self._request(method, params), stops) for method, params, stops in lane] for lane in lanes]
+        params = {"mode": mode, "lanes": planned, "seconds": self._seconds, "careful": self.careful}
+        # The scheduler keeps the deadline itself, so that it can say where each call hangs.
+        said = self._links[0].call(SCHEDULE, params, 2 * self._seconds)
+        try:
+            run = msgspec.convert(said, Run)
+        except msgspec.ValidationError as error:
+            raise Breakdown("garbled", f"the result of {SCHEDULE} is wrong: {error}") from None
+        redact = self._target.redact
+        for halt in (halt for lane in run.lanes for ran in lane for halt in ran.halts):
+            halt.text = redact(halt.text)
+        if run.breakdown:
+            kind, detail, log = run.breakdown
+            run.breakdown = kind, redact(detail), redact(log)
+            if kind == "hang":
+                self._stop_all()
+        return msgspec.to_builtins(run)
 
     def _kill(self, method: str | None, params: Json, microseconds: int) -> Any:
         link, arrival = self._links[0], None

@@ -9,6 +9,7 @@ So a run can be taped, and judged again from the tape alone. The actions:
     finish()                            the reply to that write
     overlap(lanes)                      for each [process, method, params] of each lane: [start, end, reply]
     kill(method, params, microseconds)  [the reply] if it came first, else null; then a new process resumes the store
+    schedule(mode, lanes)               the scheduler's `Run`, for lanes of [method, params, stops]
 """
 
 from collections.abc import Iterable
@@ -20,6 +21,7 @@ from msgspec import Struct, ValidationError, convert
 from statecert.reports.trace_file import Exchange
 from statecert.transports.codec import decode, encode
 from statecert.transports.link import Breakdown
+from statecert.transports.scheduler.messages import SCHEDULE, Run
 
 
 class Hello(Struct, frozen=True):
@@ -41,7 +43,7 @@ class Port(Protocol):
     hurried: bool
     """Set to cut the deadline short, once hangs are expected. A hang seen so proves nothing."""
     careful: bool
-    """Set to give a waiting write longer to settle, where one trace matters more than speed."""
+    """Set where one trace matters more than speed: a waiting call gets longer to settle, and stops are quoted."""
 
     def perform(self, action: str, *arguments: Any) -> Any: ...
 
@@ -56,6 +58,8 @@ def methods_in(action: str, arguments: tuple[Any, ...]) -> set[str]:
             return {method}
         case "overlap", (lanes,):
             return {method for lane in lanes for _, method, _ in lane}
+        case "schedule", (_, lanes):
+            return {method for lane in lanes for method, _, _ in lane}
     return set()
 
 
@@ -81,7 +85,7 @@ class Playback:
             raise TapeMismatch(f"it ends before entry {self.played}, which should be a {action}")
         if taped.action != action or (encode(taped.arguments) != encode(arguments) and _differ(taped, arguments)):
             raise TapeMismatch(f"entry {self.played} is not the {action} that is due there")
-        self.operations += sum(map(len, arguments[0])) if action == "overlap" else action != "finish"
+        self.operations += sum(map(len, arguments[-1])) if action in ("overlap", SCHEDULE) else action != "finish"
         if taped.breakdown:
             raise Breakdown(*taped.breakdown)
         if action != "call" and not _is_possible(action, arguments, taped.result):
@@ -100,9 +104,26 @@ def _differ(taped: Exchange, arguments: tuple[Any, ...]) -> bool:
 def _is_possible(action: str, arguments: tuple[Any, ...], result: Any) -> bool:
     if action == "overlap":
         return _is_overlap_of(arguments[0], result)
+    if action == SCHEDULE:
+        return _is_run_of(arguments[1], result)
     if action == "begin" or (action == "kill" and arguments[0]):
         return result is None or (isinstance(result, list) and len(result) == 1)
     return action == "finish" or result is None
+
+
+def _is_run_of(lanes: list[list[Any]], result: Any) -> bool:
+    try:
+        run = convert(result, Run)
+    except ValidationError:
+        return False
+    if list(map(len, run.lanes)) != list(map(len, lanes)):
+        return False
+    pairs = zip((one for lane in lanes for one in lane), (ran for lane in run.lanes for ran in lane), strict=True)
+    if any(halt.stop not in stops for (_, _, stops), ran in pairs for halt in ran.halts):
+        return False
+    clocks = ([0, *(moment for ran in lane for moment in (ran.start, ran.end))] for lane in run.lanes)
+    is_alone = sum(map(len, lanes)) == 1
+    return bool(run.breakdown) or is_alone or all(a < b for clock in clocks for a, b in pairwise(clock))
 
 
 def _is_overlap_of(lanes: list[list[Any]], result: Any) -> bool:

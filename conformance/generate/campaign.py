@@ -2,7 +2,8 @@
 
 import itertools
 import random
-from collections import Counter, deque
+import time
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,14 +12,17 @@ from statecert.drive.bench import Bench
 from statecert.drive.case import run_trace
 from statecert.drive.first_check import first_check
 from statecert.generate import nemesis
+from statecert.generate.cuts import cancellations, line_kills
 from statecert.generate.examples import Examples
 from statecert.generate.explorer import Mode, explore
 from statecert.generate.kills import aimed_kills
 from statecert.generate.masking import Masking
 from statecert.generate.plan import Plan
 from statecert.generate.races import races
+from statecert.generate.situations import Situations
+from statecert.generate.switches import Switches
 from statecert.judge.history import Outcome
-from statecert.models.rules import DURABLE, LINEARIZABLE
+from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
 from statecert.models.trace import KILL, REOPEN, Step, Trace
 from statecert.reports.plan_done import RANDOM
 from statecert.reports.result import PlanPart
@@ -28,6 +32,10 @@ _MIN_CALLS_IN_A_TRACE = 25
 """What a trace counts for at least, so that a backend which fails at once does not get ten times as many."""
 _RACES_PER_OVERLAP = 5
 """A race is so short that this many cost about as much as one random trace with overlaps."""
+_SURVEY_SHARE = 0.25
+"""What a trace of the scheduler counts for if it stopped nothing."""
+_SPARE_ROUNDS = 10
+"""How many times its planned traces the scheduler may add in its spare time."""
 
 _SCENARIOS, _SWEEPS, _DISTURBED = "scenarios", "sweeps", "scenarios with a restart or a second process"
 
@@ -45,24 +53,56 @@ class Campaign:
         self._examples = Examples(bench.suite)
         self._done: Counter[str] = Counter()
         self._masking = Masking()
+        self._scheduled: list[tuple[Part, int]] = []
+        """The scheduler's parts, which go on from round to round, each with its traces in one round."""
+        self._scheduled_seconds = defaultdict[Part, float](float)
 
     def parts(self) -> list[PlanPart]:
         return [PlanPart(name, min(self._done[name], size), size) for name, size in self._planned.items() if size]
 
     def outcomes(self, regressions: Part, endless: bool) -> Part:
         """`regressions` come right after the first check. With `endless`, the random part repeats."""
+        seconds = defaultdict[Part, float](float)
+        yield from _timed(self._first_round(regressions, endless), seconds)
+        yield from self._in_spare_time(sum(seconds.values()) - sum(self._scheduled_seconds.values()))
+        for number in itertools.count(1) if endless else ():
+            yield from _in_turn(*self._random(number))
+
+    def _first_round(self, regressions: Part, endless: bool) -> Part:
         scenarios = list(self._bench.suite.generator.scenarios(self._reach))
         yield from self._counted(_SCENARIOS, map(partial(first_check, self._bench), scenarios[:1]))
         yield from regressions
         yield from self._unmasked(_SCENARIOS, self._scenario, self._offered(_SCENARIOS, scenarios[1:]))
+        self._scheduled = list(self._scheduler_parts(endless))
         yield from _in_turn(
             self._unmasked(_SWEEPS, self._directed, self._sweeps()),
             self._unmasked(_DISTURBED, self._directed, self._offered(_DISTURBED, self._disturbed(scenarios))),
             aimed_kills(self._bench, self._examples, self._plan.aimed_kills * self._can(DURABLE, Step(KILL))),
             *self._random(0),
         )
-        for number in itertools.count(1) if endless else ():
-            yield from _in_turn(*self._random(number))
+
+    def _scheduler_parts(self, endless: bool) -> Iterator[tuple[Part, int]]:
+        bench, plan = self._bench, self._plan
+        situations = Situations(bench, self._reach, self._examples, f"{self._seed}:{bench.suite.name}")
+        if self._can(LINEARIZABLE, Step("", client=1, stops=())):
+            yield Switches(bench, situations, self._seed).outcomes(), plan.schedules
+        if self._can(DURABLE, Step("", kill_after_us=0, stops=())):
+            yield line_kills(bench, situations, at_every_line=endless), plan.line_kills
+        if self._can(CANCEL_SAFE, Step("", cancel=True, stops=())):
+            yield cancellations(bench, situations), max(plan.schedules // 4, 4 * plan.minimum_hits)
+
+    def _in_spare_time(self, other_seconds: float) -> Part:
+        """What a schedule costs beside a plain trace differs a hundredfold between stores, so no count suits all."""
+        seconds = self._scheduled_seconds
+        left = {part: _limited(part, _SPARE_ROUNDS * count) for part, count in self._scheduled}
+        while left and sum(seconds.values()) < self._plan.spare_time * other_seconds:
+            part, began = min(left, key=seconds.__getitem__), time.monotonic()
+            outcome = next(left[part], None)
+            seconds[part] += time.monotonic() - began
+            if outcome:
+                yield outcome
+            else:
+                del left[part]
 
     @cached_property
     def _planned(self) -> dict[str, int]:
@@ -140,6 +180,8 @@ class Campaign:
         """The parts of one round."""
         plan, seed = self._plan, f"{self._seed}:{self._bench.suite.name}:{number}"
         yield self._plain(seed)
+        for part, count in self._scheduled:
+            yield _limited(_timed(part, self._scheduled_seconds), count)
         if self._can(LINEARIZABLE, Step("", client=1)):
             traces = races(self._examples, 1 if self._bench.lacks(Step("", process=1)) else 2, seed)
             yield map(partial(run_trace, self._bench), itertools.islice(traces, plan.overlaps * _RACES_PER_OVERLAP))
@@ -171,6 +213,22 @@ class Campaign:
 
         runner = MachineRunner(self._bench, self._database, self.gathered)
         yield from runner.outcomes(max(self._plan.examples, 1), seed, saved_examples)
+
+
+def _limited(part: Part, schedules: float) -> Part:
+    while schedules > 0 and (outcome := next(part, None)):
+        schedules -= 1 if outcome.counts["schedules"] else _SURVEY_SHARE
+        yield outcome
+
+
+def _timed(part: Part, seconds: defaultdict[Part, float]) -> Part:
+    """Adds up the time that its traces take, without that of examining their failures."""
+    while True:
+        began, outcome = time.monotonic(), next(part, None)
+        seconds[part] += time.monotonic() - began
+        if outcome is None:
+            return
+        yield outcome
 
 
 def _in_turn(*parts: Part) -> Part:

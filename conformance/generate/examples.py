@@ -11,6 +11,8 @@ from statecert.models.step import Call, Json
 from statecert.models.trace import ENGINE_STEPS, Step, Trace
 from statecert.suite.suite import Suite
 
+_SEQUEL = 3
+
 
 class Example(Struct, frozen=True):
     config: Json
@@ -19,6 +21,10 @@ class Example(Struct, frozen=True):
     read: Step
     """Shows what the write touched."""
     change: int
+    reads: tuple[Step, ...] = ()
+    """The first read of each method that followed it."""
+    sequel: tuple[Step, ...] = ()
+    """The next writes of its scenario, which are likely to ask what it has done."""
 
     def trace(self, *steps: Step) -> Trace:
         return Trace(self.config, (*self.lead_up, *steps))
@@ -30,8 +36,12 @@ class Examples:
         self.first: dict[str, Example] = {}
         self.largest: dict[str, Example] = {}
         """For each method: its first successful call, and the one with the most to tear."""
+        self.boldest: dict[str, Example] = {}
+        """As `largest`, but also for the writes that have no outcome."""
         self.rivals: dict[tuple[str, str, str], tuple[Example, Step]] = {}
         """For each two methods and a reason: a write, and a later one that was refused."""
+        self.neighbours: dict[tuple[str, str], tuple[Example, Step]] = {}
+        """For each two methods: a write, and the next one, which succeeded too."""
 
     def consider(self, audited: Outcome) -> None:
         """Look through a trace that was read back after every step."""
@@ -41,7 +51,7 @@ class Examples:
         last: Example | None = None
         for place, (event, following) in enumerate(itertools.pairwise(events)):
             step = event.step
-            if step.call in ENGINE_STEPS or step.times or event.params.keys() & self._staging:
+            if not self._is_plain(step):
                 return
             if self._is_read(event):
                 continue
@@ -49,7 +59,16 @@ class Examples:
                 if last:
                     self._keep_rivals(last, event)
             elif self._is_read(following) and ((change := self.change_at(events, place)) or last is None):
-                last = Example(audited.config, tuple(lead_up), event, following.step, change)
+                if last and len(last.lead_up) + 1 == len(lead_up):
+                    self.neighbours.setdefault((last.write.step.call, step.call), (last, step))
+                reads: dict[str, Step] = {}
+                for read in itertools.takewhile(self._is_read, events[place + 1 :]):
+                    reads.setdefault(read.step.call, read.step)
+                later = (one.step for one in events[place + 1 :] if not self._is_read(one))
+                sequel = tuple(itertools.islice(itertools.takewhile(self._is_plain, later), _SEQUEL))
+                last = Example(
+                    audited.config, tuple(lead_up), event, following.step, change, (*reads.values(),), sequel
+                )
                 self._keep(last)
             lead_up.append(step)
 
@@ -61,9 +80,11 @@ class Examples:
         return sum(min(len(old), len(new)) for old, new in pairs if sorted(old) != sorted(new))
 
     def _keep(self, example: Example) -> None:
+        method = example.write.step.call
+        if example.change > self.boldest.setdefault(method, example).change:
+            self.boldest[method] = example
         # A write without an outcome only arranges the state for those that have one.
         if "outcome" in example.write.reply:
-            method = example.write.step.call
             # One that changed nothing, such as a pop from an empty list, has nothing to race for.
             if not self.first.setdefault(method, example).change and example.change:
                 self.first[method] = example
@@ -78,6 +99,9 @@ class Examples:
     def _reads(self, events: Iterable[Event]) -> dict[bytes, bytes]:
         reads = itertools.takewhile(self._is_read, events)
         return {encode((event.step.call, event.params)): encode(event.reply) for event in reads}
+
+    def _is_plain(self, step: Step) -> bool:
+        return not (step.call in ENGINE_STEPS or step.times or step.args.keys() & self._staging)
 
     def _is_read(self, event: Event) -> bool:
         return event.step.call not in self._model.writes

@@ -24,6 +24,11 @@ class Plan(Struct, frozen=True, kw_only=True):
     """Scenarios to run again with a kill in them."""
     aimed_kills: int = 12
     """Kills that close in on the moment of a commit."""
+    schedules: int = 0
+    line_kills: int = 0
+    """Traces in which the scheduler switches between calls, and in which it kills at a line."""
+    spare_time: float = 0.0
+    """The scheduler then does several times as many, while all its work is within this share of the rest's time."""
     share: float = 1.0
     """Of the sweeps, and of the scenarios to run again with reopens or a second process. The seed picks which."""
     sizes: tuple[int, ...]
@@ -32,17 +37,38 @@ class Plan(Struct, frozen=True, kw_only=True):
     """For each finding."""
 
     def at_cost(self, cost: float) -> "Plan":
-        costly = ("examples", "overlaps", "reopens")
+        costly = ("examples", "overlaps", "reopens", "schedules")
         return replace(self, **{name: math.ceil(getattr(self, name) / cost) for name in costly})
 
     def at_pace(self, pace: float) -> "Plan":
         share = min(pace / _LEAST_FULL_PACE, 1)
-        slow = ("overlaps", "reopens", "kills", "directed_kills", "aimed_kills")
+        slow = ("overlaps", "reopens", "kills", "directed_kills", "aimed_kills", "schedules", "line_kills")
         fewer = {name: math.ceil(getattr(self, name) * share) for name in slow}
         return replace(self, calls=round(self.calls * pace), examples=round(self.examples * pace), share=share, **fewer)
 
 
-DEFAULT = Plan(calls=30_000, examples=60, overlaps=60, reopens=20, kills=6, sizes=SIZES)
+DEFAULT = Plan(
+    calls=30_000,
+    examples=60,
+    overlaps=60,
+    reopens=20,
+    kills=6,
+    schedules=160,
+    line_kills=7,
+    spare_time=0.4,
+    sizes=SIZES,
+)
 
-FUZZ = replace(DEFAULT, calls=5_000, examples=0, overlaps=8, reopens=4, kills=1, sizes=FUZZ_SIZES)
+FUZZ = replace(
+    DEFAULT,
+    calls=5_000,
+    examples=0,
+    overlaps=8,
+    reopens=4,
+    kills=1,
+    schedules=60,
+    line_kills=1,
+    spare_time=0.0,
+    sizes=FUZZ_SIZES,
+)
 """One round. A timed job repeats its plan's random part until the time is up."""

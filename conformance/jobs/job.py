@@ -161,7 +161,7 @@ class Job:
             plan = replace(plan, share=0.0, directed_kills=0, aimed_kills=0)
         if self._budget.seconds:
             return plan
-        random_parts = ("calls", "examples", "overlaps", "reopens", "kills")
+        random_parts = ("calls", "examples", "overlaps", "reopens", "kills", "schedules", "line_kills")
         return replace(plan, **{name: math.ceil(getattr(plan, name) / workers) for name in random_parts})
 
 

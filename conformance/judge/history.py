@@ -9,6 +9,7 @@ from statecert.models.step import Json, Violation
 from statecert.models.trace import Step, Trace
 from statecert.reports.trace_file import Exchange
 from statecert.transports.link import Breakdown
+from statecert.transports.scheduler.messages import Ran
 
 
 class Event(Struct, gc=False):
@@ -19,6 +20,8 @@ class Event(Struct, gc=False):
     start: int
     end: int = 0
     reply: Any = None
+    ran: Ran | None = None
+    """What the scheduler saw of it."""
 
 
 class Failure(Struct, frozen=True):
@@ -44,7 +47,7 @@ class Outcome(Struct):
     tape: list[Exchange] = []
     hits: list[str] = []
     counts: Counter[str] = field(default_factory=Counter)
-    """Reopens, kills, overlaps and undecided histories. By method: `held:`, `ignored_hold:` and `evaded:`."""
+    """What a report's stats count. By method: `held:`, `ignored_hold:` and `evaded:`."""
     failure: Failure | None = None
     unsent: list[Step] = []
     """The steps that were still to come when a failure ended the trace."""

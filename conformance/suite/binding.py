@@ -17,7 +17,7 @@ from statecert.suite.suite import Suite
 from statecert.transports.codec import encode
 from statecert.transports.threads import settled
 
-_CAPABILITIES = ("concurrent", "durable", "shared")
+_CAPABILITIES = ("concurrent", "durable", "shared", "cancellable")
 _OFFERED_TO_OPEN = ("folder", "store", "resume")
 _SLIPS = (AttributeError, ImportError, NameError, TypeError)
 """Raised by the binding's own line, these say that it misuses the library."""

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from statecert.models.rules import DURABLE_RULE, LINEARIZABLE_RULE, RESPONSIVE, WELL_FORMED, Rule
+from statecert.models.rules import CANCEL_RULE, DURABLE_RULE, LINEARIZABLE_RULE, RESPONSIVE, WELL_FORMED, Rule
 from statecert.models.step import Json, Model
 from statecert.models.trace import ENGINE_STEPS, Step, Trace, rounds
 from statecert.protocol.calls import Interface, Traits, bundled
@@ -30,6 +30,7 @@ _ENGINE_RULES = (
     Rule(RESPONSIVE, "Every call must be answered in time."),
     LINEARIZABLE_RULE,
     DURABLE_RULE,
+    CANCEL_RULE,
 )
 
 
@@ -112,7 +113,7 @@ class Suite:
         """Declare a call whose function gives the next state and the reply, or yields each pair that is allowed.
 
         A backend may lack an `optional` call. A `local` one works on what only the first process has in memory.
-        One that is not `atomic` may be left half done by a kill.
+        One that is not `atomic` may be left half done by a kill or a cancellation.
         """
         return self._declaring(rule, arguments, writes=True, optional=optional, local=local, atomic=atomic)
 

@@ -4,15 +4,19 @@ import re
 import tempfile
 import threading
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from statecert.protocol.backend import Backend, Json
 from statecert.protocol.calls import PROTOCOL_VERSION, Interface, Traits, bundled_suites, find_call
 from statecert.transports.codec import describe
-from statecert.transports.holds import HELD, HeldCall, linger, no_pause, with_switches
+from statecert.transports.holds import HELD, HeldCall, linger, no_pause
 from statecert.transports.link import NotImplementedCall
+from statecert.transports.scheduler.messages import SCHEDULE, Schedule
+from statecert.transports.scheduler.scheduler import Scheduler
 from statecert.transports.threads import settled
 
 PROBES = ["scribble", "overlap"]
@@ -82,7 +86,9 @@ class _Attachment:
             raise NotImplementedCall(f"The store has no method {name}")
         try:
             if not pauses:
-                result = with_switches(partial(method, **arguments)) if "overlaps" in params else method(**arguments)
+                if "overlaps" in params:
+                    linger()
+                result = method(**arguments)
             elif params.get("hold"):
                 return self._hold(method, arguments)
             else:
@@ -161,6 +167,13 @@ def _check(interface: Interface, name: str, value: Any, subject: str, explain: b
         raise BadRequest(f"{subject} wrong {interface.explain(name, value) if explain else 'for its schema'}")
 
 
+def _as_schedule(params: Any) -> Schedule:
+    try:
+        return msgspec.convert(params, Schedule)
+    except msgspec.ValidationError as error:
+        raise BadRequest(f"The params of {SCHEDULE} are wrong: {error}") from None
+
+
 class Dispatcher:
     """Calls on different stores, and overlapping calls on one, may come from different threads."""
 
@@ -169,9 +182,14 @@ class Dispatcher:
         own = getattr(getattr(backend, "suite", None), "interface", None)
         self.interfaces = {**bundled_suites(), **interfaces, **({own.name: own} if own else {})}
         self._backend = backend
+        self._scheduler: Scheduler | None = None
         self._attachments: dict[str, _Attachment] = {}
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._scratch_lock = threading.Lock()
+
+    def offer_scheduling(self) -> None:
+        """Only to a harness that started this process. A schedule shows source code, and can stop a thread for good."""
+        self._scheduler = Scheduler(self.handle)
 
     def check_method(self, method: str) -> tuple[Interface, str]:
         found = find_call("reopen" if method == "scribble" else method, self.interfaces)
@@ -181,6 +199,11 @@ class Dispatcher:
 
     def check_request(self, method: str, params: Any, explain: bool = True) -> None:
         """Raise BadRequest unless the params fit the method's schema. Servers call this before `handle`."""
+        if method == SCHEDULE and self._scheduler:
+            for lane in _as_schedule(params).lanes:
+                for planned in lane:
+                    self.check_request(planned.method, planned.params, explain)
+            return
         interface, name = self.check_method(method)
         _check(interface, f"{name}.params", params, f"The params of {method} are", explain)
         if method == "open" and params["suite"] in self.interfaces:
@@ -192,6 +215,8 @@ class Dispatcher:
             return self._hello()
         if method == "open":
             return self._open(params)
+        if method == SCHEDULE and self._scheduler:
+            return self._scheduler.run(_as_schedule(params))
         attachment = self._attachments.get(params["store"])
         if attachment is None:
             raise UnknownStore(f"No store {params['store']!r} is open")
@@ -248,7 +273,11 @@ class Dispatcher:
     def _hello(self) -> Json:
         backend = self._backend
         identity = {"protocol": PROTOCOL_VERSION, "name": backend.name, "version": backend.version}
-        return {**identity, "suites": {suite: list(can) for suite, can in backend.suites.items()}, "probes": PROBES}
+        suites = {
+            suite: [can for can in declared if can != "cancellable" or self._scheduler]
+            for suite, declared in backend.suites.items()
+        }
+        return {**identity, "suites": suites, "probes": [*PROBES, SCHEDULE] if self._scheduler else PROBES}
 
     def _open(self, params: Json) -> Json:
         name, suite = params["store"], params["suite"]

@@ -1,11 +1,8 @@
 """Suspending a Python backend's call at its pause point."""
 
 import queue
-import random
-import sys
 import time
 from collections.abc import Callable, Generator
-from types import FrameType
 from typing import Any
 
 from statecert.protocol.backend import Pause
@@ -14,8 +11,6 @@ from statecert.transports.threads import awaitable, in_background, on_event_loop
 HELD = {"outcome": "held"}
 
 _LINGER_SECONDS = 0.0001
-_STOPS, _FURTHEST_STOP = 10, 9
-"""Their places are spread evenly over the powers of two up to this one, since a call may have 5 lines or 500."""
 
 
 class Abandoned(BaseException):
@@ -42,30 +37,6 @@ def linger() -> Any:
         return asyncio.sleep(0)
     time.sleep(_LINGER_SECONDS)
     return _READY
-
-
-def with_switches(call: Callable[[], Any]) -> Any:
-    """An overlapping call that has no pause point. It lets others run at its start, and at a few random lines."""
-    time.sleep(_LINGER_SECONDS)
-    if sys.gettrace():
-        # A debugger or coverage.py has the hook.
-        return call()
-    lines = 0
-    stops = {round(2 ** random.uniform(0, _FURTHEST_STOP)) for _ in range(_STOPS)}
-
-    def on_line(frame: FrameType, event: str, argument: Any) -> Any:
-        nonlocal lines
-        lines += event == "line"
-        if lines in stops:
-            stops.remove(lines)
-            time.sleep(_LINGER_SECONDS)
-        return on_line if stops else None
-
-    sys.settrace(on_line)
-    try:
-        return call()
-    finally:
-        sys.settrace(None)
 
 
 class HeldCall:

@@ -21,6 +21,7 @@ class InProcessLink(ThreadedLink):
     def __init__(self, backend: Backend, interfaces: Mapping[str, Interface] = {}) -> None:
         super().__init__()
         self._dispatcher = Dispatcher(backend, interfaces)
+        self._dispatcher.offer_scheduling()
         watchdog = Watchdog()
         self._watchdog = watchdog if watchdog.arm() else None
 

@@ -46,6 +46,7 @@ class StdioServer:
 
     def __init__(self, dispatcher: Dispatcher, output: BinaryIO) -> None:
         self._dispatcher = dispatcher
+        dispatcher.offer_scheduling()
         self._output = output
         self._writing = threading.Lock()
         self._quiet = threading.Condition()

@@ -1,16 +1,31 @@
 """Threads for calls that may block, and an event loop for those that are async."""
 
+import inspect
 import queue
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     import asyncio
 
 _LOOP_THREAD = "statecert-loop"
+
+
+class Following(Protocol):
+    """What the scheduler puts around the work that a call hands on."""
+
+    is_over: bool
+
+    def traced(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any: ...
+
+    def new_task(self, coroutine: Any, make: Callable[[Any], "asyncio.Task[Any]"]) -> Any: ...
+
+
+follower: ContextVar[Following | None] = ContextVar("follower", default=None)
 
 # The standard executor joins its threads at exit, so one hung backend call would hang the harness.
 _idle: "queue.SimpleQueue[queue.SimpleQueue[Callable[[], None]]]" = queue.SimpleQueue()
@@ -66,14 +81,34 @@ def settled(value: Any) -> Any:
     return asyncio.run_coroutine_threadsafe(_awaited(value), _event_loop()).result()
 
 
+_tasks: "set[asyncio.Task[Any] | None]" = set()
+"""A loop does not keep its tasks alive, and one that hangs would be collected with a warning."""
+
+
 async def _awaited(value: Awaitable[Any]) -> Any:
-    return await value
+    import asyncio
+
+    _tasks.add(task := asyncio.current_task())
+    try:
+        return await value
+    finally:
+        _tasks.discard(task)
 
 
 @cache
 def _event_loop() -> "asyncio.AbstractEventLoop":
     import asyncio
 
+    def new_task(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> Any:
+        def make(chosen: Any) -> asyncio.Task[Any]:
+            return asyncio.Task(chosen, loop=loop, **options)
+
+        owner = follower.get()
+        if owner and not owner.is_over and inspect.iscoroutine(coroutine):
+            return owner.new_task(coroutine, make)
+        return make(coroutine)
+
     loop = asyncio.new_event_loop()
+    loop.set_task_factory(new_task)
     threading.Thread(target=loop.run_forever, name=_LOOP_THREAD, daemon=True).start()
     return loop

@@ -1,6 +1,14 @@
 """The rules of the fork suite."""
 
-from statecert.models.rules import COMMON_RULES, DURABLE_RULE, LINEARIZABLE_RULE, REFUSAL_RULE, Rule, needing
+from statecert.models.rules import (
+    CANCEL_RULE,
+    COMMON_RULES,
+    DURABLE_RULE,
+    LINEARIZABLE_RULE,
+    REFUSAL_RULE,
+    Rule,
+    needing,
+)
 
 _FORKING = ("create", "fork")
 
@@ -80,5 +88,5 @@ RULES = (
         calls=(*_FORKING, "sessions"),
     ),
     *COMMON_RULES,
-    *needing((*_FORKING, "sessions"), REFUSAL_RULE, LINEARIZABLE_RULE, DURABLE_RULE),
+    *needing((*_FORKING, "sessions"), REFUSAL_RULE, LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE),
 )

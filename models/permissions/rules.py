@@ -1,6 +1,14 @@
 """The rules of the permissions suite."""
 
-from statecert.models.rules import COMMON_RULES, DURABLE_RULE, LINEARIZABLE_RULE, REFUSAL_RULE, Rule, needing
+from statecert.models.rules import (
+    CANCEL_RULE,
+    COMMON_RULES,
+    DURABLE_RULE,
+    LINEARIZABLE_RULE,
+    REFUSAL_RULE,
+    Rule,
+    needing,
+)
 
 RULES = (
     Rule(
@@ -73,5 +81,5 @@ RULES = (
         calls=("restore", "read"),
     ),
     *COMMON_RULES,
-    *needing(("apply", "read"), REFUSAL_RULE, LINEARIZABLE_RULE, DURABLE_RULE),
+    *needing(("apply", "read"), REFUSAL_RULE, LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE),
 )

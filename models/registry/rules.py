@@ -1,6 +1,14 @@
 """The rules of the registry suite."""
 
-from statecert.models.rules import COMMON_RULES, DURABLE_RULE, LINEARIZABLE_RULE, REFUSAL_RULE, Rule, needing
+from statecert.models.rules import (
+    CANCEL_RULE,
+    COMMON_RULES,
+    DURABLE_RULE,
+    LINEARIZABLE_RULE,
+    REFUSAL_RULE,
+    Rule,
+    needing,
+)
 
 RULES = (
     Rule(
@@ -41,5 +49,5 @@ RULES = (
     ),
     *COMMON_RULES,
     *needing(("update", "snapshot"), REFUSAL_RULE),
-    *needing(("snapshot",), LINEARIZABLE_RULE, DURABLE_RULE),
+    *needing(("snapshot",), LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE),
 )

@@ -1,6 +1,6 @@
 """The rules of the replay suite."""
 
-from statecert.models.rules import COMMON_RULES, DURABLE_RULE, REFUSAL_RULE, Rule, needing
+from statecert.models.rules import CANCEL_RULE, COMMON_RULES, DURABLE_RULE, REFUSAL_RULE, Rule, needing
 
 _PREPARING = ("put_cassette", "prepare")
 
@@ -93,5 +93,5 @@ RULES = (
         calls=(*_PREPARING, "put_state", "verify"),
     ),
     *COMMON_RULES,
-    *needing((*_PREPARING, "dump"), REFUSAL_RULE, DURABLE_RULE),
+    *needing((*_PREPARING, "dump"), REFUSAL_RULE, DURABLE_RULE, CANCEL_RULE),
 )

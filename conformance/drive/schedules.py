@@ -1,0 +1,78 @@
+"""The schedules of one trace: where its calls can be stopped, and the trace with other stops."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
+from statecert.judge.history import Outcome
+from statecert.models.trace import Step, Stop, Trace
+from statecert.transports.scheduler.messages import LIKELY, Point
+
+_SAMPLES = 300
+
+
+def sampled_stops(points: Sequence[Sequence[Point]], switches: int, rng: random.Random) -> list[tuple[Stop, ...]]:
+    """For each call, its share of switches that go from one call to the next and back."""
+    stops = []
+    for place, own in enumerate(points):
+        count = len(range(place, switches, len(points))) if own else 0
+        chosen = rng.choices(range(len(own)), [1 + 3 * point.promise for point in own], k=count) if count else []
+        stops.append(tuple(own[at].stop for at in sorted(set(chosen))))
+    return stops
+
+
+def other_schedules(bench: Bench, trace: Trace, only_likely: bool = False) -> Iterator[Outcome]:
+    """Runs the trace with its last overlap, kill or cancellation at each point in turn, the likeliest first.
+
+    Then, if it is an overlap, with two or three switches. With `only_likely`, a kill is tried only after an effect.
+    """
+    steps = trace.steps
+    end = max((at + 1 for at, step in enumerate(steps) if _is_schedulable(step)), default=0)
+    if not end or bench.lacks(replace(steps[end - 1], stops=(), process=0)):
+        return
+    start = end - 1
+    while start and steps[start].client and steps[start - 1].client:
+        start -= 1
+    surveys: list[tuple[list[Step], list[list[Point]]]] = []
+    for order in _orders(steps[start:end]):
+        survey = run_trace(bench, _with(trace, start, order, {}))
+        yield survey
+        ran = [event.ran for event in survey.events if event.ran][-len(order) :]
+        if len(ran) == len(order):
+            surveys.append((order, [one.points for one in ran]))
+    singles = [
+        (order, place, point)
+        for order, points in surveys
+        for place, step in enumerate(order)
+        for point in points[place]
+        if step.client == order[0].client and not (only_likely and not step.client and point.promise < LIKELY)
+    ]
+    for order, place, point in sorted(singles, key=lambda single: -single[2].promise):
+        yield run_trace(bench, _with(trace, start, order, {place: (point.stop,)}))
+    rng = random.Random(0)
+    for _ in range(_SAMPLES if singles and end - start > 1 else 0):
+        order, points = rng.choice(surveys)
+        stops = sampled_stops(points, max(rng.choice((2, 3)), len(order)), rng)
+        yield run_trace(bench, _with(trace, start, order, dict(enumerate(stops))))
+
+
+def _is_schedulable(step: Step) -> bool:
+    return bool(step.client or step.cancel or step.kill_after_us is not None)
+
+
+def _orders(steps: Sequence[Step]) -> Iterator[list[Step]]:
+    """With each client as the first."""
+    clients = list(dict.fromkeys(step.client for step in steps))
+    for first in range(len(clients)):
+        yield [step for client in clients[first:] + clients[:first] for step in steps if step.client == client]
+
+
+def _with(trace: Trace, start: int, order: Sequence[Step], stops: Mapping[int, tuple[Stop, ...]]) -> Trace:
+    scheduled = (
+        replace(step, process=0, stops=stops.get(place, ()), kill_after_us=step.kill_after_us and 0)
+        for place, step in enumerate(order)
+    )
+    return Trace(trace.config, (*trace.steps[:start], *scheduled, *trace.steps[start + len(order) :]))

@@ -1,0 +1,71 @@
+"""Writes cut short by the scheduler: killed before a line, or cancelled at an await."""
+
+from collections import Counter
+from collections.abc import Generator, Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from statecert.drive.bench import Bench
+from statecert.generate.situations import Situation, Situations
+from statecert.judge.history import Outcome
+from statecert.models.trace import Step
+from statecert.transports.scheduler.messages import LIKELY, UNLIKELY, Point
+
+_WRITES_TO_KILL, _WRITES_TO_CANCEL = 12, 24
+_WALKS = 2
+
+
+class _Cut(NamedTuple):
+    situation: Situation
+    point: Point
+    repeats: int
+    """How many earlier writes of this method have the point too."""
+    is_inside: bool
+    """The write has more effects to come."""
+
+
+def line_kills(bench: Bench, situations: Situations, at_every_line: bool) -> Iterator[Outcome]:
+    """Each costs a new process. So the lines that follow an effect come first, and the others only on request."""
+    killing = Step("", kill_after_us=0)
+    cuts = yield from _surveyed(bench, situations, killing, _WRITES_TO_KILL)
+    # Where no effect can be seen, any line may have had one.
+    at_every_line |= all(cut.point.promise < LIKELY for cut in cuts)
+    for cut in sorted(cuts, key=lambda cut: (-cut.point.promise, not cut.is_inside, cut.point.visit)):
+        if not cut.repeats and (at_every_line or cut.point.promise > UNLIKELY):
+            yield _run(bench, cut.situation, killing, cut.point)
+
+
+def cancellations(bench: Bench, situations: Situations) -> Iterator[Outcome]:
+    cancelling = Step("", cancel=True)
+    cuts = yield from _surveyed(bench, situations, cancelling, _WRITES_TO_CANCEL)
+    for cut in sorted(cuts, key=lambda cut: (cut.repeats, cut.point.visit)):
+        yield _run(bench, cut.situation, cancelling, cut.point)
+
+
+def _surveyed(bench: Bench, situations: Situations, how: Step, count: int) -> Generator[Outcome, None, list[_Cut]]:
+    writes, drawn = situations.directed_writes(), list[Situation]()
+    for _ in range(_WALKS):
+        outcome, some, _ = situations.walk()
+        drawn += some[::-1]
+        yield outcome
+    methods = Counter(write.calls[0].call for write in writes)
+    while drawn and len(writes) < count:
+        writes.append(drawn.pop(min(range(len(drawn)), key=lambda at: methods[drawn[at].calls[0].call])))
+        methods[writes[-1].calls[0].call] += 1
+    cuts, seen = list[_Cut](), Counter[tuple[str, Point]]()
+    for write in writes:
+        outcome = _run(bench, write, how)
+        yield outcome
+        points = [point for event in outcome.events if event.ran and not outcome.failure for point in event.ran.points]
+        last_effect = max((at for at, point in enumerate(points) if point.promise == LIKELY), default=-1)
+        for at, point in enumerate(points):
+            cuts.append(_Cut(write, point, seen[write.calls[0].call, point], at < last_effect))
+            seen[write.calls[0].call, point] += 1
+    return cuts
+
+
+def _run(bench: Bench, situation: Situation, how: Step, *points: Point) -> Outcome:
+    (write,) = situation.calls
+    stops = tuple(point.stop for point in points)
+    return situation.run(bench, replace(how, call=write.call, args=write.args, stops=stops))

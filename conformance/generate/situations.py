@@ -1,0 +1,97 @@
+"""The calls that the scheduler works on, each with the steps that lead up to it."""
+
+import itertools
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from statecert.drive.bench import Bench
+from statecert.drive.case import Case
+from statecert.generate.examples import Example, Examples
+from statecert.judge.history import Outcome
+from statecert.models.step import Call, Json
+from statecert.models.trace import Step
+from statecert.strategies.dice import Dice
+from statecert.strategies.generator import Reach
+
+_STATES_IN_A_WALK, _DRAWS_IN_A_STATE = 6, 8
+_SEQUEL = 4
+
+
+class Situation(Struct, frozen=True):
+    config: Json
+    lead_up: tuple[Step, ...]
+    calls: tuple[Step, ...]
+    sequel: tuple[Step, ...] = ()
+
+    def run(self, bench: Bench, *steps: Step) -> Outcome:
+        """Nothing is read before the steps, which may be a store's very first calls.
+
+        After the read-back come the sequel and a retry, since no read shows a lock left held or a seal left out.
+        """
+        case = Case(bench, self.config)
+        for step in (*self.lead_up, *steps):
+            case.perform(step)
+        case.audit()
+        write = next(step for step in steps if step.call in bench.suite.model.writes)
+        for step in (*self.sequel, Step(write.call, write.args)) if any(step.stops for step in steps) else ():
+            case.perform(step)
+        return case.finish(audit=len(steps) == 1)
+
+
+class Situations:
+    def __init__(self, bench: Bench, reach: Reach, examples: Examples, seed: str) -> None:
+        self._bench, self._examples, self._seed = bench, examples, seed
+        self._reach = replace(reach, sizes=reach.sizes[:1])
+        self._walks = itertools.count()
+
+    def directed_writes(self) -> list[Situation]:
+        examples = (*self._examples.boldest.values(), *self._examples.first.values())
+        return [replace(_of(one), sequel=one.sequel) for one in {id(one): one for one in examples}.values()]
+
+    def directed_pairs(self) -> Iterator[Situation]:
+        """From the scenarios: a write beside its retry, its readers, one that it rules out, and the next."""
+        examples = self._examples
+        yield from (_of(one, one.write.step) for one in examples.first.values())
+        yield from (_of(one, read) for one in examples.boldest.values() for read in one.reads)
+        yield from (_of(one, other) for one, other in (*examples.rivals.values(), *examples.neighbours.values()))
+
+    def walk(self) -> tuple[Outcome, list[Situation], list[Situation]]:
+        """A short random trace. At each state, some writes that could come next, and pairs that could overlap."""
+        suite, dice = self._bench.suite, Dice(f"{self._seed}:situations:{next(self._walks)}".encode())
+        generator, model = suite.generator(dice, self._reach), suite.model
+        case = Case(self._bench, generator.config)
+        writes, pairs = list[Situation](), list[Situation]()
+        for _ in range(_STATES_IN_A_WALK):
+            if case.is_over:
+                break
+            draws = (
+                dice.pick((generator.contended, generator.contended, generator.step)) for _ in range(_DRAWS_IN_A_STATE)
+            )
+            offers = [(step, call) for draw in draws if (call := self._plain(case, step := draw(case.state, dice)))]
+            here = Situation(generator.config, case.outcome.trace.steps, ())
+            writing = [step for step, _ in offers if step.call in model.writes]
+            for step in writing:
+                others = [*here.lead_up[-1:], *(other for other, _ in offers if other is not step)]
+                writes.append(replace(here, calls=(step,), sequel=tuple(others[:_SEQUEL])))
+            pairs += [
+                replace(here, calls=(step, other))
+                for (step, call), (other, its_call) in itertools.combinations(offers, 2)
+                if not model.writes.isdisjoint((step.call, other.call)) and model.may_overlap(call, its_call)
+            ]
+            for step in writing[:1]:
+                case.perform(step)
+        return case.finish(), writes, pairs
+
+    def _plain(self, case: Case, step: Step) -> Call | None:
+        bench, interface = self._bench, self._bench.suite.interface
+        staging = interface.fault_params | interface.handle_params | {"hold"}
+        if step.call not in interface.calls or step.times or not staging.isdisjoint(step.args) or bench.lacks(step):
+            return None
+        params = bench.suite.model.resolve(case.state, step.call, step.args)
+        return None if params is None else Call(step.call, params)
+
+
+def _of(example: Example, *others: Step) -> Situation:
+    return Situation(example.config, example.lead_up, (example.write.step, *others))

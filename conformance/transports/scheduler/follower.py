@@ -1,0 +1,194 @@
+"""Follows one call through its thread, its tasks and the jobs that it gives to executors, and stops it there."""
+
+import sys
+import threading
+import types
+from collections.abc import Callable, Coroutine, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from statecert.models.trace import Stop
+from statecert.transports.scheduler.kernel import Effects
+from statecert.transports.scheduler.messages import LIKELY, POSSIBLE, UNLIKELY, Halt, Planned, Point, Ran, Schedule
+from statecert.transports.scheduler.places import Source, quoted, source_of, suspended_in
+from statecert.transports.scheduler.turns import Turns
+from statecert.transports.threads import follower
+
+if TYPE_CHECKING:
+    import asyncio
+
+_MOST_POINTS = 1500
+_MOST_VISITS = 4
+"""A later round of a loop is listed only where it suspends, or has had an effect."""
+_SPINS = 1000
+"""A call that comes to one line this often may be waiting, in a loop, for one that is stopped."""
+
+
+class Follower:
+    def __init__(
+        self, schedule: Schedule, planned: Planned, client: int, turns: Turns, on_freeze: Callable[[], object]
+    ) -> None:
+        self.planned, self.ran = planned, Ran()
+        self.is_over = False
+        self.last_frame: FrameType | None = None
+        self._mode, self._quotes = schedule.mode, schedule.careful
+        self._client, self._turns, self._on_freeze = client, turns, on_freeze
+        self._stops = {(stop.file, stop.line, stop.visit) for stop in planned.stops}
+        self._is_survey = not any(other.stops for lane in schedule.lanes for other in lane)
+        self._effects = Effects()
+        self._visits: dict[tuple[str, int], int] = {}
+        self._tasks: list[asyncio.Task[Any]] = []
+        self._trace_line = self._on_line
+
+    def traced(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """A debugger or coverage.py gets this thread's hooks back afterwards."""
+        tracer, profiler, earlier = sys.gettrace(), sys.getprofile(), follower.set(self)
+        # A profiler that is written in C cannot be put back.
+        profiles = self._is_survey and profiler is None
+        try:
+            if profiles:
+                sys.setprofile(self._effects.on_profile)
+            if self._mode != "cancel":
+                sys.settrace(self._on_call)
+            return function(*args, **kwargs)
+        finally:
+            sys.settrace(tracer)
+            if profiles:
+                sys.setprofile(None)
+            follower.reset(earlier)
+
+    def new_task(self, coroutine: Coroutine[Any, Any, Any], make: Callable[[Any], "asyncio.Task[Any]"]) -> Any:
+        async def followed() -> Any:
+            return await self._stepped(coroutine)
+
+        task = make(followed())
+        # A task that is cancelled before it starts would leave the coroutine unstarted, which Python warns of.
+        task.add_done_callback(lambda _: coroutine.close())
+        self._tasks.append(task)
+        return task
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        source = source_of(frame)
+        if source is None or self.is_over or self._turns.is_free:
+            return None
+        # The standard library counts only where the store called it.
+        is_ours = source.is_standard and getattr(frame.f_back, "f_trace", None) is not self._trace_line
+        return None if is_ours else self._trace_line
+
+    def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if event == "line" and not self.is_over:
+            # A call that was blocked, and no longer is, gets no further than this before its turn.
+            self._turns.wait(self._client)
+            halt = self._reach(frame, is_await=False)
+            if halt and self._mode == "kill":
+                self._on_freeze()
+                threading.Event().wait()
+            self._turns.wait(self._client)
+            if halt:
+                halt.end = self._turns.tick()
+        return self._trace_line
+
+    @types.coroutine
+    def _stepped(self, coroutine: Coroutine[Any, Any, Any]) -> Generator[Any, None, Any]:
+        """Runs it as a task would. It is stopped once what it awaited is done, and before it learns of that."""
+        resume: Callable[[], Any] = partial(coroutine.send, None)
+        while True:
+            try:
+                awaited = self.traced(resume) if self._mode == "kill" and not self.is_over else resume()
+            except StopIteration as end:
+                return end.value
+            try:
+                yield awaited
+                if self._mode != "kill" and not self.is_over and (frame := suspended_in(coroutine)):
+                    yield from self._at_await(frame)
+            except GeneratorExit:
+                coroutine.close()
+                raise
+            except BaseException as error:
+                resume = partial(coroutine.throw, error)
+            else:
+                resume = partial(coroutine.send, None)
+
+    def _at_await(self, frame: FrameType) -> Generator[Any, None, None]:
+        yield from self._turn()
+        halt = self._reach(frame, is_await=True)
+        if halt and self._mode == "cancel":
+            next(task for task in self._tasks if not task.done()).cancel()
+            yield
+        yield from self._turn()
+        if halt:
+            halt.end = self._turns.tick()
+
+    def _turn(self) -> Generator[Any, None, None]:
+        if not self._turns.is_due(self._client):
+            loop = self._tasks[0].get_loop()
+            gate = loop.create_future()
+            self._turns.when_due(self._client, partial(loop.call_soon_threadsafe, _open, gate))
+            yield from gate
+
+    def _reach(self, frame: FrameType, is_await: bool) -> Halt | None:
+        turns, source = self._turns, source_of(frame)
+        if source is None or turns.is_free:
+            return None
+        place = source.file, frame.f_lineno or 0
+        visit = self._visits[place] = self._visits.get(place, 0) + 1
+        self.last_frame = frame
+        turns.moves += 1
+        if self._is_survey:
+            self._list(Point(*place, visit, LIKELY if is_await else self._promise(source, visit)))
+        elif (*place, visit) in self._stops:
+            halt = Halt(Stop(*place, visit), quoted(frame) if self._quotes else "", turns.tick())
+            self.ran.halts.append(halt)
+            turns.pass_on(self._client)
+            return halt
+        elif visit % _SPINS == 0 and turns.is_contested:
+            self.ran.waited = True
+            turns.pass_on(self._client)
+        return None
+
+    def _promise(self, source: Source, visit: int) -> int:
+        if self._mode == "kill":
+            return self._effects.since_last_asked()
+        if self._effects.has_changed_files():
+            return LIKELY
+        return max(LIKELY - source.is_standard - (visit > 1) - (visit > 2), UNLIKELY)
+
+    def _list(self, point: Point) -> None:
+        room = _MOST_POINTS * (2 if point.promise == LIKELY else 1)
+        if (point.visit <= _MOST_VISITS or point.promise >= POSSIBLE) and len(self.ran.points) < room:
+            self.ran.points.append(point)
+
+
+def _open(gate: "asyncio.Future[None]") -> None:
+    if not gate.done():
+        gate.set_result(None)
+
+
+_patching = threading.Lock()
+_schedules_running = 0
+_submit: Callable[..., Any] = ThreadPoolExecutor.submit
+
+
+def _submit_followed(executor: ThreadPoolExecutor, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    owner = follower.get()
+    return _submit(executor, partial(owner.traced, job) if owner and not owner.is_over else job, *args, **kwargs)
+
+
+@contextmanager
+def following_executors() -> Iterator[None]:
+    """An executor has no hook, and passes no context on. `asyncio.to_thread` comes through here too."""
+    global _schedules_running, _submit
+    with _patching:
+        if not _schedules_running:
+            _submit, ThreadPoolExecutor.submit = ThreadPoolExecutor.submit, _submit_followed  # type: ignore[method-assign,assignment]
+        _schedules_running += 1
+    try:
+        yield
+    finally:
+        with _patching:
+            _schedules_running -= 1
+            if not _schedules_running:
+                ThreadPoolExecutor.submit = _submit  # type: ignore[method-assign]
