@@ -1,13 +1,15 @@
 """A trace: the steps of one test case, as plain JSON. Any subsequence of a trace can be run."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 from statecert.models.step import Json
 
 MAX_TIMES = 20_000
+
+StopAction = Literal["stopped", "killed", "cancelled"]
 
 # Steps that the engine performs itself, whatever the suite.
 RELEASE = "release"
@@ -44,6 +46,10 @@ class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The scheduler runs the call, and any that it overlaps. At each stop, the next client has its turn."""
     cancel: bool = False
     """Cancel the call's task at its stop."""
+
+    @property
+    def at_stop(self) -> StopAction:
+        return "stopped" if self.client else "cancelled" if self.cancel else "killed"
 
 
 class Trace(Struct, frozen=True):

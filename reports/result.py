@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.models.rules import Level
+from statecert.models.trace import StopAction
 from statecert.reports.trace_file import TraceFile
 
 Verdict = Literal["pass", "fail", "error", "incomplete"]
@@ -35,7 +36,7 @@ class RuleResult(Struct, frozen=True):
 class ShownStop(Struct, frozen=True):
     """Where the scheduler stopped a call."""
 
-    action: Literal["stopped", "killed", "cancelled"]
+    action: StopAction
     file: str
     line: int
     visit: int

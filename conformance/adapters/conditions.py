@@ -87,6 +87,8 @@ def _after(model: DeclaredModel, world: World, place: int, event: Event) -> Iter
     step, state = event.step, world.state
     if step.call in (KILL, REOPEN) or step.kill_after_us is not None:
         yield World(model.detached(state), world.replies)
+    if step.cancel:
+        yield world
     if step.call in (KILL, REOPEN):
         return
     for args in list(rounds(step))[:-1]:

@@ -26,7 +26,7 @@ from statecert.suite.model import DeclaredModel
 from statecert.transports.factories import Factory
 from statecert.transports.importing import reference_to
 
-_RACE_ROUNDS, _KILL_ROUNDS = 500, 25
+_RACE_ROUNDS, _KILL_ROUNDS, _SCHEDULED_ROUNDS = 500, 25, 5
 
 
 def script_for(
@@ -43,7 +43,8 @@ def script_for(
     if failure.breakdown is None:
         model = cast(DeclaredModel, suite.model)
         start = model.initial(saved.config, saved.level == "strict")
-        places, conditions = allowed(model, start, events, max(kills, default=-1) + 1)
+        cancels = [at for at, event in enumerate(events) if event.step.cancel]
+        places, conditions = allowed(model, start, events, max(kills + cancels, default=-1) + 1)
     writer = _Writer(calls, events, places)
     bounds = itertools.pairwise([0, *(at + 1 for at in kills), len(events)])
     parts = [list(writer.part(range(start, end))) for start, end in bounds]
@@ -52,6 +53,8 @@ def script_for(
     module, _, name = reference.rpartition(":")
     is_timed = any(event.step.kill_after_us is not None for event in events)
     is_racy = any(event.step.client for event in events)
+    has_stops = any(event.step.stops for event in events)
+    by_luck = _KILL_ROUNDS if is_timed or (kills and is_racy) else _RACE_ROUNDS if is_racy else 1
     return _template().render(
         title=textwrap.fill(f"{saved.rule}: {suite.rules[str(saved.rule)].statement}", 110)
         .replace('"""', "'''")
@@ -65,7 +68,8 @@ def script_for(
         connect=Callback(calls.connect, 2).names,
         parts=parts,
         is_racy=is_racy,
-        rounds=_KILL_ROUNDS if is_timed or (kills and is_racy) else _RACE_ROUNDS if is_racy else 1,
+        stopping=_source("stops.py.j2") if has_stops else "",
+        rounds=_SCHEDULED_ROUNDS if has_stops else by_luck,
         conditions=conditions,
         replies=[variable(at) for at in places],
         expected=failure.violation.expected,
@@ -92,7 +96,7 @@ class _Writer:
 
     def _step(self, place: int) -> Iterator[str]:
         step = self._events[place].step
-        if step.kill_after_us is not None:
+        if step.kill_after_us is not None and not step.stops:
             yield f"threading.Timer(random.uniform(0, {max(2 * step.kill_after_us, 1000) / 1e6}), die).start()"
         if step.times:
             yield f"for n in range({step.times}):"
@@ -106,8 +110,14 @@ class _Writer:
         for at in places:
             lanes.setdefault(self._events[at].step.client, []).append(at)
         yield ""
+        first, *_ = lanes
+        takes_turns = any(self._events[at].step.stops for at in lanes[first])
+        if takes_turns:
+            yield from ("HAS_STOPPED.clear()", "STOPS_MADE.clear()", "")
         for client, lane in lanes.items():
             yield f"async def caller{client}():"
+            if takes_turns and client != first:
+                yield "    await asyncio.to_thread(HAS_STOPPED.wait)"
             yield f"    return [{', '.join(map(self._call, lane))}]"
             yield ""
         results = (", ".join(variable(at) if at in self._checked else "_" for at in lane) for lane in lanes.values())
@@ -120,6 +130,8 @@ class _Writer:
         callback = Callback(function, 1)
         given = [f"{name}={_literal(value)}" for name, value in args.items() if callback.takes(name)]
         arguments = ", ".join(["other" if event.step.process else "store", *given])
+        if stops := [(stop.file, stop.line, stop.visit) for stop in event.step.stops or ()]:
+            return f"await stopped({event.step.at_stop!a}, {stops!a}, {event.step.call}, {arguments})"
         is_plain = inspect.iscoroutinefunction(function) and place not in self._checked and not self._calls.REFUSALS
         return f"await {event.step.call}({arguments})" if is_plain else f"await attempt({event.step.call}, {arguments})"
 
@@ -138,4 +150,8 @@ def _literal(value: Any) -> str:
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
     environment.filters["literal"] = ascii
-    return environment.from_string((files(__package__) / "script.py.j2").read_text("utf-8"))
+    return environment.from_string(_source("script.py.j2"))
+
+
+def _source(name: str) -> str:
+    return (files(__package__) / name).read_text("utf-8")

@@ -11,6 +11,7 @@ from typing import Any
 from statecert.adapters.factories import StoreFactory
 from statecert.adapters.interfaces import INTERFACES, StoreInterface, framework_lacking, interface_of
 from statecert.errors import SetupError
+from statecert.models.rules import CANCEL_SAFE
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.binding import Binding, bind
 from statecert.suite.callbacks import Callback
@@ -99,13 +100,15 @@ def _bound(
             if discard:
                 settled(calls.discard(subject))
 
+    # No framework promises anything of a cancelled call, so only the strict level may ask.
+    is_cancelled = suite.rules[f"{suite.name}.{CANCEL_SAFE}"].level == "strict"
     return bind(
         suite,
         {method: getattr(calls, method) for method in suite.interface.calls},
         open=connected,
         close=close,
         refusals=calls.REFUSALS,
-        capabilities=["concurrent", *capabilities],
+        capabilities=["concurrent", *capabilities, *["cancellable"] * is_cancelled],
         name=kind.__name__,
         version=_release_of(kind),
     )

@@ -93,6 +93,10 @@ class FileStore(StoreInParts):
         folder.mkdir(exist_ok=True)
         self.lock = threading.Lock()
         self.folder, self.path = folder, f"{folder}/state"
+        if saved := read_file(f"{folder}/initial"):
+            self.initial = pickle.loads(saved)
+        else:
+            write_file(f"{folder}/initial", pickle.dumps(self.initial))
 
     def call(self, method: str, /, **args: Any) -> Any:
         if method in READS:

@@ -1,7 +1,6 @@
 """A diagnosis as it is reported and saved."""
 
 from hashlib import blake2b
-from typing import Literal
 
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.judge.history import Event
@@ -108,9 +107,7 @@ def _shown(suite: Suite, event: Event, at_fault: bool) -> ShownStep:
 
 def _stops(event: Event) -> list[ShownStop]:
     step, halts = event.step, event.ran.halts if event.ran else []
-    action: Literal["stopped", "killed", "cancelled"] = (
-        "stopped" if step.client else "cancelled" if step.cancel else "killed"
-    )
     return [
-        ShownStop(action, one.stop.file, one.stop.line, one.stop.visit, one.text, one.start, one.end) for one in halts
+        ShownStop(step.at_stop, one.stop.file, one.stop.line, one.stop.visit, one.text, one.start, one.end)
+        for one in halts
     ]

@@ -1,5 +1,6 @@
 """Writes cut short by the scheduler: killed before a line, or cancelled at an await."""
 
+import math
 from collections import Counter
 from collections.abc import Generator, Iterator
 from typing import NamedTuple
@@ -21,8 +22,8 @@ class _Cut(NamedTuple):
     point: Point
     repeats: int
     """How many earlier writes of this method have the point too."""
-    is_inside: bool
-    """The write has more effects to come."""
+    effects_left: int
+    """Those of the write that are still to come."""
 
 
 def line_kills(bench: Bench, situations: Situations, at_every_line: bool) -> Iterator[Outcome]:
@@ -31,7 +32,8 @@ def line_kills(bench: Bench, situations: Situations, at_every_line: bool) -> Ite
     cuts = yield from _surveyed(bench, situations, killing, _WRITES_TO_KILL)
     # Where no effect can be seen, any line may have had one.
     at_every_line |= all(cut.point.promise < LIKELY for cut in cuts)
-    for cut in sorted(cuts, key=lambda cut: (-cut.point.promise, not cut.is_inside, cut.point.visit)):
+    # A write is likeliest to be torn just short of its last effect. Its first ones tend to be harmless preparations.
+    for cut in sorted(cuts, key=lambda cut: (-cut.point.promise, cut.effects_left or math.inf)):
         if not cut.repeats and (at_every_line or cut.point.promise > UNLIKELY):
             yield _run(bench, cut.situation, killing, cut.point)
 
@@ -58,9 +60,10 @@ def _surveyed(bench: Bench, situations: Situations, how: Step, count: int) -> Ge
         outcome = _run(bench, write, how)
         yield outcome
         points = [point for event in outcome.events if event.ran and not outcome.failure for point in event.ran.points]
-        last_effect = max((at for at, point in enumerate(points) if point.promise == LIKELY), default=-1)
-        for at, point in enumerate(points):
-            cuts.append(_Cut(write, point, seen[write.calls[0].call, point], at < last_effect))
+        effects_left = sum(point.promise == LIKELY for point in points)
+        for point in points:
+            effects_left -= point.promise == LIKELY
+            cuts.append(_Cut(write, point, seen[write.calls[0].call, point], effects_left))
             seen[write.calls[0].call, point] += 1
     return cuts
 

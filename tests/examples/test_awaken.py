@@ -23,4 +23,4 @@ def test_awaken_passes_every_registry_rule_that_applies_to_it(tmp_path: Path) ->
     assert run.returncode == 0, run.stdout + run.stderr
     rules = read_report(tmp_path)["rules"]
     not_passed = {rule["id"]: rule["status"] for rule in rules if rule["status"] != "passed"}
-    assert not_passed == {"registry.durable": "unsupported"}
+    assert not_passed == {"registry.durable": "unsupported", "registry.cancel-safe": "unsupported"}

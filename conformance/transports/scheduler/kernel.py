@@ -2,17 +2,19 @@
 
 import os
 import resource
+import stat
 import threading
+from contextlib import suppress
 from types import FrameType
 from typing import Any
 
 from statecert.transports.scheduler.messages import LIKELY, POSSIBLE, UNLIKELY
 
-_THREADS = "/proc/self/task"
+_THREADS, _DESCRIPTORS = "/proc/self/task", "/proc/self/fd"
 SEES_THREADS = os.path.isdir(_THREADS)
 
 _CHANGE_FILES = frozenset(
-    "open rename replace remove unlink mkdir rmdir link symlink truncate ftruncate sendfile".split()  # noqa: SIM905
+    "rename replace remove unlink mkdir rmdir link symlink truncate ftruncate sendfile".split()  # noqa: SIM905
 )
 
 
@@ -43,15 +45,20 @@ class Effects:
     """Two kills leave the same behind unless the process wrote a file, or spoke to a server, between them."""
 
     def __init__(self) -> None:
-        self._changed_files = False
+        self._changed_files, self._writable = False, 0
         self._counts: tuple[bytes, int] | None = None
 
     def on_profile(self, frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_return" and function.__name__ in _CHANGE_FILES:
-            self._changed_files |= function.__module__ in ("posix", "io", "_io")
+        if event in ("c_call", "c_return") and getattr(function, "__module__", None) in ("posix", "io", "_io"):
+            if function.__name__ == "open":
+                # It empties or creates a file only if it opens one for writing, and its arguments cannot be seen.
+                before, self._writable = self._writable, _open_for_writing()
+                self._changed_files |= event == "c_return" and self._writable > before
+            else:
+                self._changed_files |= event == "c_return" and function.__name__ in _CHANGE_FILES
 
     def has_changed_files(self) -> bool:
-        """Since it was last asked. This sees only what Python itself opens, renames or removes, and costs nothing."""
+        """Since it was last asked. This sees only what Python itself opens, renames or removes."""
         has_changed, self._changed_files = self._changed_files, False
         return has_changed
 
@@ -61,6 +68,14 @@ class Effects:
         before, self._counts = self._counts or now, now
         has_written, has_waited = self.has_changed_files() or now[0] != before[0], now[1] != before[1]
         return LIKELY if has_written else POSSIBLE if has_waited else UNLIKELY
+
+
+def _open_for_writing() -> int:
+    count = 0
+    for name in os.listdir(_DESCRIPTORS) if SEES_THREADS else ():
+        with suppress(OSError):
+            count += bool(os.lstat(f"{_DESCRIPTORS}/{name}").st_mode & stat.S_IWUSR)
+    return count
 
 
 def _writes() -> bytes:
