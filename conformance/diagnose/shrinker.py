@@ -151,12 +151,22 @@ class Shrinker:
         self.simpler_failure = self._latest_other
 
     def _drop_options(self) -> None:
+        self._keep_one_stop()
         for place in reversed(range(len(self._trace.steps))):
             for change in _OPTIONS:
                 self._accepts_step(place, **change)
             self._drop_stops(place)
             if place < len(self._trace.steps) and (times := self._trace.steps[place].times) > 1:
                 self._bisect(times, partial(self._accepts_times, place))
+
+    def _keep_one_stop(self) -> None:
+        """Switches go there and back, so often none can be dropped by itself."""
+        steps = self._trace.steps
+        stops = [(step, stop) for step in steps if step.client for stop in step.stops or ()]
+        for kept, stop in stops if len(stops) > 1 else ():
+            fewer = (replace(one, stops=(stop,) * (one is kept)) if one.client and one.stops else one for one in steps)
+            if self._accepts(self._with(tuple(fewer))):
+                return
 
     def _drop_stops(self, place: int) -> None:
         """A stop in a loop is moved to the first round, so that the items before it can go."""

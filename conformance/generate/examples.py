@@ -11,7 +11,7 @@ from statecert.models.step import Call, Json
 from statecert.models.trace import ENGINE_STEPS, Step, Trace
 from statecert.suite.suite import Suite
 
-_SEQUEL = 3
+_SEQUEL, _AHEAD = 3, 60
 
 
 class Example(Struct, frozen=True):
@@ -61,13 +61,8 @@ class Examples:
             elif self._is_read(following) and ((change := self.change_at(events, place)) or last is None):
                 if last and len(last.lead_up) + 1 == len(lead_up):
                     self.neighbours.setdefault((last.write.step.call, step.call), (last, step))
-                reads: dict[str, Step] = {}
-                for read in itertools.takewhile(self._is_read, events[place + 1 :]):
-                    reads.setdefault(read.step.call, read.step)
-                later = (one.step for one in events[place + 1 :] if not self._is_read(one))
-                sequel = tuple(itertools.islice(itertools.takewhile(self._is_plain, later), _SEQUEL))
                 last = Example(
-                    audited.config, tuple(lead_up), event, following.step, change, (*reads.values(),), sequel
+                    audited.config, tuple(lead_up), event, following.step, change, *self._after(events, place)
                 )
                 self._keep(last)
             lead_up.append(step)
@@ -78,6 +73,11 @@ class Examples:
         pairs = ((before[call], after[call]) for call in before.keys() & after.keys())
         # Sorted, since the order of a list may change at any time.
         return sum(min(len(old), len(new)) for old, new in pairs if sorted(old) != sorted(new))
+
+    def _after(self, events: list[Event], place: int) -> tuple[tuple[Step, ...], tuple[Step, ...]]:
+        later = list(itertools.takewhile(self._is_plain, (event.step for event in events[place + 1 : place + _AHEAD])))
+        reads = {step.call: step for step in reversed(later) if step.call not in self._model.writes}
+        return tuple(reads.values()), tuple(step for step in later if step.call in self._model.writes)[:_SEQUEL]
 
     def _keep(self, example: Example) -> None:
         method = example.write.step.call

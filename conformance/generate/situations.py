@@ -47,8 +47,8 @@ class Situations:
         self._walks = itertools.count()
 
     def directed_writes(self) -> list[Situation]:
-        examples = (*self._examples.boldest.values(), *self._examples.first.values())
-        return [replace(_of(one), sequel=one.sequel) for one in {id(one): one for one in examples}.values()]
+        examples = (*self._examples.first.values(), *self._examples.boldest.values())
+        return [replace(_of(one), sequel=one.reads + one.sequel) for one in {id(one): one for one in examples}.values()]
 
     def directed_pairs(self) -> Iterator[Situation]:
         """From the scenarios: a write beside its retry, its readers, one that it rules out, and the next."""

@@ -21,7 +21,7 @@ from statecert.transports.scheduler.messages import LIKELY, Point, Ran
 _FIRST_WALKS, _PAIRS_IN_A_WALK = 4, 6
 _SWITCHES_FOR_A_WALK = 150
 _SWITCHES_FOR_A_SAMPLE = 6
-_INDEPENDENT, _TRIED, _LOCKED_OUT = 2, 3, 4
+_INDEPENDENT, _TRIED, _LOCKED_OUT = 2, 1, 4
 """How far each of these puts a switch back. One step of a point's promise counts for 1."""
 
 
@@ -97,9 +97,9 @@ class Switches:
             self._pairs.append(pair)
 
     def _rank(self, pair: _Pair, point: Point) -> int:
-        stopped, other = (step.call for step in pair.situation.calls)
+        stopped, other = _names(pair)
         is_locked_out = (stopped, point.stop) in self._locked and other in self._locking
-        tried = self._tried[pair.kind, point.stop]
+        tried = self._tried[pair.kind, point.stop] + bool(self._tried[_names(pair), point.stop])
         return (
             LIKELY - point.promise + _INDEPENDENT * (not pair.conflicts) + _TRIED * tried + _LOCKED_OUT * is_locked_out
         )
@@ -118,10 +118,10 @@ class Switches:
             heapq.heappush(self._queue, (now, order, index, point))
 
     def _single(self, pair: _Pair, point: Point) -> Outcome:
-        self._tried[pair.kind, point.stop] += 1
+        self._tried.update([(pair.kind, point.stop), (_names(pair), point.stop)])
         outcome = self._run(pair.situation, [(point.stop,), ()])
         if any(event.ran and event.ran.waited and event.step.client == 2 for event in outcome.events):
-            stopped, other = (step.call for step in pair.situation.calls)
+            stopped, other = _names(pair)
             self._locked.add((stopped, point.stop))
             self._locking.add(other)
         return outcome
@@ -137,6 +137,10 @@ class Switches:
     def _run(self, situation: Situation, stops: list[tuple[Stop, ...]]) -> Outcome:
         steps = (replace(step, client=place + 1, stops=stops[place]) for place, step in enumerate(situation.calls))
         return situation.run(self._bench, *steps)
+
+
+def _names(pair: _Pair) -> tuple[str, ...]:
+    return tuple(step.call for step in pair.situation.calls)
 
 
 def _methods_of(situation: Situation) -> frozenset[str]:

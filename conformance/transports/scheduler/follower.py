@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from statecert.models.trace import Stop
 from statecert.transports.scheduler.kernel import Effects
 from statecert.transports.scheduler.messages import LIKELY, POSSIBLE, UNLIKELY, Halt, Planned, Point, Ran, Schedule
-from statecert.transports.scheduler.places import Source, quoted, source_of, suspended_in
+from statecert.transports.scheduler.places import Source, package_of, quoted, source_of, suspended_in
 from statecert.transports.scheduler.turns import Turns
 from statecert.transports.threads import follower
 
@@ -138,7 +138,7 @@ class Follower:
         self.last_frame = frame
         turns.moves += 1
         if self._is_survey:
-            self._list(Point(*place, visit, LIKELY if is_await else self._promise(source, visit)))
+            self._list(Point(*place, visit, LIKELY if is_await else self._promise(frame, source, visit)))
         elif (*place, visit) in self._stops:
             halt = Halt(Stop(*place, visit), quoted(frame) if self._quotes else "", turns.tick())
             self.ran.halts.append(halt)
@@ -149,12 +149,16 @@ class Follower:
             turns.pass_on(self._client)
         return None
 
-    def _promise(self, source: Source, visit: int) -> int:
+    def _promise(self, frame: FrameType, source: Source, visit: int) -> int:
         if self._mode == "kill":
             return self._effects.since_last_asked()
         if self._effects.has_changed_files():
             return LIKELY
-        return max(LIKELY - source.is_standard - (visit > 1) - (visit > 2), UNLIKELY)
+        # What calls share is mostly reached through the store's own methods. A helper elsewhere tends to be pure.
+        entry = self.ran.points[0].file if self.ran.points else source.file
+        is_method = frame.f_code.co_varnames[:1] == ("self",)
+        is_near = source.file == entry or (is_method and package_of(source.file) == package_of(entry))
+        return max(LIKELY - (not is_near) - (visit > 1) - (visit > 2), UNLIKELY)
 
     def _list(self, point: Point) -> None:
         room = _MOST_POINTS * (2 if point.promise == LIKELY else 1)

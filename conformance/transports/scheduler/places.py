@@ -49,12 +49,16 @@ def _source(path: str, names: dict[str, Any]) -> Source | None:
     return Source("/".join([*filter(None, packages), os.path.basename(path)]), top in sys.stdlib_module_names)
 
 
+def package_of(file: str) -> str:
+    return file.partition("/")[0]
+
+
 def suspended_in(coroutine: Any) -> FrameType | None:
     """The store's own `await`: the innermost in the package that was called. A driver's is the same for every query."""
     found, package = None, None
     while frame := getattr(coroutine, "cr_frame", None) or getattr(coroutine, "gi_frame", None):
         if (source := source_of(frame)) and not source.is_standard:
-            top = source.file.partition("/")[0]
+            top = package_of(source.file)
             if package in (None, top):
                 found, package = frame, top
         coroutine = getattr(coroutine, "cr_await", None) or getattr(coroutine, "gi_yieldfrom", None)
