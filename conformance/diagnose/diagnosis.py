@@ -106,7 +106,7 @@ def _pinned(bench: Bench, located: Diagnosis, deadline: Deadline) -> Diagnosis |
     if not is_down_to_luck(trace) or any(step.stops is not None for step in trace.steps):
         return None
     deadline = deadline.within(min(_PINNING_SECONDS, deadline.left / 4))
-    schedules = other_schedules(bench, trace, only_likely=True)
+    schedules = other_schedules(bench, trace)
     while not deadline.has_passed and (outcome := next(schedules, None)):
         other = outcome.failure
         if other and other.is_silence:

@@ -265,7 +265,7 @@ class LivePort:
         planned = [[(*self._request(method, params), stops) for method, params, stops in lane] for lane in lanes]
         params = {"mode": mode, "lanes": planned, "seconds": self._seconds, "careful": self.careful}
         # The scheduler keeps the deadline itself, so that it can say where each call hangs.
-        said = self._links[0].call(SCHEDULE, params, 2 * self._seconds)
+        said = self._links[0].call(SCHEDULE, params, (1 + sum(map(len, lanes))) * self._seconds)
         try:
             run = msgspec.convert(said, Run)
         except msgspec.ValidationError as error:

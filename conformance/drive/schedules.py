@@ -9,7 +9,7 @@ from statecert.drive.bench import Bench
 from statecert.drive.case import run_trace
 from statecert.judge.history import Outcome
 from statecert.models.trace import Step, Stop, Trace
-from statecert.transports.scheduler.messages import LIKELY, Point
+from statecert.transports.scheduler.messages import LIKELY, UNLIKELY, Point
 
 _SAMPLES = 300
 
@@ -24,10 +24,10 @@ def sampled_stops(points: Sequence[Sequence[Point]], switches: int, rng: random.
     return stops
 
 
-def other_schedules(bench: Bench, trace: Trace, only_likely: bool = False) -> Iterator[Outcome]:
+def other_schedules(bench: Bench, trace: Trace) -> Iterator[Outcome]:
     """Runs the trace with its last overlap, kill or cancellation at each point in turn, the likeliest first.
 
-    Then, if it is an overlap, with two or three switches. With `only_likely`, a kill is tried only after an effect.
+    Then, if it is an overlap, with two or three switches.
     """
     steps = trace.steps
     end = max((at + 1 for at, step in enumerate(steps) if _is_schedulable(step)), default=0)
@@ -48,8 +48,11 @@ def other_schedules(bench: Bench, trace: Trace, only_likely: bool = False) -> It
         for order, points in surveys
         for place, step in enumerate(order)
         for point in points[place]
-        if step.client == order[0].client and not (only_likely and not step.client and point.promise < LIKELY)
+        if step.client == order[0].client
     ]
+    if steps[start].kill_after_us is not None and any(point.promise == LIKELY for *_, point in singles):
+        # Each kill costs a new process, and one that follows no effect leaves the same as the one before.
+        singles = [single for single in singles if single[2].promise > UNLIKELY]
     for order, place, point in sorted(singles, key=lambda single: -single[2].promise):
         yield run_trace(bench, _with(trace, start, order, {place: (point.stop,)}))
     rng = random.Random(0)

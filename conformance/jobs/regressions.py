@@ -1,12 +1,13 @@
 """The saved traces that a job runs first, and which of them break no rule any more."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 from statecert.diagnose.diagnosis import ATTEMPTS
 from statecert.diagnose.findings import fingerprint_of, is_about_the_wire
 from statecert.diagnose.timing import is_down_to_luck
 from statecert.drive.bench import Bench
 from statecert.drive.case import run_trace
+from statecert.drive.schedules import other_schedules
 from statecert.judge.history import Outcome
 from statecert.models.rules import Level
 from statecert.models.trace import RELEASE, Step
@@ -17,29 +18,37 @@ from statecert.reports.trace_file import TraceFile
 class Regressions:
     def __init__(self, saved: Sequence[TraceFile], level: Level) -> None:
         self._saved, self._level = saved, level
-        self._clean_runs = [0] * len(saved)
+        self._is_clean = [False] * len(saved)
 
     def outcomes(self, bench: Bench) -> Iterator[Outcome]:
         for place, saved in enumerate(self._saved):
-            for _ in range(_runs(saved) if saved.suite == bench.suite.name else 0):
-                outcome = run_trace(bench, saved.trace)
-                self._clean_runs[place] += _clears(outcome, saved)
-                yield outcome
+            if saved.suite == bench.suite.name:
+                self._is_clean[place] = yield from _run_again(bench, saved)
 
     def fixed(self, rules: list[RuleResult], findings: list[Finding]) -> list[Fixed]:
         tested = {rule.id for rule in rules if rule.status in ("passed", "failed")}
         cleared: set[tuple[str, str]] = set()
         standing = {(finding.rule, finding.fingerprint) for finding in findings}
-        for saved, clean_runs in zip(self._saved, self._clean_runs, strict=True):
+        for saved, is_clean in zip(self._saved, self._is_clean, strict=True):
             if saved.rule and saved.rule in tested:
-                is_clear = clean_runs == _runs(saved) and self._level in (saved.level, "strict")
+                is_clear = is_clean and self._level in (saved.level, "strict")
                 (cleared if is_clear else standing).add((saved.rule, fingerprint_of(saved)))
         return [Fixed(*key) for key in sorted(cleared - standing)]
 
 
-def _runs(saved: TraceFile) -> int:
-    """A race shows only sometimes."""
-    return ATTEMPTS if is_down_to_luck(saved.trace) else 1
+def _run_again(bench: Bench, saved: TraceFile) -> Generator[Outcome, None, bool]:
+    """Gives whether it is clean. A race shows only sometimes, and an edit may have moved it to another line."""
+    is_clean = True
+    for _ in range(ATTEMPTS if is_down_to_luck(saved.trace) else 1):
+        outcome = run_trace(bench, saved.trace)
+        is_clean &= _clears(outcome, saved)
+        yield outcome
+    if is_clean and any(step.stops for step in saved.steps):
+        for outcome in other_schedules(bench, saved.trace):
+            yield outcome
+            if outcome.failure:
+                return False
+    return is_clean
 
 
 def _clears(outcome: Outcome, saved: TraceFile) -> bool:

@@ -81,18 +81,21 @@ def settled(value: Any) -> Any:
     return asyncio.run_coroutine_threadsafe(_awaited(value), _event_loop()).result()
 
 
-_tasks: "set[asyncio.Task[Any] | None]" = set()
+_tasks: "set[asyncio.Task[Any]]" = set()
 """A loop does not keep its tasks alive, and one that hangs would be collected with a warning."""
+
+
+def _keep_alive(task: "asyncio.Task[Any] | None") -> None:
+    if task:
+        _tasks.add(task)
+        task.add_done_callback(_tasks.discard)
 
 
 async def _awaited(value: Awaitable[Any]) -> Any:
     import asyncio
 
-    _tasks.add(task := asyncio.current_task())
-    try:
-        return await value
-    finally:
-        _tasks.discard(task)
+    _keep_alive(asyncio.current_task())
+    return await value
 
 
 @cache

@@ -51,7 +51,7 @@ def test_every_page_with_commands_is_followed_by_a_test():
 @pytest.mark.parametrize(
     ("page", "exit_codes"),
     [
-        ("docs/how-to/concurrency.md", [1, 1]),
+        ("docs/how-to/concurrency.md", [1, 1, 1, 0]),
         ("docs/reference/command-line.md", [0]),
         ("docs/reference/python-api.md", [0, 0]),
         ("docs/reference/replay.md", []),

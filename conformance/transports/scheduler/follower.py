@@ -67,6 +67,7 @@ class Follower:
         task = make(followed())
         # A task that is cancelled before it starts would leave the coroutine unstarted, which Python warns of.
         task.add_done_callback(lambda _: coroutine.close())
+        task.add_done_callback(self._tasks.remove)
         self._tasks.append(task)
         return task
 
@@ -79,7 +80,9 @@ class Follower:
         return None if is_ours else self._trace_line
 
     def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if event == "line" and not self.is_over:
+        if self.is_over or self._turns.is_free:
+            return None
+        if event == "line":
             # A call that was blocked, and no longer is, gets no further than this before its turn.
             self._turns.wait(self._client)
             halt = self._reach(frame, is_await=False)
@@ -100,6 +103,9 @@ class Follower:
                 awaited = self.traced(resume) if self._mode == "kill" and not self.is_over else resume()
             except StopIteration as end:
                 return end.value
+            finally:
+                # An error in a cycle would keep the store's frames alive, and with them, say, an open cursor.
+                del resume
             try:
                 yield awaited
                 if self._mode != "kill" and not self.is_over and (frame := suspended_in(coroutine)):
@@ -124,7 +130,7 @@ class Follower:
 
     def _turn(self) -> Generator[Any, None, None]:
         if not self._turns.is_due(self._client):
-            loop = self._tasks[0].get_loop()
+            loop = self._tasks[-1].get_loop()
             gate = loop.create_future()
             self._turns.when_due(self._client, partial(loop.call_soon_threadsafe, _open, gate))
             yield from gate

@@ -51,8 +51,11 @@ class Scheduler:
             finally:
                 # However it ends, the scheduler itself holds nothing up from here on.
                 clients.turns.free()
-        if not clients.await_end(Deadline(schedule.seconds)):
-            return clients.hung()
+        answered = clients.answered
+        while not clients.await_end(Deadline(schedule.seconds)):
+            if answered == clients.answered:
+                return clients.hung()
+            answered = clients.answered
         if schedule.mode == "cancel" and clients.have_halted:
             self._await_rest(schedule)
         return clients.result()
@@ -61,7 +64,7 @@ class Scheduler:
         turns, control = clients.turns, Deadline(schedule.seconds / 2)
         patience, busy = self._patience(schedule), _CAREFUL_BUSY_SECONDS if schedule.careful else _BUSY_SECONDS
         pause, still_since, seen, turn = _FIRST_LOOK_SECONDS, time.monotonic(), -1, 0
-        while not clients.await_end(pause) and not control.has_passed:
+        while not clients.ended.wait(pause) and not control.has_passed:
             pause = min(1.5 * pause, _LAST_LOOK_SECONDS) if turn == turns.current else _FIRST_LOOK_SECONDS
             moves, turn, now = turns.moves, turns.current, time.monotonic()
             if moves != seen:
@@ -98,9 +101,9 @@ class _Clients:
     def __init__(self, schedule: Schedule, handle: Handle) -> None:
         self.turns = Turns(len(schedule.lanes))
         self._schedule, self._handle = schedule, handle
-        self._ended = threading.Event()
+        self.ended = threading.Event()
         self._lanes = [
-            [Follower(schedule, planned, client, self.turns, self._ended.set) for planned in lane]
+            [Follower(schedule, planned, client, self.turns, self.ended.set) for planned in lane]
             for client, lane in enumerate(schedule.lanes)
         ]
         self._calls = [call for lane in self._lanes for call in lane]
@@ -110,16 +113,18 @@ class _Clients:
     def have_halted(self) -> bool:
         return any(call.ran.halts for call in self._calls)
 
+    @property
+    def answered(self) -> int:
+        return sum(call.is_over for call in self._calls)
+
     def start(self) -> None:
         for client in range(len(self._lanes)):
             self.turns.when_due(client, partial(in_background, partial(self._send, client)))
 
-    def await_end(self, limit: float | Deadline) -> bool:
-        if not isinstance(limit, Deadline):
-            return self._ended.wait(limit)
-        while not self._ended.wait(min(max(limit.left, 0), 1)) and not limit.has_passed:
+    def await_end(self, deadline: Deadline) -> bool:
+        while not self.ended.wait(min(max(deadline.left, 0), 1)) and not deadline.has_passed:
             pass
-        return self._ended.is_set()
+        return self.ended.is_set()
 
     def note_waiting(self, client: int) -> None:
         for call in self._lanes[client]:
@@ -156,5 +161,5 @@ class _Clients:
             call.ran.end = self.turns.tick()
             call.is_over, call.last_frame = True, None
         self.turns.pass_on(client, is_done=True)
-        if all(call.is_over for call in self._calls):
-            self._ended.set()
+        if self.answered == len(self._calls):
+            self.ended.set()
