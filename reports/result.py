@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from statecert.models.rules import Level
@@ -57,7 +57,7 @@ class ShownStep(Struct, frozen=True):
     client: int = 0
     process: int = 0
     at_fault: bool = False
-    stops: list[ShownStop] = []
+    stops: list[ShownStop] | UnsetType = UNSET
 
 
 class Finding(Struct, frozen=True, kw_only=True):

@@ -11,7 +11,7 @@ def stops_in_words(finding: Finding) -> list[tuple[str, str, str]]:
     """In the order of time: what was stopped where, the text of that line, and what ran meanwhile."""
     steps = list(enumerate(finding.shown, finding.steps - len(finding.shown) + 1))
     stops = sorted(
-        ((number, step, stop) for number, step in steps for stop in step.stops), key=lambda one: one[2].start
+        ((number, step, stop) for number, step in steps for stop in step.stops or ()), key=lambda one: one[2].start
     )
     return [
         (
@@ -32,7 +32,7 @@ def _meanwhile(stop: ShownStop, others: list[tuple[int, ShownStep]]) -> str:
             how_far = "until it had to wait"
             if step.end < stop.end:
                 how_far = "from start to end" if stop.start < step.start else "to its end"
-            elif any(stop.start < its.start < stop.end for its in step.stops):
+            elif any(stop.start < its.start < stop.end for its in step.stops or ()):
                 how_far = "until it was stopped"
             doings.append(f"step {number}, {step.call}, ran {how_far}")
     return f"Meanwhile {'; '.join(doings)}." if doings else ""

@@ -57,7 +57,7 @@ def timeline_of(finding: Finding) -> Timeline | None:
     horizon = max(step.end for step in steps) + 1
     calls = [_call(step, number, steps, horizon) for number, step in enumerate(steps, numbered_from(finding) + first)]
     holds = [_hold(step, steps, horizon) for step in steps if _is_held(step)]
-    stops = [_stop(stop, call) for step, call in zip(steps, calls, strict=True) for stop in step.stops]
+    stops = [_stop(stop, call) for step, call in zip(steps, calls, strict=True) for stop in step.stops or ()]
     bars = holds + calls + stops
     places = _places(bars)
     width = max(places.values())

@@ -80,7 +80,9 @@ def investigate(bench: Bench, located: Diagnosis, deadline: Deadline) -> Diagnos
     if located.failure.is_silence:
         return _investigate_silence(bench, located, deadline)
     failure, racy = located.failure, _is_racy(located.outcome)
-    if pinned := _pinned(bench, located, deadline):
+    # A race between two processes may need both, and then no schedule shows it. So that search comes last.
+    has_second = any(event.step.process for event in located.outcome.events)
+    if not has_second and (pinned := _pinned(bench, located, deadline)):
         return investigate(bench, pinned, deadline)
     steady = all(repeats(bench, located.outcome, failure) for _ in range(2))
     is_sure = steady and (not racy or is_scheduled(located.outcome.trace))
@@ -91,6 +93,8 @@ def investigate(bench: Bench, located: Diagnosis, deadline: Deadline) -> Diagnos
     shortest, *longer = _minimised(bench, located, 1 if is_sure else _RACE_TRIES, deadline)
     if plain := _without_disturbance(bench, shortest.outcome, failure):
         return investigate(bench, plain, deadline)
+    if has_second and (pinned := _pinned(bench, shortest, deadline)):
+        return investigate(bench, pinned, deadline)
     for candidate in (shortest, *longer):
         tried = counted(bench, candidate, ATTEMPTS, deadline)
         if tried.has_recurred or (racy and tried.reproduced and not failure.breakdown):

@@ -2,6 +2,8 @@
 
 from hashlib import blake2b
 
+from msgspec import UNSET
+
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.judge.history import Event
 from statecert.models.rules import DURABLE, LINEARIZABLE, WELL_FORMED, Level
@@ -102,7 +104,9 @@ def _shown(suite: Suite, event: Event, at_fault: bool) -> ShownStep:
     if event.end > event.start + 1 and not step.client and not event.ran:
         reply += " (waited)"
     end = max(event.end, event.start + 1)
-    return ShownStep(step.call, arguments, reply, event.start, end, step.client, step.process, at_fault, _stops(event))
+    return ShownStep(
+        step.call, arguments, reply, event.start, end, step.client, step.process, at_fault, _stops(event) or UNSET
+    )
 
 
 def _stops(event: Event) -> list[ShownStop]:

@@ -80,7 +80,7 @@ class Switches:
         for order in orders:
             outcome = self._run(order, [(), ()])
             yield outcome
-            runs.append([event.ran for event in outcome.events if event.ran])
+            runs.append([event.ran for event in outcome.events if event.ran and event.reply is not None])
             ends.append([event.reply for event in outcome.events if not event.ran])
             if outcome.failure or len(runs[-1]) < 2:
                 return
