@@ -106,6 +106,10 @@ class Model(ABC, Generic[State]):
         """Whether later replies depend on when this read was made."""
         return False
 
+    def is_unspecified(self, state: State) -> bool:
+        """Whether nothing is demanded of a reply in this state."""
+        return False
+
     def essence(self, state: State) -> object:
         """The part of the state that decides verdicts. The rest only names rules and counts hits."""
         return state

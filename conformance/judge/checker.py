@@ -51,9 +51,13 @@ class Checker:
     def resolve(self, method: str, args: Json) -> Json | None:
         """The params to send, if the call is allowed, and means the same, in every possible world."""
         params = self._model.resolve(self.state, method, args)
-        if self._others and any(self._model.resolve(world.state, method, args) != params for world in self._others):
-            return None
-        return params
+        if not self._others:
+            return params
+        states = [world.state for world in self._others]
+        if self._others[0].lost and method not in self._model.writes:
+            # Whatever a write that is not atomic has left half done, a read must still be answered.
+            states = [state for state in states if not self._model.is_unspecified(state)]
+        return params if all(self._model.resolve(state, method, args) == params for state in states) else None
 
     def validate(self, call: Call, reply: Any) -> bool:
         """Raise unless the reply is well-formed. Tells whether it is evasive."""

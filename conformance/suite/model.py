@@ -183,6 +183,9 @@ class DeclaredModel(Model[Declared]):
                 reached += [(self.after(before, calls[place], one), left - {place}) for one in changes]
         return True
 
+    def is_unspecified(self, state: Declared) -> bool:
+        return state.is_unspecified
+
     def essence(self, state: Declared) -> object:
         return None if state.is_unspecified else (_Exactly(state.value), state.bound)
 

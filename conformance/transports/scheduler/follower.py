@@ -108,8 +108,8 @@ class Follower:
                 del resume
             try:
                 yield awaited
-                if self._mode != "kill" and not self.is_over and (frame := suspended_in(coroutine)):
-                    yield from self._at_await(frame)
+                if self._mode != "kill" and not self.is_over:
+                    yield from self._at_await(suspended_in(coroutine))
             except GeneratorExit:
                 coroutine.close()
                 raise
@@ -118,7 +118,9 @@ class Follower:
             else:
                 resume = partial(coroutine.send, None)
 
-    def _at_await(self, frame: FrameType) -> Generator[Any, None, None]:
+    def _at_await(self, frame: FrameType | None) -> Generator[Any, None, None]:
+        if frame is None:
+            return
         yield from self._turn()
         halt = self._reach(frame, is_await=True)
         if halt and self._mode == "cancel":
