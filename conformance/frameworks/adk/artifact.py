@@ -69,6 +69,7 @@ SUITE = Suite(
         "short must land whole or not at all (what --durable claims).",
     },
     strict_rules={
+        "cancel-safe": "A write whose task is cancelled must happen wholly or not at all (runs get cancelled).",
         "no-session": "With no session id, a filename without user: must name the user's artifact too "
         "(docstring of save_artifact, which the memory service long refused to follow).",
         "empty-content": "Empty text or bytes that a save accepts must load, and not read as absent "

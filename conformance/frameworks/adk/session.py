@@ -59,6 +59,7 @@ SUITE = Suite(
         "must land with its delta or not at all (what --durable claims).",
     },
     strict_rules={
+        "cancel-safe": "A write whose task is cancelled must happen wholly or not at all (runs get cancelled).",
         "deleted-session": "An append to a deleted session must be refused, and change nothing "
         "(the first-party services agree).",
         "padded-id": "A session created under an id with outer spaces must be found under that id "

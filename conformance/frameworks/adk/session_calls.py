@@ -111,13 +111,14 @@ async def append_event(subject: Subject, event: dict[str, Any], **ids: str) -> A
     if session is None:
         return False
     while True:
-        seen = len(session.events)
+        # A read is no snapshot, so the events may be newer than the time that came with them.
+        seen = len(session.events), session.last_update_time
         try:
             await append(service, session, new_event(event))
         except ValueError:
             # Only an append that another has overtaken has cause to try again.
             session = await service.get_session(**where)
-            if session is None or len(session.events) <= seen:
+            if session is None or (len(session.events), session.last_update_time) == seen:
                 raise
         else:
             return True

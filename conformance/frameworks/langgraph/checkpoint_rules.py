@@ -43,6 +43,7 @@ CORE = {
 }
 
 STRICT = {
+    "cancel-safe": "A write whose task is cancelled must happen wholly or not at all (runs get cancelled).",
     "exact-fields": "A checkpoint's format, time and updated channels, and metadata that is null or nested, must come "
     "back as they went in (LangGraph's own savers agree).",
     "config-metadata": "Plain entries of a put's config must be added to the metadata (LangGraph's own savers agree).",

@@ -290,7 +290,7 @@ def batch(state: Store, operations: list[Args]) -> Any:
     return after, expect.under(rule, results)
 
 
-@SUITE.write("created-at")
+@SUITE.write("created-at", atomic=False)
 def put_twice(state: Store) -> Any:
     """It can take a second, on a store whose clock is coarse. So it is sent once, and only to an empty store."""
     if state.is_timed or state.items or state.cause:

@@ -31,6 +31,7 @@ CORE = {
 }
 
 STRICT = {
+    "cancel-safe": "A write whose task is cancelled must happen wholly or not at all (runs get cancelled).",
     "batch-last-put": "Of two writes to one item in a batch, the last must win (LangGraph's own stores agree).",
     "list-filter": "A filter by a list must keep just the items that have an equal one (the exact match of SearchOp).",
     "zero-limit": "A search with a limit of 0 must give nothing (LangGraph's own stores agree).",

@@ -64,6 +64,7 @@ SUITE = Suite(
         "persistence).",
     },
     strict_rules={
+        "cancel-safe": "A write whose task is cancelled must happen wholly or not at all (runs get cancelled).",
         "unusual-ids": "A session id that is very long, has unprintable characters, or ends like a storage key must "
         "be refused or get a history of its own (what a careful user expects).",
         "default-limit": "Without a limit, a store that keeps session_settings must apply their limit "
