@@ -33,13 +33,16 @@ class PlanClaim(Struct, frozen=True):
     seed: int
 
 
-class Transport(Struct, frozen=True):
+class Transport(Struct, frozen=True, omit_defaults=True):
     """What the way to the backend allowed. Some of the plan's calls depend on it."""
 
     killable: bool
     probes: list[str]
     wire_checked: bool
     """The check of an HTTP adapter's own format passed. No history shows it."""
+    retries: int = 0
+    accidents: int = 0
+    """As in the report. A history holds only the last try of each trace."""
 
 
 class Tally(Struct, frozen=True):
@@ -111,6 +114,11 @@ class Certificate(Struct, frozen=True, kw_only=True):
                 yield f"{name}: kills. The store was only reopened."
             if "shared" in suite.declared and not suite.tally.two_process_overlaps:
                 yield f"{name}: two processes on one store, though `shared` is declared."
+        if self.transport.retries:
+            yield (
+                f"Tries that were cut short, and made again on a new store: {self.transport.retries:,}. "
+                f"Broken connections and gateway errors: {self.transport.accidents:,}. No history shows them."
+            )
 
 
 def show_certificate(certificate: Certificate, key: str, unchecked: Sequence[str] = ()) -> str:

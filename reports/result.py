@@ -17,7 +17,10 @@ Status = Literal["passed", "failed", "untested", "unsupported", "skipped"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 2, "incomplete": 3}
 
 MAX_SAMPLES = 32
+TRACES_FOR_AN_ACCIDENT, FREE_ACCIDENTS = 20, 5
 
+_RETRIES = "Tries that were cut short, and made again on a new store"
+_ACCIDENTS = "Broken connections and gateway errors"
 STOPPED = "The job was stopped before its end."
 NO_WIRE_CHECK = "The adapter was not checked against the OpenAPI document: `statecert run` does that."
 
@@ -127,6 +130,14 @@ class Stats(Struct, frozen=True):
     schedules: int = 0
     """Traces in which the scheduler stopped a call: to let others run, to kill its process or to cancel it."""
     cancellations: int = 0
+    retries: int = 0
+    """Traces that were cut short, on the way to the backend or by the job's own load, and run again on a new store."""
+    accidents: int = 0
+    """The broken connections and gateways' answers behind those. An outage that cuts several traces short is one."""
+
+    @property
+    def allowed_accidents(self) -> int:
+        return max(self.traces // TRACES_FOR_AN_ACCIDENT, FREE_ACCIDENTS)
 
 
 class PlanPart(Struct, frozen=True):
@@ -192,12 +203,26 @@ def verdict_of(rules: list[RuleResult], incomplete: bool, error: str | None) -> 
 
 def judged(report: Report) -> Report:
     """The report with the verdict that its contents call for. A rule whose findings are all excused does not fail."""
+    report = _with_its_retries(report)
     unexcused = {finding.rule for finding in report.findings if not finding.excuse}
     if unexcused or report.baseline_problems:
         return replace(report, verdict="fail")
     excused = {finding.rule for finding in report.findings}
     rules = [replace(rule, status="passed") if rule.id in excused else rule for rule in report.rules]
     return replace(report, verdict=verdict_of(rules, bool(report.incidents), report.error))
+
+
+def _with_its_retries(report: Report) -> Report:
+    """What is said of them follows from the stats, which workers and the OpenAPI check add to."""
+    stats = report.stats
+    notes = [note for note in report.notes if not note.startswith(_RETRIES)]
+    incidents = [incident for incident in report.incidents if not incident.startswith(_ACCIDENTS)]
+    count = f"{stats.accidents:,}, of {stats.allowed_accidents:,} allowed in {stats.traces:,} traces"
+    if stats.retries:
+        notes.append(f"{_RETRIES}: {stats.retries:,}. {_ACCIDENTS}: {count}.")
+    if stats.accidents > stats.allowed_accidents:
+        incidents.append(f"{_ACCIDENTS} were not rare: {count}. See why in the logs of the server and its gateway.")
+    return replace(report, notes=notes, incidents=incidents)
 
 
 def revised(result: Result, **fields: Any) -> Result:

@@ -70,6 +70,7 @@ def run_job(
     timeout=5.0,
     seconds=None,
     on_outcome=None,
+    parallel=1,
     **settings,
 ):
     """A job in this process, on a Target or a backend's factory. Gives its Result."""
@@ -77,7 +78,9 @@ def run_job(
         target = factory_target(target, "test")
     selection = select(SUITES, level, suites, rules, skip)
     settings = Settings(label=target.label, selection=selection, plan=plan, seed=seed, **settings)
-    return runner.run_job(LivePort(target, timeout), settings, Budget(seconds), on_outcome=on_outcome)
+    return runner.run_job(
+        LivePort(target, timeout, parallel=parallel), settings, Budget(seconds), on_outcome=on_outcome
+    )
 
 
 @contextmanager

@@ -64,7 +64,7 @@ def issue(order: Order, result: Result, hello: Hello, wire_checked: bool, folder
         plan=terms.claim(order.challenge),
         backend=BackendInfo(hello.name, hello.version),
         artifact=order.artifact,
-        transport=Transport(hello.killable, hello.probes, wire_checked),
+        transport=Transport(hello.killable, hello.probes, wire_checked, report.stats.retries, report.stats.accidents),
         level=report.level,
         suites=suites,
         challenge=order.challenge,

@@ -20,7 +20,7 @@ from statecert.drive.port import Hello
 from statecert.errors import SetupError
 from statecert.models.rules import CONTRACT_VERSION
 from statecert.reports.certificate import Certificate, Tally
-from statecert.reports.result import BackendInfo, RuleResult
+from statecert.reports.result import BackendInfo, RuleResult, Stats
 from statecert.reports.text import word
 
 _FIRST_PLAN_FOR_ANY_SUITE = 2
@@ -34,6 +34,7 @@ class _ReportClaims(Struct, frozen=True):
     level: str
     seed: int
     rules: list[RuleResult]
+    stats: Stats
 
 
 def verify_path(path: Path, key: Ed25519PublicKey, demands: Demands, current: FixedPlan) -> Verdict:
@@ -162,7 +163,12 @@ def _check_report(report: _ReportClaims, certificate: Certificate) -> None:
         "level": (report.level, certificate.level),
         "seed": (report.seed, certificate.plan.seed),
         "hits": (passed, hits),
+        "retries": (report.stats.retries, certificate.transport.retries),
+        "accidents": (report.stats.accidents, certificate.transport.accidents),
     }
+    counted = Stats(traces=sum(suite.tally.traces for suite in certificate.suites.values()))
+    if certificate.transport.accidents > counted.allowed_accidents:
+        raise Refusal(f"The certificate counts more accidents than the {counted.allowed_accidents:,} that are allowed.")
     for name, (reported, certified) in pairs.items():
         if reported != certified:
             raise Refusal(f"report.json and the certificate disagree about the {name}.")

@@ -23,8 +23,8 @@ from statecert.deadlines import Budget
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.jobs.home import return_to, working_folder
-from statecert.jobs.runner import run_job
-from statecert.jobs.session import with_wire_check
+from statecert.jobs.runner import Progress, run_job
+from statecert.jobs.wire import WireCheck
 from statecert.models.rules import Level
 from statecert.reports.certificate import Certificate, show_certificate
 from statecert.reports.files import write_atomically
@@ -113,18 +113,24 @@ def run_order(
     if archive and (home / archive).exists():
         raise SetupError(f"{archive} exists, and a certificate is never overwritten.", "Choose another name.")
     _claim(home / out, connection.wire_log)
-    with tempfile.TemporaryDirectory(prefix="statecert-") as name:
+    wire_check = WireCheck(target, connection, settings.selection)
+    with tempfile.TemporaryDirectory(prefix="statecert-") as name, wire_check:
         draft = Path(name)
-        port = LivePort(target, connection.timeout, connection.wire_log)
+        port = LivePort(target, connection.timeout, connection.wire_log, parallel=connection.parallel)
         with port, Budget(signals=True) as budget, Recorder(draft, target) as recorder, progress_display() as show:
+
+            def tell(progress: Progress) -> None:
+                show(progress)
+                wire_check.prepare(progress.result)
+
             hello = port.hello = known_part(port.hello, order.plan)
             result = checked = run_job(
-                nullcontext(port), settings, budget, on_progress=show, on_outcome=recorder.record
+                nullcontext(port), settings, budget, on_progress=tell, on_outcome=recorder.record
             )
         return_to(home)
         if target.is_http:
             with Budget(signals=True) as budget:
-                checked = with_wire_check(result, target, connection, settings.selection, budget)
+                checked = wire_check.added_to(result, budget)
         if checked.report.verdict != "pass":
             hand_over(checked, out)
             return checked.report, None

@@ -8,6 +8,7 @@ import click
 
 from statecert.cli.options import Duration
 from statecert.jobs.gateways import MAX_WORKERS
+from statecert.transports.targets import MAX_PARALLEL
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,6 +31,13 @@ def suite_options(function: F) -> F:
             help="Test this suite: a name, or MODULE:NAME. [default: all that the target declares]",
         ),
         click.option("--level", type=click.Choice(["core", "strict"]), default="core", show_default=True),
+        # A TargetCommand makes this a part of its connection.
+        click.option(
+            "--parallel",
+            type=click.IntRange(1, MAX_PARALLEL),
+            metavar="N",
+            help="Stores that each worker keeps in flight. [default: 32 over HTTP, with `hold` or `concurrent`]",
+        ),
     )(function)
 
 

@@ -61,6 +61,9 @@ class TargetCommand(click.Command):
                 help="Send this header to an HTTP target. STATECERT_HEADERS holds more, one to a line.",
             ),
             click.Option(["--ca-file"], metavar="FILE", help="Trust these certificates, and no others, for HTTPS."),
+            click.Option(["--client-cert"], metavar="FILE", help="Show this certificate to an HTTPS target."),
+            click.Option(["--client-key"], metavar="FILE", help="Its private key, unless that is in the same file."),
+            click.Option(["--proxy"], metavar="URL", help="Reach an HTTP target through this proxy."),
             *claim_options(),
         ]
 
@@ -78,7 +81,7 @@ class TargetCommand(click.Command):
                 hint = "There are too many arguments. The command of a stdio adapter goes after `--`."
                 raise click.UsageError(hint, ctx) from None
             raise
-        own = {name: ctx.params.pop(name) for name in Connection.__struct_fields__ if name != "command"}
+        own = {name: ctx.params.pop(name) for name in Connection.__struct_fields__ if name in ctx.params}
         # A Python backend may change the working folder before the log is opened.
         own["wire_log"] = own["wire_log"] and own["wire_log"].absolute()
         ctx.params["connection"] = Connection(command=tuple(args[split + 1 :]), **own)

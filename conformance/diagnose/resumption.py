@@ -1,7 +1,9 @@
 """Goes on with a directed trace past a failure, so that one bug does not hide what the rest of it would show."""
 
 from collections.abc import Iterator
+from functools import partial
 
+from statecert.drive.accidents import retried
 from statecert.drive.bench import Bench
 from statecert.drive.case import run_trace
 from statecert.judge.history import Outcome
@@ -21,7 +23,7 @@ def resumed(bench: Bench, failed: Outcome) -> Iterator[Outcome]:
                 return
             del steps[writes[-1]]
         left = len(outcome.unsent)
-        outcome = run_trace(bench, Trace(outcome.config, (*steps, *outcome.unsent)), audited=True)
+        outcome = retried(partial(run_trace, bench, Trace(outcome.config, (*steps, *outcome.unsent)), audited=True))
         if len(outcome.unsent) < left:
             is_stuck = False
             if outcome.failure:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
+from statecert.drive.accidents import Tries, retried
 from statecert.drive.bench import Bench
 from statecert.drive.case import run_trace
 from statecert.drive.live_port import adapter_mistake
@@ -29,7 +31,7 @@ def learn_calls(bench: Bench, tour: Trace | None = None) -> Outcome:
     bench.absent.update(call for call in suite.interface.calls if suite.wire_name(call) in bench.port.hello.absent)
     tour, known = tour or next(iter(_scenarios(bench))), len(bench.absent)
     while True:
-        count, outcome = len(bench.absent), run_trace(bench, tour, audited=True)
+        count, outcome = len(bench.absent), retried(partial(run_trace, bench, tour, audited=True))
         if len(bench.absent) == count:
             break
     if len(bench.absent) > known:
@@ -54,11 +56,18 @@ def _probe_the_rest(bench: Bench) -> None:
 def _probe(bench: Bench, config: Json, step: Step) -> None:
     """On a store of its own. No other answer is judged, since the params name things that were never made."""
     params = {name: value for name, value in bench.suite.sample(step).items() if name != "store"}
-    with suppress(Breakdown):
-        bench.port.perform("open", bench.suite.name, config)
+    tries, is_due = Tries(), True
+    while is_due:
         try:
-            bench.port.perform("call", 0, step.call, params)
+            bench.port.perform("open", bench.suite.name, config)
+            try:
+                bench.port.perform("call", 0, step.call, params)
+            finally:
+                with suppress(Breakdown):
+                    bench.port.perform("close")
+            return
         except Absent:
             bench.absent.add(step.call)
-        finally:
-            bench.port.perform("close")
+            return
+        except Breakdown as breakdown:
+            is_due = tries.calls_for_another(breakdown, step.call)

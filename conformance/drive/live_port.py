@@ -1,5 +1,6 @@
 """The port to a running target: its processes, its stores and their deadlines."""
 
+import copy
 import secrets
 import shutil
 import tempfile
@@ -31,13 +32,19 @@ _POLL_SECONDS = 0.0001
 
 class LivePort:
     hurried = careful = False
+    before_action: Callable[[str], None] | None = None
 
     def __init__(
-        self, target: Target, timeout: float = 5.0, wire_log: Path | None = None, appends: bool = False
+        self,
+        target: Target,
+        timeout: float = 5.0,
+        wire_log: Path | None = None,
+        appends: bool = False,
+        parallel: int | None = 1,
     ) -> None:
-        """With `appends`, the wire log goes on from an earlier port's."""
+        """With `appends`, the wire log goes on from an earlier port's. Without `parallel`, the target decides."""
         self.operations = 0
-        self._target = target
+        self._target, self._parallel = target, parallel
         self._timeout = self._seconds = timeout
         self._log_path, self._log_mode = wire_log, "ab" if appends else "wb"
         self._wire_log: IO[bytes] | None = None
@@ -49,6 +56,9 @@ class LivePort:
         self._waiting: int | None = None
         self._writes_overtake = False
         self._folder: str | None = None
+        self._is_sibling = False
+        self._strays: list[str] = []
+        """The stores that siblings could not delete under their load. A write may still wait in one."""
         self._actions: dict[str, Callable[..., Any]] = {
             "open": self._open,
             "close": self._close,
@@ -66,21 +76,44 @@ class LivePort:
         try:
             self.hello = self._greet(0)
         except BaseException:
-            self._let_go()
+            self.let_go()
             raise
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self.close()
+
+    @property
+    def width(self) -> int:
+        """How many stores a job is to keep in flight."""
+        serves_several = any({"hold", "concurrent"} & set(can) for can in self.hello.suites.values())
+        return self._parallel or (self._target.parallel if serves_several else 1)
+
+    @property
+    def has_a_waiting_write(self) -> bool:
+        return self._waiting is not None
+
+    def sibling(self) -> "LivePort":
+        """Another port to the target, for another thread. It connects when it is used, even after it was closed."""
+        port = LivePort(self._target, self._timeout)
+        port.hello, port._wire_log = self.hello, self._wire_log
+        port._is_sibling, port._strays = True, self._strays
+        return port
+
+    def close(self) -> None:
         try:
             if self._opening:
                 self._stop_all()
                 self._discard_orphan()
+            self._discard_strays()
             for link in reversed(self._links.values()):
                 link.close()
         finally:
-            self._let_go()
+            self.let_go()
 
     def perform(self, action: str, *arguments: Any) -> Any:
+        if self.before_action:
+            self.before_action(action)
         try:
             result = self._actions[action](*arguments)
         except SetupError as error:
@@ -93,7 +126,9 @@ class LivePort:
                 self._stop_all()
             log = breakdown.log or next(filter(None, (link.log() for link in links)), "")
             redact = self._target.redact
-            failure = type(breakdown)(breakdown.kind, redact(breakdown.detail), redact(log))
+            failure = copy.copy(breakdown)
+            failure.detail, failure.log = redact(breakdown.detail), redact(log)
+            failure.args = failure.kind, failure.detail, failure.log
         else:
             # After the call, so that nothing is judged which a backend said because it was interrupted.
             checkpoint()
@@ -128,11 +163,13 @@ class LivePort:
         name, version = (self._target.redact(said[field]) for field in ("name", "version"))
         return Hello(name, version, said["suites"], link.killable, probes)
 
-    def _let_go(self) -> None:
+    def let_go(self) -> None:
+        """Ends its links at once, and leaves an open store behind."""
         self._stop_all()
-        if self._folder:
-            shutil.rmtree(self._folder, ignore_errors=True)
-        if self._wire_log:
+        folder, self._folder, self._opening = self._folder, None, {}
+        if folder:
+            shutil.rmtree(folder, ignore_errors=True)
+        if self._wire_log and not self._is_sibling:
             self._wire_log.close()
 
     def _stop_all(self) -> None:
@@ -153,6 +190,7 @@ class LivePort:
     def _open(self, suite: str, config: Json) -> None:
         if self._opening and not self._links:
             self._discard_orphan()
+        self._discard_strays()
         decode_result.cache_clear()
         self._stores += 1
         self._seconds = min(self._timeout, max(self._timeout / 20, _HURRIED_SECONDS)) if self.hurried else self._timeout
@@ -194,7 +232,17 @@ class LivePort:
                 self._send(0, "close", {"store": self._store, "discard": True})
             except (Breakdown, SetupError):
                 self._stop_all()
+                self._strays += [self._store] * (remote and self._is_sibling)
         self._attached.clear()
+
+    def _discard_strays(self) -> None:
+        while self._strays and not self._is_sibling:
+            try:
+                self._send(0, "close", {"store": self._strays.pop(), "discard": True})
+            except (Breakdown, SetupError) as error:
+                if not (isinstance(error, Breakdown) and error.kind == "error"):
+                    self._stop_all()
+                    self._strays.clear()
 
     def _request(self, method: str, params: Json) -> Request:
         self.operations += 1

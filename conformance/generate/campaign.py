@@ -1,17 +1,24 @@
-"""The order in which one suite is tested. Each part runs its traces one at a time, and yields their outcomes."""
+"""The order in which one suite is tested. Each part yields its traces' outcomes, which a pool may have run early."""
 
 import itertools
 import random
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
+from msgspec import Struct
+
+from statecert.drive.accidents import retried
 from statecert.drive.bench import Bench
 from statecert.drive.case import run_trace
 from statecert.drive.first_check import first_check
+from statecert.drive.lookahead import Lookahead, Task
+from statecert.drive.pool import Pool
 from statecert.generate import nemesis
+from statecert.generate.ahead import Ahead
 from statecert.generate.cuts import cancellations, line_kills
 from statecert.generate.examples import Examples
 from statecert.generate.explorer import Mode, explore
@@ -21,6 +28,7 @@ from statecert.generate.plan import Plan
 from statecert.generate.races import races
 from statecert.generate.situations import Situations
 from statecert.generate.switches import Switches
+from statecert.generate.tasks import directed, is_long, running
 from statecert.judge.history import Outcome
 from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
 from statecert.models.trace import KILL, REOPEN, Step, Trace
@@ -42,11 +50,23 @@ _SCENARIOS, _SWEEPS, _DISTURBED = "scenarios", "sweeps", "scenarios with a resta
 Part = Iterator[Outcome]
 
 
+class _Foreseen(Struct, frozen=True):
+    """What follows the first check in the first round."""
+
+    scenarios: Part
+    directed: list[Part]
+    random: list[Part]
+    absent: int
+    """How many calls were known to be absent when these parts were chosen."""
+
+
 class Campaign:
-    def __init__(self, bench: Bench, rules: Collection[str], plan: Plan, seed: str, database: Path | None) -> None:
+    def __init__(
+        self, bench: Bench, pool: Pool, rules: Collection[str], plan: Plan, seed: str, database: Path | None
+    ) -> None:
         """`rules` are the names of the selected ones. `database` is the folder of Hypothesis's examples."""
         self.progress = 0.0
-        self.gathered: deque[Outcome] = deque()
+        self._gathered: deque[Outcome] = deque()
         """Outcomes that are still to be yielded. Hypothesis runs many traces before it returns."""
         self._bench, self._rules, self._plan, self._seed, self._database = bench, rules, plan, seed, database
         self._reach = Reach(bench.strict, bench.capabilities, plan.sizes, bench.absent)
@@ -56,30 +76,87 @@ class Campaign:
         self._scheduled: list[tuple[Part, int]] = []
         """The scheduler's parts, which go on from round to round, each with its traces in one round."""
         self._scheduled_seconds = defaultdict[Part, float](float)
+        self._pool, self._ahead = pool, Ahead(pool, bench)
+        self._foreseen: _Foreseen | None = None
 
     def parts(self) -> list[PlanPart]:
         return [PlanPart(name, min(self._done[name], size), size) for name, size in self._planned.items() if size]
+
+    def look_ahead(self) -> None:
+        """Lets the pool start on the plan, before its outcomes are asked for."""
+        if self._pool.width > 1 and not self._foreseen:
+            _ = self._first_check
+            self._foresee()
 
     def outcomes(self, regressions: Part, endless: bool) -> Part:
         """`regressions` come right after the first check. With `endless`, the random part repeats."""
         seconds = defaultdict[Part, float](float)
         yield from _timed(self._first_round(regressions, endless), seconds)
         yield from self._in_spare_time(sum(seconds.values()) - sum(self._scheduled_seconds.values()))
-        for number in itertools.count(1) if endless else ():
-            yield from _in_turn(*self._random(number))
+        # The lanes go on with the next round while the last traces of one end.
+        for parts, _ in itertools.pairwise(map(self._random, itertools.count(1))) if endless else ():
+            yield from _in_turn(*self._with_the_scheduler(parts))
+
+    def give_up(self) -> None:
+        self._ahead.drop_all()
+
+    def gathered(self) -> Part:
+        """The traces that have been run, and were still to be yielded."""
+        while self._gathered:
+            yield self._gathered.popleft()
+        for name, outcome in self._ahead.leftovers():
+            self._done[name] += _cost(outcome) if name == RANDOM else 1
+            yield outcome
 
     def _first_round(self, regressions: Part, endless: bool) -> Part:
-        scenarios = list(self._bench.suite.generator.scenarios(self._reach))
-        yield from self._counted(_SCENARIOS, map(partial(first_check, self._bench), scenarios[:1]))
-        yield from regressions
-        yield from self._unmasked(_SCENARIOS, self._scenario, self._offered(_SCENARIOS, scenarios[1:]))
-        self._scheduled = list(self._scheduler_parts(endless))
-        yield from _in_turn(
-            self._unmasked(_SWEEPS, self._directed, self._sweeps()),
-            self._unmasked(_DISTURBED, self._directed, self._offered(_DISTURBED, self._disturbed(scenarios))),
-            aimed_kills(self._bench, self._examples, self._plan.aimed_kills * self._can(DURABLE, Step(KILL))),
-            *self._random(0),
-        )
+        for outcome in self._first_check:
+            self._done[_SCENARIOS] += 1
+            yield outcome
+        foreseen = self._foreseen or self._foresee()
+        for outcome in regressions:
+            yield retried(partial(run_trace, self._bench, _whole(outcome)), first=outcome)
+        yield from foreseen.scenarios
+        if len(self._bench.absent) != foreseen.absent:
+            self.give_up()
+            foreseen = self._foresee(has_scenarios=False)
+        self._scheduled = [(self._alone(part), count) for part, count in self._scheduler_parts(endless)]
+        yield from _in_turn(*foreseen.directed, *self._with_the_scheduler(foreseen.random))
+
+    @cached_property
+    def _scenarios(self) -> list[Trace]:
+        return list(self._bench.suite.generator.scenarios(self._reach))
+
+    @cached_property
+    def _first_check(self) -> Part:
+        return self._ahead.started(_SCENARIOS, [partial(first_check, tour=tour) for tour in self._scenarios[:1]])
+
+    def _foresee(self, has_scenarios: bool = True) -> _Foreseen:
+        def part(name: str, tasks: Iterable[Task[Outcome | None]], **options: Any) -> Part:
+            return self._unmasked(name, self._ahead.started(name, tasks, **options))
+
+        scenarios = part(_SCENARIOS, map(_offered, self._scenarios[1:] if has_scenarios else ()))
+        long = ((place, directed(trace)) for place, trace in enumerate(self._sweeps()) if is_long(trace))
+        kills = self._plan.aimed_kills * self._can(DURABLE, Step(KILL))
+        others = [
+            part(_SWEEPS, map(directed, self._sweeps()), long=long),
+            part(_DISTURBED, map(_offered, self._disturbed(self._scenarios))),
+            aimed_kills(self._pool, self._bench, self._examples, kills),
+        ]
+        self._foreseen = _Foreseen(scenarios, others, self._random(0), len(self._bench.absent))
+        return self._foreseen
+
+    def _with_the_scheduler(self, parts: list[Part]) -> list[Part]:
+        scheduled = (_limited(_timed(part, self._scheduled_seconds), count) for part, count in self._scheduled)
+        return [parts[0], *scheduled, *parts[1:]]
+
+    def _alone(self, part: Part) -> Part:
+        """The scheduler tells a blocked call by the clock, and each of its traces follows from the one before."""
+        while True:
+            with self._pool.at_rest():
+                outcome = next(part, None)
+            if outcome is None:
+                return
+            yield outcome
 
     def _scheduler_parts(self, endless: bool) -> Iterator[tuple[Part, int]]:
         bench, plan = self._bench, self._plan
@@ -114,44 +191,33 @@ class Campaign:
             RANDOM: int(self._plan.calls / self._bench.suite.cost),
         }
 
-    def _offered(self, name: str, scenarios: Iterable[Trace]) -> Iterator[Trace]:
-        """One that needs an optional call which the target lacks has nothing to show, and opening a store is costly."""
-        for trace in scenarios:
-            if (self._bench.absent & self._bench.suite.optional).isdisjoint(step.call for step in trace.steps):
-                yield trace
-            else:
-                self._done[name] += 1
-
-    def _counted(self, name: str, part: Part) -> Part:
-        for outcome in part:
-            self._done[name] += 1
-            yield outcome
-
-    def _unmasked(self, name: str, run: Callable[[Trace], Outcome], traces: Iterable[Trace]) -> Part:
+    def _unmasked(self, name: str, outcomes: Iterable[Outcome | None]) -> Part:
         """A trace that a common fault cuts short is run again, with that fault's rule left unjudged."""
-        for outcome in self._counted(name, map(run, traces)):
-            self._masking.observe(outcome)
-            yield outcome
+        for outcome in outcomes:
+            self._done[name] += 1
+            if outcome is None:
+                continue
+            yield self._observed(name, outcome)
             config = self._bench.suite.model.ignoring(outcome.config, self._masking.rules)
             if outcome.failure and outcome.failure.rule in self._masking.rules and config != outcome.config:
-                again = run(Trace(config, (*outcome.trace.steps, *outcome.unsent)))
-                self._masking.observe(again)
-                yield again
+                again = directed(Trace(config, _whole(outcome).steps))
+                yield self._observed(name, self._pool.run(self._bench, again))
 
-    def _explore(self, seed: str, index: int, mode: Mode = "plain") -> Outcome:
-        ignored = self._masking.rules if index % 4 else ()
-        return explore(self._bench, self._reach, f"{seed}:{index}", mode, ignored)
-
-    def _directed(self, trace: Trace) -> Outcome:
-        self._bench.port.careful = True
-        outcome = run_trace(self._bench, trace, audited=True)
-        self._bench.port.careful = False
+    def _observed(self, name: str, outcome: Outcome) -> Outcome:
+        if name == _SCENARIOS:
+            self._examples.consider(outcome)
+        self._masking.observe(outcome)
         return outcome
 
-    def _scenario(self, trace: Trace) -> Outcome:
-        outcome = self._directed(trace)
-        self._examples.consider(outcome)
-        return outcome
+    def _explorations(
+        self, name: str, seed: str, mode: Mode, indices: Iterable[int], **options: Any
+    ) -> Lookahead[Outcome]:
+        def run(index: int, bench: Bench) -> Outcome:
+            ignored = self._masking.rules if index % 4 else ()
+            return retried(partial(explore, bench, self._reach, f"{seed}:{index}", mode, ignored))
+
+        tasks = (partial(run, index) for index in indices)
+        return self._ahead.add(name, tasks, premises=lambda: len(self._masking.rules), **options)
 
     def _sweeps(self) -> Iterator[Trace]:
         """What was awkward to store may be just as awkward to load."""
@@ -176,15 +242,16 @@ class Campaign:
     def _can(self, rule: str, step: Step) -> bool:
         return rule in self._rules and not self._bench.lacks(step)
 
-    def _random(self, number: int) -> Iterator[Part]:
-        """The parts of one round."""
+    def _random(self, number: int) -> list[Part]:
+        """The parts of one round, without the scheduler's."""
+        return list(self._random_parts(number))
+
+    def _random_parts(self, number: int) -> Iterator[Part]:
         plan, seed = self._plan, f"{self._seed}:{self._bench.suite.name}:{number}"
-        yield self._plain(seed)
-        for part, count in self._scheduled:
-            yield _limited(_timed(part, self._scheduled_seconds), count)
+        calls = plan.calls / self._bench.suite.cost
+        yield self._plain(self._explorations(RANDOM, seed, "plain", itertools.count(), calls=calls), calls)
         if self._can(LINEARIZABLE, Step("", client=1)):
-            traces = races(self._examples, 1 if self._bench.lacks(Step("", process=1)) else 2, seed)
-            yield map(partial(run_trace, self._bench), itertools.islice(traces, plan.overlaps * _RACES_PER_OVERLAP))
+            yield self._races(seed)
             yield self._explored(seed, "overlap", plan.overlaps)
         if self._can(DURABLE, Step(REOPEN)):
             yield self._explored(seed, "reopen", plan.reopens)
@@ -193,26 +260,52 @@ class Campaign:
         if plan.examples or (self._database and number == 0):
             yield self._machine(seed, saved_examples=number == 0)
 
-    def _plain(self, seed: str) -> Part:
-        spent, calls = 0, self._plan.calls / self._bench.suite.cost
-        for index in itertools.count():
-            if spent >= calls:
-                return
-            outcome = self._explore(seed, index)
-            cost = max(len(outcome.tape), _MIN_CALLS_IN_A_TRACE)
-            spent += cost
-            self._done[RANDOM] += cost
+    def _plain(self, lookahead: Lookahead[Outcome], calls: float) -> Part:
+        spent, outcomes = 0, self._pool.results(lookahead)
+        while spent < calls:
+            outcome = next(outcomes)
+            spent += _cost(outcome)
+            self._done[RANDOM] += _cost(outcome)
             self.progress = 0.9 * min(spent / calls, 1)
             yield outcome
+        self._ahead.drop(lookahead)
+
+    def _races(self, seed: str) -> Part:
+        """They come from the scenarios, so the pool hears of them only once those are over."""
+        traces = races(self._examples, 1 if self._bench.lacks(Step("", process=1)) else 2, seed)
+        yield from self._ahead.started(
+            "", map(running, itertools.islice(traces, self._plan.overlaps * _RACES_PER_OVERLAP))
+        )
 
     def _explored(self, seed: str, mode: Mode, traces: int) -> Part:
-        return (self._explore(f"{seed}:{mode}", index, mode) for index in range(traces))
+        return self._ahead.results(self._explorations("", f"{seed}:{mode}", mode, range(traces)))
 
     def _machine(self, seed: str, saved_examples: bool) -> Part:
         from statecert.generate.machine import MachineRunner
 
-        runner = MachineRunner(self._bench, self._database, self.gathered)
-        yield from runner.outcomes(max(self._plan.examples, 1), seed, saved_examples)
+        runner = MachineRunner(self._bench, self._database, self._gathered)
+        return runner.outcomes(max(self._plan.examples, 1), seed, saved_examples, self._run_early)
+
+    def _run_early(self, task: Task[list[Outcome]]) -> Iterator[list[Outcome]]:
+        return self._ahead.started("", [task], long=[(0, task)])
+
+
+def _offered(scenario: Trace) -> Task[Outcome | None]:
+    """One that needs an optional call which the target lacks has nothing to show, and opening a store is costly."""
+
+    def run(bench: Bench) -> Outcome | None:
+        is_offered = (bench.absent & bench.suite.optional).isdisjoint(step.call for step in scenario.steps)
+        return directed(scenario)(bench) if is_offered else None
+
+    return run
+
+
+def _whole(outcome: Outcome) -> Trace:
+    return Trace(outcome.config, (*outcome.trace.steps, *outcome.unsent))
+
+
+def _cost(outcome: Outcome) -> int:
+    return max(len(outcome.tape), _MIN_CALLS_IN_A_TRACE)
 
 
 def _limited(part: Part, schedules: float) -> Part:

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.pool import Pool
 from statecert.generate.examples import Example, Examples
+from statecert.generate.tasks import running
 from statecert.judge.history import Outcome
 
 _FIRST_DELAY_US = 700
@@ -19,19 +20,19 @@ _DELAYS_US = (30, 1_000_000)
 _FIRST_FACTOR, _LEAST_FACTOR = 2.5, 1.2
 
 
-def aimed_kills(bench: Bench, examples: Examples, count: int) -> Iterator[Outcome]:
+def aimed_kills(pool: Pool, bench: Bench, examples: Examples, count: int) -> Iterator[Outcome]:
     for example in examples.largest.values():
-        yield from _close_in(bench, examples, example, count // len(examples.largest))
+        yield from _close_in(pool, bench, examples, example, count // len(examples.largest))
 
 
-def _close_in(bench: Bench, examples: Examples, example: Example, count: int) -> Iterator[Outcome]:
+def _close_in(pool: Pool, bench: Bench, examples: Examples, example: Example, count: int) -> Iterator[Outcome]:
     write = example.write.step
     delay, factor, was_late = float(_FIRST_DELAY_US), _FIRST_FACTOR, None
     for _ in range(count):
         # A process that has just started is slow, and unevenly so. This warms it up.
-        yield run_trace(bench, example.trace(write))
+        yield pool.run(bench, running(example.trace(write)))
         cut_short = replace(write, kill_after_us=round(delay))
-        outcome = run_trace(bench, example.trace(cut_short, write), audited=True)
+        outcome = pool.run(bench, running(example.trace(cut_short, write), audited=True))
         yield outcome
         place = next((at for at, event in enumerate(outcome.events) if event.step == cut_short), None)
         if place is None or outcome.failure:

@@ -7,11 +7,12 @@ judged failures. Anything else is carried past it, and raised once the outcomes 
 import itertools
 import sys
 import tempfile
+import threading
 import zlib
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from pathlib import Path
 
 import hypothesis
@@ -27,8 +28,10 @@ from hypothesis.errors import (
 )
 from hypothesis.stateful import run_state_machine_as_test
 
+from statecert.drive.accidents import retried
 from statecert.drive.bench import Bench
-from statecert.drive.case import Case
+from statecert.drive.case import Case, run_trace
+from statecert.drive.lookahead import Task
 from statecert.generate.state_machine import RuleBroken, SuiteMachine, machine_class
 from statecert.judge.history import Outcome
 from statecert.strategies.generator import Generator
@@ -37,9 +40,15 @@ from statecert.suite.suite import Suite
 _EXAMPLES_IN_A_CHUNK = 30
 """Hypothesis keeps every example of a run in memory, and cannot be stopped by a clock."""
 _EPISODES_IN_AN_EXAMPLE = 6
+_EXAMPLES = "examples"
+"""Among an outcome's counts: 1, unless Hypothesis gave it up before its first step."""
 
 _PART_OF_THE_SEARCH = (RuleBroken, StopTest, UnsatisfiedAssumption, FlakyStrategyDefinition)
 """The last is raised when a backend answers the same calls in two ways, which its contract may well allow."""
+
+
+Start = Callable[[Task[list[Outcome]]], Iterator[list[Outcome]]]
+"""Has a task run, now or later, and yields its one result."""
 
 
 class _Leave(KeyboardInterrupt):
@@ -59,8 +68,9 @@ class _FailuresOnly(DirectoryBasedExampleDatabase):
 class _Chunk:
     """One run of Hypothesis."""
 
-    def __init__(self, runner: "MachineRunner", examples: int) -> None:
-        self.runner, self.left = runner, examples
+    def __init__(self, bench: Bench, examples: int, database: _FailuresOnly | None, known_rules: set[str]) -> None:
+        self.bench, self.left, self.database, self.known_rules = bench, examples, database, known_rules
+        self.outcomes: list[Outcome] = []
         self.is_over = False
         self.error: BaseException | None = None
 
@@ -73,7 +83,7 @@ class _JobMachine(SuiteMachine):
 
     @property
     def _bench(self) -> Bench:
-        return self._chunk.runner.bench
+        return self._chunk.bench
 
     def teardown(self) -> None:
         try:
@@ -88,22 +98,26 @@ class _JobMachine(SuiteMachine):
             raise _Leave from None
 
     def _finish(self, case: Case) -> None:
-        chunk, runner = self._chunk, self._chunk.runner
-        runner.gathered.append(case.outcome)
-        failure = case.finish(audit=True).failure
-        chunk.left -= bool(self._taken or failure)
-        if failure is None:
+        chunk = self._chunk
+        chunk.outcomes.append(case.outcome)
+        first = case.finish(audit=True)
+        outcome = chunk.outcomes[-1] = retried(lambda: run_trace(chunk.bench, first.trace), first)
+        outcome.counts[_EXAMPLES] = int(bool(self._taken or first.failure))
+        chunk.left -= outcome.counts[_EXAMPLES]
+        if first.failure is None:
             return
-        if failure.breakdown:
-            # Each hang costs a deadline, so it is examined before any more is sent.
-            chunk.is_over = True
-        elif failure.rule not in runner.saved_rules:
-            runner.saved_rules.add(failure.rule)
-            chunk.is_over = True
-            if runner.database:
-                runner.database.has_failure = True
+        chunk.is_over = _ends_a_chunk(outcome, chunk.known_rules)
+        if chunk.is_over and outcome.failure and not outcome.failure.breakdown:
+            if chunk.database:
+                chunk.database.has_failure = True
             raise RuleBroken
         hypothesis.reject()
+
+
+def _ends_a_chunk(outcome: Outcome, known_rules: set[str]) -> bool:
+    """Each hang costs a deadline, so it is examined before any more is sent."""
+    failure = outcome.failure
+    return failure is not None and (failure.breakdown is not None or failure.rule not in known_rules)
 
 
 @cache
@@ -114,25 +128,51 @@ def _machine_of(suite: Suite) -> type[_JobMachine]:
 class MachineRunner:
     def __init__(self, bench: Bench, database: Path | None, gathered: deque[Outcome]) -> None:
         """Outcomes wait in `gathered` until they are yielded, so that a job which ends before then still has them."""
-        self.bench, self.gathered = bench, gathered
-        self.database = _FailuresOnly(database / bench.suite.name) if database else None
-        self.saved_rules: set[str] = set()
+        self._bench, self._gathered = bench, gathered
+        self._folder = database / bench.suite.name if database else None
+        self._machine = _machine_of(bench.suite)
+        self._known_rules: set[str] = set()
         """Hypothesis stops at a failure, so it hears of each rule once."""
 
-    def outcomes(self, examples: int, seed: str, saved_examples: bool) -> Iterator[Outcome]:
-        for number in itertools.count():
-            if examples <= 0:
-                return
-            size = min(examples, _EXAMPLES_IN_A_CHUNK)
-            chunk = _Chunk(self, size)
-            self._run(chunk, f"{seed}:{number}", saved_examples and not number)
-            examples -= max(size - chunk.left, 1) if chunk.is_over else size
-            while self.gathered:
-                yield self.gathered.popleft()
+    def outcomes(self, examples: int, seed: str, saved_examples: bool, start: Start | None = None) -> Iterator[Outcome]:
+        """The first run of Hypothesis is started at once, and each other when the one before it is over."""
+
+        def chunk(number: int, left: int) -> Iterator[list[Outcome]]:
+            size = min(left, _EXAMPLES_IN_A_CHUNK)
+            task = partial(self._run_chunk, size, f"{seed}:{number}", saved_examples and not number)
+            return start(task) if start else map(task, [self._bench])
+
+        def in_order(started: Iterator[list[Outcome]], left: int) -> Iterator[Outcome]:
+            for number in itertools.count(1):
+                (outcomes,) = started
+                left -= self._take(outcomes, min(left, _EXAMPLES_IN_A_CHUNK))
+                while self._gathered:
+                    yield self._gathered.popleft()
+                if left <= 0:
+                    return
+                started = chunk(number, left)
+
+        return in_order(chunk(0, examples), examples)
+
+    def _take(self, outcomes: list[Outcome], size: int) -> int:
+        """How many examples a chunk has used up."""
+        self._gathered.extend(outcomes)
+        ended_early = any(_ends_a_chunk(outcome, self._known_rules) for outcome in outcomes)
+        self._known_rules.update(one.failure.rule for one in outcomes if one.failure and not one.failure.breakdown)
+        return max(sum(outcome.counts[_EXAMPLES] for outcome in outcomes), 1) if ended_early else size
+
+    def _run_chunk(self, size: int, seed: str, saved_examples: bool, bench: Bench) -> list[Outcome]:
+        chunk = _Chunk(bench, size, _FailuresOnly(self._folder) if self._folder else None, self._known_rules)
+        try:
+            self._run(chunk, seed, saved_examples)
+        except BaseException:
+            # A pool's lane runs it again instead.
+            if bench is self._bench:
+                self._gathered.extend(chunk.outcomes)
+            raise
+        return chunk.outcomes
 
     def _run(self, chunk: _Chunk, seed: str, saved_examples: bool) -> None:
-        machine = _machine_of(self.bench.suite)
-
         @hypothesis.seed(zlib.crc32(seed.encode()))
         def new_machine() -> _JobMachine:
             if chunk.is_over or chunk.left <= 0:
@@ -140,27 +180,25 @@ class MachineRunner:
             if current_build_context().is_final:
                 # The exception came between two examples. With nothing to replay, Hypothesis hands it back.
                 raise StopTest(0)
-            return machine(chunk)
+            return self._machine(chunk)
 
-        settings, handled_by_caller = self._settings(chunk.left, saved_examples), sys.exception()
-        if self.database:
-            self.database.has_failure = False
+        settings, handled_by_caller = self._settings(chunk, saved_examples), sys.exception()
         try:
-            with _scratch_home():
+            with _SCRATCH_HOME.in_use():
                 run_state_machine_as_test(new_machine, settings=settings)  # type: ignore[arg-type]
         except (_Leave, Flaky, Unsatisfiable, *_PART_OF_THE_SEARCH) as ending:
             chunk.error = chunk.error or _error_behind(ending, handled_by_caller)
         if chunk.error:
             raise chunk.error
 
-    def _settings(self, examples: int, saved_examples: bool) -> hypothesis.settings:
+    def _settings(self, chunk: _Chunk, saved_examples: bool) -> hypothesis.settings:
         """Every field is set: with CI in the environment, Hypothesis would otherwise change some."""
         return hypothesis.settings(
-            max_examples=examples,
-            stateful_step_count=_EPISODES_IN_AN_EXAMPLE if self.bench.suite.generator.episodes else Generator.length,
+            max_examples=chunk.left,
+            stateful_step_count=_EPISODES_IN_AN_EXAMPLE if self._bench.suite.generator.episodes else Generator.length,
             # Our own shrinker needs far fewer runs than Hypothesis's.
             phases=[hypothesis.Phase.reuse] * saved_examples + [hypothesis.Phase.generate],
-            database=self.database,
+            database=chunk.database,
             derandomize=False,
             deadline=None,
             print_blob=False,
@@ -181,13 +219,27 @@ def _error_behind(ending: BaseException | None, handled_by_caller: BaseException
     return next(filter(None, (_error_behind(error, handled_by_caller) for error in behind)), None)
 
 
-@contextmanager
-def _scratch_home() -> Iterator[None]:
-    """Hypothesis writes caches into the working folder even when it has no database."""
-    earlier = storage_directory(intent_to_write=False).path
-    with tempfile.TemporaryDirectory(prefix="statecert-") as scratch:
-        set_hypothesis_home_dir(scratch)
+class _ScratchHome:
+    """Hypothesis writes caches into the working folder even when it has no database. All threads share its home."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                scratch = self._undo.enter_context(tempfile.TemporaryDirectory(prefix="statecert-"))
+                self._undo.callback(set_hypothesis_home_dir, storage_directory(intent_to_write=False).path)
+                set_hypothesis_home_dir(scratch)
+            self._users += 1
         try:
             yield
         finally:
-            set_hypothesis_home_dir(earlier)
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._undo.close()
+
+
+_SCRATCH_HOME = _ScratchHome()

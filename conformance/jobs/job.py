@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from statecert.deadlines import Budget
 from statecert.diagnose.triage import Triage
 from statecert.drive.bench import Bench
+from statecert.drive.pool import Pool
 from statecert.drive.port import Port
 from statecert.errors import SetupError
 from statecert.generate.campaign import Campaign
@@ -27,12 +28,16 @@ from statecert.judge.history import Outcome
 from statecert.models.rules import CONTRACT_VERSION, RESPONSIVE, WELL_FORMED
 from statecert.protocol.calls import PROTOCOL_VERSION
 from statecert.reports.plan_done import summed
-from statecert.reports.result import BackendInfo, Report, Result, Sample, Stats, revised
+from statecert.reports.result import BackendInfo, Finding, Report, Result, Sample, Stats, revised
+from statecert.reports.signature import NOT_DETERMINISTIC
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.suite import Suite
 
 _DURABLE_PACE = 0.3
 """A durable store waits for its disk at every write."""
+_HOPELESS_ACCIDENTS = 20
+"""This far past their limit, the rest of the plan will hardly make up for them."""
+_AMID_OTHERS = "Other stores were in use at the time: if --parallel 1 passes, then stores disturb each other."
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -52,9 +57,12 @@ class Settings(Struct, frozen=True, kw_only=True):
 
 
 class Job:
-    def __init__(self, port: Port, settings: Settings, budget: Budget, on_finding: Callable[[], None]) -> None:
+    def __init__(
+        self, port: Port, pool: Pool, settings: Settings, budget: Budget, on_finding: Callable[[], None]
+    ) -> None:
         """With a time budget, the suites take turns and the plan's random part repeats until it is spent."""
         self._port, self._settings, self._budget, self._on_finding = port, settings, budget, on_finding
+        self._pool = pool
         self._regressions = Regressions(settings.saved, settings.selection.level)
         self._sampler = Sampler(self._sample)
         self._results: dict[str, SuiteResults] = {}
@@ -92,17 +100,30 @@ class Job:
             if outcome is None:
                 del working[name]
                 self._campaigns[name].progress = 1.0
+                self._campaigns[name].give_up()
                 continue
+            # Only now, so that an adapter which fails its first check is sent nothing else.
+            for other in working:
+                self._campaigns[other].look_ahead()
             yield outcome
             results.record(outcome)
             spent[name] += time.monotonic() - began
             if timed:
                 self._sampler.tick()
+            if outcome.counts["accidents"] and self._is_cut_off():
+                return
 
     def record_gathered(self) -> None:
         """Counts the traces that were run but not yet yielded when the job ended, and then examines their failures."""
-        gathered = [(self._results[name], outcome) for name, one in self._campaigns.items() for outcome in one.gathered]
-        for results, outcome in sorted(gathered, key=lambda pair: pair[1].failure is not None):
+        failed = []
+        with self._budget.interrupts(allowed=False):
+            for name, campaign in self._campaigns.items():
+                for outcome in campaign.gathered():
+                    if outcome.failure:
+                        failed.append((self._results[name], outcome))
+                    else:
+                        self._results[name].record(outcome)
+        for results, outcome in failed:
             results.record(outcome)
 
     def result(self) -> Result:
@@ -110,14 +131,18 @@ class Job:
         settings, hello, parts = self._settings, self._port.hello, self._results.values()
         rules = [rule for part in parts for rule in part.rules()]
         rules += [rule for suite in self._undeclared for rule in undeclared_rules(suite, settings.selection)]
-        counts = sum((part.counts for part in parts), Counter[str]())
+        stats = self._stats()
         incidents = [incident for part in parts for incident in part.incidents()]
-        if counts["undecided"]:
-            incidents.append(f"{counts['undecided']} overlapping histories were too costly to judge.")
+        if stats.undecided:
+            incidents.append(f"{stats.undecided} overlapping histories were too costly to judge.")
+        if self._is_cut_off():
+            incidents.append("The job ended early, since so many traces were cut short.")
         notes = [f"{suite.name}: the target does not declare this suite." for suite in self._undeclared]
+        if self._pool.retries:
+            width = self._pool.width
+            notes.append(f"More stores at once than {width}: the target failed some calls only under that load.")
         found = [pair for part in parts for pair in part.triage.in_order()]
-        findings = [finding for finding, _ in found]
-        special = {name: counts[name] for name in Stats.__struct_fields__ if name not in ("operations", "seconds")}
+        findings = [self._explained(finding, saved) for finding, saved in found]
         planned = (part for campaign in self._campaigns.values() for part in campaign.parts())
         return revised(
             Result(not_started(settings).report, {finding.trace: saved for finding, saved in found}),
@@ -125,7 +150,7 @@ class Job:
             capabilities=hello.suites,
             rules=rules,
             findings=findings,
-            stats=Stats(self._port.operations, self._budget.elapsed, **special),
+            stats=stats,
             incidents=incidents,
             notes=notes + [note for part in parts for note in part.notes()],
             absent_calls=[call for part in parts for call in part.absent_calls()],
@@ -133,6 +158,20 @@ class Job:
             samples=self._sampler.samples() if self._budget.seconds else [],
             plan=summed(planned) if self._budget.seconds else [],
         )
+
+    def _is_cut_off(self) -> bool:
+        stats = self._stats()
+        return stats.accidents > stats.allowed_accidents + _HOPELESS_ACCIDENTS
+
+    def _explained(self, finding: Finding, saved: TraceFile) -> Finding:
+        if self._pool.was_wide and saved.signature == NOT_DETERMINISTIC:
+            return replace(finding, problem=f"{finding.problem} {_AMID_OTHERS}")
+        return finding
+
+    def _stats(self) -> Stats:
+        counts = sum((part.counts for part in self._results.values()), Counter(retries=self._pool.retries))
+        special = {name: counts[name] for name in Stats.__struct_fields__ if name not in ("operations", "seconds")}
+        return Stats(self._port.operations, self._budget.elapsed, **special)
 
     def _sample(self) -> Sample:
         hits = {
@@ -152,7 +191,7 @@ class Job:
         )
         seed = f"{settings.seed}/{settings.worker}" if settings.worker else str(settings.seed)
         self._results[suite.name] = SuiteResults(triage, selection, plan.minimum_hits)
-        self._campaigns[suite.name] = Campaign(triage.bench, rules, plan, seed, settings.database)
+        self._campaigns[suite.name] = Campaign(triage.bench, self._pool, rules, plan, seed, settings.database)
 
     def _portion(self, plan: Plan) -> Plan:
         """Every worker runs the scenarios. One takes a suite's other directed traces, and all share its random ones."""

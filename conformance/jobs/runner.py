@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from msgspec import Struct
 
 from statecert.deadlines import CLEANUP_SECONDS, Budget, Deadline, Interrupted
+from statecert.drive.pool import Pool
 from statecert.drive.port import Port
 from statecert.errors import SetupError
 from statecert.jobs.job import Job, Settings, not_started
@@ -48,8 +49,9 @@ def run_job(
                 port = stack.enter_context(unopened)
         except Interrupted:
             return with_incident(not_started(settings), STOPPED)
-        budget.begin(lambda: port.operations)
-        job, due = Job(port, settings, budget, tell), Deadline(0)
+        pool = stack.enter_context(Pool(port))
+        budget.begin(lambda: pool.calls_awaited)
+        job, due = Job(port, pool, settings, budget, tell), Deadline(0)
         cut_short_by: BaseException | None = None
         try:
             with budget.interrupts(), rare_collections():

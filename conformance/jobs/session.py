@@ -1,6 +1,5 @@
 """What `run`, `fuzz` and pytest put around a job: workers, the wire check, the corpus, the baseline and the reports."""
 
-import math
 import secrets
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -20,8 +19,9 @@ from statecert.jobs.job import Settings, not_started
 from statecert.jobs.output import Output
 from statecert.jobs.runner import Progress, run_job
 from statecert.jobs.selection import Selection
+from statecert.jobs.wire import WireCheck
 from statecert.reports.folder import write_folder
-from statecert.reports.result import NO_WIRE_CHECK, STOPPED, Result, revised, with_incident, with_scripts
+from statecert.reports.result import NO_WIRE_CHECK, Result, revised, with_scripts
 from statecert.transports.targets import Connection, Target
 
 
@@ -65,21 +65,25 @@ class Session(Struct, frozen=True, kw_only=True):
         # A report left by an earlier job must not be taken for this one's.
         output.save_progress(not_started(settings))
 
-        def tell(progress: Progress) -> None:
-            show(progress)
-            output.save_progress(progress.result)
+        with WireCheck(target, self.connection, self.selection) as wire_check:
 
-        try:
-            result = self._work(target, settings, budget, tell)
-        except SetupError as error:
-            if self.out:
-                write_folder(not_started(settings, error), self.out)
-            raise
-        if target.is_http and self.plan is FUZZ:
-            result = revised(result, notes=[*result.report.notes, NO_WIRE_CHECK])
-        elif target.is_http:
-            output.save_progress(result)
-            result = with_wire_check(result, target, self.connection, self.selection, budget)
+            def tell(progress: Progress) -> None:
+                show(progress)
+                output.save_progress(progress.result)
+                if self.plan is not FUZZ:
+                    wire_check.prepare(progress.result)
+
+            try:
+                result = self._work(target, settings, budget, tell)
+            except SetupError as error:
+                if self.out:
+                    write_folder(not_started(settings, error), self.out)
+                raise
+            if target.is_http and self.plan is FUZZ:
+                result = revised(result, notes=[*result.report.notes, NO_WIRE_CHECK])
+            elif target.is_http:
+                output.save_progress(result)
+                result = wire_check.added_to(result, budget)
         result = output.concluded(result)
         return with_scripts(result, target.script) if target.script else result
 
@@ -92,7 +96,7 @@ class Session(Struct, frozen=True, kw_only=True):
             return_to(self.home)
             result = Workers(self.gateways, connection, settings, budget).run(tell)
         else:
-            port = LivePort(target, connection.timeout, connection.wire_log)
+            port = LivePort(target, connection.timeout, connection.wire_log, parallel=connection.parallel)
             result = run_job(port, settings, budget, on_progress=tell)
         report = result.report
         error = report.error and target.redact(report.error)
@@ -100,17 +104,3 @@ class Session(Struct, frozen=True, kw_only=True):
             cause, _, next_step = error.rpartition("\n")
             raise SetupError(cause, next_step)
         return revised(result, error=error, stats=replace(report.stats, seconds=budget.elapsed))
-
-
-def with_wire_check(
-    result: Result, target: Target, connection: Connection, selection: Selection, budget: Budget
-) -> Result:
-    """Adds what a check of an HTTP adapter against the OpenAPI document finds. No time budget cuts that short."""
-    from statecert.wire_check.check import check_wire
-
-    if not budget.is_stopped:
-        budget.allow(math.inf)
-        port = LivePort(target, connection.timeout, connection.wire_log, appends=True)
-        result = check_wire(port, selection.suites, result, budget)
-    is_unnoted = budget.is_stopped and STOPPED not in result.report.incidents
-    return with_incident(result, STOPPED) if is_unnoted else result

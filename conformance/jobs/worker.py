@@ -1,5 +1,6 @@
 """The pytest plugin of a worker. Its one test does the worker's part of a job."""
 
+import math
 import os
 import signal
 import tempfile
@@ -8,6 +9,7 @@ from typing import Any
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from statecert.deadlines import STOP_SIGNALS, Budget
 from statecert.drive.live_port import LivePort
@@ -54,7 +56,10 @@ class _Worker:
             tempfile.tempdir = str(self._order.scratch)
         try:
             settings.selection.suites.add(references)
-            port = LivePort(connection.resolve(settings.selection.suites), connection.timeout)
+            target = connection.resolve(settings.selection.suites)
+            # The workers share out the target's usual number of stores.
+            target = replace(target, parallel=math.ceil(target.parallel / settings.workers))
+            port = LivePort(target, connection.timeout, parallel=connection.parallel)
             result = run_job(port, settings, budget, on_progress=self._tell)
         except SetupError as error:
             result = not_started(settings, error)

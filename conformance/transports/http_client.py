@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from msgspec import Struct
+
 from statecert.deadlines import Deadline
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import PROTOCOL_VERSION
@@ -14,8 +16,8 @@ from statecert.transports import http_problems as problems
 from statecert.transports.codec import NOT_JSON, decode_result, encode
 from statecert.transports.http_connection import Connection, Response, Unreadable
 from statecert.transports.http_endpoint import Endpoint
-from statecert.transports.http_link import POST, HttpBreakdown
-from statecert.transports.link import Absent, Breakdown, Kind, Request
+from statecert.transports.http_link import POST, Accident, HttpBreakdown
+from statecert.transports.link import Absent, Breakdown, Request
 from statecert.transports.threaded import ThreadedLink
 
 _IDLE_SECONDS = 0.5
@@ -23,7 +25,16 @@ _IDLE_SECONDS = 0.5
 RESTART_SECONDS = 10.0
 """How long a server that has answered before may stay away."""
 _RETRY_SECONDS = 0.1
-_OUTAGE_SECONDS = RESTART_SECONDS + 30
+_FIRST_GREETINGS = 3
+_SMOOTHING = 0.25
+
+
+class _Call(Struct, frozen=True):
+    connection: Connection
+    method: str
+    number: int
+    """Its place among all calls to the server."""
+    seconds: float
 
 
 class HttpLink(ThreadedLink):
@@ -31,11 +42,11 @@ class HttpLink(ThreadedLink):
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__()
-        self._endpoint = endpoint
+        self._endpoint, self._traffic = endpoint, endpoint.traffic
         self._idle: list[Connection] = []
         self._busy: set[Connection] = set()
         self._blanks = endpoint.blanks
-        self._round_trip = float("inf")
+        self._round_trip: float | None = None
         self._is_stopped = False
 
     def call(self, method: str, params: Json, seconds: float) -> Any:
@@ -54,12 +65,14 @@ class HttpLink(ThreadedLink):
 
     def submit(self, requests: Sequence[Request], seconds: float) -> list[int]:
         """All are on the wire when this returns, so a write that is to wait has really been sent."""
-        connections = [self._connection(seconds) for _ in requests]
+        number = self._wait_for_turn([method for method, _ in requests])
+        connections = [self._connection(number, seconds) for _ in requests]
         tickets = []
         for connection, (method, params) in zip(connections, requests, strict=True):
             started = time.monotonic_ns()
-            self._send(connection, method, encode(params), seconds)
-            tickets.append(self.expect(partial(self._late_result, connection, method, started, seconds)))
+            call = _Call(connection, method, number, seconds)
+            self._send(call, encode(params))
+            tickets.append(self.expect(partial(self._late_result, call, started)))
         return tickets
 
     def stop(self) -> None:
@@ -73,10 +86,13 @@ class HttpLink(ThreadedLink):
         endpoint = self._endpoint
         if endpoint.has_answered:
             return self._greet_again(params, seconds)
-        try:
-            said = self.exchange("hello", params, seconds)
-        except Breakdown as breakdown:
-            raise problems.no_greeting(endpoint, breakdown) from None
+        for left in reversed(range(_FIRST_GREETINGS)):
+            try:
+                said = self.exchange("hello", params, seconds)
+                break
+            except Breakdown as breakdown:
+                if not (left and isinstance(breakdown, Accident)):
+                    raise problems.no_greeting(endpoint, breakdown) from None
         endpoint.has_answered = True
         # A server that hangs up after every reply, without saying so, is found out where it costs nothing.
         with contextlib.suppress(Breakdown):
@@ -86,11 +102,15 @@ class HttpLink(ThreadedLink):
     def _greet_again(self, params: Json, seconds: float) -> Any:
         """Every link after a breakdown starts here, so no trace is tried again on a server that is still restarting."""
         endpoint = self._endpoint
+        # A pause that the server asked for is no absence.
+        self._wait_for_turn([])
         deadline = Deadline(0 if endpoint.is_gone else RESTART_SECONDS)
         while True:
             try:
                 said = self.exchange("hello", params, seconds)
             except Breakdown as breakdown:
+                if self._is_stopped:
+                    raise
                 endpoint.is_gone = deadline.has_passed
                 if endpoint.is_gone and breakdown.kind == "crash":
                     raise problems.gone(endpoint, breakdown) from None
@@ -102,29 +122,42 @@ class HttpLink(ThreadedLink):
                 return said
 
     def _post(self, method: str, body: bytes, seconds: float) -> Response:
-        connection = self._connection(seconds)
+        number = self._wait_for_turn([method])
+        call = _Call(self._connection(number, seconds), method, number, seconds)
         began, deadline = time.monotonic(), Deadline(seconds)
-        self._send(connection, method, body, seconds)
-        response = self._receive(connection, method, deadline, seconds)
-        self._round_trip = min(self._round_trip, time.monotonic() - began)
-        self.settle_seconds = ThreadedLink.settle_seconds + 2 * self._round_trip
+        self._send(call, body)
+        response = self._receive(call, deadline)
+        self._note_round_trip(time.monotonic() - began)
         return response
 
-    def _late_result(self, connection: Connection, method: str, started: int, seconds: float) -> tuple[int, Any]:
-        # It may wait for as long as a hold lasts. Whoever collects it keeps the deadline.
-        return started, self._result(method, self._receive(connection, method, Deadline(), seconds), seconds)
+    def _note_round_trip(self, seconds: float) -> None:
+        """It grows with the load that other stores cause, but one slow call moves it little."""
+        usual = self._round_trip or seconds
+        self._round_trip = usual + _SMOOTHING * (min(seconds, 2 * usual) - usual)
+        self.settle_seconds = ThreadedLink.settle_seconds + 2 * self._round_trip
 
-    def _connection(self, seconds: float) -> Connection:
+    def _late_result(self, call: _Call, started: int) -> tuple[int, Any]:
+        # It may wait for as long as a hold lasts. Whoever collects it keeps the deadline.
+        return started, self._result(call.method, self._receive(call, Deadline()), call.seconds)
+
+    def _wait_for_turn(self, methods: Sequence[str]) -> int:
+        number = self._traffic.wait_for_turn(methods, lambda: self._is_stopped)
+        if self._is_stopped:
+            raise HttpBreakdown("crash", "the link was stopped")
+        return number
+
+    def _connection(self, number: int, seconds: float) -> Connection:
         connection = self._kept_alive()
         if connection is None:
             try:
                 connection = Connection(self._endpoint, seconds)
             except OSError as error:
-                if not self._endpoint.has_answered or isinstance(error, ssl.SSLCertVerificationError):
+                if isinstance(error, ssl.SSLCertVerificationError) or not self._endpoint.has_answered:
                     raise problems.unreachable(self._endpoint, error) from None
                 if isinstance(error, TimeoutError):
                     raise HttpBreakdown("hang", f"the server took no connection within {seconds:g} s") from None
-                raise HttpBreakdown("crash", f"the server took no connection ({error.strerror})") from None
+                why = problems.why_not_connected(self._endpoint, error)
+                raise self._accident(number, f"the server took no connection ({why})") from None
         self._busy.add(connection)
         return connection
 
@@ -134,36 +167,39 @@ class HttpLink(ThreadedLink):
                 connection = self._idle.pop()
             except IndexError:
                 return None
-            if self._endpoint.keeps_alive and time.monotonic() - (connection.idle_since or 0) < _IDLE_SECONDS:
+            if self._traffic.keeps_alive and time.monotonic() - (connection.idle_since or 0) < _IDLE_SECONDS:
                 if connection.is_quiet():
                     return connection
-                self._endpoint.keeps_alive = False
+                self._traffic.note_closing()
             connection.close()
 
-    def _send(self, connection: Connection, method: str, body: bytes, seconds: float) -> None:
+    def _send(self, call: _Call, body: bytes) -> None:
         if self._blanks:
             # A header that is also test data, such as `password`, must come back unchanged.
             self._blanks = {text: blank for text, blank in self._blanks.items() if text not in body}
         try:
-            connection.send(self._endpoint.request(method, body), seconds)
+            call.connection.send(call.method, body, call.seconds, is_last=not self._traffic.keeps_alive)
         except OSError as error:
-            self._release(connection, reuse=False)
-            raise self._breakdown(connection, method, error, seconds) from None
+            self._release(call.connection, reuse=False)
+            raise self._breakdown(call, error) from None
 
-    def _receive(self, connection: Connection, method: str, deadline: Deadline, seconds: float) -> Response:
-        reuse = False
+    def _receive(self, call: _Call, deadline: Deadline) -> Response:
+        connection, reuse = call.connection, False
         try:
             response = connection.receive(deadline)
             # Many servers hang up after an error.
             reuse = connection.is_reusable and response.status == 200
         except OSError as error:
-            raise self._breakdown(connection, method, error, seconds) from None
+            raise self._breakdown(call, error) from None
         except Unreadable as error:
             raise HttpBreakdown(
                 "garbled", f"{error.problem}: {problems.excerpt(self._endpoint, error.start)}"
             ) from None
         finally:
             self._release(connection, reuse)
+        if response.status in problems.ACCIDENTS:
+            raise self._gateways_answer(call, response)
+        self._traffic.note_reply(call.number)
         for text, blank in self._blanks.items():
             response.body = response.body.replace(text, blank)
         return response
@@ -175,48 +211,68 @@ class HttpLink(ThreadedLink):
         else:
             connection.close()
 
-    def _breakdown(self, connection: Connection, method: str, error: OSError, seconds: float) -> Breakdown:
-        kind: Kind = "hang" if isinstance(error, TimeoutError) else "crash"
+    def _breakdown(self, call: _Call, error: OSError) -> Breakdown:
+        connection, is_hang = call.connection, isinstance(error, TimeoutError)
+        if isinstance(error, ssl.SSLError) and "ALERT" in (error.reason or "") and not self._endpoint.has_answered:
+            # In TLS 1.3, a server turns down the client's certificate after the client's part of the handshake.
+            raise problems.unreachable(self._endpoint, error) from None
         if connection.received:
-            how = f"did not end within {seconds:g} s" if kind == "hang" else "was cut off"
+            how = f"did not end within {call.seconds:g} s" if is_hang else "was cut off"
             detail = f"the reply {how}, after {connection.received:,} bytes"
-        elif kind == "hang":
-            detail = f"no reply within {seconds:g} s"
+        elif is_hang:
+            detail = f"no reply within {call.seconds:g} s"
         else:
             detail = "the server closed the connection without a reply"
-        if kind == "crash" and not self._is_stopped:
-            self._note_unanswered(method)
-            if connection.idle_since is not None and not connection.received:
-                # The call may have run, so it cannot be sent again. If the connection was merely stale, the trace
-                # will not fail again on new ones, and a crash that does not reproduce accuses nobody.
-                self._endpoint.keeps_alive = False
-                detail += " (it had been kept alive, and may have been stale)"
-        return HttpBreakdown(kind, detail)
+        if is_hang or self._is_stopped:
+            return HttpBreakdown("hang" if is_hang else "crash", detail)
+        self._note_unanswered(call.method)
+        if connection.idle_since is not None and not connection.received:
+            # The call may have run, so it cannot be sent again. If the connection was merely stale, the trace
+            # will not fail again on new ones.
+            self._traffic.note_closing()
+            detail += " (it had been kept alive, and may have been stale)"
+        return self._accident(call.number, detail)
+
+    def _accident(self, number: int, detail: str, pause: float = 0) -> Accident:
+        accident = Accident("crash", detail)
+        accident.is_new = self._traffic.note_accident(number, pause)
+        return accident
+
+    def _gateways_answer(self, call: _Call, response: Response) -> Accident:
+        endpoint, method = self._endpoint, call.method
+        self._note_unanswered(method)
+        pause = problems.pause_after(endpoint, method, response)
+        accident = self._accident(call.number, problems.answered(endpoint, response), pause)
+        if response.status not in problems.REFUSALS:
+            return accident
+        limit = accident.limit = problems.lasting_limit(endpoint, method, response)
+        accident.is_only_a_limit = response.status == problems.TOO_MANY_REQUESTS
+
+        def slow_down() -> None:
+            if not self._traffic.slow_down(method):
+                raise limit
+
+        # A server that takes only so many stores refuses an `open` at any pace.
+        if method not in ("hello", "open", *self._traffic.refused_anyway):
+            accident.slow_down = slow_down
+            if accident.is_new and self._traffic.note_refusal():
+                accident.is_new = False
+                slow_down()
+        return accident
 
     def _note_unanswered(self, method: str) -> None:
         if method != "hello":
             self._endpoint.unanswered = method
 
     def _check_surroundings(self, method: str, response: Response, seconds: float) -> None:
-        """Raises if the status tells of a limit, a gateway or an outage, and not of the backend."""
+        """Raises if the status tells of credentials or a limit, and not of the backend."""
         if response.status == 403 and method != "hello":
             # If `hello` is still allowed, this is the adapter's own idea of a refusal.
             self.exchange("hello", {"protocol": PROTOCOL_VERSION}, seconds)
         elif response.status in problems.DENIALS:
             raise problems.denied(self._endpoint, method, response)
-        elif response.status == problems.BAD_GATEWAY or response.status in problems.OUTAGES:
-            if response.status in problems.OUTAGES and method != "hello":
-                self._note_outage(method, response)
-            self._note_unanswered(method)
-            raise HttpBreakdown("crash", problems.answered(self._endpoint, response))
         elif response.status == 500 and (told := problems.told_setup_error(response)):
             raise told
-
-    def _note_outage(self, method: str, response: Response) -> None:
-        link, recent = self._endpoint.last_outage
-        if link is not self and not recent.has_passed:
-            raise problems.lasting_outage(self._endpoint, method, response)
-        self._endpoint.last_outage = (self, Deadline(_OUTAGE_SECONDS))
 
     def _result(self, method: str, response: Response, seconds: float) -> Any:
         if response.status != 200:

@@ -4,13 +4,15 @@ import base64
 import json
 import os
 import re
-import ssl
 from collections.abc import Sequence
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
-from statecert.deadlines import Deadline
+from msgspec import Struct
+
 from statecert.errors import SetupError
 from statecert.protocol import openapi
+from statecert.transports.http_tls import tls_context
+from statecert.transports.http_traffic import Traffic
 
 HEADERS_VARIABLE = "STATECERT_HEADERS"
 
@@ -22,14 +24,29 @@ _MIN_SECRET, _MIN_CREDENTIAL = 4, 8
 _URL_FORM = "Give it as http://HOST:PORT or https://HOST:PORT, with the path that comes before /v1/, if there is one."
 
 
+class Proxy(Struct, frozen=True):
+    address: tuple[str, int]
+    headers: dict[str, str]
+    password: str
+
+
 class Endpoint:
     """Shared by every link to one target."""
 
-    def __init__(self, url: str, headers: Sequence[str] = (), ca_file: str | None = None) -> None:
+    def __init__(
+        self,
+        url: str,
+        headers: Sequence[str] = (),
+        ca_file: str | None = None,
+        client_cert: str | None = None,
+        client_key: str | None = None,
+        proxy: str | None = None,
+    ) -> None:
         try:
             parts = urlsplit(url)
             is_secure = parts.scheme == "https"
-            self.address = (parts.hostname or "", parts.port or (443 if is_secure else 80))
+            host = (parts.hostname or "").encode("idna").decode()
+            self.address = (host, parts.port or (443 if is_secure else 80))
             authority = parts.netloc.rpartition("@")[2]
             own = {"host": authority.encode("idna").decode()}
         except ValueError:
@@ -38,41 +55,44 @@ class Endpoint:
             raise SetupError("The target is not a valid URL.", _URL_FORM)
         if parts.query or parts.fragment or "@" in parts.path:
             raise SetupError("The target's URL has a query, a fragment or an @ in its path.", _URL_FORM)
-        if ca_file is not None and not is_secure:
-            raise SetupError("--ca-file was given, but the target does not use TLS.", "Start its URL with https://.")
-        self._path = quote(parts.path.rstrip("/"), safe="/%:;=,+")
-        self.url = f"{parts.scheme}://{authority}{self._path}"
-        self.tls = _tls_context(ca_file) if is_secure else None
+        if client_key is not None and client_cert is None:
+            raise SetupError("--client-key was given without --client-cert.", "Name the certificate too.")
+        if not is_secure and (ca_file, client_cert) != (None, None):
+            flag = "--client-cert" if ca_file is None else "--ca-file"
+            raise SetupError(f"{flag} was given, but the target does not use TLS.", "Start its URL with https://.")
+        self._base = quote(parts.path.rstrip("/"), safe="/%:;=,+")
+        self.url = f"{parts.scheme}://{authority}{self._base}"
+        self.tls = tls_context(ca_file, client_cert, client_key) if is_secure else None
+        self.proxy = None if proxy is None else _proxy_at(proxy)
 
-        given, hidden = {}, [ca_file or "", unquote(parts.password or "")]
-        if parts.username or parts.password:
-            pair = unquote(f"{parts.username}:{parts.password or ''}")
-            given["authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+        given = _basic("authorization", parts)
+        hidden = [ca_file or "", client_cert or "", client_key or "", unquote(parts.password or "")]
+        if self.proxy:
+            hidden += [self.proxy.password, *self.proxy.headers.values()]
         lines = os.environ.get(HEADERS_VARIABLE, "").removeprefix("\ufeff").splitlines()
         given |= dict(parse_header(line, f"A line of {HEADERS_VARIABLE}") for line in lines if line.strip())
         given |= dict(parse_header(line, "A --header") for line in headers)
         self.has_headers = bool(given)
+        if self.proxy and not is_secure:
+            # With no tunnel, each request names its server and logs in to the proxy.
+            self._base, given = f"http://{own['host']}{self._base}", self.proxy.headers | given
         self.secrets = self._spellings([*hidden, *given.values()], _MIN_SECRET)
         """To blank in any text that is shown."""
         self.blanks = self._blanks(given)
         """What to replace even in a result, which would carry it into reports and traces."""
 
         own |= {"user-agent": "statecert", "content-type": "application/json", "accept": "application/json"}
-        self._headers = "".join(f"{name.title()}: {value}\r\n" for name, value in (own | given).items())
-        self.keeps_alive = True
-        """False once the server has closed a connection without notice. Each call then gets a new one."""
+        own |= {"accept-encoding": "gzip"}
+        self.headers = {name.title(): value for name, value in (own | given).items()}
+        self.traffic = Traffic()
         self.has_answered = False
         self.is_gone = False
         """Whether it was waited for in vain."""
-        self.last_outage: tuple[object, Deadline] = (None, Deadline(0))
-        """The link that met it, and until when another counts as the same trouble."""
         self.unanswered = ""
         """The last call whose connection broke."""
 
-    def request(self, method: str, body: bytes) -> bytes:
-        closing = "" if self.keeps_alive else "Connection: close\r\n"
-        head = f"POST {self._path}/v1/{method} HTTP/1.1\r\n{self._headers}{closing}Accept-Encoding: identity\r\n"
-        return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+    def route(self, method: str) -> str:
+        return f"{self._base}/v1/{method}"
 
     def _blanks(self, headers: dict[str, str]) -> dict[bytes, bytes]:
         """A credential goes wherever it is. Another value, such as a tenant's name, may be part of an id that must be
@@ -104,14 +124,21 @@ def parse_header(line: str, source: str) -> tuple[str, str]:
     return name, header[2]
 
 
-def _tls_context(ca_file: str | None) -> ssl.SSLContext:
-    if ca_file is None:
-        return ssl.create_default_context()
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+def _basic(header: str, parts: SplitResult) -> dict[str, str]:
+    if not (parts.username or parts.password):
+        return {}
+    pair = unquote(f"{parts.username}:{parts.password or ''}")
+    return {header: f"Basic {base64.b64encode(pair.encode()).decode()}"}
+
+
+def _proxy_at(url: str) -> Proxy:
+    invalid = SetupError("--proxy is not the URL of an HTTP proxy.", "Give it as http://[USER:PASSWORD@]HOST:PORT.")
     try:
-        context.load_verify_locations(ca_file)
-    except ssl.SSLError:
-        raise SetupError("The CA file holds no certificate.", "Give --ca-file a file in PEM format.") from None
-    except OSError as error:
-        raise SetupError(f"The CA file could not be read: {error.strerror}.", "Check --ca-file.") from None
-    return context
+        parts = urlsplit(url)
+        address = ((parts.hostname or "").encode("idna").decode(), parts.port or 80)
+    except ValueError:
+        raise invalid from None
+    is_bare = parts.path in ("", "/") and not parts.query and not parts.fragment
+    if parts.scheme != "http" or not parts.hostname or not is_bare or not url.isprintable() or " " in url:
+        raise invalid
+    return Proxy(address, _basic("proxy-authorization", parts), unquote(parts.password or ""))

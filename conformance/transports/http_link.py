@@ -1,5 +1,8 @@
 """What the engine knows of HTTP. It is apart from the client, which other targets never load."""
 
+from collections.abc import Callable
+
+from statecert.errors import SetupError
 from statecert.transports.link import Breakdown
 
 POST = "post"
@@ -12,3 +15,16 @@ STORE = "$store"
 
 class HttpBreakdown(Breakdown):
     """Tells the first check which advice to give."""
+
+
+class Accident(HttpBreakdown):
+    """A broken connection or a gateway's own answer. Unless it recurs, it says nothing about the backend."""
+
+    is_new = True
+    """False if it only shares in an outage that another call met first, or was answered by slowing down."""
+    slow_down: Callable[[], None] | None = None
+    """Set while the pace of the harness may be the cause."""
+    limit: SetupError | None = None
+    """What to tell the user, if the server said that it is asked too much, and no pace helps."""
+    is_only_a_limit = False
+    """Whether the status can mean nothing else."""

@@ -5,6 +5,9 @@ import re
 import ssl
 from http.client import responses
 
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
+
 from statecert.errors import SetupError
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.transports.codec import NOT_JSON, decode
@@ -18,25 +21,25 @@ _LIMITS = {
     413: f"Let the server, and any proxy in front of it, take bodies of {MAX_MESSAGE_BYTES >> 20} MiB. "
     f"In nginx, that is `client_max_body_size {MAX_MESSAGE_BYTES >> 20}m;`.",
     414: "Shorten the URL, or raise the server's limit on its length.",
-    429: "Lift the rate limit for the harness, which sends many thousands of calls.",
     431: "Send fewer or shorter headers, or raise the server's limit on their size.",
     507: "Free some space for the server.",
 }
 DENIALS = (*_CREDENTIALS, *_LIMITS)
 """These say that the harness may not ask, and nothing about the backend."""
 
-BAD_GATEWAY = 502
-"""How a gateway says that the adapter's connection broke."""
-_PATIENCE = "Raise the time limits of the server, and of any gateway in front of it, above --timeout."
-OUTAGES = {
-    408: _PATIENCE,
-    503: "See why in the log of the server or its gateway, and lift any limit on the harness's rate or connections.",
-    504: _PATIENCE,
-}
-"""Once, each of these is an accident. If it soon comes again, the set-up is wrong."""
+TOO_MANY_REQUESTS = 429
+REFUSALS = (TOO_MANY_REQUESTS, 503)
+"""These may say that the harness asks too much at once."""
+ACCIDENTS = (*REFUSALS, 408, 502, 504)
+"""A gateway gives these of its own accord."""
+MAX_PAUSE_SECONDS = 120
+_USUAL_PAUSE_SECONDS = 0.5
+_LIFT_LIMITS = "Lift the limits on the harness's rate and connections: it sends many thousands of calls, some at once."
 
 _ANSWERED = "the server answered"
 _EXCERPT = 300
+_PROXY_LOGIN = "Give the proxy's credentials as in --proxy http://USER:PASSWORD@HOST:PORT."
+_CLIENT_CERTIFICATE = "If the server asks for a client certificate, give one that it trusts with --client-cert."
 _CHECK_URL = "Check that the URL is the adapter's base: the harness posts to <URL>/v1/<method>."
 
 
@@ -62,9 +65,9 @@ def status_text(status: int) -> str:
 
 def answered(endpoint: Endpoint, response: Response) -> str:
     status = status_text(response.status)
-    if 300 <= response.status < 400 and b"location" in response.headers:
+    if 300 <= response.status < 400 and "location" in response.headers:
         # The query of a login page's address is apt to hold a token.
-        place = excerpt(endpoint, re.split(rb"[?#]", response.headers[b"location"])[0])
+        place = excerpt(endpoint, re.split("[?#]", response.headers["location"])[0].encode())
         return f"{_ANSWERED} {status}, to {place}; redirects are not followed"
     return f"{_ANSWERED} {status}: {excerpt(endpoint, response.body)}"
 
@@ -72,6 +75,8 @@ def answered(endpoint: Endpoint, response: Response) -> str:
 def denied(endpoint: Endpoint, method: str, response: Response) -> SetupError:
     if response.status in _LIMITS:
         advice = _LIMITS[response.status]
+    elif response.status == 407:
+        advice = _PROXY_LOGIN
     elif endpoint.has_headers:
         advice = f"Check the credentials in --header or {HEADERS_VARIABLE}."
     else:
@@ -79,9 +84,21 @@ def denied(endpoint: Endpoint, method: str, response: Response) -> SetupError:
     return SetupError(f"At {endpoint.url}/v1/{method}, {answered(endpoint, response)}", advice)
 
 
-def lasting_outage(endpoint: Endpoint, method: str, response: Response) -> SetupError:
-    cause = f"At {endpoint.url}/v1/{method}, and not for the first time, {answered(endpoint, response)}"
-    return SetupError(cause, OUTAGES[response.status])
+def pause_after(endpoint: Endpoint, method: str, response: Response) -> float:
+    """In seconds."""
+    try:
+        seconds = Retry().parse_retry_after(response.headers.get("retry-after", ""))
+    except (InvalidHeader, ValueError, OverflowError):
+        may_help = response.status in REFUSALS and method not in endpoint.traffic.refused_anyway
+        return _USUAL_PAUSE_SECONDS if may_help else 0
+    if seconds > MAX_PAUSE_SECONDS:
+        cause = f"{endpoint.url} asks for a wait of over {MAX_PAUSE_SECONDS} s: {answered(endpoint, response)}"
+        raise SetupError(cause, f"Run again later. {_LIFT_LIMITS}")
+    return seconds
+
+
+def lasting_limit(endpoint: Endpoint, method: str, response: Response) -> SetupError:
+    return SetupError(f"At {endpoint.url}/v1/{method}, again and again, {answered(endpoint, response)}", _LIFT_LIMITS)
 
 
 def told_setup_error(response: Response) -> SetupError | None:
@@ -104,9 +121,21 @@ def unreachable(endpoint: Endpoint, error: OSError) -> SetupError:
         return SetupError(cause, "Name its authority with --ca-file, and use a host name that it is valid for.")
     if isinstance(error, ssl.SSLError):
         cause = f"The TLS handshake with {url} failed: {(error.reason or 'no reason').lower().replace('_', ' ')}."
+        if re.search("CERTIFICATE|UNKNOWN_CA|HANDSHAKE_FAILURE|ACCESS_DENIED", error.reason or ""):
+            return SetupError(cause, _CLIENT_CERTIFICATE)
         return SetupError(cause, "If the server does not use TLS, start the URL with http://.")
-    why = "no answer in time" if isinstance(error, TimeoutError) else error.strerror
+    why = why_not_connected(endpoint, error)
+    if endpoint.proxy:
+        advice = _PROXY_LOGIN if " 407 " in why else "Check --proxy, and that the proxy may reach the adapter."
+        return SetupError(f"{url} could not be reached through the proxy: {why}.", advice)
     return SetupError(f"{url} could not be reached: {why}.", "Start the adapter, and check its host and port.")
+
+
+def why_not_connected(endpoint: Endpoint, error: OSError) -> str:
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    # A proxy's refusal has no error number, and quotes its status line.
+    return error.strerror or excerpt(endpoint, str(error).encode())
 
 
 def no_greeting(endpoint: Endpoint, breakdown: Breakdown) -> SetupError:
@@ -115,4 +144,8 @@ def no_greeting(endpoint: Endpoint, breakdown: Breakdown) -> SetupError:
         advice = "End each reply, with a Content-Length or a last chunk. If the adapter is only slow, raise --timeout."
     elif not breakdown.detail.startswith(_ANSWERED) and not endpoint.tls:
         advice += " If the server uses TLS, start the URL with https://."
+    elif endpoint.tls and re.search(r"(?i)certificate|without a reply", breakdown.detail):
+        advice = _CLIENT_CERTIFICATE
+    elif re.match(f"{_ANSWERED} {TOO_MANY_REQUESTS}", breakdown.detail):
+        advice = _LIFT_LIMITS
     return SetupError(f"{endpoint.url}/v1/hello did not answer as an adapter does: {breakdown.detail}", advice)

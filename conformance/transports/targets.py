@@ -31,6 +31,8 @@ _NAMED_SECRET = re.compile(
 _SQLITE_PACE, _POSTGRESQL_PACE, _HTTP_PACE = 0.5, 0.15, 0.2
 """So that a default run of all four suites takes about a minute."""
 _START_SECONDS = 30.0
+_HTTP_STORES = 32
+MAX_PARALLEL = 256
 
 
 Script = Callable[[TraceFile], str]
@@ -55,6 +57,9 @@ class Target(Struct, frozen=True):
     secrets: tuple[str, ...] = ()
     is_http: bool = False
     script: Script | None = None
+    parallel: int = 1
+    """How many stores to keep in flight, unless the user says."""
+    is_in_process: bool = False
 
     @property
     def label(self) -> str:
@@ -87,6 +92,10 @@ class Connection(Struct, frozen=True, kw_only=True):
     wire_log: Path | None = None
     headers: tuple[str, ...] = ()
     ca_file: str | None = None
+    client_cert: str | None = None
+    client_key: str | None = None
+    proxy: str | None = None
+    parallel: int | None = None
     durable: bool = False
     shared: bool = False
 
@@ -95,9 +104,12 @@ class Connection(Struct, frozen=True, kw_only=True):
         return "Connection(...)"
 
     def resolve(self, suites: Suites | None = None) -> Target:
-        return resolve_target(
-            self.target, self.command, self.headers, self.ca_file, suites, claims_of(self.durable, self.shared)
-        )
+        claims = claims_of(self.durable, self.shared)
+        access = {"client_cert": self.client_cert, "client_key": self.client_key, "proxy": self.proxy}
+        target = resolve_target(self.target, self.command, self.headers, self.ca_file, suites, claims, **access)
+        if target.is_in_process and (self.parallel or 1) > 1:
+            raise SetupError("--parallel is for a target in another process.", "Use --workers for this one.")
+        return target
 
 
 def claims_of(durable: bool, shared: bool) -> list[str]:
@@ -118,15 +130,19 @@ def resolve_target(
     ca_file: str | None = None,
     suites: Suites | None = None,
     claims: Sequence[str] = (),
+    **access: str | None,
 ) -> Target:
+    """`access` is the rest of what an `Endpoint` takes."""
     if claims and (not name or is_http(name) or postgresql_url(name)):
         raise misplaced(claims)
     if command and name:
         raise SetupError("Both a TARGET and a command after `--` were given.", "Give one of them.")
     if name and is_http(name):
-        return _http_target(name, headers, ca_file)
-    if headers or ca_file is not None:
-        raise SetupError("--header and --ca-file are for an HTTP target.", "Give its URL, or leave them out.")
+        return _http_target(name, headers, ca_file, access)
+    for option, value in {"header": headers or None, "ca_file": ca_file, **access}.items():
+        if value is not None:
+            flag = f"--{option.replace('_', '-')}"
+            raise SetupError(f"{flag} is for an HTTP target.", f"Give its URL, or leave {flag} out.")
     if command:
         return Target(("--", *command), lambda: StdioLink(command), pace=0.7)
     name = name or "memory"
@@ -191,7 +207,7 @@ def is_http(name: str) -> bool:
 
 
 def factory_target(factory: Factory, name: str, interfaces: Mapping[str, Interface] = {}) -> Target:
-    return Target((name,), lambda: InProcessLink(make_backend(factory), interfaces))
+    return Target((name,), lambda: InProcessLink(make_backend(factory), interfaces), is_in_process=True)
 
 
 def served_target(
@@ -209,12 +225,13 @@ def _serving(name: str) -> list[str]:
     return [sys.executable, "-m", "statecert", "serve", name, "--stdio"]
 
 
-def _http_target(url: str, headers: Sequence[str], ca_file: str | None) -> Target:
+def _http_target(url: str, headers: Sequence[str], ca_file: str | None, access: Mapping[str, str | None]) -> Target:
     from statecert.transports.http_client import HttpLink
     from statecert.transports.http_endpoint import Endpoint
 
-    endpoint = Endpoint(url, headers, ca_file)
-    return Target((endpoint.url,), partial(HttpLink, endpoint), _HTTP_PACE, endpoint.secrets, is_http=True)
+    endpoint = Endpoint(url, headers, ca_file, **access)
+    connect = partial(HttpLink, endpoint)
+    return Target((endpoint.url,), connect, _HTTP_PACE, endpoint.secrets, is_http=True, parallel=_HTTP_STORES)
 
 
 def _postgresql_target(name: str, url: str) -> Target:

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from functools import lru_cache
 from typing import Any
 
@@ -21,27 +22,53 @@ Bodies = dict[str, list[Any]]
 
 @lru_cache(maxsize=4)
 def generated_bodies(suites: tuple[Interface, ...], seed: int) -> dict[str, Bodies]:
-    """By suite."""
-    command = [sys.executable, "-P", "-m", "statecert.wire_check.generation", str(seed)]
-    schemas = encode({suite.name: suite.definitions for suite in suites})
-    # Hypothesis writes caches into the working folder even when it has no database.
-    with tempfile.TemporaryDirectory(prefix="statecert-") as scratch:
+    with Generation(suites, seed) as generation:
+        return generation.bodies()
+
+
+class Generation(ExitStack):
+    """Starts at once. It takes seconds of a processor, which a job that waits for a network has to spare."""
+
+    def __init__(self, suites: tuple[Interface, ...], seed: int) -> None:
+        super().__init__()
+        self.suites = suites
+        command = [sys.executable, "-P", "-m", "statecert.wire_check.generation", str(seed)]
+        # Hypothesis writes caches into the working folder even when it has no database.
+        scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="statecert-"))
         environment = {**os.environ, "HYPOTHESIS_STORAGE_DIRECTORY": scratch, "PYTHONHASHSEED": "0"}
+        # Files, since nobody reads a pipe meanwhile.
+        schemas, self._output, self._log = (self.enter_context(tempfile.TemporaryFile()) for _ in range(3))  # noqa: SIM115
+        schemas.write(encode({suite.name: suite.definitions for suite in suites}))
+        schemas.seek(0)
         # In a session of its own, so that Ctrl-C reaches only the harness, which then ends it.
-        run = subprocess.run(command, env=environment, input=schemas, capture_output=True, start_new_session=True)
-    if -run.returncode in STOP_SIGNALS:
+        process = subprocess.Popen(
+            command, env=environment, stdin=schemas, stdout=self._output, stderr=self._log, start_new_session=True
+        )
+        self._process = self.enter_context(process)
+        self.callback(process.kill)
+
+    def bodies(self) -> dict[str, Bodies]:
+        """By suite."""
+        status = self._process.wait()
+        self._output.seek(0)
+        self._log.seek(0)
+        _check_status(status, self._log.read())
+        bodies: dict[str, Bodies] = decode(self._output.read())
+        return bodies
+
+
+def _check_status(status: int, log: bytes) -> None:
+    if -status in STOP_SIGNALS:
         # A service manager signals every process.
         raise Interrupted
-    if run.returncode < 0:
+    if status < 0:
         raise SetupError(
-            f"Schemathesis was killed by signal {-run.returncode}, which says nothing about the backend.",
+            f"Schemathesis was killed by signal {-status}, which says nothing about the backend.",
             "See whether the machine ran out of memory, and run again.",
         )
-    if run.returncode:
-        last_line = run.stderr.decode(errors="replace").rstrip().rpartition("\n")[2]
+    if status:
+        last_line = log.decode(errors="replace").rstrip().rpartition("\n")[2]
         raise SetupError(
             f"Schemathesis could not make requests, which says nothing about the backend: {last_line}",
             "Reinstall statecert, so that the versions of its libraries fit. If that fails, please report it.",
         )
-    bodies: dict[str, Bodies] = decode(run.stdout)
-    return bodies

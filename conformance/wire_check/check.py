@@ -1,22 +1,27 @@
 """The wire check of each suite of a job, merged into the job's result."""
 
 import time
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.deadlines import Budget, Interrupted
 from statecert.drive.bench import Bench
 from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
+from statecert.drive.lookahead import Lookahead, T, Task
+from statecert.drive.pool import Pool
 from statecert.errors import SetupError
+from statecert.judge.history import Outcome
 from statecert.models.rules import WELL_FORMED
 from statecert.models.trace import ENGINE_STEPS, Step, Trace
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import Traits
-from statecert.reports.result import STOPPED, Finding, Fixed, Result, revised
+from statecert.reports.result import STOPPED, Finding, Fixed, Report, Result, revised
 from statecert.reports.text import clipped
 from statecert.reports.trace_file import TraceFile
 from statecert.strategies.awkward import SIZES
@@ -24,18 +29,42 @@ from statecert.strategies.generator import Reach
 from statecert.suite.suite import Suite
 from statecert.transports.http_link import STORE
 from statecert.wire_check import probes
-from statecert.wire_check.bodies import Bodies, generated_bodies
+from statecert.wire_check.bodies import Bodies, Generation, generated_bodies
 from statecert.wire_check.trial import Miss, Trial, Unarranged, finding_of
 from statecert.wire_check.verdicts import may_send
 
 _MAX_INCIDENTS = 3
+_PROBES_IN_A_BATCH = 20
 
 
-def check_wire(port: LivePort, known: Mapping[str, Suite], result: Result, budget: Budget) -> Result:
+class _Route(Struct, frozen=True):
+    """A call that may be sent, and the steps that lead up to it."""
+
+    setup: Trace
+    method: str
+    base: Json
+
+
+class _Tried(Struct, frozen=True):
+    """A batch of requests, up to the first that missed."""
+
+    counts: Counter[str]
+    miss: Miss | None = None
+    is_unarranged: bool = False
+
+
+def suites_due(known: Mapping[str, Suite], report: Report) -> list[Suite]:
     """A suite is checked if its `well-formed` is selected, and has not failed already."""
-    report = result.report
     due = {rule.id for rule in report.rules if rule.status in ("passed", "untested")}
-    suites = [name for name in known if name in report.capabilities and f"{name}.{WELL_FORMED}" in due]
+    return [known[name] for name in known if name in report.capabilities and f"{name}.{WELL_FORMED}" in due]
+
+
+def check_wire(
+    port: LivePort, known: Mapping[str, Suite], result: Result, budget: Budget, generation: Generation | None = None
+) -> Result:
+    """`generation` was started early, for these suites or more."""
+    report = result.report
+    suites = suites_due(known, report)
     if not suites or report.error:
         return result
     if report.incidents:
@@ -44,11 +73,12 @@ def check_wire(port: LivePort, known: Mapping[str, Suite], result: Result, budge
     check, error = _Check(report.seed), None
     try:
         with budget.interrupts():
-            bodies = generated_bodies(tuple(known[name].interface for name in suites), report.seed)
-            with port:
-                for name in suites:
-                    capabilities = frozenset(report.capabilities[name])
-                    check.run(Bench(known[name], port, False, capabilities), bodies[name], report.absent_calls)
+            interfaces = tuple(suite.interface for suite in suites)
+            is_enough = generation and set(interfaces) <= set(generation.suites)
+            bodies = generation.bodies() if generation and is_enough else generated_bodies(interfaces, report.seed)
+            with port, Pool(port) as pool:
+                benches = [Bench(suite, port, False, frozenset(report.capabilities[suite.name])) for suite in suites]
+                check.run(pool, benches, bodies, report.absent_calls)
     except Interrupted:
         check.incidents.append(STOPPED)
     except SetupError as problem:
@@ -60,49 +90,74 @@ class _Check:
     def __init__(self, seed: int) -> None:
         self.incidents: list[str] = []
         self._seed = seed
+        self._counts: Counter[str] = Counter()
         self._started = time.monotonic()
         self._found: dict[str, tuple[Finding, TraceFile]] = {}
 
-    def run(self, bench: Bench, bodies: Bodies, absent: Collection[str]) -> None:
-        rule = f"{bench.suite.name}.{WELL_FORMED}"
-        for setup, method, base in self._bases(bench):
-            if method in absent:
-                continue
+    def run(self, pool: Pool, benches: list[Bench], bodies: Mapping[str, Bodies], absent: Collection[str]) -> None:
+        """Each stage is started for every suite before its results are taken for any."""
+
+        def started(bench: Bench, tasks: list[Task[T]], **options: Any) -> Iterator[T]:
+            return pool.results(pool.add(Lookahead(bench, tasks, **options)))
+
+        tours = [started(bench, [_tour]) for bench in benches]
+        listings = []
+        for bench, (tour,) in zip(benches, tours, strict=True):
+            routes = [route for route in self._routes(bench, tour) if route.method not in absent]
+            tasks: list[Task[Any]] = [
+                partial(self._probes, one, bodies[bench.suite.name][one.method]) for one in routes
+            ]
+            listings.append(zip(routes, started(bench, tasks, doubt=lambda listed: listed is None), strict=True))
+        trials = []
+        for bench, listing in zip(benches, listings, strict=True):
+            batches = [(route, batch) for route, listed in listing for batch in self._batches(route, listed)]
+            tasks = [partial(_try, route, batch) for route, batch in batches]
+            trials.append(zip((route for route, _ in batches), started(bench, tasks, doubt=_may_be_load), strict=True))
+        for bench, tried in zip(benches, trials, strict=True):
+            self._judge(bench, tried)
+        self._counts["retries"] += pool.retries
+
+    def _judge(self, bench: Bench, batches: Iterator[tuple[_Route, _Tried]]) -> None:
+        for route, tried in batches:
+            self._counts += tried.counts
             try:
-                with Trial(bench, setup, method) as trial:
-                    for body in self._probes(trial, base, bodies[method]):
-                        miss = trial.post(body)
-                        if miss:
-                            self._confirm(trial, miss)
-                        if rule in self._found or len(self.incidents) >= _MAX_INCIDENTS:
-                            return
+                if tried.is_unarranged:
+                    raise Unarranged
+                if tried.miss:
+                    with Trial(bench, route.setup, route.method) as trial:
+                        self._confirm(trial, tried.miss)
             except Unarranged:
-                self.incidents.append(
-                    f"{method} was not checked against the OpenAPI document: a call before it failed."
-                )
+                self._note_unarranged(route)
+            if f"{bench.suite.name}.{WELL_FORMED}" in self._found or len(self.incidents) >= _MAX_INCIDENTS:
+                return
+
+    def _note_unarranged(self, route: _Route) -> None:
+        incident = f"{route.method} was not checked against the OpenAPI document: a call before it failed."
+        if incident not in self.incidents:
+            self.incidents.append(incident)
 
     def merged(self, result: Result, operations: int, error: str | None) -> Result:
         report = result.report
         findings = [finding for finding, _ in self._found.values()]
         refound = [Fixed(finding.rule, finding.fingerprint) for finding in findings]
         seconds = round(report.stats.seconds + time.monotonic() - self._started, 3)
+        added = {"operations": operations, "retries": self._counts["retries"], "accidents": self._counts["accidents"]}
+        totals = {name: getattr(report.stats, name) + count for name, count in added.items()}
         # Hits stay as they are: they count what a recorded history can show.
         return revised(
             replace(result, traces=result.traces | {finding.trace: saved for finding, saved in self._found.values()}),
             rules=[replace(rule, status="failed") if rule.id in self._found else rule for rule in report.rules],
             findings=report.findings + findings,
             fixed=[one for one in report.fixed if one not in refound],
-            stats=replace(report.stats, operations=report.stats.operations + operations, seconds=seconds),
+            stats=replace(report.stats, seconds=seconds, **totals),
             incidents=self.incidents,
             error=error,
         )
 
-    def _bases(self, bench: Bench) -> Iterator[tuple[Trace, str, Json]]:
-        """For each method, a call that may be sent and the steps that lead up to it, from the first scenario."""
-        suite = bench.suite
-        tour = next(suite.generator.scenarios(Reach(False, frozenset(), SIZES)))
-        outcome = learn_calls(replace(bench, capabilities=frozenset()), tour)
-        events = outcome.events
+    def _routes(self, bench: Bench, outcome: Outcome) -> Iterator[_Route]:
+        """One for each method, from a run of the first scenario."""
+        suite, events, config = bench.suite, outcome.events, outcome.config
+        self._counts += outcome.counts
         if outcome.failure:
             events = events[: outcome.failure.place or 0]
             self.incidents.append(f"{suite.name}: not every call was checked against the OpenAPI document: one failed.")
@@ -112,19 +167,34 @@ class _Check:
             call = event.step.call
             if call not in seen:
                 seen.add(call)
-                yield Trace(tour.config, tuple(steps)), f"{suite.name}/{call}", {"store": STORE, **event.params}
+                yield _Route(Trace(config, tuple(steps)), f"{suite.name}/{call}", {"store": STORE, **event.params})
             keeps = suite.interface.calls.get(call, Traits()).keeps
             if call in suite.model.writes or keeps in event.params:
                 steps.append(event.step)
-        for method, base in probes.common_bases(suite.name, tour.config, bench.capabilities).items():
-            yield Trace(tour.config, ()), method, base
+        for method, base in probes.common_bases(suite.name, config, bench.capabilities).items():
+            yield _Route(Trace(config, ()), method, base)
 
-    def _probes(self, trial: Trial, base: Json, bodies: list[Any]) -> Iterator[str]:
-        suite, method = trial.bench.suite.interface, trial.method
-        yield from dict.fromkeys(probes.broken_bodies(suite, method, base, bodies))
-        if "/" in method:
-            is_sendable = partial(may_send, trial.bench, trial.state, method)
-            yield from probes.fitting_bodies(suite, method, base, bodies, self._seed, is_sendable)
+    def _probes(self, route: _Route, bodies: list[Any], bench: Bench) -> tuple[list[str], list[str]] | None:
+        """The requests that are broken, and those that fit. None if no store could be arranged."""
+        suite, method = bench.suite.interface, route.method
+        broken = list(dict.fromkeys(probes.broken_bodies(suite, method, route.base, bodies)))
+        if "/" not in method:
+            return broken, []
+        try:
+            with Trial(bench, route.setup, method) as trial:
+                is_sendable = partial(may_send, bench, trial.state, method)
+        except Unarranged:
+            return None
+        return broken, list(probes.fitting_bodies(suite, method, route.base, bodies, self._seed, is_sendable))
+
+    def _batches(self, route: _Route, listed: tuple[list[str], list[str]] | None) -> Iterator[list[str]]:
+        """Broken requests can share a store, and each that fits uses one up."""
+        if listed is None:
+            self._note_unarranged(route)
+            return
+        broken, fitting = listed
+        yield from (broken[at : at + _PROBES_IN_A_BATCH] for at in range(0, len(broken), _PROBES_IN_A_BATCH))
+        yield from ([body] for body in fitting)
 
     def _confirm(self, trial: Trial, miss: Miss) -> None:
         """Silence accuses only if it happens again. Until then it is an incident, as it stays if the server is gone."""
@@ -138,3 +208,22 @@ class _Check:
             self.incidents.pop()
         if misses or not miss.silence:
             self._found[rule] = finding_of(trial.bench, [*misses, miss][0], len(misses), attempts)
+
+
+def _tour(bench: Bench) -> Outcome:
+    tour = next(bench.suite.generator.scenarios(Reach(False, frozenset(), SIZES)))
+    return learn_calls(replace(bench, capabilities=frozenset()), tour)
+
+
+def _try(route: _Route, bodies: list[str], bench: Bench) -> _Tried:
+    try:
+        with Trial(bench, route.setup, route.method) as trial:
+            miss = next(filter(None, map(trial.post, bodies)), None)
+    except Unarranged:
+        return _Tried(Counter(), is_unarranged=True)
+    return _Tried(trial.counts, miss)
+
+
+def _may_be_load(tried: _Tried) -> bool:
+    miss = tried.miss
+    return tried.is_unarranged or bool(miss and (miss.breakdown or miss.reply.startswith("5")))

@@ -1,5 +1,6 @@
 """Posting requests to a store that some ordinary steps have arranged, and reporting one that is answered wrongly."""
 
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from statecert.diagnose.diagnosis import ATTEMPTS
 from statecert.diagnose.findings import fingerprint_of
+from statecert.drive.accidents import Tries
 from statecert.drive.bench import Bench
 from statecert.drive.case import Case
 from statecert.judge.history import Outcome
@@ -37,8 +39,11 @@ class Miss(Struct, frozen=True):
     expected: str
     reply: str
     outcome: Outcome
-    silence: str = ""
-    """`hang` or `crash`."""
+    breakdown: Breakdown | None = None
+
+    @property
+    def silence(self) -> bool:
+        return self.breakdown is not None and self.breakdown.kind in ("hang", "crash")
 
 
 class Trial:
@@ -46,6 +51,8 @@ class Trial:
 
     def __init__(self, bench: Bench, setup: Trace, method: str) -> None:
         self.judged = 0
+        self.counts: Counter[str] = Counter()
+        """Of retries and accidents."""
         self.bench, self.setup, self.method = bench, setup, method
         self._case: Case | None = None
 
@@ -63,6 +70,14 @@ class Trial:
 
     def post(self, body: str) -> Miss | None:
         """A request on which the protocol demands nothing is not sent."""
+        tries, miss = Tries(), self._post_once(body)
+        while miss and tries.calls_for_another(miss.breakdown, POST):
+            miss = self._post_once(body)
+        if not miss:
+            self.counts += tries.counts
+        return miss
+
+    def _post_once(self, body: str) -> Miss | None:
         case, method = self._arranged(), self.method
         demand = demand_on(self.bench, case.state, method, body)
         if demand is None:
@@ -71,8 +86,9 @@ class Trial:
         try:
             reply = self._send(case, method, body)
         except Breakdown as breakdown:
-            silence = breakdown.kind if breakdown.kind in ("hang", "crash") else ""
-            miss = Miss(method, body, demand, status_text(demand.statuses[0]), breakdown.detail, case.outcome, silence)
+            miss = Miss(
+                method, body, demand, status_text(demand.statuses[0]), breakdown.detail, case.outcome, breakdown
+            )
         else:
             expected = fault_in_reply(self.bench.suite.interface, demand, method, reply)
             if expected is None:
@@ -91,20 +107,23 @@ class Trial:
         """The misses on new stores, and the number of attempts."""
         misses: list[Miss] = []
         attempts = 0
-        while attempts < times and sum(bool(miss.silence) for miss in misses) < 2:
+        while attempts < times and sum(miss.silence for miss in misses) < 2:
             attempts += 1
-            misses += filter(None, [self.post(body)])
+            misses += filter(None, [self._post_once(body)])
             self._finish()
         return misses, attempts
 
     def _arranged(self) -> Case:
-        if self._case is None:
-            self._case = Case(self.bench, self.setup.config)
+        tries = Tries()
+        while self._case is None:
+            case = self._case = Case(self.bench, self.setup.config)
             for step in self.setup.steps:
-                self._case.perform(step)
-            if self._case.is_over:
+                case.perform(step)
+            if case.is_over:
                 self._finish()
-                raise Unarranged
+                if not tries.follow(case.outcome.failure):
+                    raise Unarranged
+        self.counts += tries.counts
         return self._case
 
     def _send(self, case: Case, method: str, body: str) -> Any:

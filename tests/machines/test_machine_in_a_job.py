@@ -73,9 +73,9 @@ def test_a_judged_failure_is_saved_and_runs_first_next_time(tmp_path):
 def test_a_job_reports_what_the_machine_had_gathered_when_it_was_cut_short(error, monkeypatch):
     finished = []
 
-    def run_then_raise(runner, *arguments):
-        original(runner, *arguments)
-        finished.extend(runner.gathered)
+    def run_then_raise(runner, chunk, *arguments):
+        original(runner, chunk, *arguments)
+        finished.extend(chunk.outcomes)
         raise error
 
     original = MachineRunner._run

@@ -15,8 +15,10 @@ PACE = 0.01
 """Leaves the scenarios, a twentieth of the sweeps, 100 random calls and 12 overlapping traces."""
 
 
-def job_on(url, *, suites=("registry",), **options):
-    return run_job(resolve_target(url), suites=suites, plan=BRIEF, pace=PACE, timeout=30, **options)
+def job_on(url, *, suites=("registry",), access=None, **options):
+    """`access` is what `resolve_target` takes besides the URL."""
+    options = {"plan": BRIEF, "pace": PACE, "timeout": 30} | options
+    return run_job(resolve_target(url, **access or {}), suites=suites, **options)
 
 
 @contextmanager

@@ -1,70 +1,62 @@
 """Behind a real nginx, and through restarts: whatever happens on the way to a correct backend, nobody is accused."""
 
 import itertools
-import shutil
-import socket
+import json
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from email.utils import formatdate
 
 import pytest
 
 from statecert.backends.memory import MemoryBackend
 from statecert.drive.live_port import LivePort
-from statecert.transports import http_client
+from statecert.transports import http_client, http_traffic
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.http_server import application
 from statecert.transports.targets import resolve_target
-from tests.support import STATECERT, missing, read_report, statecert
+from tests.support import STATECERT, broken_rules, read_report, statecert
 from tests.transports.foreign_adapter import Handler, foreign
+from tests.transports.gateways import nginx
 from tests.transports.serving import job_on, serve_command, serving
 
-CONFIG = """
-daemon off; master_process off; pid nginx.pid; events {{}}
-http {{
-    access_log off;
-    client_body_temp_path body; proxy_temp_path proxy; fastcgi_temp_path a; uwsgi_temp_path b; scgi_temp_path c;
-    limit_req_zone $binary_remote_addr zone=slow:1m rate=20r/s;
-    server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass {upstream}; {settings} }} }}
-}}
-"""
-
-
-@contextmanager
-def nginx(folder, upstream, settings=""):
-    program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin") or missing("nginx is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
-    (folder / "nginx.conf").write_text(CONFIG.format(port=port, upstream=upstream, settings=settings))
-    with subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "error.log"]) as process:
-        try:
-            # It listens before it writes this.
-            while not (folder / "nginx.pid").exists():
-                assert process.poll() is None
-                time.sleep(0.02)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.terminate()
+DROP = "a dropped connection"
 
 
 def memory():
     return serving(application(Dispatcher(MemoryBackend())))
 
 
-def answering(status, is_time):
+def answering(status, is_time, retry_after="0"):
+    """The call is carried out all the same, as it may have been behind a gateway."""
+
     class Troubled(Handler):
-        def answer(self, method, body):
-            return (status, "not now") if is_time(method, self.server) else super().answer(method, body)
+        def respond(self, method, body):
+            self.server.moments = [*getattr(self.server, "moments", []), time.monotonic()]
+            if not is_time(method, self.server):
+                return super().respond(method, body)
+            self.answer(method, body)
+            self.server.troubled = len(self.server.requests) - 1
+            self.close_connection = True
+            return status == DROP or self.send(status, "not now", **{"Retry-After": retry_after})
 
     return foreign(Troubled)
 
 
+def once(method, place=10):
+    count = itertools.count()
+    return lambda called, _: called == method and next(count) == place
+
+
+@pytest.fixture
+def quick_floor(monkeypatch):
+    monkeypatch.setattr(http_traffic, "SLOWEST_RATE", 200)
+
+
 @pytest.mark.parametrize(
-    ("status", "fix"),
-    [(413, "client_max_body_size"), (414, "URL"), (431, "headers"), (507, "space"), (503, "rate"), (504, "--timeout")],
+    ("status", "fix"), [(413, "client_max_body_size"), (414, "URL"), (431, "headers"), (507, "space"), (429, "rate")]
 )
-def test_a_limit_is_an_error_with_its_fix(status, fix):
+def test_a_limit_is_an_error_with_its_fix(status, fix, quick_floor):
     with answering(status, lambda method, _: method == "registry/replace") as server:
         report = job_on(server.url).report
     assert (report.verdict, report.findings) == ("error", [])
@@ -73,18 +65,60 @@ def test_a_limit_is_an_error_with_its_fix(status, fix):
 
 
 @pytest.mark.parametrize(
-    ("status", "method"),
+    ("status", "method", "place", "parallel"),
     [
-        (503, "registry/snapshot"),
-        *(pytest.param(*one, marks=pytest.mark.slow) for one in [(502, "open"), (503, "close"), (504, "release")]),
+        (DROP, "registry/update", 10, 4),
+        (503, "open", 0, 1),
+        *(
+            pytest.param(*one, marks=pytest.mark.slow)
+            for one in [(429, "registry/replace", 10, 4), (502, "close", 10, 1), (504, "release", 10, 4)]
+        ),
     ],
 )
-def test_one_answer_of_a_gateway_is_an_incident(status, method):
-    count = itertools.count()
-    with answering(status, lambda called, _: called == method and next(count) == 10) as server:
+def test_one_accident_is_counted_and_its_trace_is_run_on_a_new_store(status, method, place, parallel):
+    with answering(status, once(method, place)) as server:
+        report = job_on(server.url, parallel=parallel).report
+    assert (report.verdict, report.stats.retries, report.stats.accidents) == ("pass", 1, 1)
+    assert any("on a new store: 1." in note for note in report.notes)
+    assert server.stores == {}
+    if parallel == 1:
+        store = json.loads(server.requests[server.troubled][1])["store"]
+        later = [one for one, body in server.requests[server.troubled + 1 :] if f'"{store}"'.encode() in body]
+        assert later == ["close"]
+
+
+@pytest.mark.parametrize("form", ["seconds", "date"])
+def test_nothing_is_sent_until_retry_after_has_passed(form):
+    with answering(
+        429, once("hello", 0), "1" if form == "seconds" else formatdate(time.time() + 2, usegmt=True)
+    ) as server:
+        began = time.monotonic()
+        with LivePort(resolve_target(server.url), 30):
+            assert server.moments[1] - began > 0.9
+
+
+def test_a_wait_past_the_limit_is_an_error():
+    with answering(503, once("registry/update"), "3600") as server:
+        report = job_on(server.url).report
+    assert report.verdict == "error" and "a wait of over 120 s" in report.error
+
+
+@pytest.mark.parametrize(
+    ("status", "parallel"), [(503, 1), *(pytest.param(one, 4, marks=pytest.mark.slow) for one in (502, 503, 504))]
+)
+def test_what_recurs_on_one_trace_is_a_finding(status, parallel, quick_floor):
+    with answering(status, lambda method, _: method == "registry/replace") as server:
+        result = job_on(server.url, parallel=parallel)
+    assert broken_rules(result) == ["registry.responsive"]
+    assert str(status) in result.report.findings[0].problem
+
+
+def test_accidents_that_are_not_rare_keep_a_job_from_passing():
+    count = itertools.count(1)
+    with answering(502, lambda method, _: method == "close" and next(count) % 5 == 0) as server:
         report = job_on(server.url).report
     assert (report.verdict, report.findings) == ("incomplete", [])
-    assert str(status) in report.incidents[0]
+    assert report.stats.accidents > 5 and any("were not rare" in incident for incident in report.incidents)
 
 
 @pytest.mark.slow
@@ -129,25 +163,36 @@ def test_a_default_nginx_is_an_error_whose_fix_works(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_rate_limit_of_nginx_is_an_error(tmp_path):
-    with memory() as upstream, nginx(tmp_path, upstream, "limit_req zone=slow burst=100 nodelay;") as url:
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_job_slows_down_to_the_rate_limit_of_nginx(tmp_path, status):
+    settings = f"limit_req zone=rate burst=20 nodelay; limit_req_status {status};"
+    with memory() as upstream, nginx(tmp_path, upstream, settings, rate=100) as url:
+        report = job_on(url, parallel=8).report
+    assert report.verdict == "pass", report
+    refused = (tmp_path / "sizes.log").read_text().count(f"{status} ")
+    assert bool(refused) == bool(report.stats.retries) and refused < report.stats.operations / 10
+
+
+@pytest.mark.slow
+def test_a_rate_limit_that_no_pace_meets_is_an_error(tmp_path, quick_floor):
+    with memory() as upstream, nginx(tmp_path, upstream, "limit_req zone=rate burst=5 nodelay;", rate=10) as url:
         report = job_on(url).report
     assert (report.verdict, report.findings) == ("error", [])
     assert "503" in report.error and "rate" in report.error
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("has_gateway", [False, True])
-def test_a_server_that_restarts_is_an_incident(has_gateway, tmp_path):
+@pytest.mark.parametrize(("has_gateway", "parallel"), [(False, 1), (True, 8)])
+def test_a_server_that_restarts_is_one_accident(has_gateway, parallel, tmp_path):
     again, calls = [], []
 
     def restart_soon(outcome):
         calls.append(outcome)
-        if len(calls) == 20:
+        if len(calls) == 5:
+            first.kill()
             restarter.start()
 
     def restart():
-        first.kill()
         time.sleep(2)
         command = [*STATECERT, "serve", "memory", "--port", first.url.rpartition(":")[2]]
         again.append(subprocess.Popen(command, stdout=subprocess.DEVNULL))
@@ -157,12 +202,12 @@ def test_a_server_that_restarts_is_an_incident(has_gateway, tmp_path):
         try:
             if has_gateway:
                 with nginx(tmp_path, first.url) as url:
-                    report = job_on(url, on_outcome=restart_soon).report
+                    report = job_on(url, parallel=parallel, on_outcome=restart_soon).report
             else:
                 report = job_on(first.url, on_outcome=restart_soon).report
         finally:
             restarter.join()
             again[0].terminate()
             again[0].wait()
-    assert (report.verdict, report.findings, len(report.incidents)) == ("incomplete", [], 1), report.error
+    assert (report.verdict, report.stats.accidents) == ("pass", 1), report
     assert len(calls) > 30

@@ -133,8 +133,7 @@ def test_stale_connections_accuse_nobody():
 
     with foreign(LosesWritesOnOldConnections) as server:
         report = job_on(server.url).report
-    assert (report.verdict, report.findings) == ("incomplete", [])
-    assert ["may have been stale" in incident for incident in report.incidents] == [True]
+    assert (report.verdict, report.stats.retries) == ("pass", 1)
     assert server.stores == {}
 
 
@@ -159,6 +158,7 @@ def test_a_redirect_is_not_followed():
     [
         b'HTTP/1.0 200 OK\r\n\r\n{"a":1}',
         b'HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\n{"a":1}',
+        b'HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.0 200 OK\r\n\r\n{"a":1}',
         b'HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\n{"a\r\n4\r\n":1}\r\n0\r\n\r\n',
     ],
 )
@@ -176,11 +176,12 @@ PAGE = b"<!DOCTYPE html><html><head><title>Sign in &amp; go</title></head>" + b"
     ("action", "words"),
     [
         (raw(b"HTTP/1.0 401 No\r\n\r\n"), ["401 Unauthorized", "--header", "STATECERT_HEADERS"]),
-        (raw(b"HTTP/1.0 429 No\r\n\r\n"), ["429", "rate limit"]),
+        (raw(b"HTTP/1.0 429 No\r\n\r\n"), ["429", "Lift the limits"]),
         (raw(b"HTTP/1.0 502 No\r\n\r\n" + PAGE), ["502 Bad Gateway: an HTML page (Sign in & go)", "<URL>/v1/"]),
         (raw(b"HTTP/1.0 200 OK\r\n\r\n" + PAGE), ["not JSON", "an HTML page"]),
         (raw(b"SSH-2.0-server\r\n"), ["not valid HTTP/1.1", "SSH-2.0-server"]),
         (raw(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{}"), ["cut off"]),
+        (raw(b"HTTP/1.1 200 OK\r\nContent-Le"), ["cut off"]),
         (raw(b"HTTP/1.0 200 OK\r\n\r\n", flood), ["past the limit of 16 MiB"]),
         (raw(b""), ["without a reply", "https://"]),
     ],
@@ -192,8 +193,9 @@ def test_a_wrong_greeting_gets_a_short_clear_message(action, words):
     assert len(message) < 600
 
 
-def test_a_reply_that_drips_for_ever_meets_the_deadline():
-    dripping = on("hello", raw(b"HTTP/1.0 200 OK\r\n\r\n", drip))
+@pytest.mark.parametrize("start", [b"HTTP/1.0 200 OK\r\n\r\n", b"HTTP/1.0 200 OK\r\nX-Header:"])
+def test_a_reply_that_drips_for_ever_meets_the_deadline(start):
+    dripping = on("hello", raw(start, drip))
     with foreign(dripping) as server, pytest.raises(SetupError, match=r"(?s)did not end within 1 s.*raise --timeout"):
         resolve_target(server.url).connect().call("hello", {"protocol": 1}, 1)
 

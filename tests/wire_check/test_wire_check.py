@@ -35,8 +35,8 @@ def passed():
     return result
 
 
-def checked(url, result, timeout=30):
-    return check_wire(LivePort(resolve_target(url), timeout), SUITES, result, Budget())
+def checked(url, result, parallel=4):
+    return check_wire(LivePort(resolve_target(url), 30, parallel=parallel), SUITES, result, Budget())
 
 
 def planted(bug):
@@ -176,7 +176,7 @@ def test_a_lone_silence_accuses_nobody(passed):
     Once.has_happened = False
     with foreign(Once) as server:
         report = checked(server.url, passed).report
-    assert (report.verdict, report.findings, len(report.incidents)) == ("incomplete", [], 1)
+    assert (report.verdict, report.stats.retries, report.stats.accidents) == ("pass", 1, 1)
 
 
 def test_a_skipped_rule_is_not_checked(passed):
@@ -197,7 +197,7 @@ def test_a_server_that_is_gone_costs_no_result(passed):
 def test_the_seed_fixes_the_requests(passed):
     def requests():
         with foreign() as server:
-            checked(server.url, passed)
+            checked(server.url, passed, parallel=1)
         prefix = json.loads(server.requests[2][1])["store"].partition("_")[0].encode()
         return [body.replace(prefix, b"") for _, body in server.requests]
 
@@ -242,7 +242,7 @@ def test_other_targets_load_nothing_of_http():
     script = "import sys, statecert.cli.run, statecert.cli.repro, statecert.cli.serve; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "statecert.transports.targets" in loaded
-    assert not {"schemathesis", "statecert.wire_check", "uvicorn", "httptools"} & set(loaded)
+    assert not {"schemathesis", "statecert.wire_check", "uvicorn", "urllib3"} & set(loaded)
 
 
 @pytest.mark.slow
