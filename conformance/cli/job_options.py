@@ -36,7 +36,7 @@ def suite_options(function: F) -> F:
             "--parallel",
             type=click.IntRange(1, MAX_PARALLEL),
             metavar="N",
-            help="Stores that each worker keeps in flight. [default: 32 over HTTP, with `hold` or `concurrent`]",
+            help="Stores that each worker keeps in flight. [default: 32 in all over HTTP, 4 on a distant PostgreSQL]",
         ),
     )(function)
 

@@ -7,6 +7,7 @@ Whatever uses the job's own port, as diagnosis does, runs alone: the lanes are d
 """
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -43,6 +44,8 @@ class Pool:
         self.was_wide = self.width > 1
         self.retries = 0
         """The tasks that were run again because of the load."""
+        self.lane_seconds = 0.0
+        """What the results that lanes have handed over took, added up."""
         self._port = port
         self._lookaheads: list[Lookahead[Any]] = []
         self._awaited: tuple[Lookahead[Any], Slot] | None = None
@@ -149,6 +152,7 @@ class Pool:
 
     def _accept(self, lookahead: Lookahead[T], done: Done) -> T:
         self._port.operations += done.operations
+        self.lane_seconds += done.seconds
         lookahead.bench.answered.update(done.answered)
         result: T = done.result
         return result
@@ -250,8 +254,10 @@ class Pool:
         done, before, shared = Done(lookahead.premises, self.width), lane.operations, lookahead.bench
         bench = replace(shared, port=lane, absent=set(shared.absent), answered=set(shared.answered))
         lane.hurried, lane.careful, absent = self._port.hurried, False, len(bench.absent)
+        began = time.monotonic()
         try:
             result = task(bench)
+            done.seconds = time.monotonic() - began
             done.met_absence = len(bench.absent) > absent
             done.doubt = lookahead.doubt(result) or done.met_absence
             if not done.doubt:

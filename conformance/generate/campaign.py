@@ -90,9 +90,11 @@ class Campaign:
 
     def outcomes(self, regressions: Part, endless: bool) -> Part:
         """`regressions` come right after the first check. With `endless`, the random part repeats."""
-        seconds = defaultdict[Part, float](float)
+        seconds, earlier = defaultdict[Part, float](float), self._pool.lane_seconds
         yield from _timed(self._first_round(regressions, endless), seconds)
-        yield from self._in_spare_time(sum(seconds.values()) - sum(self._scheduled_seconds.values()))
+        # What the traces would have taken in a row, so that a wider pool does not leave the scheduler less.
+        in_a_row = self._pool.lane_seconds - earlier
+        yield from self._in_spare_time(max(sum(seconds.values()) - sum(self._scheduled_seconds.values()), in_a_row))
         # The lanes go on with the next round while the last traces of one end.
         for parts, _ in itertools.pairwise(map(self._random, itertools.count(1))) if endless else ():
             yield from _in_turn(*self._with_the_scheduler(parts))
@@ -119,7 +121,7 @@ class Campaign:
         if len(self._bench.absent) != foreseen.absent:
             self.give_up()
             foreseen = self._foresee(has_scenarios=False)
-        self._scheduled = [(self._alone(part), count) for part, count in self._scheduler_parts(endless)]
+        self._scheduled = list(self._scheduler_parts(endless))
         yield from _in_turn(*foreseen.directed, *self._with_the_scheduler(foreseen.random))
 
     @cached_property
@@ -146,7 +148,9 @@ class Campaign:
         return self._foreseen
 
     def _with_the_scheduler(self, parts: list[Part]) -> list[Part]:
-        scheduled = (_limited(_timed(part, self._scheduled_seconds), count) for part, count in self._scheduled)
+        scheduled = (
+            self._alone(_limited(_timed(part, self._scheduled_seconds), count)) for part, count in self._scheduled
+        )
         return [parts[0], *scheduled, *parts[1:]]
 
     def _alone(self, part: Part) -> Part:
@@ -171,7 +175,7 @@ class Campaign:
     def _in_spare_time(self, other_seconds: float) -> Part:
         """What a schedule costs beside a plain trace differs a hundredfold between stores, so no count suits all."""
         seconds = self._scheduled_seconds
-        left = {part: _limited(part, _SPARE_ROUNDS * count) for part, count in self._scheduled}
+        left = {part: self._alone(_limited(part, _SPARE_ROUNDS * count)) for part, count in self._scheduled}
         while left and sum(seconds.values()) < self._plan.spare_time * other_seconds:
             part, began = min(left, key=seconds.__getitem__), time.monotonic()
             outcome = next(left[part], None)

@@ -12,7 +12,13 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from statecert.backends.sql.postgresql_url import URL_VARIABLE, passwords_in, postgresql_url, without_passwords
+from statecert.backends.sql.postgresql_url import (
+    URL_VARIABLE,
+    is_on_this_machine,
+    passwords_in,
+    postgresql_url,
+    without_passwords,
+)
 from statecert.errors import SetupError
 from statecert.protocol.backend import Backend
 from statecert.protocol.calls import PROTOCOL_VERSION, Interface
@@ -31,7 +37,7 @@ _NAMED_SECRET = re.compile(
 _SQLITE_PACE, _POSTGRESQL_PACE, _HTTP_PACE = 0.5, 0.15, 0.2
 """So that a default run of all four suites takes about a minute."""
 _START_SECONDS = 30.0
-_HTTP_STORES = 32
+_HTTP_STORES, _DISTANT_POSTGRESQL_STORES = 32, 4
 MAX_PARALLEL = 256
 
 
@@ -246,4 +252,6 @@ def _postgresql_target(name: str, url: str) -> Target:
     # Blanking the password `postgres` wherever it occurs would give it away.
     public = without_passwords(url)
     secrets = tuple(password for password in passwords_in(url) if password not in public)
-    return Target((without_passwords(name),), connect, pace=_POSTGRESQL_PACE, secrets=secrets)
+    # Each store takes two processes, which pay only if they mostly wait for a network.
+    parallel = 1 if is_on_this_machine(url) else _DISTANT_POSTGRESQL_STORES
+    return Target((without_passwords(name),), connect, pace=_POSTGRESQL_PACE, secrets=secrets, parallel=parallel)

@@ -10,10 +10,11 @@ import time
 import pytest
 from msgspec.structs import replace
 
+from statecert.backends.sql.postgresql_url import is_on_this_machine
 from statecert.drive import pool
 from statecert.errors import SetupError
-from statecert.transports.targets import Connection
-from tests.support import ROOT, broken_rules, read_report, statecert
+from statecert.transports.targets import Connection, resolve_target
+from tests.support import ROOT, broken_rules, read_report, run_job, statecert
 from tests.transports.foreign_adapter import Handler, foreign
 from tests.transports.serving import BRIEF, job_on
 
@@ -158,6 +159,22 @@ def test_a_job_that_ends_early_leaves_no_store_and_no_lane():
 def test_a_backend_in_process_is_not_shared_between_threads():
     with pytest.raises(SetupError, match="--workers"):
         Connection(target="memory", timeout=1, parallel=2).resolve()
+
+
+@pytest.mark.parametrize(
+    ("place", "is_local"),
+    [("", True), ("a:p@localhost:5/d", True), ("[::1]", True), ("%2Ftmp/d", True), ("localhost@db.example/d", False)],
+)
+def test_a_postgresql_url_tells_whether_a_pool_would_pay(place, is_local):
+    assert is_on_this_machine(f"postgresql://{place}") == is_local
+
+
+@pytest.mark.slow
+def test_each_store_of_a_durable_backend_gets_processes_of_its_own():
+    plan = replace(BRIEF, aimed_kills=2, spare_time=0)
+    report = run_job(resolve_target("sqlite"), suites=["registry"], plan=plan, pace=0.05, timeout=60, parallel=2).report
+    assert (report.verdict, report.stats.retries) == ("pass", 0), report
+    assert report.stats.kills and report.stats.two_process_overlaps and report.stats.schedules
 
 
 @pytest.mark.slow

@@ -24,7 +24,8 @@ _CONNECT_SECONDS = 10
 _FITNESS = """SELECT current_setting('server_version'), current_setting('server_encoding'),
     current_setting('transaction_read_only') = 'off' AND has_database_privilege(current_database(), 'CREATE')"""
 _MORE_CONNECTIONS = (
-    "Each worker uses up to eight connections. Raise the user's or the database's CONNECTION LIMIT, or max_connections."
+    "Each worker uses up to eight connections, and eight more for each store with --parallel. "
+    "Raise the user's or the database's CONNECTION LIMIT, or max_connections."
 )
 _ADVICE = {
     "password": "Check the user and the password. Give the password in the URL, in PGPASSWORD or in ~/.pgpass.",

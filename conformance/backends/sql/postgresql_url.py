@@ -23,6 +23,11 @@ def postgresql_url(target: str) -> str | None:
     return target if target.startswith(_SCHEMES) else None
 
 
+def is_on_this_machine(url: str) -> bool:
+    """A URL that names no host is taken to be."""
+    return bool(re.match(r"(?i)\w+://([^/?]*@)?+(localhost|127\.[\d.]+|\[::1\]|%2f[^/?]*|)(:\d*)?([/?]|\Z)", url))
+
+
 def bad_url(problem: str = "The PostgreSQL URL is not valid.") -> SetupError:
     return SetupError(
         f"{problem} It is not shown, as it may hold a password.",
