@@ -3,12 +3,15 @@
 It runs in a process of its own: it patches Hypothesis, which would change the user's own tests in a pytest run.
 """
 
+import gzip
 import os
 import subprocess
 import sys
 import tempfile
+import unicodedata
 from contextlib import ExitStack
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from statecert.deadlines import STOP_SIGNALS, Interrupted
@@ -35,6 +38,7 @@ class Generation(ExitStack):
         command = [sys.executable, "-P", "-m", "statecert.wire_check.generation", str(seed)]
         # Hypothesis writes caches into the working folder even when it has no database.
         scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="statecert-"))
+        _list_utf_8(Path(scratch))
         environment = {**os.environ, "HYPOTHESIS_STORAGE_DIRECTORY": scratch, "PYTHONHASHSEED": "0"}
         # Files, since nobody reads a pipe meanwhile.
         schemas, self._output, self._log = (self.enter_context(tempfile.TemporaryFile()) for _ in range(3))  # noqa: SIM115
@@ -55,6 +59,13 @@ class Generation(ExitStack):
         _check_status(status, self._log.read())
         bodies: dict[str, Bodies] = decode(self._output.read())
         return bodies
+
+
+def _list_utf_8(home: Path) -> None:
+    """Spares Hypothesis the 200 MB in which it works out what UTF-8 encodes. Other versions may ignore the file."""
+    cache = home / "unicode_data" / unicodedata.unidata_version / "codec-v2-utf-8.json.gz"
+    cache.parent.mkdir(parents=True)
+    cache.write_bytes(gzip.compress(encode([[[0, 0xD7FF], [0xE000, sys.maxunicode]], []])))
 
 
 def _check_status(status: int, log: bytes) -> None:

@@ -77,9 +77,7 @@ def _api(method: str, shape: Json) -> schemathesis.BaseSchema:
         "info": {"title": "", "version": ""},
         "paths": {f"/v1/{method}": {"post": operation}},
     }
-    config = schemathesis.Config.from_dict({"generation": {"allow-x00": False}})
-    # Surrogates are left out all the same. To list what UTF-8 can encode, Hypothesis would take 230 MB.
-    config.projects.default.generation.codec = None
+    config = schemathesis.Config.from_dict({"generation": {"allow-x00": False, "codec": "utf-8"}})
     return schemathesis.openapi.from_dict(document, config=config)
 
 
