@@ -121,7 +121,7 @@ def run_order(
 
             def tell(progress: Progress) -> None:
                 show(progress)
-                wire_check.prepare(progress.result)
+                wire_check.prepare(progress)
 
             hello = port.hello = known_part(port.hello, order.plan)
             result = checked = run_job(

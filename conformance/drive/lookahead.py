@@ -27,7 +27,7 @@ def doubt_about(result: Outcome | list[Outcome] | None) -> int:
     """If the load of other stores may have spoilt it: how many runs alone must go well to show that. Otherwise 0."""
     if not isinstance(result, Outcome):
         return max(map(doubt_about, result or ()), default=0)
-    if result.failure and not result.failure.breakdown:
+    if result.failure and (not result.failure.breakdown or result.failure.breakdown.kind == "garbled"):
         return 0
     is_evasive = any(count for key, count in result.counts.items() if key.startswith("evaded:"))
     if not is_evasive and not any(exchange.breakdown for exchange in result.tape):

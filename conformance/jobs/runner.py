@@ -21,6 +21,8 @@ class Progress(Struct, frozen=True):
     result: Result
     """What is known so far."""
     done: float
+    width: int | None = None
+    """How many stores the job keeps in flight."""
 
 
 def run_job(
@@ -41,7 +43,7 @@ def run_job(
     def tell() -> None:
         if on_progress:
             with budget.interrupts(allowed=False):
-                on_progress(Progress(job.result(), job.progress))
+                on_progress(Progress(job.result(), job.progress, pool.width))
 
     try:
         try:

@@ -71,7 +71,7 @@ class Session(Struct, frozen=True, kw_only=True):
                 show(progress)
                 output.save_progress(progress.result)
                 if self.plan is not FUZZ:
-                    wire_check.prepare(progress.result)
+                    wire_check.prepare(progress)
 
             try:
                 result = self._work(target, settings, budget, tell)

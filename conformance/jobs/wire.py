@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from statecert.deadlines import Budget
 from statecert.drive.live_port import LivePort
+from statecert.jobs.runner import Progress
 from statecert.jobs.selection import Selection
 from statecert.reports.result import STOPPED, Result, with_incident
 from statecert.transports.targets import Connection, Target
@@ -19,9 +20,12 @@ class WireCheck(ExitStack):
         super().__init__()
         self._target, self._connection, self._suites = target, connection, selection.suites
         self._generation: Generation | None = None
+        self._parallel = connection.parallel
 
-    def prepare(self, so_far: Result) -> None:
+    def prepare(self, progress: Progress) -> None:
         """Has the requests made while the job goes on, once it is known which suites the target declares."""
+        # A job that had to make do with fewer stores need not find that out twice.
+        so_far, self._parallel = progress.result, progress.width or self._parallel
         if self._target.is_http and self._generation is None:
             from statecert.wire_check.bodies import Generation
             from statecert.wire_check.check import suites_due
@@ -35,8 +39,8 @@ class WireCheck(ExitStack):
 
         if not budget.is_stopped:
             budget.allow(math.inf)
-            timeout, log, parallel = self._connection.timeout, self._connection.wire_log, self._connection.parallel
-            port = LivePort(self._target, timeout, log, appends=True, parallel=parallel)
+            timeout, log = self._connection.timeout, self._connection.wire_log
+            port = LivePort(self._target, timeout, log, appends=True, parallel=self._parallel)
             result = check_wire(port, self._suites, result, budget, self._generation)
         is_unnoted = budget.is_stopped and STOPPED not in result.report.incidents
         return with_incident(result, STOPPED) if is_unnoted else result
