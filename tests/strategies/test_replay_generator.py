@@ -64,7 +64,8 @@ def test_the_scenarios_alone_reach_every_rule_and_every_refusal(strict):
             assert outcome.failure is None
             hits.update(outcome.hits)
             reasons |= {event.reply.get("reason") for event in outcome.events if event.step.call == "prepare"}
-    own = [rule for rule in SUITE.model.rules if rule.name not in ("well-formed", "responsive", "durable")]
+    staged_by_the_engine = ("well-formed", "responsive", "durable", "cancel-safe")
+    own = [rule for rule in SUITE.model.rules if rule.name not in staged_by_the_engine]
     due = {rule.name for rule in own if strict or rule.level == "core"}
     assert {name for name, count in hits.items() if count >= DEFAULT.minimum_hits} == due
     listed = bundled("replay").definitions["prepare.result"]["allOf"][0]["then"]["properties"]["reason"]["enum"]
