@@ -12,6 +12,8 @@ from tests.support import ROOT, missing, read_report, statecert
 _SECONDS = 1200
 PATIENT = ("--timeout", "60s")
 """A busy machine must not look like a store that hangs."""
+_IN_MEMORY = {"TMPDIR": "/dev/shm"} if os.path.isdir("/dev/shm") else {}
+"""The stores' folders go there, since a kill loses nothing that fsync would have saved, and fsync is slow."""
 
 
 def need_package(package):
@@ -30,7 +32,7 @@ def need_store(store):
 
 
 def command(*arguments, env=None):
-    return statecert(*arguments, *PATIENT, cwd=ROOT, env=env, timeout=_SECONDS)
+    return statecert(*arguments, *PATIENT, cwd=ROOT, env=_IN_MEMORY | (env or {}), timeout=_SECONDS)
 
 
 def run(target, out, *options, env=None):

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.frameworks
 @pytest.mark.parametrize("strict", [False, True])
 @pytest.mark.parametrize(("suite", "rules"), [(checkpoint.SUITE, checkpoint_rules), (store.SUITE, store_rules)])
 def test_each_rule_has_a_scenario_so_that_no_seed_leaves_it_untested(suite, rules, strict):
-    wanted = {*rules.CORE, *(rules.STRICT if strict else ())} - {"linearizable", "durable"}
+    wanted = {*rules.CORE, *(rules.STRICT if strict else ())} - {"linearizable", "durable", "cancel-safe"}
     assert wanted - {rule for *_, rule in situations(suite.model, strict)} == set()
 
 

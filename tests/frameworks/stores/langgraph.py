@@ -84,7 +84,15 @@ RESETS_CREATED_AT = {"langgraph-store.created-at": "A put that replaces an item 
 COMPARES_AS_TEXT = {"langgraph-store.search-range": "Range filters compare numbers as text, so 10 is less than 2."}
 
 STORES = [
-    Store(name="InMemorySaver", target="langgraph.checkpoint.memory:InMemorySaver", package=MEMORY),
+    Store(
+        name="InMemorySaver",
+        target="langgraph.checkpoint.memory:InMemorySaver",
+        package=MEMORY,
+        races={
+            "langgraph-checkpoint.linearizable": "Two overlapping first calls on a thread or namespace each make its "
+            "`defaultdict`, and the later one replaces what the other has put."
+        },
+    ),
     Store(name="SqliteSaver", target=f"{HERE}:sqlite_saver", package=SQLITE),
     Store(name="AsyncSqliteSaver", target=f"{HERE}:async_sqlite_saver", package=SQLITE),
     Store(name="PostgresSaver", target=f"{HERE}:postgres_saver", package=POSTGRES, server="postgresql"),
