@@ -22,6 +22,7 @@ TRACES_FOR_AN_ACCIDENT, FREE_ACCIDENTS = 20, 5
 _RETRIES = "Tries that were cut short, and made again on a new store"
 _ACCIDENTS = "Broken connections and gateway errors"
 STOPPED = "The job was stopped before its end."
+NOT_OFFERED = "the target does not offer every call"
 NO_WIRE_CHECK = "The adapter was not checked against the OpenAPI document: `statecert run` does that."
 
 

@@ -1,14 +1,20 @@
 """A report as plain text."""
 
 import shlex
+import textwrap
+from collections import Counter
 from pathlib import Path
 
 from statecert.reports.plan_done import account, shortfall
-from statecert.reports.result import Finding, Report, RuleResult, ShownStep
+from statecert.reports.result import Finding, Report, ShownStep
 from statecert.reports.schedule import stops_in_words
 from statecert.reports.text import printable
+from statecert.reports.wording import Gap, broken_rules, by_suite, duration, effort, gaps, headline, status_of, subject
 
 _ALIGNED_WIDTH = 64
+_PROSE_WIDTH = 110
+_NAMED_RULES = 3
+_STATUSES = ("failed", "untested", "passed", "excused", "unsupported", "skipped")
 
 
 def reproduce_command(report: Report, finding: Finding, folder: Path) -> str:
@@ -20,23 +26,25 @@ def script_command(finding: Finding, folder: Path) -> str:
     return f"python {shlex.quote(str(folder / finding.script))}"
 
 
-def show_report(report: Report, folder: Path | None) -> str:
-    """`folder` is where the traces are, if they were saved."""
+def show_report(report: Report, folder: Path | None, verbose: bool = False) -> str:
+    """`folder` is where the traces are, if they were saved. `verbose` adds a row for each rule."""
     blocks = []
     if report.backend:
-        backend = f"{report.backend.name} {report.backend.version}".replace("\n", " ")
-        blocks.append(f"{backend}   level {report.level}   seed {report.seed}")
+        blocks.append(f"{subject(report)}   level {report.level}   seed {report.seed}".replace("\n", " "))
     if report.rules:
-        blocks.append(show_rules(report.rules))
+        blocks += [_show_rules(report)] * verbose
+        blocks.append(_show_suites(report))
+    if effort(report):
+        blocks.append(f"In {duration(report.stats.seconds)}: {', '.join(effort(report))}.")
     for finding in report.findings:
         command = f"\n\nReproduce: {reproduce_command(report, finding, folder)}" if folder else ""
         command += f"\nWithout statecert: {script_command(finding, folder)}" if folder and finding.script else ""
-        blocks.append(show_finding(finding) + command + _standing(finding))
+        blocks.append(show_finding(finding) + command + standing(finding))
     for heading, entries in (
         ("Fixed", [f"{fixed.rule}   fingerprint {fixed.fingerprint}" for fixed in report.fixed]),
         ("The baseline fails the job", report.baseline_problems),
+        ("Not tested", [*map(_show_gap, (gap for gap in gaps(report) if gap.status != "skipped")), *report.notes]),
         ("Incomplete", report.incidents),
-        ("Not tested", report.notes),
     ):
         if entries:
             blocks.append("\n".join([f"{heading}:", *("  - " + _indented(entry, 4).lstrip() for entry in entries)]))
@@ -49,34 +57,40 @@ def show_report(report: Report, folder: Path | None) -> str:
 
 
 def summary(report: Report) -> str:
-    statuses = [rule.status for rule in report.rules]
-    counts = ", ".join(f"{statuses.count(s)} {s}" for s in ("failed", "untested", "passed") if s in statuses)
-    excused = sum(bool(finding.excuse) for finding in report.findings)
-    counts += f"; {excused} finding(s) excused by the baseline" if excused else ""
-    counts += f"; {len(report.baseline_problems)} baseline problem(s)" if report.baseline_problems else ""
-    stats = report.stats
-    special = (
-        ("overlapping histories", stats.overlaps),
-        ("schedules", stats.schedules),
-        ("reopens", stats.reopens),
-        ("kills", stats.kills),
-        ("cancellations", stats.cancellations),
-    )
-    work = "".join(f", {count:,} {name}" for name, count in special if count)
-    effort = f"{stats.operations:,} calls{work}, {stats.seconds:.1f} s"
-    partial = f" (partial: {shortfall(report)})" if report.verdict == "pass" and shortfall(report) else ""
-    return f"{report.verdict.upper()}{partial}: rules {counts or 'not run'}; {effort}"
+    partial = " (partial)" if report.verdict == "pass" and shortfall(report) else ""
+    broken = broken_rules(report)
+    names = f": {', '.join(broken)}" if report.verdict == "fail" and 0 < len(broken) <= _NAMED_RULES else ""
+    return f"{report.verdict.upper()}{partial}: {headline(report)}{names}."
 
 
-def show_rules(rules: list[RuleResult]) -> str:
-    shown = [rule for rule in rules if rule.status != "skipped"] or rules
+def _show_suites(report: Report) -> str:
+    suites = by_suite(report.rules)
+    width = max(map(len, suites))
+    lines = []
+    for suite, rules in suites.items():
+        counts = Counter(status_of(report, rule) for rule in rules)
+        tally = ", ".join(f"{counts[status]} {_loud(status)}" for status in _STATUSES if counts[status])
+        lines.append(f"  {suite:<{width}}  {tally}")
+    return "\n".join(lines)
+
+
+def _show_rules(report: Report) -> str:
+    shown = [rule for rule in report.rules if rule.status != "skipped"] or report.rules
     width = max(len(rule.id) for rule in shown)
     lines = [f"  {'rule':<{width}}  {'status':<11}  {'hits':>7}"]
     for rule in shown:
-        status = rule.status.upper() if rule.status in ("failed", "untested") else rule.status
         needs = f"  needs {rule.needs or ', '.join(rule.absent)}" if rule.needs or rule.absent else ""
-        lines.append(f"  {rule.id:<{width}}  {status:<11}  {rule.hits:>7,}{needs}")
+        lines.append(f"  {rule.id:<{width}}  {_loud(status_of(report, rule)):<11}  {rule.hits:>7,}{needs}")
     return "\n".join(lines)
+
+
+def _loud(status: str) -> str:
+    return status.upper() if status in ("failed", "untested") else status
+
+
+def _show_gap(gap: Gap) -> str:
+    rules = textwrap.fill(", ".join(gap.rules), _PROSE_WIDTH, break_on_hyphens=False, break_long_words=False)
+    return f"{gap.reason} ({_loud(gap.status)}):\n{rules}"
 
 
 def show_finding(finding: Finding) -> str:
@@ -101,7 +115,7 @@ def who(step: ShownStep) -> str:
     return ", ".join([f"client {step.client}"] * bool(step.client) + ["process 2"] * step.process)
 
 
-def _standing(finding: Finding) -> str:
+def standing(finding: Finding) -> str:
     excuse = f"; excused by the baseline: {_indented(finding.excuse, 2).lstrip()}" if finding.excuse else ""
     return f"\nFingerprint: {finding.fingerprint}, {finding.novelty}{excuse}" if finding.fingerprint else ""
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from msgspec import Struct
 
 from statecert.reports.plan_done import shortfall
-from statecert.reports.result import Finding, Report, RuleResult, Status
+from statecert.reports.result import NOT_OFFERED, STOPPED, Finding, Report, RuleResult, Status
 
 
 class Gap(Struct, frozen=True):
@@ -32,24 +32,37 @@ def subject(report: Report) -> str:
     return f"{report.backend.name} {report.backend.version}".strip() if report.backend else report.target
 
 
+def broken_rules(report: Report) -> list[str]:
+    """Those that fail the job."""
+    return list(dict.fromkeys(finding.rule for finding in report.findings if not finding.excuse))
+
+
+def status_of(report: Report, rule: RuleResult) -> str:
+    """A rule that failed is `excused`, if each of its findings is."""
+    excuses = [finding.excuse for finding in report.findings if finding.rule == rule.id]
+    return "excused" if excuses and all(excuses) else rule.status
+
+
 def headline(report: Report) -> str:
     """Why the verdict is what it is. It holds no text from the backend."""
     statuses = [rule.status for rule in report.rules]
-    broken = {finding.rule for finding in report.findings if not finding.excuse}
-    excused = sum(bool(finding.excuse) for finding in report.findings)
     if report.verdict == "error":
         return "The job could not be done"
     if report.verdict == "fail":
-        if report.baseline_problems and not broken:
+        if report.baseline_problems and not broken_rules(report):
             return "The baseline is out of date"
-        count = len(broken) or statuses.count("failed")
+        count = len(broken_rules(report)) or statuses.count("failed")
         return f"{counted(count, 'rule was', 'rules were')} broken"
     if report.verdict == "incomplete":
         if "untested" in statuses:
             return f"{counted(statuses.count('untested'), 'rule')} went untested"
+        if report.absent_calls and any(NOT_OFFERED in incident for incident in report.incidents):
+            return f"The target lacks {counted(len(report.absent_calls), 'call')}"
         return "The job left something undecided" if "passed" in statuses else "No rule was tested"
     held = f"{counted(statuses.count('passed'), 'rule')} held"
-    held += f", with {counted(excused, 'known failure')}" if excused else ""
+    if excused := sum(bool(finding.excuse) for finding in report.findings):
+        known = f"baseline excuses {counted(excused, 'known failure')}"
+        held = f"{held}, and the {known}" if "passed" in statuses else f"The {known}"
     return f"{held}, but {shortfall(report)}" if shortfall(report) else held
 
 
@@ -61,8 +74,10 @@ def effort(report: Report) -> list[str]:
         (stats.traces, "trace", ""),
         (stats.overlaps, "history of overlapping calls", "histories of overlapping calls"),
         (stats.two_process_overlaps, "history across two processes", "histories across two processes"),
+        (stats.schedules, "schedule", ""),
         (stats.reopens, "reopen", ""),
         (stats.kills, "kill", ""),
+        (stats.cancellations, "cancellation", ""),
     ]
     return [counted(count, one, many) for count, one, many in done if count]
 
@@ -85,12 +100,17 @@ def why_not_tested(report: Report, rule: RuleResult) -> str:
     if rule.status == "skipped":
         return "Only at the strict level" if (rule.level, report.level) == ("strict", "core") else "Not selected"
     if rule.needs:
-        return f"Needs the capability {rule.needs}"
+        return f"Needs the capability {rule.needs}, which the target does not declare"
     if rule.absent:
         return f"Needs {', '.join(rule.absent)}, which the target does not offer"
     if suite_of(rule.id) not in report.capabilities:
         return "The target does not declare the suite"
-    return f"Fewer than {counted(report.minimum_hits, 'hit')}"
+    seldom = f"Its situation arose fewer than {counted(report.minimum_hits, 'time')}"
+    if any(suite_of(finding.rule) == suite_of(rule.id) for finding in report.findings):
+        return f"{seldom}, perhaps since a trace ends at its first failure"
+    if STOPPED in report.incidents or report.error or shortfall(report):
+        return f"{seldom} before the job ended"
+    return seldom
 
 
 def gaps(report: Report) -> list[Gap]:

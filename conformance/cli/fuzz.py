@@ -4,7 +4,7 @@ import click
 
 from statecert.cli.job_options import job_options
 from statecert.cli.jobs import do_job
-from statecert.cli.options import TargetCommand
+from statecert.cli.options import TargetCommand, verbose_option
 from statecert.generate.plan import FUZZ
 
 _DEFAULT_SECONDS = 60.0
@@ -12,6 +12,7 @@ _DEFAULT_SECONDS = 60.0
 
 @click.command(cls=TargetCommand)
 @job_options
+@verbose_option
 def fuzz(seconds: float | None, **options: Any) -> int:
     """Explore a backend for a given time (one minute by default), with larger inputs than `run` sends.
 

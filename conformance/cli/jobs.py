@@ -31,6 +31,7 @@ def do_job(
     workers: int | None,
     tx: tuple[str, ...],
     connection: Connection,
+    verbose: bool,
     **options: Any,
 ) -> int:
     budget, home = Budget(seconds, signals=True), working_folder()
@@ -43,15 +44,15 @@ def do_job(
     with budget:
         with progress_display() as show:
             result = session.run(target, budget, lambda sentence: click.echo(printable(sentence), err=True), show)
-        return hand_over(result, session.out)
+        return hand_over(result, session.out, verbose)
 
 
-def hand_over(result: Result, out: Path | None) -> int:
+def hand_over(result: Result, out: Path | None, verbose: bool = False) -> int:
     """Without `--out`, failing traces go to the system's temporary folder, so that they can still be reproduced."""
     folder = out or (Path(tempfile.mkdtemp(prefix="statecert-")) if result.traces else None)
     try:
         if folder:
             (write_folder if out else write_traces)(result, folder)
     finally:
-        click.echo(show_report(result.report, folder))
+        click.echo(show_report(result.report, folder, verbose))
     return EXIT_CODES[result.report.verdict]

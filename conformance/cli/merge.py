@@ -4,7 +4,7 @@ import click
 
 from statecert.cli.job_options import baseline_option
 from statecert.cli.jobs import hand_over
-from statecert.cli.options import loaded_suites_option
+from statecert.cli.options import loaded_suites_option, verbose_option
 from statecert.errors import SetupError
 from statecert.jobs.baseline import read_baseline
 from statecert.jobs.merge import merged_jobs
@@ -18,9 +18,10 @@ from statecert.suites import Catalogue
 )
 @baseline_option
 @loaded_suites_option
-def merge(folders: tuple[Path, ...], out: Path, baseline: Path | None, suites: Catalogue) -> int:
+@verbose_option
+def merge(folders: tuple[Path, ...], out: Path, baseline: Path | None, suites: Catalogue, verbose: bool) -> int:
     """Join the output folders of several jobs on one target into one report, and exit with its verdict."""
     if out.resolve() in {folder.resolve() for folder in folders}:
         raise SetupError(f"{out} is one of the jobs to merge, and would be overwritten.", "Choose another --out.")
     result = merged_jobs(folders)
-    return hand_over(read_baseline(baseline, suites).applied_to(result) if baseline else result, out)
+    return hand_over(read_baseline(baseline, suites).applied_to(result) if baseline else result, out, verbose)

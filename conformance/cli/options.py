@@ -39,6 +39,10 @@ def loaded_suites_option(function: F) -> F:
     )(function)
 
 
+def verbose_option(function: F) -> F:
+    return click.option("--verbose", "-v", is_flag=True, help="Show the status and the hits of each rule.")(function)
+
+
 class TargetCommand(click.Command):
     """A command whose callback gets `connection` in place of TARGET, the adapter after `--` and their options."""
 

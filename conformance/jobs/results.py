@@ -7,7 +7,7 @@ from statecert.diagnose.triage import Triage
 from statecert.jobs.selection import Selection
 from statecert.judge.history import Outcome
 from statecert.models.rules import DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED, Rule
-from statecert.reports.result import RuleResult, Status
+from statecert.reports.result import NOT_OFFERED, RuleResult, Status
 from statecert.suite.suite import Suite
 
 
@@ -54,7 +54,7 @@ class SuiteResults:
     def incidents(self) -> Iterator[str]:
         triage = self.triage
         if due := self._calls_to_write():
-            yield f"{self._name}: the target does not offer every call. Write these next: {', '.join(due)}."
+            yield f"{self._name}: {NOT_OFFERED}. Write these next: {', '.join(due)}."
         yield from triage.incidents
         if triage.unsettled and triage.unsettled not in triage.findings:
             yield f"{self._name}.{triage.unsettled}: the job ended while a failure was being examined."

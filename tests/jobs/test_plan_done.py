@@ -38,7 +38,8 @@ def cut_short():
 def test_a_pass_that_left_sweeps_out_is_marked(cut_short):
     scenarios, sweeps = cut_short.plan[:2]
     assert (cut_short.verdict, scenarios.done, sweeps.done) == ("pass", scenarios.planned, 5)
-    assert summary(cut_short).startswith(f"PASS (partial: only {scenarios.done + 5} of the plan's ")
+    assert summary(cut_short).startswith("PASS (partial): ")
+    assert f" held, but only {scenarios.done + 5} of the plan's " in summary(cut_short)
 
 
 @pytest.mark.parametrize("show", FORMATS)

@@ -63,7 +63,7 @@ def test_an_excused_finding_is_skipped_with_its_reason():
         (report("error", error="It went away."), "job.error", "Error", "It went away."),
         (unstarted(), "job.error", "Error", "The adapter exited."),
         (replace(report("incomplete"), rules=[rule("unsupported")]), "job.verdict", "Error", "No rule was tested"),
-        (report("incomplete", [rule("untested", hits=2)]), RACE, "Error", "Fewer than 3 hits"),
+        (report("incomplete", [rule("untested", hits=2)]), RACE, "Error", "arose fewer than 3 times"),
         (report("incomplete", [rule("untested", needs="hold")]), RACE, "Error", "capability hold"),
         (report("fail", findings=[finding()]), RACE, "Failure", "must be refused"),
         (report("fail", [rule("failed")]), RACE, "Failure", "Broken"),

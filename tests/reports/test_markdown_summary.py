@@ -23,7 +23,10 @@ def without_code(markdown):
     ("given", "heading"),
     [
         (report(), "PASS: 1 rule held"),
-        (failing(finding(excuse="Soon."), verdict="pass"), "PASS: 1 rule held, with 1 known failure"),
+        (
+            failing(finding(excuse="Soon."), verdict="pass"),
+            "PASS: 1 rule held, and the baseline excuses 1 known failure",
+        ),
         (failing(finding(), finding(), finding(rule="fork.inherits")), "FAIL: 2 rules were broken"),
         (failing(finding(excuse="Soon."), baseline_problems=["Stale."]), "FAIL: The baseline is out of date"),
         (report("incomplete", [rule("untested")]), "INCOMPLETE: 1 rule went untested"),
@@ -46,9 +49,9 @@ def test_it_says_what_was_not_tested_and_why():
     text = summary(report("incomplete", rules, capabilities={"permissions": [], "replay": []}, notes=["No kills."]))
     assert "| `permissions` | 1 | 0 | 1 | 1 | 2 |" in text
     assert [line for line in text.splitlines() if line.startswith("- ")] == [
-        f"- **untested** (Fewer than 3 hits): `{RACE}`",
+        f"- **untested** (Its situation arose fewer than 3 times): `{RACE}`",
         "- **untested** (The target does not declare the suite): `fork.inherits`",
-        "- **unsupported** (Needs the capability durable): `permissions.durable`",
+        "- **unsupported** (Needs the capability durable, which the target does not declare): `permissions.durable`",
         "- **skipped** (Only at the strict level): `permissions.no-duplicates`",
         "- **skipped** (Not selected): `permissions.seal-race`",
         "- **skipped** (Declared, but not run): `replay.*`",

@@ -76,7 +76,7 @@ def test_an_entry_point_is_imported_only_when_it_is_named_or_declared(project):
     (project / "broken.py").write_text("1 / 0\n")
     env = install(project, notes="notes:NOTES", broken="broken:SUITE", other="notes:NOTES", registry="broken:SUITE")
     adapter = ["--", sys.executable, "-m", "statecert", "serve", "notes:ByHand", "--stdio"]
-    run = statecert("run", "--rule", "notes.first-wins", "--time", "2s", *adapter, env=env)
+    run = statecert("run", "-v", "--rule", "notes.first-wins", "--time", "2s", *adapter, env=env)
     assert (run.returncode, "notes.first-wins" in run.stdout) == (0, True), run.stderr
     assert " broken, " in statecert("rules", env=env).stdout.partition("Other suites are installed:")[2]
     run = statecert("run", "--suite", "broken", env=env)

@@ -1,0 +1,61 @@
+"""What a job prints."""
+
+import pytest
+from msgspec.structs import replace
+
+from statecert.reports.result import STOPPED
+from statecert.reports.terminal import show_report, summary
+from tests.reports.samples import RACE, failing, finding, report, rule, unstarted
+
+EXCUSED = failing(finding(excuse="Soon."), verdict="pass")
+
+
+def test_a_pass_is_a_line_for_each_suite_then_the_gaps_then_a_sentence():
+    rules = [rule("passed", "fork.inherits", 9), rule("unsupported", "fork.durable", needs="durable"), rule("skipped")]
+    assert show_report(report("pass", rules), None) == (
+        "acme 2.1   level core   seed 7\n\n"
+        "  permissions  1 passed, 1 skipped\n"
+        "  fork         1 passed, 1 unsupported\n\n"
+        "In 2.5 s: 1,000 calls, 40 traces.\n\n"
+        "Not tested:\n"
+        "  - Needs the capability durable, which the target does not declare (unsupported):\n"
+        "    fork.durable\n\n"
+        "PASS: 2 rules held."
+    )
+
+
+def test_verbose_adds_each_rule_with_its_hits():
+    assert "permissions.grant-lands passed 1,234" in " ".join(show_report(report(), None, verbose=True).split())
+
+
+@pytest.mark.parametrize(
+    ("given", "sentence"),
+    [
+        (EXCUSED, "PASS: 1 rule held, and the baseline excuses 1 known failure."),
+        (replace(EXCUSED, rules=[rule("failed")]), "PASS: The baseline excuses 1 known failure."),
+        (failing(), f"FAIL: 1 rule was broken: {RACE}."),
+        (failing(*(finding(rule=f"fork.r{n}") for n in range(4))), "FAIL: 4 rules were broken."),
+        (report("incomplete", [rule("untested")]), "INCOMPLETE: 1 rule went untested."),
+        (unstarted(), "ERROR: The job could not be done."),
+    ],
+)
+def test_the_last_line_says_why_the_verdict_is_what_it_is(given, sentence):
+    assert summary(given) == sentence
+
+
+def test_a_job_that_passes_says_of_no_rule_that_it_failed():
+    shown = show_report(EXCUSED, None, verbose=True)
+    assert "permissions  1 passed, 1 excused" in shown and "failed" not in shown.lower()
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({}, ""),
+        ({"incidents": [STOPPED]}, " before the job ended"),
+        ({"findings": [finding(rule="permissions.seal-race")]}, ", perhaps since a trace ends at its first failure"),
+    ],
+)
+def test_an_untested_rule_gives_its_reason(fields, reason):
+    shown = show_report(report("incomplete", [rule("untested")], **fields), None)
+    assert f"Its situation arose fewer than 3 times{reason} (UNTESTED):\n    {RACE}\n" in shown
