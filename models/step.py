@@ -42,6 +42,10 @@ class Violation(Struct, frozen=True):
     """With `wanted`: the two JSON values to show as a diff, where words are not enough."""
     rival: str | None = None
     """A rule that explains this reply as well, and takes the blame if it proves to be broken by itself."""
+    at: str = ""
+    """The path of `got` in the reply."""
+    detail: str = ""
+    """What a reader would have to search for, such as the malformed field. No failures are told apart by it."""
 
 
 class Model(ABC, Generic[State]):
@@ -125,6 +129,10 @@ class Model(ABC, Generic[State]):
 
 def refusal(reasons: Iterable[str]) -> str:
     return f"refused ({' or '.join(reasons)})"
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def same_json(left: Any, right: Any) -> bool:

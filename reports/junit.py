@@ -6,10 +6,11 @@ from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from statecert.reports.plan_done import account, shortfall
 from statecert.reports.result import Finding, Report, RuleResult
-from statecert.reports.terminal import reproduce_command, show_finding
+from statecert.reports.terminal import reproduce_command, show_finding, standing
 from statecert.reports.text import clipped, printable
 from statecert.reports.wording import counted, headline, subject, suite_of, why_not_tested
 
@@ -23,6 +24,8 @@ class _Case(Struct, frozen=True):
     message: str = ""
     detail: str = ""
     output: str = ""
+    is_run: bool = False
+    fingerprints: tuple[str, ...] = ()
 
 
 def junit_xml(report: Report, folder: Path) -> bytes:
@@ -38,7 +41,14 @@ def _cases(report: Report, folder: Path) -> Iterator[_Case]:
     listed = {rule.id: rule for rule in report.rules}
     for finding in report.findings:
         listed.setdefault(finding.rule, RuleResult(finding.rule, report.level, "failed", 0))
-    cases = [_rule_case(report, rule, folder) for rule in listed.values()]
+    cases = [
+        replace(
+            _rule_case(report, rule, folder),
+            is_run=rule.status not in ("skipped", "unsupported"),
+            fingerprints=tuple(one.fingerprint for one in report.findings if one.rule == rule.id and one.fingerprint),
+        )
+        for rule in listed.values()
+    ]
     yield from cases
     troubles: list[tuple[str, Literal["failure", "error"], list[str]]] = [
         ("baseline", "failure", report.baseline_problems),
@@ -76,7 +86,7 @@ def _rule_case(report: Report, rule: RuleResult, folder: Path) -> _Case:
 
 
 def _account(report: Report, finding: Finding, folder: Path) -> str:
-    return f"{show_finding(finding)}\n\nReproduce: {reproduce_command(report, finding, folder)}"
+    return f"{show_finding(finding)}\n\nReproduce: {reproduce_command(report, finding, folder)}{standing(finding)}"
 
 
 def _totals(cases: list[_Case]) -> dict[str, str]:
@@ -88,17 +98,33 @@ def _totals(cases: list[_Case]) -> dict[str, str]:
     }
 
 
+def _seconds_of(report: Report, suite: str) -> float:
+    if report.suite_seconds:
+        return report.suite_seconds.get(suite, 0)
+    # An older report has only the time of the whole job.
+    run = [suite_of(rule.id) for rule in report.rules if rule.status not in ("skipped", "unsupported")]
+    return report.stats.seconds * run.count(suite) / max(len(run), 1)
+
+
 def _suite(report: Report, name: str, cases: list[_Case]) -> Element:
     """XML 1.0 cannot hold control characters, even escaped, so they are spelled out."""
     title = printable(f"statecert.{name}")
     skipped = sum(case.outcome == "skipped" for case in cases)
-    suite = Element("testsuite", _totals(cases), name=title, skipped=str(skipped), time="0")
+    seconds = _seconds_of(report, name)
+    # The same traces test all the rules of a suite, so these share its time.
+    share = seconds / max(sum(case.is_run for case in cases), 1)
+    suite = Element("testsuite", _totals(cases), name=title, skipped=str(skipped), time=f"{seconds:.3f}")
     properties = SubElement(suite, "properties")
     facts = {"verdict": report.verdict, "backend": subject(report), "level": report.level, "seed": str(report.seed)}
     for key, value in facts.items():
         SubElement(properties, "property", name=key, value=printable(value))
     for case in cases:
-        element = SubElement(suite, "testcase", classname=title, name=printable(case.name), time="0")
+        element = SubElement(suite, "testcase", classname=title, name=printable(case.name))
+        element.set("time", f"{share * case.is_run:.3f}")
+        if case.fingerprints:
+            own = SubElement(element, "properties")
+            for fingerprint in case.fingerprints:
+                SubElement(own, "property", name="fingerprint", value=printable(fingerprint))
         if case.outcome:
             message = printable(clipped(case.message, 400))
             SubElement(element, case.outcome, message=message).text = printable(case.detail)

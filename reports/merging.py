@@ -45,6 +45,7 @@ def merged(results: Sequence[Result]) -> Result:
     needed |= {gone_entry(*name) for name in found}
     problems = dict.fromkeys(problem for report in reports for problem in report.baseline_problems)
     errors = list(dict.fromkeys(report.error for report in reports if report.error))
+    timed = dict.fromkeys(suite for report in reports for suite in report.suite_seconds)
     report = replace(
         next((report for report in reports if report.backend), reports[0]),
         capabilities={suite: can for report in reports for suite, can in report.capabilities.items()},
@@ -60,6 +61,7 @@ def merged(results: Sequence[Result]) -> Result:
         baseline_problems=[problem for problem in problems if problem not in needed],
         absent_calls=sorted({call for report in reports for call in report.absent_calls}),
         plan=summed(part for report in reports for part in report.plan),
+        suite_seconds={suite: sum(report.suite_seconds.get(suite, 0) for report in reports) for suite in timed},
         samples=_samples([report.samples for report in reports if report.samples]),
     )
     return Result(judged(report), traces)
@@ -93,7 +95,8 @@ def _rules(reports: Sequence[Report], minimum_hits: int, joined: Container[str])
         strongest = min(parts, key=lambda part: _STRONGEST_FIRST.index(part.status))
         # A job that skipped the rule would not have reported a failure, so its hits prove nothing.
         counted = [part for part in parts if part.status != "skipped"] or parts
-        rule = replace(strongest, hits=sum(part.hits for part in counted))
+        statement = next((part.statement for part in parts if part.statement), "")
+        rule = replace(strongest, hits=sum(part.hits for part in counted), statement=statement)
         adds_up = rule.status == "untested" and not rule.needs and not rule.absent and rule.hits >= minimum_hits
         rules.append(replace(rule, status="passed") if adds_up else rule)
     return rules

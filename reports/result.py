@@ -22,6 +22,8 @@ TRACES_FOR_AN_ACCIDENT, FREE_ACCIDENTS = 20, 5
 _RETRIES = "Tries that were cut short, and made again on a new store"
 _ACCIDENTS = "Broken connections and gateway errors"
 STOPPED = "The job was stopped before its end."
+NO_REPLY, NOT_SENT = "no reply", "not sent"
+ERRATIC = "The backend is not deterministic"
 NOT_OFFERED = "the target does not offer every call"
 NO_WIRE_CHECK = "The adapter was not checked against the OpenAPI document: `statecert run` does that."
 
@@ -35,6 +37,7 @@ class RuleResult(Struct, frozen=True):
     """The capability that the target would have to declare, where that is why the rule was not tested."""
     absent: list[str] = []
     """The calls that the target would have to offer, where that is why the rule was not tested."""
+    statement: str = ""
 
 
 class ShownStop(Struct, frozen=True):
@@ -183,6 +186,8 @@ class Report(Struct, frozen=True, kw_only=True):
     """Of a job with a time budget: a bounded number, however long it ran."""
     plan: list[PlanPart] = []
     """Of a job with a time budget, which may end before its plan does."""
+    suite_seconds: dict[str, float] = {}
+    """The time spent on each suite, summed over workers and merged jobs."""
 
 
 class Result(Struct, frozen=True):

@@ -8,6 +8,7 @@ from statecert.reports.text import clipped, word
 
 _SHOWN_ITEMS = 3
 _PLAIN_ORIGIN, _PLAIN_TIME = "user", "t1"
+_PLAIN_REFERENCE = {"scope": "local", "method": "fork"}
 
 
 def describe_any(method: str, params: Json) -> str:
@@ -99,7 +100,7 @@ def _edit(edit: Json) -> str:
 def describe_fork(method: str, params: Json) -> str:
     if method == "fork":
         turn = "all turns" if params["turn"] is None else f"turn {word(params['turn'])}"
-        source = f"{word(params['source'])}@{params['expectedRevision']}"
+        source = f"of {word(params['source'])} at revision {params['expectedRevision']}"
         extras = params.get("cancelled") and "cancelled", params.get("fault")
         return _joined(word(params["reference"]["id"]), source, turn, _metadata(params), *extras)
     if method == "create":
@@ -109,10 +110,16 @@ def describe_fork(method: str, params: Json) -> str:
         events = _list(params["events"], lambda e: f"{word(e['turn'])}: {word(e['text'])}{' end' * e['end']}")
         return _joined(word(params["id"]), events)
     if method == "receipt":
-        return " ".join(word(params["reference"][field]) for field in ("id", "scope", "method"))
+        reference = params["reference"]
+        unusual = (
+            f"{key} {word(reference[key])}" for key, plain in _PLAIN_REFERENCE.items() if reference[key] != plain
+        )
+        return _joined(word(reference["id"]), *unusual)
     if "host" in params:
         host, lost = params["host"], params["host"]["lostWorkspaces"]
-        return _joined(_limits(host), host["closing"] and "closing", bool(lost) and f"lost {_list(lost)}")
+        return _joined(
+            f"host with {_limits(host)}", host["closing"] and "closing", bool(lost) and f"lost {_list(lost)}"
+        )
     busy = "busy" in params and ("busy" if params["busy"] else "idle")
     return _joined("id" in params and word(params["id"]), busy)
 
@@ -123,4 +130,4 @@ def _metadata(params: Json) -> str:
 
 def _limits(settings: Json) -> str:
     tools = settings["tools"] is not None and f"tools {_list(settings['tools'])}"
-    return _joined(settings["access"], not settings["requestPermissions"] and "no requests", tools)
+    return _joined(f"access {settings['access']}", not settings["requestPermissions"] and "no requests", tools)

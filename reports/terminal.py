@@ -9,7 +9,18 @@ from statecert.reports.plan_done import account, shortfall
 from statecert.reports.result import Finding, Report, ShownStep
 from statecert.reports.schedule import stops_in_words
 from statecert.reports.text import printable
-from statecert.reports.wording import Gap, broken_rules, by_suite, duration, effort, gaps, headline, status_of, subject
+from statecert.reports.wording import (
+    Gap,
+    broken_rules,
+    by_suite,
+    duration,
+    effort,
+    gaps,
+    headline,
+    status_of,
+    subject,
+    why_not_always,
+)
 
 _ALIGNED_WIDTH = 64
 _PROSE_WIDTH = 110
@@ -97,12 +108,13 @@ def show_finding(finding: Finding) -> str:
     reruns = f"reproduced {finding.reproduced} of {finding.attempts}" if finding.attempts else "not run again"
     blocks = [f"{'KNOWN' if finding.excuse else 'FAIL'} {finding.rule}   {reruns}\n{finding.statement}"]
     blocks.append(_show_steps(finding))
+    if finding.diff:
+        blocks.append(_indented(finding.diff, 2))
     for where, text, meanwhile in stops_in_words(finding):
         blocks.append("\n".join(filter(None, [where, text and f"    {text}", meanwhile])))
     if finding.problem:
         blocks.append(finding.problem)
-    if finding.diff:
-        blocks.append(_indented(finding.diff, 2))
+    blocks.append(textwrap.fill(why_not_always(finding), _PROSE_WIDTH))
     if finding.log.strip():
         blocks.append("The end of the adapter's log:\n" + _indented(finding.log.rstrip(), 2))
     if finding.in_adapter:

@@ -2,12 +2,11 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
-import msgspec
-
 _BARE = re.compile(r"[A-Za-z0-9_()#:*./+@=-]+")
-_DIFF_LINES = 60
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,59}")
 
 
 def printable(text: str) -> str:
@@ -31,24 +30,11 @@ def word(value: Any, limit: int = 40) -> str:
     return clipped(json.dumps(value, separators=(",", ":")), limit)
 
 
-def diff(wanted: Any, got: Any) -> str:
-    """A unified diff of two JSON values, of bounded size."""
-    import difflib
-
-    before, after = _lines(wanted), _lines(got)
-    # difflib is quadratic at worst, so it sees only the start of the part that differs.
-    same = next(
-        (n for n, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), min(len(before), len(after))
-    )
-    window = slice(max(0, same - 8), same + 4 * _DIFF_LINES)
-    lines = list(difflib.unified_diff(before[window], after[window], "expected", "actual", lineterm="", n=4))
-    shown = ["..." if line.startswith("@@") else clipped(line, 200) for line in lines[:_DIFF_LINES]]
-    return "\n".join(shown[:2] + shown[3:] + ["..."] * (len(lines) > _DIFF_LINES))
-
-
-def _lines(value: Any) -> list[str]:
-    try:
-        text = msgspec.json.format(msgspec.json.encode(value, order="sorted"), indent=2).decode()
-    except RecursionError:
-        return ["(nested too deeply to show)"]
-    return text.encode("ascii", "backslashreplace").decode().split("\n")
+def json_path(steps: Iterable[str | int], start: str = "") -> str:
+    """As in `rows[0].scope`. A key that could be misread is quoted."""
+    for step in steps:
+        if isinstance(step, str) and _NAME.fullmatch(step):
+            start += f".{step}" if start else step
+        else:
+            start += f"[{clipped(json.dumps(step), 60)}]"
+    return start

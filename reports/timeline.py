@@ -1,6 +1,7 @@
 """Lays out a race as bars in lanes. The axis keeps the order in which calls began and ended, not their durations."""
 
 import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -8,14 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.models.trace import KILL, RELEASE
-from statecert.reports.result import Finding, ShownStep, ShownStop
+from statecert.reports.result import NO_REPLY, NOT_SENT, Finding, ShownStep, ShownStop
 from statecert.reports.schedule import place_of
 from statecert.reports.terminal import who
 from statecert.reports.text import printable
 from statecert.reports.wording import numbered_from
 
 _HELD_LANE = "held call"
-_NO_REPLY = "no reply"
 _LABEL_CHARACTERS = 16
 # In pixels, at the narrowest that the picture may be drawn.
 _CHARACTER, _PADDING, _GAP = 6.7, 12, 6
@@ -45,17 +45,17 @@ class Timeline(Struct, frozen=True):
 
 
 def timeline_of(finding: Finding) -> Timeline | None:
-    """None, unless the finding is a race whose order is known."""
+    """None, unless the finding is a race."""
     steps = finding.shown
     racing = [place for place, step in enumerate(steps) if _is_held(step) or who(step) or step.stops]
-    # Without the scheduler, overlapping calls get their moments only if all of them return.
-    is_unordered = any(step.client and step.reply == _NO_REPLY for step in steps)
-    if not racing or (is_unordered and not any(step.stops for step in steps)):
+    racing = [place for place in racing if steps[place].reply != NOT_SENT]
+    if not racing:
         return None
     first = max(racing[0] - 1, 0)
-    steps = steps[first:]
+    sent = dict(_sent(enumerate(steps[first:], numbered_from(finding) + first)))
+    steps = list(sent.values())
     horizon = max(step.end for step in steps) + 1
-    calls = [_call(step, number, steps, horizon) for number, step in enumerate(steps, numbered_from(finding) + first)]
+    calls = [_call(step, number, steps, horizon) for number, step in sent.items()]
     holds = [_hold(step, steps, horizon) for step in steps if _is_held(step)]
     stops = [_stop(stop, call) for step, call in zip(steps, calls, strict=True) for stop in step.stops or ()]
     bars = holds + calls + stops
@@ -68,11 +68,21 @@ def timeline_of(finding: Finding) -> Timeline | None:
     )
 
 
+def _sent(steps: Iterable[tuple[int, ShownStep]]) -> Iterator[tuple[int, ShownStep]]:
+    """A client that waits for a reply sends no more. An older report does not mark the steps that it kept back."""
+    stuck = set()
+    for number, step in steps:
+        if step.client not in stuck and step.reply != NOT_SENT:
+            yield number, step
+        if step.client and step.reply == NO_REPLY:
+            stuck.add(step.client)
+
+
 def _is_held(step: ShownStep) -> bool:
     return step.reply.partition(" ")[0] == "held"
 
 
-def _hold(held: ShownStep, steps: list[ShownStep], horizon: int) -> Bar:
+def _hold(held: ShownStep, steps: Sequence[ShownStep], horizon: int) -> Bar:
     ends = (step.end for step in steps if step.start > held.start and step.call in (RELEASE, KILL))
     return Bar("hold", _HELD_LANE, held.start, next(ends, horizon), tooltip=f"The {held.call} is paused")
 
@@ -83,8 +93,8 @@ def _stop(stop: ShownStop, call: Bar) -> Bar:
     return Bar("stop", call.lane, stop.start, min(stop.end, call.end), stop.action, place, tooltip)
 
 
-def _call(step: ShownStep, number: int, steps: list[ShownStep], horizon: int) -> Bar:
-    end = horizon if step.at_fault and step.reply == _NO_REPLY else step.end
+def _call(step: ShownStep, number: int, steps: Sequence[ShownStep], horizon: int) -> Bar:
+    end = horizon if (step.at_fault or step.client) and step.reply == NO_REPLY else step.end
     if _is_held(step) or step.call == RELEASE:
         lane = _HELD_LANE
     elif not step.client and any(step.start < other.start < end for other in steps):

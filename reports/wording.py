@@ -4,8 +4,9 @@ from collections import defaultdict
 
 from msgspec import Struct
 
+from statecert.models.step import counted as counted
 from statecert.reports.plan_done import shortfall
-from statecert.reports.result import NOT_OFFERED, STOPPED, Finding, Report, RuleResult, Status
+from statecert.reports.result import ERRATIC, NOT_OFFERED, STOPPED, Finding, Report, RuleResult, Status
 
 
 class Gap(Struct, frozen=True):
@@ -14,10 +15,6 @@ class Gap(Struct, frozen=True):
     status: Status
     reason: str
     rules: list[str]
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def duration(seconds: float) -> str:
@@ -127,6 +124,17 @@ def gaps(report: Report) -> list[Gap]:
 
 def gravest_first(findings: list[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: (bool(finding.excuse), finding.novelty == "known"))
+
+
+def why_not_always(finding: Finding) -> str:
+    """What it means that some runs of its trace did not fail. Empty if each did."""
+    others = finding.attempts - finding.reproduced
+    if others <= 0 or ERRATIC in finding.problem:
+        return ""
+    went_otherwise = f"In {others} of {counted(finding.attempts, 'more run')}, the same steps did not fail in this way"
+    if any(step.client or "(waited)" in step.reply or "then a kill" in step.arguments for step in finding.shown):
+        return f"{went_otherwise}, since it depends on timing. One such history is enough to break the rule."
+    return f"{went_otherwise}. Look for chance in the backend: random values, clocks, threads, or what stores share."
 
 
 def numbered_from(finding: Finding) -> int:

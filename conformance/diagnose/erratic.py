@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from statecert.diagnose.bugs import Found, new_fingerprint
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.timing import is_disturbing
+from statecert.reports.result import ERRATIC
 from statecert.reports.signature import NOT_DETERMINISTIC
 
 
@@ -31,7 +32,7 @@ class Erratic:
         if self._found is None:
             return []
         finding, saved = self._found
-        problem = "The backend is not deterministic: this reply was wrong, and the same steps then got a right one."
+        problem = f"{ERRATIC}: this reply was wrong, and the same steps then got a right one."
         if self._count > 1:
             rules = ", ".join(sorted(self._rules))
             problem += f" So it was with {self._count:,} traces, of which this is the plainest. They broke {rules}."

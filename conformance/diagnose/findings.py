@@ -5,12 +5,14 @@ from hashlib import blake2b
 from msgspec import UNSET
 
 from statecert.diagnose.diagnosis import Diagnosis
-from statecert.judge.history import Event
+from statecert.judge.checker import FITS_THE_SCHEMA
+from statecert.judge.history import Event, Failure, Outcome
 from statecert.models.rules import DURABLE, LINEARIZABLE, WELL_FORMED, Level
-from statecert.models.trace import ENGINE_STEPS
-from statecert.reports.result import Finding, ShownStep, ShownStop
+from statecert.models.trace import ENGINE_STEPS, KILL
+from statecert.reports.diff import diff, first_difference
+from statecert.reports.result import NO_REPLY, NOT_SENT, Finding, ShownStep, ShownStop
 from statecert.reports.steps import describe_reply
-from statecert.reports.text import clipped, diff
+from statecert.reports.text import clipped, word
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.suite import Suite
 from statecert.transports.http_link import POST
@@ -22,7 +24,9 @@ def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -
     outcome, failure = diagnosis.outcome, diagnosis.failure
     rule = f"{suite.name}.{diagnosis.rule}"
     violation, breakdown = failure.violation, failure.breakdown
-    shown = [_shown(suite, event, place == failure.place) for place, event in enumerate(outcome.events)]
+    at_fault = _place_at_fault(outcome, failure)
+    shown = [_shown(suite, event, failure, place == at_fault) for place, event in enumerate(outcome.events)]
+    detail = violation.detail or first_difference(violation.wanted, violation.got, violation.at, violation.expected)
     return Finding(
         rule=rule,
         statement=suite.rules[rule].statement,
@@ -32,8 +36,8 @@ def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -
         attempts=diagnosis.attempts,
         setup=suite.describe("open", outcome.config) if outcome.config else "",
         shown=shown[-_SHOWN_STEPS:],
-        expected=clipped(violation.expected, 400),
-        diff="" if violation.wanted is violation.got is None else diff(violation.wanted, violation.got),
+        expected=clipped("; ".join(filter(None, [violation.expected, detail])), 400),
+        diff=diff(violation.wanted, violation.got, violation.at),
         problem=problem_of(suite, diagnosis),
         log=breakdown.log if breakdown else "",
         in_adapter=breakdown.kind == "garbled" if breakdown else violation.rule == WELL_FORMED,
@@ -44,8 +48,13 @@ def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -
 
 
 def problem_of(suite: Suite, diagnosis: Diagnosis) -> str:
-    breakdown, method = diagnosis.failure.breakdown, diagnosis.failure.pending[0]
+    failure = diagnosis.failure
+    breakdown, method = failure.breakdown, failure.pending[0]
     if breakdown is None:
+        event = diagnosis.outcome.events[failure.place] if failure.place is not None else None
+        # A Python backend's None arrives as an empty object.
+        if event and _is_malformed(failure) and event.reply in (None, {}):
+            return f"{suite.wire_name(event.step.call)} gave no result. Is a `return` missing?"
         return ""
     pending = "overlapping calls" if method == "overlap" else suite.wire_name(method)
     return f"At {pending}: {clipped(breakdown.detail, 600)}"
@@ -93,14 +102,44 @@ def _symptom(saved: TraceFile) -> str:
     return "refused" if last["outcome"] == "refused" else "accepted"
 
 
-def _shown(suite: Suite, event: Event, at_fault: bool) -> ShownStep:
+def _is_malformed(failure: Failure) -> bool:
+    """After a restart or an overlap, the rule does not say so."""
+    return failure.violation.expected.startswith(FITS_THE_SCHEMA)
+
+
+def _place_at_fault(outcome: Outcome, failure: Failure) -> int | None:
+    """Of overlapping calls that broke down, the first that is still without its reply."""
+    if not failure.breakdown or failure.pending[0] != "overlap":
+        return failure.place
+    unanswered = (at for at, event in enumerate(outcome.events) if event.step.client and event.reply is None)
+    return next((at for at in unanswered if outcome.events[at].is_sent), failure.place)
+
+
+def _reply_in_words(event: Event, failure: Failure, at_fault: bool) -> str:
+    if event.step.call == KILL:
+        return ""
+    if at_fault and _is_malformed(failure):
+        return word(event.reply, 80)
+    if event.reply is not None:
+        return describe_reply(event.reply)
+    if event.step.cancel or event.step.kill_after_us is not None:
+        return NO_REPLY if failure.breakdown and at_fault else event.step.at_stop
+    if not event.is_sent:
+        return NOT_SENT
+    # Of calls that overlap by chance, nothing tells which one an error answers.
+    if at_fault and failure.breakdown and not failure.is_silence and (event.ran or not event.step.client):
+        return "an error" if failure.breakdown.kind == "error" else "garbled"
+    return "null" if event.step.client and not failure.breakdown else NO_REPLY
+
+
+def _shown(suite: Suite, event: Event, failure: Failure, at_fault: bool) -> ShownStep:
     step = event.step
     arguments = "" if step.call in ENGINE_STEPS else suite.describe(step.call, event.params)
     if step.times > 1:
         arguments += f"  (the last of {step.times} like it)"
     if step.kill_after_us is not None and step.stops is None:
         arguments += f"  (then a kill, within {step.kill_after_us / 1000:g} ms)"
-    reply = describe_reply(event.reply) if event.reply is not None else "" if step.call == "kill" else "no reply"
+    reply = _reply_in_words(event, failure, at_fault)
     if event.end > event.start + 1 and not step.client and not event.ran:
         reply += " (waited)"
     end = max(event.end, event.start + 1)

@@ -3,6 +3,7 @@
 A step that may not be sent, here and now, is skipped. So any subsequence of a trace can be run.
 """
 
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -340,9 +341,16 @@ class Case:
     def _send_at_once(self, lanes: list[list[Event]]) -> None:
         base = self._clock - 2 * sum(map(len, lanes)) + 2
         requests = [[(event.step.process, event.step.call, event.params) for event in lane] for lane in lanes]
-        for lane, results in zip(lanes, self._ask("overlap", requests), strict=True):
-            for event, (start, end, reply) in zip(lane, results, strict=True):
-                event.start, event.end, event.reply = base + start, base + end, reply
+        try:
+            replies = self._ask("overlap", requests)
+        except Breakdown as breakdown:
+            for lane, sent in zip(lanes, breakdown.so_far, strict=False):
+                _timed(lane[: len(sent)], sent, base)
+                for event in lane[len(sent) :]:
+                    event.start, event.end, event.is_sent = self._clock, self._clock + 1, False
+            raise
+        for lane, results in zip(lanes, replies, strict=True):
+            _timed(lane, results, base)
 
     def _schedule(self, mode: Mode, lanes: list[list[Event]]) -> None:
         requests = [[(event.step.call, event.params, event.step.stops or ()) for event in lane] for lane in lanes]
@@ -354,7 +362,7 @@ class Case:
             halt.start, halt.end = base + halt.start, base + halt.end if halt.end else last
         for event, ran in timed:
             event.start, event.end = (base + moment if moment else last for moment in (ran.start, ran.end))
-            event.reply, event.ran = ran.reply, ran
+            event.reply, event.ran, event.is_sent = ran.reply, ran, bool(ran.start)
         self._clock = max(last, *(event.end for event, _ in timed))
         self.outcome.counts["schedules"] += bool(halts)
         if run.breakdown:
@@ -407,6 +415,11 @@ class Case:
         for setting in self._settings():
             reply = self._ask("call", 0, setting.method, setting.params)
             self._checker.validate(setting, reply)
+
+
+def _timed(events: list[Event], results: Sequence[tuple[int, int, Any]], base: int) -> None:
+    for event, (start, end, reply) in zip(events, results, strict=True):
+        event.start, event.end, event.reply = base + start, base + end, reply
 
 
 def run_trace(bench: Bench, trace: Trace, audited: bool = False) -> Outcome:

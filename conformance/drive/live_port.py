@@ -4,6 +4,7 @@ import copy
 import secrets
 import shutil
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
@@ -283,22 +284,28 @@ class LivePort:
         mark = {"overlaps": True} if "overlap" in self.hello.probes else {}
         arrived: list[list[Arrival]] = [[] for _ in lanes]
         flying: dict[tuple[int, int], int] = {}
-        idle = list(range(len(lanes)))
-        while idle or flying:
-            due = {lane: lanes[lane][len(arrived[lane])] for lane in idle}
-            for process, link in links.items():
-                mine = [lane for lane in idle if due[lane][0] == process]
-                if mine:
-                    tickets = link.submit([self._request(due[i][1], due[i][2] | mark) for i in mine], self._seconds)
-                    flying.update(((process, ticket), lane) for ticket, lane in zip(tickets, mine, strict=True))
-            process, arrival = self._next_arrival({process: links[process] for process, _ in flying})
-            lane = flying.pop((process, arrival.ticket))
-            arrived[lane].append(arrival)
-            idle = [lane] if len(arrived[lane]) < len(lanes[lane]) else []
-        # Ranks keep the order of the clock and nothing else. On a tie a start comes first, which only adds overlap.
-        moments = sorted((t, is_end) for lane in arrived for a in lane for is_end, t in enumerate((a.started, a.ended)))
-        rank = {moment: place for place, moment in enumerate(moments)}
-        return [[(rank[a.started, 0], rank[a.ended, 1], a.result) for a in lane] for lane in arrived]
+        idle, sent_at = list(range(len(lanes))), dict[int, int]()
+        try:
+            while idle or flying:
+                due = {lane: lanes[lane][len(arrived[lane])] for lane in idle}
+                sent_at |= dict.fromkeys(idle, time.monotonic_ns())
+                for process, link in links.items():
+                    mine = [lane for lane in idle if due[lane][0] == process]
+                    if mine:
+                        requests = [self._request(due[i][1], due[i][2] | mark) for i in mine]
+                        tickets = link.submit(requests, self._seconds)
+                        flying.update(((process, ticket), lane) for ticket, lane in zip(tickets, mine, strict=True))
+                process, arrival = self._next_arrival({process: links[process] for process, _ in flying})
+                lane = flying.pop((process, arrival.ticket))
+                arrived[lane].append(arrival)
+                idle = [lane] if len(arrived[lane]) < len(lanes[lane]) else []
+        except Breakdown as breakdown:
+            now = time.monotonic_ns()
+            for lane in {*idle, *flying.values()}:
+                arrived[lane].append(Arrival(0, None, sent_at[lane], now))
+            breakdown.so_far = _ranked(arrived)
+            raise
+        return _ranked(arrived)
 
     def _next_arrival(self, links: dict[int, Link]) -> tuple[int, Arrival]:
         deadline = Deadline(self._seconds)
@@ -337,6 +344,13 @@ class LivePort:
         self._attached.remove(0)
         self._link(0)
         return [arrival.result] if arrival else None
+
+
+def _ranked(arrived: list[list[Arrival]]) -> list[list[tuple[int, int, Any]]]:
+    """Ranks keep the order of the clock and nothing else. On a tie a start comes first, which only adds overlap."""
+    moments = sorted((t, is_end) for lane in arrived for a in lane for is_end, t in enumerate((a.started, a.ended)))
+    rank = {moment: place for place, moment in enumerate(moments)}
+    return [[(rank[a.started, 0], rank[a.ended, 1], a.result) for a in lane] for lane in arrived]
 
 
 def _scratch_folder() -> str:

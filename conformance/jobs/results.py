@@ -16,6 +16,7 @@ class SuiteResults:
         self.triage, self.bench = triage, triage.bench
         self.hits: Counter[str] = Counter()
         self.counts: Counter[str] = Counter()
+        self.seconds = 0.0
         self._name, self._selection, self._minimum_hits = triage.bench.suite.name, selection, minimum_hits
 
     def record(self, outcome: Outcome) -> None:
@@ -46,7 +47,7 @@ class SuiteResults:
                     if self._selection.only and self.bench.suite.optional.issuperset(absent)
                     else "unsupported"
                 )
-            yield RuleResult(rule_id, rule.level, status, hits, missing, self._on_the_wire(absent))
+            yield RuleResult(rule_id, rule.level, status, hits, missing, self._on_the_wire(absent), rule.statement)
 
     def absent_calls(self) -> list[str]:
         return self._on_the_wire(self.bench.absent)
@@ -117,4 +118,5 @@ class SuiteResults:
 def undeclared_rules(suite: Suite, selection: Selection) -> Iterator[RuleResult]:
     selected = selection.rules_of(suite)
     for rule_id, rule in suite.rules.items():
-        yield RuleResult(rule_id, rule.level, "untested" if rule.name in selected else "skipped", 0)
+        status: Status = "untested" if rule.name in selected else "skipped"
+        yield RuleResult(rule_id, rule.level, status, 0, statement=rule.statement)

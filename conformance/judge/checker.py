@@ -14,6 +14,8 @@ from statecert.models.trace import RELEASE
 from statecert.protocol.calls import Interface
 from statecert.suite.suite import Suite
 
+FITS_THE_SCHEMA = "a reply that fits the schema"
+
 
 class Wrong(Exception):
     def __init__(self, violation: Violation, place: int | None = None) -> None:
@@ -65,7 +67,7 @@ class Checker:
         fits, has_outcome = self._checks[method]
         if not fits(reply):
             problem = self._interface.explain(f"{method}.result", reply)
-            raise Wrong(Violation(WELL_FORMED, f"a reply that fits the schema; this one is wrong {problem}"))
+            raise Wrong(Violation(WELL_FORMED, f"{FITS_THE_SCHEMA}; this one is wrong {problem}"))
         if has_outcome and reply["outcome"] == "held":
             if not call.params.get("hold"):
                 raise Wrong(Violation(WELL_FORMED, "a final result: only a call with `hold` may answer `held`, once"))

@@ -22,6 +22,8 @@ class Event(Struct, gc=False):
     reply: Any = None
     ran: Ran | None = None
     """What the scheduler saw of it."""
+    is_sent: bool = True
+    """Not if it was to follow an overlapping call that got no reply."""
 
 
 class Failure(Struct, frozen=True):

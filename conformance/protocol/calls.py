@@ -77,12 +77,37 @@ class Interface:
         except jsonschema_rs.ValidationError as first:
             path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first.instance_path)
             return _located(f"${path}", first.message)
-        return _located(error.json_path, error.message) if error else f"it does not fit the schema {name}"
+        if error is None:
+            return f"it does not fit the schema {name}"
+        while len(meant := _branches_meant(error)) == 1:
+            error = jsonschema.exceptions.best_match(meant[0])
+        return _located(error.json_path, _in_json_terms(error))
 
     def _validator(self, name: str) -> Callable[[Any], bool]:
         import jsonschema_rs
 
         return jsonschema_rs.Draft202012Validator(self.schema(name)).is_valid
+
+
+def _branches_meant(error: Any) -> list[list[Any]]:
+    """Of a choice between shapes: the faults under each shape whose tag, such as `op`, the value has."""
+    branches: dict[int, list[Any]] = {}
+    for fault in error.context:
+        branches.setdefault(fault.relative_schema_path[0], []).append(fault)
+    return [faults for faults in branches.values() if not any(one.validator in ("const", "enum") for one in faults)]
+
+
+def _in_json_terms(error: Any) -> str:
+    """jsonschema spells values as Python does, and the adapter may be in any language."""
+    value, allowed = json.dumps(error.instance), error.validator_value
+    if error.validator == "type":
+        names = [allowed] if isinstance(allowed, str) else allowed
+        kinds = (name if name == "null" else f"{'an' if name[0] in 'aio' else 'a'} {name}" for name in names)
+        return f"{value} is not {' or '.join(kinds)}"
+    if error.validator in ("enum", "const"):
+        return f"{value} is not {'one of ' * (error.validator == 'enum')}{json.dumps(allowed)}"
+    message: str = error.message
+    return value + message.removeprefix(repr(error.instance)) if message.startswith(repr(error.instance)) else message
 
 
 def _located(path: str, message: str) -> str:

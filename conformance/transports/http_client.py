@@ -13,7 +13,7 @@ from statecert.deadlines import Deadline
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import PROTOCOL_VERSION
 from statecert.transports import http_problems as problems
-from statecert.transports.codec import NOT_JSON, decode_result, encode
+from statecert.transports.codec import NOT_JSON, decode_result, encode, half_a_pair_in
 from statecert.transports.http_connection import Connection, Response, Unreadable
 from statecert.transports.http_endpoint import Endpoint
 from statecert.transports.http_link import POST, Accident, HttpBreakdown
@@ -283,4 +283,5 @@ class HttpLink(ThreadedLink):
             return decode_result(bytes(response.body))
         except NOT_JSON as error:
             found = problems.excerpt(self._endpoint, response.body)
-            raise HttpBreakdown("garbled", f"the body of a 200 reply is not JSON ({error}): {found}") from None
+            why = half_a_pair_in(bytes(response.body)) or error
+            raise HttpBreakdown("garbled", f"the body of a 200 reply is not JSON ({why}): {found}") from None

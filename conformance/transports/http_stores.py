@@ -10,7 +10,7 @@ from functools import partial
 from typing import Protocol
 
 from statecert.protocol.backend import Json
-from statecert.transports.codec import encode
+from statecert.transports.codec import encode_result
 from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownStore
 from statecert.transports.threads import in_background
 
@@ -110,11 +110,11 @@ class Stores:
 
     def _handle(self, method: str, params: Json) -> bytes:
         if method != "open":
-            return encode(self._dispatcher.handle(method, params))
+            return encode_result(self._dispatcher.handle(method, params))
         # A client has no say in where the server writes.
         params.pop("dir", None)
         try:
-            return encode(self._dispatcher.handle(method, params))
+            return encode_result(self._dispatcher.handle(method, params))
         except LookupError as error:
             # A KeyError is an accident. A plain LookupError says that the store is missing, or is there already.
             if type(error) is not LookupError:

@@ -7,7 +7,7 @@ from typing import Any
 from statecert.deadlines import Deadline, Overdue, Watchdog
 from statecert.protocol.backend import Backend, Json
 from statecert.protocol.calls import Interface
-from statecert.transports.codec import decode, decode_result, describe, encode
+from statecert.transports.codec import decode, decode_result, describe, encode, encode_result
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.link import Absent, Breakdown, NotImplementedCall, no_reply
 from statecert.transports.setup_errors import setup_error_behind
@@ -32,14 +32,13 @@ class InProcessLink(ThreadedLink):
     def exchange(self, method: str, params: Json, seconds: float) -> Any:
         # The backend must share no object with the model, not even a string, and must speak JSON.
         try:
-            return decode_result(encode(self._dispatcher.handle(method, decode(encode(params)))))
+            return decode_result(encode_result(self._dispatcher.handle(method, decode(encode(params)))))
         except NotImplementedCall as error:
             raise Absent("error", str(error)) from None
         except (Exception, SystemExit) as error:
             if setup_error := setup_error_behind(error):
                 raise setup_error from None
-            summary, frames = describe(error)
-            raise Breakdown("error", f"the backend raised {summary}", frames) from None
+            raise Breakdown("error", *describe(error, "the backend raised ")) from None
 
     def call(self, method: str, params: Json, seconds: float) -> Any:
         watchdog = self._watchdog

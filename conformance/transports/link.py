@@ -19,6 +19,9 @@ class Breakdown(Exception):
     `error`: the adapter reported that it or the backend broke. Only after `error` can the link still be used.
     """
 
+    so_far: Sequence[Sequence[tuple[int, int, Any]]] = ()
+    """Of overlapping calls: the start, the end and the result of each that a client had sent."""
+
     def __init__(self, kind: Kind, detail: str, log: str = "") -> None:
         super().__init__(kind, detail, log)
         self.kind = kind

@@ -18,7 +18,7 @@ from statecert.deadlines import Deadline
 from statecert.errors import SetupError
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
-from statecert.transports.codec import NOT_JSON, decode_result, encode
+from statecert.transports.codec import NOT_JSON, decode_result, encode, half_a_pair_in
 from statecert.transports.link import Absent, Arrival, Breakdown, Link, Request, no_reply
 from statecert.transports.setup_errors import from_wire
 from statecert.transports.stdio_rpc import NO_SUCH_METHOD
@@ -169,6 +169,8 @@ class StdioLink(Link):
             reply = _decode_reply(line)
             result = decode_result(bytes(reply.result)) if reply.result else None
         except NOT_JSON as error:
+            if half := half_a_pair_in(line):
+                raise _garbled(f"a reply is not Unicode text: {half}", line) from None
             # The decoder stops at the first character of `[INFO] ready`, so it cannot tell which.
             what = "JSON, or not a JSON-RPC reply" if isinstance(error, msgspec.ValidationError) else "JSON"
             raise _garbled(f"a line of stdout is not {what} ({error}); logs belong on stderr", line) from None

@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, BinaryIO
 
+import msgspec
+
 from statecert.errors import SetupError
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
-from statecert.transports.codec import NOT_JSON, decode, describe, encode
+from statecert.transports.codec import NOT_JSON, decode, describe, encode, encode_result
 from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod
 from statecert.transports.link import NotImplementedCall
 from statecert.transports.setup_errors import setup_error_behind, to_wire
@@ -108,7 +110,7 @@ class StdioServer:
 
     def _answer(self, ticket: Any, method: str, params: Any) -> None:
         try:
-            line = _reply(ticket, result=self._dispatcher.handle(method, params))
+            line = _reply(ticket, result=msgspec.Raw(encode_result(self._dispatcher.handle(method, params))))
         except BadRequest as error:
             self._fail(ticket, INVALID_PARAMS, str(error))
         except NotImplementedCall as error:

@@ -31,11 +31,20 @@ def is_invalid(text: str) -> bool:
     return not text.strip(" ") or (not text.isprintable() and any(unicodedata.category(c) == "Cc" for c in text))
 
 
+def invalid_metadata(params: Json) -> str:
+    """Which text is invalid, and why. Empty if none is."""
+    for index, text in enumerate([params["title"], *params["labels"]]):
+        if is_invalid(text):
+            name = f"labels[{index - 1}]" if index else "the title"
+            return f"{name} {'holds a control character' if text.strip(' ') else 'is blank'}"
+    return ""
+
+
 def refusal_reasons(state: Forks, params: Json) -> dict[str, str]:
     """Every reason that is true of a new fork, with its rule."""
     source = state.sessions.get(params["source"])
     reasons = []
-    if is_invalid(params["title"]) or any(map(is_invalid, params["labels"])):
+    if invalid_metadata(params):
         reasons.append("metadata_invalid")
     if state.host["closing"]:
         reasons.append("closed")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from statecert.models.fork import changes, sending
-from statecert.models.fork.forking import RULE_OF_REASON, identity_of, new_fork, refusal_reasons
+from statecert.models.fork.forking import RULE_OF_REASON, identity_of, invalid_metadata, new_fork, refusal_reasons
 from statecert.models.fork.observing import RULE_OF_FIELD, differing_field, listing, mismatch, observe
 from statecert.models.fork.rules import RULES
 from statecert.models.fork.state import UNSEEN, Forks, Hold, LastWrite, Receipt
@@ -165,7 +165,7 @@ def _new(state: Forks, params: Json, reply: Json, reasons: dict[str, str]) -> Ju
             expected = refusal(reasons) if reasons else "forked"
             if reason in _RECEIPT_REASONS:
                 return Violation(_RECEIPT_REASONS[reason], expected)
-            return Violation(rule, expected, rival=of_reason)
+            return Violation(rule, expected, rival=of_reason, detail=invalid_metadata(params))
         actual = _source_revision(state, params)
         if not _has_numbers(params, reply, actual):
             expected = f"refused (revision_conflict, expected {params['expectedRevision']}, actual {actual})"
@@ -177,7 +177,7 @@ def _new(state: Forks, params: Json, reply: Json, reasons: dict[str, str]) -> Ju
     if shown["id"] in state.sessions:
         return Violation("distinct-operations", refusal(reasons) if reasons else "a new session")
     if reasons:
-        return Violation(next(iter(reasons.values())), refusal(reasons))
+        return Violation(next(iter(reasons.values())), refusal(reasons), detail=invalid_metadata(params))
     session = new_fork(state, params, shown["id"], shown["revision"])
     source = state.sessions[params["source"]]
     hits = ["inherits"]

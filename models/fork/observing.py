@@ -1,12 +1,14 @@
 """Comparing the sessions that replies show with the model's, and naming the rule behind a difference."""
 
+import json
+from collections import Counter
 from itertools import permutations
 
 from msgspec.structs import replace
 
 from statecert.models.fork.changes import revealed
 from statecert.models.fork.state import UNSEEN, Forks
-from statecert.models.step import Accepted, Json, Violation
+from statecert.models.step import Accepted, Json, Violation, counted
 
 RULE_OF_FIELD = {
     "id": "idempotent",
@@ -36,8 +38,8 @@ def differing_field(session: Json, shown: Json) -> str | None:
     return next((field for field in RULE_OF_FIELD if session[field] != shown[field]), None)
 
 
-def mismatch(rule: str, field: str, session: Json, shown: Json) -> Violation:
-    return Violation(rule, f"another {field}", session, known_fields(shown))
+def mismatch(rule: str, field: str, session: Json, shown: Json, at: str = "session") -> Violation:
+    return Violation(rule, f"the right {field}", known_fields(session), known_fields(shown), at=at)
 
 
 def observe(state: Forks, filed_as: str, shown: Json) -> tuple[Forks, str | None]:
@@ -65,7 +67,8 @@ def listing(state: Forks, shown: list[Json]) -> Accepted[Forks] | Violation:
         if session_id in state.sessions:
             seen, field = observe(state, session_id, session)
             if field:
-                return mismatch(_blame(state, session_id, field), field, state.sessions[session_id], session)
+                at = f"sessions[{shown.index(session)}]"
+                return mismatch(_blame(state, session_id, field), field, state.sessions[session_id], session, at)
             state = seen
     # Lost forks can look alike, so every pairing with the new ids that fits stays possible.
     pairings = (_paired(state, unseen, [by_id[name] for name in order]) for order in permutations(strangers))
@@ -100,4 +103,8 @@ def _blame(state: Forks, session_id: str, field: str) -> str:
 def _wrong_sessions(state: Forks, shown: list[Json]) -> Violation:
     wanted, got = sorted(state.sessions), sorted(session["id"] for session in shown)
     rule = "unknown-outcome" if state.doubted else state.last.rule or "independent"
-    return Violation(rule, f"{len(wanted)} session(s), each one whole", wanted, got)
+    lost, extra = Counter(wanted) - Counter(got), Counter(got) - Counter(wanted)
+    named = [f"lacks {json.dumps(one)}" for one in lost if not one.startswith(UNSEEN)]
+    named += [f"has an extra {json.dumps(one)}" for one in extra]
+    detail = f"the reply {named[0]}" if named else ""
+    return Violation(rule, counted(len(wanted), "session"), wanted, got, at="sorted ids", detail=detail)

@@ -9,7 +9,7 @@ from statecert.models.permissions.rows import entry_of, has_repeats, in_order, i
 from statecert.models.permissions.rules import RULES
 from statecert.models.permissions.state import Hold, LastWrite, Permissions
 from statecert.models.rules import REFUSAL_IS_CLEAN
-from statecert.models.step import Accepted, Call, Json, Model, Violation, refusal
+from statecert.models.step import Accepted, Call, Json, Model, Violation, counted, refusal
 
 Judgement = Accepted[Permissions] | Violation
 
@@ -108,11 +108,11 @@ def _write(
         overlapped = any(other.params["session"] == session for other in overlapping)
         overlapped |= state.hold is not None and state.hold.session == session
         grounds = writes.restore_grounds(state, params, hold, overlapped)
-    compelling = grounds.compelling
+    compelling, flaws = grounds.compelling, ", and ".join(grounds.flaws.values())
 
     if reply["outcome"] != "refused":
         if compelling:
-            return Violation(_most_basic(compelling), refusal(compelling))
+            return Violation(_most_basic(compelling), refusal(compelling), detail=flaws)
         if method == "apply":
             return Accepted(writes.applied(state, params))
         first, *others = writes.restored(state, params)
@@ -122,7 +122,7 @@ def _write(
     if reason not in compelling and reason not in grounds.optional:
         of_reason = _falsely_refused(state, method, params, reason)
         if compelling:
-            return Violation(_most_basic(compelling), refusal(compelling), rival=of_reason)
+            return Violation(_most_basic(compelling), refusal(compelling), rival=of_reason, detail=flaws)
         return Violation(of_reason, "landed" if method == "apply" else "restored")
     # A refusal shows that a check exists only if nothing else could have caused it.
     if len(compelling) == 1 and reason in compelling:
@@ -152,8 +152,8 @@ def _read(state: Permissions, session: str, reply: Json) -> Judgement:
     entries = state.sessions.get(session, {})
     if not shows(reply["rows"], session, entries):
         wanted = to_rows(session, entries)
-        expected = _count(wanted) + (", with other values" if _count(wanted) == _count(reply["rows"]) else "")
-        return Violation(_blame(state, session, reply["rows"]), expected, *_diff(wanted, reply))
+        expected = ("other values in " if _count(wanted) == _count(reply["rows"]) else "") + _count(wanted)
+        return Violation(_blame(state, session, reply["rows"]), expected, *_diff(wanted, reply), at="rows")
     last = state.last
     if last is None:
         return Accepted(state)
@@ -168,7 +168,9 @@ def _kept(state: Permissions, keep: str, reply: Json) -> Judgement:
     session, entries = state.kept[keep]
     if not shows(reply["rows"], session, entries):
         wanted = to_rows(session, entries)
-        return Violation("snapshot-isolated", f"{_count(wanted)}, as when it was taken", *_diff(wanted, reply))
+        return Violation(
+            "snapshot-isolated", f"{_count(wanted)}, as when it was taken", *_diff(wanted, reply), at="rows"
+        )
     return Accepted(state, ("snapshot-isolated",) if state.sessions.get(session, {}) != entries else ())
 
 
@@ -191,7 +193,8 @@ def _blame(state: Permissions, session: str, rows: list[Json]) -> str:
 
 
 def _count(rows: list[Json]) -> str:
-    return f"{len(rows)} row(s) with {sum(len(row['adds']) for row in rows)} add(s)" if rows else "no rows"
+    adds = sum(len(row["adds"]) for row in rows)
+    return f"{counted(len(rows), 'row')} with {counted(adds, 'add')}" if rows else "no rows"
 
 
 def _diff(wanted: list[Json], reply: Json) -> tuple[list[Json], list[Json]]:

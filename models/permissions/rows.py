@@ -21,16 +21,20 @@ def entry_of(row: Json, add: Json) -> tuple[Dot, Entry]:
     return (dot["actor"], dot["counter"]), entry
 
 
-def is_malformed(dot: Dot, entry: Entry) -> bool:
+def malformation(dot: Dot, entry: Entry) -> str:
+    """Empty for an entry that is well formed."""
     behavior, rule, tool, match, command, origin, _ = entry
-    return not (
-        dot[0]
-        and tool
-        and behavior in BEHAVIORS
-        and origin in ORIGINS
-        and match in ("exact", "prefix")
-        and rule == spell(tool, match, command)
-    )
+    if not dot[0]:
+        return "an empty dot.actor"
+    if not tool:
+        return "an empty tool"
+    if behavior not in BEHAVIORS:
+        return "a behavior that is not allow, deny or ask"
+    if origin not in ORIGINS:
+        return "an origin that is not user, imported-cc or starter"
+    if match not in ("exact", "prefix"):
+        return "a match that is not exact or prefix"
+    return "" if rule == spell(tool, match, command) else "a rule that its tool, match and command do not spell"
 
 
 def is_ambiguous(row: Json) -> bool:

@@ -5,7 +5,7 @@ from itertools import product
 from msgspec import Struct
 from msgspec.structs import replace
 
-from statecert.models.permissions.rows import Dot, Entries, Entry, entry_of, has_repeats, is_foreign, is_malformed
+from statecert.models.permissions.rows import Dot, Entries, Entry, entry_of, has_repeats, is_foreign, malformation
 from statecert.models.permissions.state import Hold, LastWrite, Owner, Permissions
 from statecert.models.step import Json
 
@@ -15,6 +15,12 @@ class Grounds(Struct):
 
     compelling: dict[str, str] = {}
     optional: dict[str, str] = {}
+    flaws: dict[str, str] = {}
+    """For a reason that lies in the call's own params, the first field that gives it."""
+
+    def note_flaw(self, reason: str, flaw: str) -> None:
+        self.compelling[reason] = "malformed-refused"
+        self.flaws.setdefault(reason, flaw)
 
     def note_seal(self, state: Permissions, session: str, hold: Hold | None) -> None:
         if session in state.sealed:
@@ -36,8 +42,10 @@ def apply_grounds(state: Permissions, params: Json, hold: Hold | None) -> Ground
     dot, entry = entry_of(grant, grant["add"])
     grounds = Grounds()
     grounds.note_seal(state, session, hold)
-    if not session or is_malformed(dot, entry):
-        grounds.compelling["malformed"] = "malformed-refused"
+    if not session:
+        grounds.note_flaw("malformed", "the session is empty")
+    elif flaw := malformation(dot, entry):
+        grounds.note_flaw("malformed", f"the grant has {flaw}")
     grounds.note_dot(state, dot, (session, entry[0], entry[1]))
     return grounds
 
@@ -68,16 +76,16 @@ def restore_grounds(state: Permissions, params: Json, hold: Hold | None, overlap
     if hold and hold.changed:
         grounds.compelling["raced"] = "restore-race"
     given: dict[Dot, Owner] = {}
-    for row in rows:
+    for index, row in enumerate(rows):
         if is_foreign(row, session):
-            grounds.compelling["foreign_scope"] = "malformed-refused"
+            grounds.note_flaw("foreign_scope", f"rows[{index}].scope is not this session")
         if not row["adds"]:
-            grounds.compelling["malformed"] = "malformed-refused"
+            grounds.note_flaw("malformed", f"rows[{index}].adds is empty")
         asking = (session, row["behavior"], row["rule"])
         for add in row["adds"]:
             dot, entry = entry_of(row, add)
-            if is_malformed(dot, entry):
-                grounds.compelling["malformed"] = "malformed-refused"
+            if flaw := malformation(dot, entry):
+                grounds.note_flaw("malformed", f"rows[{index}] has {flaw}")
             if given.setdefault(dot, asking) != asking:
                 grounds.compelling["dot_conflict"] = "dot-unique"
             grounds.note_dot(state, dot, asking)

@@ -120,7 +120,7 @@ def _read(state: Registry, params: Json, reply: Json, whole: bool) -> Judgement:
         return Accepted(state, hits)
     if not same_content(state.content, reply["content"]):
         expected = f"the content of version {state.version}"
-        return Violation(_blame(state, "publishes-whole"), expected, state.content, reply["content"])
+        return Violation(_blame(state, "publishes-whole"), expected, state.content, reply["content"], at="content")
     if "keep" in params:
         state = replace(state, kept={**state.kept, params["keep"]: (state.version, state.content)})
     if state.confirmed:

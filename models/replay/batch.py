@@ -7,7 +7,7 @@ from statecert.models.replay.merge import Merged, is_closed, merge
 from statecert.models.replay.paths import cleaned, escapes, stored
 from statecert.models.replay.rewrites import rewrite_table, rewritten
 from statecert.models.replay.state import Expectation, LastCall, Replays, Workspace
-from statecert.models.replay.validation import Faults, fits_profile, repeats_a_call
+from statecert.models.replay.validation import fits_profile, repeats_a_call
 from statecert.models.step import Json
 
 _IDS = ("cassetteId", "rootSessionId", "workspaceId", "userId")
@@ -27,7 +27,9 @@ class Batch:
     """The judgement of a batch that is not empty."""
 
     def __init__(self, state: Replays, params: Json) -> None:
-        self.faults: Faults = {}
+        self.faults: dict[str, str] = {}
+        """Each refusal reason that is true, with its rule."""
+        self.flaws: list[str] = []
         self.tolerated: set[str] = set()
         """Further reasons that are true under a fair reading."""
         self.is_disputed = False
@@ -46,8 +48,11 @@ class Batch:
         if any(registration["workspaceId"] in state.workspaces for registration in self._registrations):
             self._fault("workspace_exists", "fresh-workspace")
 
-    def _fault(self, reason: str, rule: str) -> None:
-        self.faults.setdefault(reason, rule)
+    def _fault(self, reason: str, rule: str, flaw: str = "") -> None:
+        """`flaw` says what is wrong, where the reason leaves that open."""
+        if reason not in self.faults:
+            self.faults[reason] = rule
+            self.flaws += [flaw] * bool(flaw)
 
     def _dispute(self, reason: str) -> None:
         self.tolerated.add(reason)
@@ -56,15 +61,15 @@ class Batch:
     def _check_registrations(self) -> None:
         first = self._registrations[0]
         for registration in self._registrations:
-            if not all(registration[key] for key in _IDS):
-                self._fault("registration_invalid", "one-target")
+            if blank := [key for key in _IDS if not registration[key]]:
+                self._fault("registration_invalid", "one-target", f"a registration's {blank[0]} is blank")
             if not registration["profile"]["agent"]:
-                self._fault("registration_invalid", "profile-enforced")
+                self._fault("registration_invalid", "profile-enforced", "profile.agent is false")
                 self.tolerated.add("outside_profile")
             if not all(trim(side) for pair in registration["rewrites"].items() for side in pair):
-                self._fault("registration_invalid", "rewrites")
-            if any(registration[key] != first[key] for key in ("workspaceId", "userId", "profile")):
-                self._fault("target_mismatch", "one-target")
+                self._fault("registration_invalid", "rewrites", "a rewrite has a blank side")
+            if unlike := [key for key in ("workspaceId", "userId", "profile") if registration[key] != first[key]]:
+                self._fault("target_mismatch", "one-target", f"the registrations differ in {unlike[0]}")
 
     def _load(self) -> list[Entry]:
         entries: dict[str, Entry] = {}
@@ -77,8 +82,8 @@ class Batch:
             if recording is None:
                 self._fault("unknown_cassette", "validates-first" if cassette_id else "one-target")
                 continue
-            for reason, rule in recording.faults.items():
-                self._fault(reason, rule)
+            for reason, (rule, flaw) in recording.faults.items():
+                self._fault(reason, rule, f"cassette {cassette_id}: {flaw}")
             cassette, table = recording.cassette, rewrite_table(registration)
             self._check_cassette(cassette, registration)
             continues = cassette["mode"] == "continue" and cassette["initial"]
@@ -96,7 +101,8 @@ class Batch:
             self._fault("initial_missing", "validates-first")
         roots = [cassette["rootSessionId"], initial["rootSessionId"] if continues and initial else root]
         if cassette["id"] != registration["cassetteId"] or roots != [root, root]:
-            self._fault("manifest_mismatch", "one-target")
+            field = "id" if cassette["id"] != registration["cassetteId"] else "rootSessionId"
+            self._fault("manifest_mismatch", "one-target", f"the cassette's {field} is not the registration's")
         if continues and initial and any(map(repeats_a_call, initial["sessions"])):
             self.tolerated.add("state_invalid")
         if any(state["rootSessionId"] != root for state in states):
@@ -116,7 +122,7 @@ class Batch:
 
     def _check_paths(self) -> None:
         if not self._anchor.startswith("/"):
-            self._fault("anchor_invalid", "portable-paths")
+            self._fault("anchor_invalid", "portable-paths", "the anchor is not an absolute path")
         for entry in self._entries:
             climbing = self._state.recordings[entry.registration["cassetteId"]].climbing
             sides = {side for side, paths in climbing.items() if any(escapes(path, self._anchor) for path in paths)}

@@ -6,7 +6,7 @@ from statecert.models.replay.identity import MINTED_KEYS, declarations
 from statecert.models.replay.merge import is_closed
 from statecert.models.replay.paths import TOKEN, cleaned, has_token, is_path_key, paths_of, project, resolve
 from statecert.models.replay.rewrites import TARGET
-from statecert.models.replay.validation import are_linked, is_absolute, is_unrestorable
+from statecert.models.replay.validation import broken_link, is_absolute, unrestorable
 from statecert.models.step import Json
 
 # White space to some languages' trim and not to Python's.
@@ -33,7 +33,7 @@ def is_anchor(anchor: str) -> bool:
 
 def is_cassette(cassette: Json, strict: bool) -> bool:
     states = filter(None, (cassette["initial"], cassette["expected"]))
-    return all(_is_recorded(state, strict) and (strict or not is_unrestorable(state["sessions"])) for state in states)
+    return all(_is_recorded(state, strict) and (strict or not unrestorable(state["sessions"])) for state in states)
 
 
 def _is_recorded(state: Json, strict: bool) -> bool:
@@ -52,7 +52,7 @@ def _is_recorded(state: Json, strict: bool) -> bool:
 def is_content(content: Json, anchor: str, strict: bool) -> bool:
     """Whether a workspace may be given this content."""
     sessions = content["sessions"]
-    if not are_linked(sessions) or is_unrestorable(sessions) or not is_closed(content):
+    if broken_link(sessions) or unrestorable(sessions) or not is_closed(content):
         return False
     return (
         all(session["cwd"] == anchor for session in sessions if session["parentId"] is None)

@@ -90,7 +90,8 @@ def _recorded(state: Replays, cassette_id: str, cassette: Json) -> Replays:
     climbing: dict[str, list[str]] = {"initial": [], "expected": []}
     for side, paths in climbing.items():
         if cassette[side]:
-            faults |= own_faults(cassette[side])
+            for reason, rule, flaw in own_faults(cassette[side]):
+                faults[reason] = rule, f"in its {side} state, {flaw}"
             paths += (path for path in paths_of(cassette[side]["sessions"]) if ".." in path)
     return replace(state, recordings=state.recordings | {cassette_id: Recording(cassette, faults, climbing)})
 

@@ -87,10 +87,11 @@ def _known(kind: str, item: Json, more: tuple[str, ...] = ()) -> Json:
 
 def _wrong(rule: str, found: Difference) -> Violation:
     place = found.path.removeprefix("$.")
+    at = place.rpartition(f".{found.key}")[0]
     if found.wanted is ABSENT:
-        return Violation(rule, f"nothing at {place}", {}, {found.key: found.got})
+        return Violation(rule, f"nothing at {place}", {}, {found.key: found.got}, at=at)
     got = {} if found.got is ABSENT else {found.key: found.got}
-    return Violation(rule, f"{'another' if got else 'a'} value at {place}", {found.key: found.wanted}, got)
+    return Violation(rule, f"{'another' if got else 'a'} value at {place}", {found.key: found.wanted}, got, at=at)
 
 
 def _rule_of_field(found: Difference) -> str | None:

@@ -53,10 +53,9 @@ def prepared(state: Replays, batch: Batch, attached: bool = True) -> Replays:
 def _faulty(state: Replays, batch: Batch, reason: str | None) -> Accepted[Replays] | Violation:
     # Of several rules that demand a refusal, a core one is the surest to name.
     rules = sorted(dict.fromkeys(batch.faults.values()), key=STRICT_RULES.__contains__)
-    if reason is None:
-        return Violation(rules[0], refusal(batch.faults))
     if reason not in batch.faults and reason not in batch.tolerated:
-        return Violation(rules[0] if rules[0] in STRICT_RULES else "validates-first", refusal(batch.faults))
+        rule = rules[0] if reason is None or rules[0] in STRICT_RULES else "validates-first"
+        return Violation(rule, refusal(batch.faults), detail=", and ".join(batch.flaws))
     # A refusal shows that a check exists only if nothing else could have caused it.
     hits = tuple(rules) if len(rules) == 1 and reason in batch.faults else ()
     cause = batch.faults.get(reason, rules[0])

@@ -1,60 +1,81 @@
-"""The faults that one state can have. Each maps a refusal reason to the rule that demands it."""
+"""The faults that one state can have. Each maps a refusal reason to the rule that demands it, and to what is wrong."""
 
 import re
+from collections.abc import Iterator
 
 from statecert.models.replay.documents import fields, fingerprint, has_repeats, ids_of, trim
 from statecert.models.replay.paths import is_path_key
 from statecert.models.step import Json
 
-Faults = dict[str, str]
+Faults = dict[str, tuple[str, str]]
 
 # Most states have none of these, and searching their JSON is far quicker than walking it.
 _SUSPECT = re.compile(rb'"(/|file://|workspaceId")')
 
 
-def own_faults(state: Json) -> Faults:
-    """The faults that depend on no registration."""
-    faults = {}
-    if state["schemaVersion"] != 1 or not is_graph(state):
-        faults["state_invalid"] = "validates-first"
-    elif is_unrestorable(state["sessions"]):
-        faults["state_invalid"] = "restores-all-valid"
-    if not is_portable(state):
-        faults["not_portable"] = "profile-enforced"
-    return faults
+def own_faults(state: Json) -> Iterator[tuple[str, str, str]]:
+    """The faults that depend on no registration: each one's reason, its rule, and what is wrong."""
+    if flaw := _flaw_in_graph(state):
+        yield "state_invalid", "validates-first", flaw
+    elif flaw := unrestorable(state["sessions"]):
+        yield "state_invalid", "restores-all-valid", flaw
+    if flaw := _unportable(state):
+        yield "not_portable", "profile-enforced", flaw
 
 
-def is_graph(state: Json) -> bool:
-    sessions = state["sessions"]
-    return (
-        state["rootSessionId"] in ids_of(sessions)
-        and are_linked(sessions)
-        and all((session["parentId"] is None) == (session["id"] == state["rootSessionId"]) for session in sessions)
-    )
+def _flaw_in_graph(state: Json) -> str:
+    sessions, root = state["sessions"], state["rootSessionId"]
+    if state["schemaVersion"] != 1:
+        return "schemaVersion is not 1"
+    if root not in ids_of(sessions):
+        return "rootSessionId names no session"
+    for index, session in enumerate(sessions):
+        if (session["parentId"] is None) != (session["id"] == root):
+            return f"sessions[{index}] {'is the root, and has a' if session['id'] == root else 'has no'} parentId"
+    return broken_link(sessions)
 
 
-def are_linked(sessions: list[Json]) -> bool:
-    """Whether the sessions are whole, and every parent and turn that they name is there."""
+def broken_link(sessions: list[Json]) -> str:
+    """Empty if the sessions are whole, and every parent and turn that they name is there."""
     ids = ids_of(sessions)
+    if has_repeats(ids):
+        return "two sessions have one id"
     parents = {None, *ids}
-    return not has_repeats(ids) and all(_is_whole(session) and session["parentId"] in parents for session in sessions)
+    for index, session in enumerate(sessions):
+        if flaw := _flaw_in_session(session) if session["parentId"] in parents else "a parentId that names no session":
+            return f"sessions[{index}] has {flaw}"
+    return ""
 
 
-def _is_whole(session: Json) -> bool:
+def _flaw_in_session(session: Json) -> str:
     turns = ids_of(session["turns"])
-    names = [session["id"], session["agentTargetId"], *turns, *ids_of(session["messages"])]
-    if "activeTurnId" in session or has_repeats(turns) or not all(map(trim, names)):
-        return False
-    return {message["turnId"] for message in session["messages"]} <= {None, *turns}
+    if "activeTurnId" in session:
+        return "an activeTurnId"
+    if has_repeats(turns):
+        return "two turns with one id"
+    names = {
+        "id": [session["id"]],
+        "agentTargetId": [session["agentTargetId"]],
+        "turn id": turns,
+        "message id": ids_of(session["messages"]),
+    }
+    for field, values in names.items():
+        if not all(map(trim, values)):
+            return f"a blank {field}"
+    is_linked = {message["turnId"] for message in session["messages"]} <= {None, *turns}
+    return "" if is_linked else "a message whose turnId names no turn"
 
 
-def is_unrestorable(sessions: list[Json]) -> bool:
-    """Whether there is a parent cycle or a repeated message id, which core does not look for."""
+def unrestorable(sessions: list[Json]) -> str:
+    """A parent cycle or a repeated message id, which core does not look for. Empty if there is neither."""
     parents = {session["id"]: session["parentId"] for session in sessions}
     ancestors = set(parents)
     for _ in parents:
         ancestors = {parents[session] for session in ancestors} & parents.keys()
-    return bool(ancestors) or any(has_repeats(ids_of(session["messages"])) for session in sessions)
+    if ancestors:
+        return "the parentIds form a cycle"
+    repeats = any(has_repeats(ids_of(session["messages"])) for session in sessions)
+    return "two messages of a session have one id" if repeats else ""
 
 
 def repeats_a_call(session: Json) -> bool:
@@ -64,14 +85,21 @@ def repeats_a_call(session: Json) -> bool:
 
 
 def is_portable(state: Json) -> bool:
+    return not _unportable(state)
+
+
+def _unportable(state: Json) -> str:
     if not _SUSPECT.search(fingerprint(state)):
-        return True
+        return ""
     free_form = [
         part
         for session in state["sessions"]
         for part in (session["settings"], {"cwd": session["cwd"]}, *(m["payload"] for m in session["messages"]))
     ]
-    return not any(key == "workspaceId" or is_absolute(key, value) for key, value, _ in fields({"": free_form}))
+    for key, value, _ in fields({"": free_form}):
+        if key == "workspaceId" or is_absolute(key, value):
+            return "a session holds a workspaceId" if key == "workspaceId" else f"{key} is an absolute path"
+    return ""
 
 
 def is_absolute(key: str, value: object) -> bool:

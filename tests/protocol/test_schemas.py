@@ -45,4 +45,4 @@ def test_the_memory_stores_have_the_published_interfaces(suite):
 def test_a_bad_reply_is_explained_with_its_path():
     reply = {"outcome": "published", "version": True}
     assert not bundled("registry").validator("update.result")(reply)
-    assert bundled("registry").explain("update.result", reply) == "at $.version: True is not of type 'integer'"
+    assert bundled("registry").explain("update.result", reply) == "at $.version: true is not an integer"

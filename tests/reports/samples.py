@@ -49,7 +49,7 @@ def report(verdict="pass", rules=(), **fields):
         seed=7,
         versions={"statecert": "0.1.0"},
         minimum_hits=3,
-        rules=[rule("passed", "permissions.grant-lands", 1234), *rules],
+        rules=[replace(rule("passed", "permissions.grant-lands", 1234), statement="A grant must land."), *rules],
         findings=[],
         stats=Stats(operations=1000, seconds=2.5, traces=40),
     )
@@ -80,7 +80,7 @@ def saying(text):
     found = finding(steps, f"{text}.{text}", **dict.fromkeys(fields, text))
     return report(
         "fail",
-        [rule("failed", found.rule), rule("unsupported", needs=text)],
+        [replace(rule("failed", found.rule), statement=text), rule("unsupported", needs=text)],
         findings=[found, replace(found, excuse=text)],
         target=text,
         backend=BackendInfo(text, text),

@@ -99,15 +99,15 @@ def texts(page, selector):
     return page.execute_script("return [...document.querySelectorAll(arguments[0])].map(e => e.innerText)", selector)
 
 
-def test_the_page_gives_the_verdict_then_the_gaps_the_rules_and_the_findings(show, tmp_path):
+def test_the_page_gives_the_verdict_then_the_findings_the_gaps_and_the_rules(show, tmp_path):
     page = show(EVERYTHING)
     assert texts(page, "h1") == ["FAIL 1 rule was broken"]
-    assert texts(page, "h2") == ["Tested", "Not tested", "Rules", "Findings", "Hits over time"]
+    assert texts(page, "h2") == ["Findings", "Tested", "Not tested", "Rules", "Hits over time"]
     expected = {
         ".banner": ["It crashed once.", "An entry expired.", "Fixed: fork.durable 0c51", "acme 2.1"],
         "#tested": ["permissions: 2 of 3 rules", "1,000 calls"],
         "#not-tested": ["fork.inherits", "Needs the capability durable", "No kills were tried."],
-        "#rules": ["grant-lands\tpassed\t1,234", "restore-race\tfailed\t0"],
+        "#rules": ["grant-lands\nA grant must land.\n\tpassed\t1,234", "restore-race\tfailed\t0"],
         "#finding-1": [f"{RACE} new", "reproduced 9 of 10", "allow Bash(ls)", "panic: oh", "3fa9"],
         "#finding-1 .at-fault": ["restored", "expected: refused (raced)"],
         "#finding-1 .command": [f"statecert repro {tmp_path}/traces/{RACE}.json -- node adapter.js"],

@@ -1,4 +1,5 @@
 from pathlib import Path
+from xml.etree.ElementTree import fromstring
 
 import pytest
 from junitparser import JUnitXml
@@ -38,6 +39,20 @@ def test_each_rule_is_a_case_and_the_totals_are_those_that_a_reader_counts():
     stated = [(suite.name, suite.tests, suite.failures, suite.errors, suite.skipped) for suite in xml]
     assert stated == [("statecert.permissions", 2, 1, 0, 0), ("statecert.fork", 3, 0, 1, 2)]
     assert (xml.tests, xml.failures, xml.errors, xml.time) == (5, 1, 1, 2.5)
+
+
+def test_the_rules_that_ran_share_the_time_of_their_suite():
+    rules = [rule("passed"), rule("skipped", "permissions.durable"), rule("passed", "fork.inherits")]
+    timed = report("pass", rules, suite_seconds={"permissions": 2.0, "fork": 0.25})
+    assert [(suite.time, [case.time for case in suite]) for suite in read(timed)] == [(2, [1, 1, 0]), (0.25, [0.25])]
+    assert [suite.time for suite in read(replace(timed, suite_seconds={}))] == [1.667, 0.833]
+
+
+def test_a_case_has_the_fingerprint_of_each_finding():
+    text = junit_xml(failing(finding(fingerprint="3fa9"), finding(fingerprint="0c51")), Path("out"))
+    case = fromstring(text).find(f".//testcase[@name='{RACE}']")
+    assert [one.get("value") for one in case.iter("property")] == ["3fa9", "0c51"]
+    assert "Fingerprint: 3fa9, new" in case.findtext("failure")
 
 
 def test_one_failure_holds_every_unexcused_finding_with_its_command():

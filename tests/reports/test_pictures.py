@@ -49,11 +49,19 @@ def test_steps_keep_their_numbers_when_the_lead_up_is_left_out():
     [
         [],
         [ShownStep("apply", "", "landed", 2, 3), ShownStep("snapshot", "", "0 rows", 4, 5, at_fault=True)],
-        [ShownStep("apply", "", "no reply", 2, 3, client=1), ShownStep("apply", "", "no reply", 4, 5, client=2)],
     ],
 )
-def test_there_is_no_timeline_without_a_race_of_known_order(steps):
+def test_there_is_no_timeline_without_a_race(steps):
     assert timeline_of(finding(steps)) is None
+
+
+def test_overlapping_calls_with_no_reply_run_to_the_edge_and_hold_up_their_clients():
+    steps = [ShownStep("apply", "", "no reply", 2 * n, 2 * n + 1, client) for n, client in enumerate((1, 2, 1), 1)]
+    bars = timeline_of(finding(steps)).bars
+    assert [(bar.lane, bar.label, bar.end) for bar in bars] == [
+        ("client 1", "1 apply", 100),
+        ("client 2", "2 apply", 100),
+    ]
 
 
 @settings(max_examples=50, deadline=None, database=None)

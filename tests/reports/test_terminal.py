@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from statecert.reports.result import STOPPED
-from statecert.reports.terminal import show_report, summary
+from statecert.reports.result import STOPPED, ShownStep
+from statecert.reports.terminal import show_finding, show_report, summary
 from tests.reports.samples import RACE, failing, finding, report, rule, unstarted
 
 EXCUSED = failing(finding(excuse="Soon."), verdict="pass")
@@ -59,3 +59,13 @@ def test_a_job_that_passes_says_of_no_rule_that_it_failed():
 def test_an_untested_rule_gives_its_reason(fields, reason):
     shown = show_report(report("incomplete", [rule("untested")], **fields), None)
     assert f"Its situation arose fewer than 3 times{reason} (UNTESTED):\n    {RACE}\n" in shown
+
+
+@pytest.mark.parametrize(
+    ("client", "cause"), [(1, "since it depends on timing"), (0, "Look for chance in the backend")]
+)
+def test_a_failure_that_does_not_always_come_back_says_why(client, cause):
+    seldom = finding([ShownStep("apply", "", "landed", 2, 3, client)], reproduced=4)
+    shown = " ".join(show_finding(seldom).split())
+    assert "In 6 of 10 more runs, the same steps did not fail" in shown and cause in shown
+    assert "more runs" not in show_finding(replace(seldom, reproduced=10))

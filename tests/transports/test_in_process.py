@@ -49,7 +49,7 @@ class SharesReadOnlySnapshots(MemoryRegistry):
         return super().tool_id(name, decode(encode(tool)))
 
 
-@pytest.mark.parametrize(("store", "cause"), [(Raises, "KeyError"), (NotJson, "object is not JSON")])
+@pytest.mark.parametrize(("store", "cause"), [(Raises, "KeyError"), (NotJson, "$.rows[0] is of the type object")])
 def test_an_exception_in_the_backend_is_a_finding(store, cause):
     (finding,) = run_job(backend_of("permissions", store)).report.findings
     assert finding.rule == "permissions.well-formed"
