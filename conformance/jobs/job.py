@@ -91,9 +91,8 @@ class Job:
             name: campaign.outcomes(self._regressions.outcomes(self._results[name].bench), endless=timed)
             for name, campaign in self._campaigns.items()
         }
-        spent = dict.fromkeys(working, 0.0)
         while working and not self._budget.deadline.has_passed and not self._budget.is_stopped:
-            name = min(working, key=spent.__getitem__) if timed else next(iter(working))
+            name = min(working, key=lambda one: self._results[one].seconds) if timed else next(iter(working))
             results, began = self._results[name], time.monotonic()
             self._port.hurried = results.triage.expects_hangs
             outcome = None if results.triage.is_hopeless else next(working[name], None)
@@ -107,7 +106,7 @@ class Job:
                 self._campaigns[other].look_ahead()
             yield outcome
             results.record(outcome)
-            spent[name] += time.monotonic() - began
+            results.seconds += time.monotonic() - began
             if timed:
                 self._sampler.tick()
             if outcome.counts["accidents"] and self._is_cut_off():
@@ -156,6 +155,7 @@ class Job:
             absent_calls=[call for part in parts for call in part.absent_calls()],
             fixed=self._regressions.fixed(rules, findings),
             samples=self._sampler.samples() if self._budget.seconds else [],
+            suite_seconds={name: round(part.seconds, 3) for name, part in self._results.items()},
             plan=summed(planned) if self._budget.seconds else [],
         )
 
