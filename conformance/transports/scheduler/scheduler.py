@@ -12,7 +12,7 @@ from typing import Any
 
 from statecert.deadlines import Deadline
 from statecert.protocol.backend import Json
-from statecert.transports.codec import decode, describe, encode
+from statecert.transports.codec import decode, describe, encode_result
 from statecert.transports.link import NotImplementedCall, no_reply
 from statecert.transports.scheduler.follower import Follower, following_executors
 from statecert.transports.scheduler.kernel import SEES_THREADS, others_are_asleep
@@ -136,8 +136,7 @@ class _Clients:
             if setup_error_behind(error) or isinstance(error, NotImplementedCall):
                 raise error
         if self._errors:
-            summary, frames = describe(self._errors[0])
-            run.breakdown = "error", f"the backend raised {summary}", frames
+            run.breakdown = "error", *describe(self._errors[0], "the backend raised ")
         return run
 
     def hung(self) -> Run:
@@ -153,7 +152,8 @@ class _Clients:
             self.turns.wait(client)
             call.ran.start = self.turns.tick()
             try:
-                call.ran.reply = decode(encode(call.traced(self._handle, call.planned.method, call.planned.params)))
+                result = call.traced(self._handle, call.planned.method, call.planned.params)
+                call.ran.reply = decode(encode_result(result))
             except BaseException as error:
                 # A store may turn a cancellation into any error of its own.
                 if not (self._schedule.mode == "cancel" and call.ran.halts):
