@@ -4,7 +4,7 @@ import inspect
 import shutil
 import traceback
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -157,7 +157,9 @@ def _reply(result: Any, method: str, place: Place) -> Json:
     if is_refusal(result):
         return dict(result)
     try:
-        encode(result)
+        # Half a surrogate pair is the store's doing, and is reported when the reply is sent.
+        with suppress(UnicodeEncodeError):
+            encode(result)
     except TypeError as error:
         cause = f"The binding of {method} gave a reply that is not JSON: {error}."
         raise place.mistake(cause, "Turn it into lists, dicts, strings and numbers there.") from None

@@ -246,7 +246,9 @@ def _violation(operation: Operation, mismatch: Mismatch) -> Violation:
     if isinstance(wanted, SomeOf) and isinstance(got, list):
         both = sorted(both[0], key=repr), sorted(got, key=repr)
     has_diff = all(isinstance(one, dict | list) and not is_refusal(one) for one in both)
-    return Violation(mismatch.rule or operation.rule, expected, *(both if has_diff else ()))
+    detail = f"the reply has {word(got, 80)} there" if path and not has_diff else ""
+    wanted, got = both if has_diff else (None, None)
+    return Violation(mismatch.rule or operation.rule, expected, wanted, got, at=path, detail=detail)
 
 
 def _is_part_of(got: Any, wanted: Json) -> bool:
