@@ -14,7 +14,7 @@ from statecert.drive.bench import Bench
 from statecert.drive.case import run_trace
 from statecert.judge.history import Failure, Outcome
 from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
-from statecert.models.trace import ENGINE_STEPS, KILL, REOPEN, Step, Stop, Trace
+from statecert.models.trace import ENGINE_STEPS, KILL, RELEASE, REOPEN, Step, Stop, Trace
 from statecert.transports.codec import encode
 
 _MAX_RUNS = 600
@@ -43,7 +43,7 @@ class Shrinker:
         self.is_minimal = False
         """Whether it got to its end, and not to that of its budget."""
         self.simpler_failure: Outcome | None = None
-        """A failure of another rule that is left when a step, or for a circumstantial rule an item, is taken away."""
+        """A failure of another rule that is left without a step or a hold, or for a circumstantial rule an item."""
         self.longer: dict[int, Outcome] = {}
         """Of a race, the last failure of each length on the way. The best may owe its place to luck."""
         self._bench, self._suite, self._tries, self._deadline = bench, bench.suite, tries, deadline
@@ -63,6 +63,7 @@ class Shrinker:
             before = None
             while before != self._trace:
                 before = self._trace
+                self._drop_holds()
                 self._drop_options()
                 self._drop_items()
                 self._simplify()
@@ -72,6 +73,9 @@ class Shrinker:
                 self._latest_other = None
                 self._drop_items()
                 self.simpler_failure = self._latest_other
+            self._latest_other = None
+            self._drop_holds()
+            self.simpler_failure = self._latest_other or self.simpler_failure
             self.is_minimal = True
         except _OutOfBudget:
             self.simpler_failure = None
@@ -149,6 +153,17 @@ class Shrinker:
                 steps = self._trace.steps
                 self._accepts(self._with(steps[:place] + steps[place + 1 :]))
         self.simpler_failure = self._latest_other
+
+    def _drop_holds(self) -> None:
+        """A hold may only put its call after others. So the call is sent unheld, where it began or where it ended."""
+        for place in reversed(range(len(self._trace.steps))):
+            steps = self._trace.steps
+            if place < len(steps) and steps[place].args.get("hold"):
+                unheld = replace(steps[place], args=_without(steps[place].args, "hold"))
+                end = next((at for at in range(place, len(steps)) if steps[at].call == RELEASE), len(steps))
+                before, between, after = steps[:place], steps[place + 1 : end], steps[end + 1 :]
+                if not self._accepts(self._with((*before, unheld, *between, *after))):
+                    self._accepts(self._with((*before, *between, unheld, *after)))
 
     def _drop_options(self) -> None:
         self._keep_one_stop()

@@ -239,12 +239,17 @@ class Triage:
         self._bugs.add(diagnosis, generalised(signature, is_exact))
 
     def _is_an_echo(self, bench: Bench, diagnosis: Diagnosis) -> bool:
-        """A wrong read is blamed on the last write. If a simpler trace breaks another rule, that was a wrong guess."""
+        """A wrong read is blamed on the last write, and a wrong reply amid a hold on the race.
+
+        If a simpler trace breaks another rule, that was a wrong guess.
+        """
         simpler, rival = diagnosis.instead, diagnosis.failure.violation.rival
         if rival in self.findings:
             return True
         is_read = diagnosis.failure.pending[0] not in bench.suite.model.writes | ENGINE_STEPS
-        if not (is_read and simpler and simpler.failure) or simpler.failure.rule == diagnosis.rule:
+        if not (simpler and simpler.failure) or simpler.failure.rule == diagnosis.rule:
+            return False
+        if not is_read and not (_has_hold(diagnosis.outcome) and not _has_hold(simpler)):
             return False
         if simpler.failure.rule not in self.findings and not self._is_following_up:
             self._is_following_up = True
@@ -281,6 +286,10 @@ class Triage:
         saved = trace_file_of(suite, "strict" if self.bench.strict else "core", diagnosis)
         finding = finding_of(suite, diagnosis, self._effort.planned_calls)
         return replace(finding, fingerprint=fingerprint_of(saved)), saved
+
+
+def _has_hold(outcome: Outcome) -> bool:
+    return any(event.step.args.get("hold") for event in outcome.events)
 
 
 def _name(rule_id: str) -> str:

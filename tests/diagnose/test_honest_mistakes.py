@@ -1,0 +1,119 @@
+"""What the author of a first attempt is told."""
+
+import pytest
+
+from statecert.deadlines import Deadline
+from statecert.diagnose.diagnosis import Diagnosis, investigate, locate
+from statecert.diagnose.findings import finding_of
+from statecert.diagnose.triage import Triage
+from statecert.drive.bench import Bench
+from statecert.drive.case import run_trace
+from statecert.drive.live_port import LivePort
+from statecert.models.trace import Step, Trace
+from statecert.reports.terminal import show_finding
+from statecert.reports.timeline import timeline_of
+from statecert.strategies.permissions.steps import add, apply, rule, snapshot
+from statecert.strategies.registry.steps import content
+from statecert.suites import SUITES
+from statecert.transports.codec import half_a_pair_in
+from statecert.transports.targets import factory_target
+from tests.backends.contrary import backend_of
+from tests.diagnose import mistakes
+from tests.support import bench_on
+
+EMPTY = {"content": content()}
+REPLACE = Step("replace", EMPTY)
+
+
+def finding_on(store, *steps, timeout=5.0):
+    with LivePort(factory_target(backend_of("registry", store), "test"), timeout) as port:
+        bench = Bench(SUITES["registry"], port, True, frozenset(port.hello.suites["registry"]))
+        outcome = run_trace(bench, Trace(EMPTY, steps))
+    return finding_of(bench.suite, Diagnosis(outcome.failure.rule, outcome, outcome.failure))
+
+
+def test_a_hold_that_only_puts_its_call_later_is_not_shown():
+    steps = (
+        apply("s1", rule(), add(1)),
+        apply("s1", rule(), add(2), hold=True),
+        snapshot("s1"),
+        Step("release"),
+        Step("kept", {"keep": "k1"}),
+    )
+    with bench_on(backend_of("permissions", mistakes.ShallowSnapshots), "permissions") as bench:
+        outcome = run_trace(bench, Trace({}, steps))
+        finding = finding_of(bench.suite, investigate(bench, locate(bench, outcome, outcome.failure), Deadline(60)))
+    assert [step.call for step in finding.shown] == ["apply", "snapshot", "apply", "kept"]
+    assert timeline_of(finding) is None
+    assert finding.expected == "1 row with 1 add, as when it was taken; the reply has an extra rows[0].adds[1]"
+
+
+def test_a_plain_bug_that_is_first_seen_amid_a_hold_is_not_named_as_a_race():
+    held = Step("update", {"edits": [], "fail": False, "hold": True})
+    with bench_on(backend_of("registry", mistakes.SkipsVersionThree), "registry") as bench:
+        triage = Triage(bench, {one.name for one in bench.suite.rules.values()}, lambda: Deadline(60), lambda: None)
+        outcome = run_trace(bench, Trace(EMPTY, (held, REPLACE, Step("release"))))
+        triage.examine(outcome, outcome.failure, 3)
+    assert (outcome.failure.rule, triage.findings) == ("no-lost-update", {"monotonic"})
+
+
+def test_a_call_that_returns_nothing_is_not_said_to_give_no_reply():
+    shown = show_finding(finding_on(mistakes.ForgetsToReturn, REPLACE))
+    assert "{}   <- expected: a reply that fits the schema" in shown
+    assert "registry/replace gave no result. Is a `return` missing?" in shown
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "problem"),
+    [
+        ("replace.result", None, "at $: null is not an object"),
+        ("ids.result", {"promptId": False, "toolId": None}, "at $.promptId: false is not a string or null"),
+        ("replace.result", {"outcome": "refused", "reason": None}, 'null is not one of ["update_failed", "unav'),
+        ("Edit", {"op": "put_agent", "id": "a", "prompt": 3}, "at $.prompt: 3 is not a string"),
+        ("Edit", {"op": "append_prompt", "id": "a"}, "at $: 'text' is a required property"),
+    ],
+)
+def test_a_misfit_is_told_in_the_terms_of_json_and_by_its_field(name, value, problem):
+    assert problem in SUITES["registry"].interface.explain(name, value)
+
+
+def test_half_a_surrogate_pair_is_located_and_is_no_exception_of_the_backend():
+    finding = finding_on(mistakes.CutsAnEmojiInHalf, Step("snapshot"))
+    place = r'$.content.agents.a holds half a surrogate pair, "\ud83d"'
+    assert finding.problem == f"At registry/snapshot: the backend returned a result that is not JSON: {place}"
+    assert finding.log == ""
+    assert half_a_pair_in(rb'{"content": {"agents": {"a": "\ud83d"}}}') == place
+    assert half_a_pair_in(b"[INFO] ready") == ""
+
+
+def test_a_traceback_has_only_the_frames_of_the_backend():
+    finding = finding_on(mistakes.Raises, Step("snapshot"))
+    assert finding.problem.endswith(r"the backend raised ValueError: no such \ud83d")
+    assert finding.log.count("File ") == 1 and "mistakes.py" in finding.log
+    assert finding.shown[0].reply == "an error"
+
+
+def test_of_overlapping_calls_only_the_one_that_hangs_has_no_reply():
+    steps = [Step("replace", EMPTY, client=1), Step("version", client=1), Step("version", client=2)]
+    finding = finding_on(mistakes.HangsInReplace, *steps, timeout=0.5)
+    assert [(step.reply, step.at_fault) for step in finding.shown] == [
+        ("no reply", True),
+        ("not sent", False),
+        ("version 1", False),
+    ]
+    hung, answered = timeline_of(finding).bars
+    assert answered.end < hung.end == 100
+
+
+@pytest.mark.parametrize(
+    ("evidence", "field"),
+    [
+        (add(origin="x"), "the grant has an origin that is not user, imported-cc or starter"),
+        (add(actor=""), "the grant has an empty dot.actor"),
+    ],
+)
+def test_a_malformed_input_is_named_by_its_field(evidence, field):
+    with bench_on(backend_of("permissions", mistakes.ChecksNothing), "permissions") as bench:
+        outcome = run_trace(bench, Trace({}, (apply("s1", rule(), evidence),)))
+    finding = finding_of(bench.suite, Diagnosis(outcome.failure.rule, outcome, outcome.failure))
+    assert finding.expected == f"refused (malformed); {field}"
