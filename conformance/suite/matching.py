@@ -71,7 +71,8 @@ class Comparison:
     def _bind(self, symbol: Symbol, got: Any, path: Path) -> Mismatch | None:
         if symbol in self.bound:
             return self.compare(self.bound[symbol], got, path)
-        if got is None or any(value == got and other.scope == symbol.scope for other, value in self.bound.items()):
+        is_taken = any(value == got and other.scope == symbol.scope for other, value in self.bound.items())
+        if got is None or is_refusal(got) or is_taken:
             return Mismatch(path, symbol, got)
         self.bound = {**self.bound, symbol: got}
         return None
