@@ -31,8 +31,8 @@ def describe_reply(reply: Any) -> str:
         elif isinstance(value, dict):
             parts += [word(value["id"])] if "id" in value else []
         elif name != "outcome":
-            parts.append(word(value) if outcome else f"{word(name)} {word(value)}")
-    return clipped(" ".join(parts), 60) or "done"
+            parts.append(word(value, 100) if outcome else f"{word(name)} {word(value)}")
+    return clipped(" ".join(parts), 120) or "done"
 
 
 def _list(items: Sequence[Any], show: Callable[[Any], str] = word) -> str:

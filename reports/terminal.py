@@ -17,9 +17,9 @@ from statecert.reports.wording import (
     effort,
     gaps,
     headline,
+    remarks,
     status_of,
     subject,
-    why_not_always,
 )
 
 _ALIGNED_WIDTH = 64
@@ -114,7 +114,7 @@ def show_finding(finding: Finding) -> str:
         blocks.append("\n".join(filter(None, [where, text and f"    {text}", meanwhile])))
     if finding.problem:
         blocks.append(finding.problem)
-    blocks.append(textwrap.fill(why_not_always(finding), _PROSE_WIDTH))
+    blocks += (textwrap.fill(remark, _PROSE_WIDTH) for remark in remarks(finding))
     if finding.log.strip():
         blocks.append("The end of the adapter's log:\n" + _indented(finding.log.rstrip(), 2))
     if finding.in_adapter:

@@ -25,9 +25,9 @@ def clipped(text: str, limit: int) -> str:
 
 def word(value: Any, limit: int = 40) -> str:
     """A value as ASCII, so that ids which only look alike can be told apart. Plain strings go without quotes."""
-    if isinstance(value, str) and _BARE.fullmatch(value):
-        return clipped(value, limit)
-    return clipped(json.dumps(value, separators=(",", ":")), limit)
+    text = value if isinstance(value, str) and _BARE.fullmatch(value) else json.dumps(value, separators=(",", ":"))
+    length = f" ({len(value):,} characters)" if isinstance(value, str) and len(text) > limit else ""
+    return clipped(text, limit) + length
 
 
 def json_path(steps: Iterable[str | int], start: str = "") -> str:

@@ -103,10 +103,10 @@ def why_not_tested(report: Report, rule: RuleResult) -> str:
     if suite_of(rule.id) not in report.capabilities:
         return "The target does not declare the suite"
     seldom = f"Its situation arose fewer than {counted(report.minimum_hits, 'time')}"
-    if any(suite_of(finding.rule) == suite_of(rule.id) for finding in report.findings):
-        return f"{seldom}, perhaps since a trace ends at its first failure"
     if STOPPED in report.incidents or report.error or shortfall(report):
         return f"{seldom} before the job ended"
+    if any(suite_of(finding.rule) == suite_of(rule.id) for finding in report.findings):
+        return f"{seldom}, perhaps since a trace ends at its first failure"
     return seldom
 
 
@@ -126,7 +126,14 @@ def gravest_first(findings: list[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: (bool(finding.excuse), finding.novelty == "known"))
 
 
-def why_not_always(finding: Finding) -> str:
+def remarks(finding: Finding) -> list[str]:
+    """What a reader might otherwise take amiss."""
+    is_by_order = bool(not finding.problem and not finding.in_adapter and any(step.client for step in finding.shown))
+    by_order = "No order of the overlapping calls fits every reply. The one that fits best gives what was expected."
+    return list(filter(None, [by_order * is_by_order, _why_not_always(finding)]))
+
+
+def _why_not_always(finding: Finding) -> str:
     """What it means that some runs of its trace did not fail. Empty if each did."""
     others = finding.attempts - finding.reproduced
     if others <= 0 or ERRATIC in finding.problem:

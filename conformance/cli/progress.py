@@ -10,6 +10,7 @@ from rich.progress import Progress as ProgressBar
 
 from statecert.deadlines import Deadline
 from statecert.jobs.runner import Progress
+from statecert.models.step import counted
 
 _FIRST_LINE_SECONDS = 2.0
 _MAX_LINE_SECONDS = 300.0
@@ -30,7 +31,7 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
 def _status(progress: Progress) -> str:
     report = progress.result.report
     trouble = ", incomplete" if report.incidents or report.error else ""
-    return f"{report.stats.operations:,} calls, {len(report.findings)} finding(s){trouble}"
+    return f"{report.stats.operations:,} calls, {counted(len(report.findings), 'finding')}{trouble}"
 
 
 class _Lines:

@@ -10,6 +10,7 @@ from statecert.drive.bench import Bench
 from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
 from statecert.judge.history import Outcome
+from statecert.models.step import counted
 from statecert.models.trace import Stop, Trace
 from statecert.reports.result import EXIT_CODES
 from statecert.reports.terminal import show_finding
@@ -101,7 +102,7 @@ def _no_failure(saved: TraceFile, outcome: Outcome, name: str) -> int:
         for event in outcome.events
     )
     if skipped:
-        why = f"{len(skipped)} step(s) could not be sent, the first a {skipped[0].call}"
+        why = f"{counted(len(skipped), 'step')} could not be sent, the first a {skipped[0].call}"
     elif evaded:
         why = "some replies decided nothing"
     elif unheld and not outcome.counts["held"]:
@@ -111,7 +112,7 @@ def _no_failure(saved: TraceFile, outcome: Outcome, name: str) -> int:
     else:
         others = outcome.counts["other_schedules"]
         searched = f", under the saved schedule or {others:,} others" if others else ""
-        click.echo(f"PASS: {name} breaks no rule on these {len(taken)} step(s){searched}.")
+        click.echo(f"PASS: {name} breaks no rule on the trace's {counted(len(taken), 'step')}{searched}.")
         return EXIT_CODES["pass"]
     click.echo(f"INCOMPLETE: {name} breaks no rule, but {why}.")
     return EXIT_CODES["incomplete"]

@@ -8,7 +8,7 @@ from statecert.diagnose.diagnosis import Diagnosis
 from statecert.judge.checker import FITS_THE_SCHEMA
 from statecert.judge.history import Event, Failure, Outcome
 from statecert.models.rules import DURABLE, LINEARIZABLE, WELL_FORMED, Level
-from statecert.models.trace import ENGINE_STEPS, KILL
+from statecert.models.trace import ENGINE_STEPS, KILL, SCRIBBLE
 from statecert.reports.diff import diff, first_difference
 from statecert.reports.result import NO_REPLY, NOT_SENT, Finding, ShownStep, ShownStop
 from statecert.reports.steps import describe_reply
@@ -135,6 +135,8 @@ def _reply_in_words(event: Event, failure: Failure, at_fault: bool) -> str:
 def _shown(suite: Suite, event: Event, failure: Failure, at_fault: bool) -> ShownStep:
     step = event.step
     arguments = "" if step.call in ENGINE_STEPS else suite.describe(step.call, event.params)
+    if step.call == SCRIBBLE:
+        arguments = "(edits the objects that calls took and returned)"
     if step.times > 1:
         arguments += f"  (the last of {step.times} like it)"
     if step.kill_after_us is not None and step.stops is None:

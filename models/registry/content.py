@@ -42,15 +42,17 @@ def same_content(content: Json, shown: Json) -> bool:
 
 
 def ids_of(content: Json, agent: str, tool: str) -> Json:
+    hashed = hashed_texts(content, agent, tool)
+    return {name: text and sha256(text.encode()).hexdigest()[:12] for name, text in hashed.items()}
+
+
+def hashed_texts(content: Json, agent: str, tool: str) -> dict[str, str | None]:
+    """What each id is the hash of."""
     prompt, found = content["agents"].get(agent), content["tools"].get(tool)
     return {
-        "promptId": None if prompt is None else _digest(agent, "system", prompt),
-        "toolId": None if found is None else _digest(tool, found["description"], _canonical(found["parameters"])),
+        "promptId": None if prompt is None else f"{agent}\x1fsystem\x1f{prompt}",
+        "toolId": None if found is None else f"{tool}\x1f{found['description']}\x1f{_canonical(found['parameters'])}",
     }
-
-
-def _digest(*fields: str) -> str:
-    return sha256("\x1f".join(fields).encode()).hexdigest()[:12]
 
 
 def is_sendable(content: Json) -> bool:

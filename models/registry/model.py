@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.json import encode
 from msgspec.structs import replace
 
-from statecert.models.registry.content import edited, ids_of, is_portable, is_sendable, same_content
+from statecert.models.registry.content import edited, hashed_texts, ids_of, is_portable, is_sendable, same_content
 from statecert.models.registry.rules import RULES
 from statecert.models.rules import REFUSAL_IS_CLEAN, RESPONSIVE
 from statecert.models.step import Accepted, Call, Json, Model, Violation, refusal
@@ -152,4 +152,7 @@ def _ids(state: Registry, params: Json, reply: Json) -> Judgement:
         rule = "snapshot-immutable"
     elif state.held:
         rule = "readers-not-blocked"
-    return Violation(rule, f"prompt {wanted['promptId'] or 'null'}, tool {wanted['toolId'] or 'null'}")
+    wrong = "promptId" if reply["promptId"] != wanted["promptId"] else "toolId"
+    text = hashed_texts(content, params["agent"], params["tool"])[wrong]
+    expected = f"promptId {wanted['promptId'] or 'null'} toolId {wanted['toolId'] or 'null'}"
+    return Violation(rule, expected, detail=f"{wrong} is the hash of {text!a}" if text else "")

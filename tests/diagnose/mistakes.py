@@ -53,6 +53,11 @@ class CutsAnEmojiInHalf(MemoryRegistry):
         return snapshot
 
 
+class HashesThePromptAlone(MemoryRegistry):
+    def prompt_id(self, agent, prompt):
+        return super().prompt_id("", prompt)
+
+
 class Raises(MemoryRegistry):
     def snapshot(self):
         raise ValueError("no such \ud83d")

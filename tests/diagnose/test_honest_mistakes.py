@@ -14,6 +14,7 @@ from statecert.reports.terminal import show_finding
 from statecert.reports.timeline import timeline_of
 from statecert.strategies.permissions.steps import add, apply, rule, snapshot
 from statecert.strategies.registry.steps import content
+from statecert.suite.matching import Comparison, Symbol
 from statecert.suites import SUITES
 from statecert.transports.codec import half_a_pair_in
 from statecert.transports.targets import factory_target
@@ -117,3 +118,14 @@ def test_a_malformed_input_is_named_by_its_field(evidence, field):
         outcome = run_trace(bench, Trace({}, (apply("s1", rule(), evidence),)))
     finding = finding_of(bench.suite, Diagnosis(outcome.failure.rule, outcome, outcome.failure))
     assert finding.expected == f"refused (malformed); {field}"
+
+
+def test_a_refusal_is_not_taken_for_a_value_that_the_backend_chose():
+    new_tag = Symbol("tag", (), is_scoped=False)
+    assert Comparison({}, ()).compare(new_tag, "t1") is None
+    assert Comparison({}, ()).compare(new_tag, {"outcome": "refused", "reason": "conflict"})
+
+
+def test_a_wrong_id_comes_with_the_text_that_it_should_be_the_hash_of():
+    steps = (Step("replace", {"content": content({"a": "p"})}), Step("ids", {"agent": "a", "tool": "t"}))
+    assert finding_on(mistakes.HashesThePromptAlone, *steps).expected.endswith(r"is the hash of 'a\x1fsystem\x1fp'")

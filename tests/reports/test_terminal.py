@@ -68,4 +68,5 @@ def test_a_failure_that_does_not_always_come_back_says_why(client, cause):
     seldom = finding([ShownStep("apply", "", "landed", 2, 3, client)], reproduced=4)
     shown = " ".join(show_finding(seldom).split())
     assert "In 6 of 10 more runs, the same steps did not fail" in shown and cause in shown
+    assert ("No order of the overlapping calls fits" in shown) == bool(client)
     assert "more runs" not in show_finding(replace(seldom, reproduced=10))
