@@ -4,37 +4,37 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterator
+import sys
 from contextlib import ExitStack, suppress
-from importlib.resources import files
-from importlib.resources.abc import Traversable
 from pathlib import Path
 
 import click
 
+from statecert.adapters.interfaces import INTERFACES
 from statecert.errors import SetupError
-
-TEMPLATE_SUFFIX = ".tmpl"
-
-# Each starter's README gives the same commands.
-NEXT_COMMANDS = {
-    "python": ["statecert run -- python3 adapter.py"],
-    "node": ["statecert run -- node adapter.mjs"],
-    "go": ["go build -o adapter .", "statecert run -- ./adapter"],
-    "rust": ["cargo build --target-dir target", "statecert run -- target/debug/adapter"],
-}
+from statecert.reports.text import printable
+from statecert.scaffold.starter import LANGUAGES, starter_files
+from statecert.suites import find_suite
+from statecert.transports.importing import is_reference
 
 
 @click.command()
-@click.argument("language", type=click.Choice(list(NEXT_COMMANDS)))
+@click.argument("language", type=click.Choice(list(LANGUAGES)))
 @click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
-def init(language: str, directory: Path) -> None:
+@click.option("--suite", "suites", metavar="SUITE", multiple=True, help="Start on this suite: a name, or MODULE:NAME.")
+def init(language: str, directory: Path, suites: tuple[str, ...]) -> None:
     """Write a starter adapter into DIR.
 
-    The adapter runs at once against a sample registry. Its lines marked BACKEND show where
-    your own code goes. DIR is created if need be, and no file is ever overwritten.
+    With --suite, it has each call of that suite, typed, and answering "not implemented" until you
+    write it. Without, it runs at once against a sample registry, and its lines marked BACKEND show
+    where your own code goes. DIR is created if need be, and no file is ever overwritten.
     """
-    starter = dict(_templates(files("statecert") / "starters" / language, directory))
+    if len(suites) > 1:
+        raise SetupError("A starter is for one suite.", "Run init once for each, with a folder of its own.")
+    suite = find_suite(suites[0]) if suites else None
+    run = _run_command(suites[0], directory) if suites else "statecert run"
+    commands = [*LANGUAGES[language].build, f"{run} -- {LANGUAGES[language].adapter_command}"]
+    starter = {directory / path: content for path, content in starter_files(language, suite, commands).items()}
     _refuse_conflicts(list(starter))
     try:
         _write_all_or_nothing(starter)
@@ -47,16 +47,33 @@ def init(language: str, directory: Path) -> None:
     for path in starter:
         click.echo(f"wrote {click.format_filename(path)}")
     click.echo("\nNext:")
-    for command in [_change_directory_command(directory), *NEXT_COMMANDS[language]]:
+    for command in [_change_directory_command(directory), *commands]:
         click.echo(f"  {command}")
+    for interface in INTERFACES:
+        if suite and interface.suite == suite.name:
+            click.echo(f"\nA {interface.name} in Python needs no adapter: statecert run my_package:make_store")
 
 
-def _templates(source: Traversable, destination: Path) -> Iterator[tuple[Path, bytes]]:
-    for entry in sorted(source.iterdir(), key=lambda entry: entry.name):
-        if entry.is_dir():
-            yield from _templates(entry, destination / entry.name)
-        elif entry.name.endswith(TEMPLATE_SUFFIX):
-            yield destination / entry.name.removesuffix(TEMPLATE_SUFFIX), entry.read_bytes()
+def _run_command(suite: str, directory: Path) -> str:
+    """As it is run from `directory`, where a suite of the working folder has another name."""
+    if not is_reference(suite):
+        return "statecert run"
+    place, _, name = suite.rpartition(":")
+    back, setting = os.path.relpath(Path.cwd(), os.path.realpath(directory)), ""
+    if place.endswith(".py") and os.path.isfile(place):
+        place = os.path.relpath(os.path.realpath(place), os.path.realpath(directory))
+    elif back != "." and (file := _in_working_folder(place)):
+        if all((folder / "__init__.py").exists() for folder in file.parents[:-1]):
+            place = os.path.join(back, file)
+        else:  # A path does not say where a namespace package begins.
+            setting = f"PYTHONPATH={shlex.quote(back)} "
+    return printable(f"{setting}statecert run --suite {shlex.quote(f'{place}:{name}')}")
+
+
+def _in_working_folder(module: str) -> Path | None:
+    stem = Path(*module.split("."))
+    files = (stem.with_suffix(".py"), stem / "__init__.py")
+    return next((file for file in files if str(file.absolute()) == sys.modules[module].__file__), None)
 
 
 def _refuse_conflicts(paths: list[Path]) -> None:

@@ -1,0 +1,1 @@
+"""What `init` writes: the templates in `starters/`, filled in from a suite's schemas."""
