@@ -10,8 +10,8 @@ permissions:
   contents: read
 
 env:
-  # A path in your repository, or a git URL with a commit: git+https://HOST/OWNER/statecert@COMMIT
-  STATECERT_SOURCE: ./vendor/statecert
+  # The git URL of statecert, with a commit; or a path in your repository.
+  STATECERT_SOURCE: git+https://HOST/OWNER/statecert@COMMIT
   # A TARGET, or `--` and the command of a stdio adapter. It is split at spaces.
   TARGET: -- python adapter.py
   # GitHub ends a job on its own runners after six hours.

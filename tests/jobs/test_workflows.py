@@ -9,20 +9,20 @@ from tests.docs.following import Terminal, follow
 from tests.support import ROOT, need
 
 EXAMPLE = ROOT / "examples/nightly/statecert-nightly.yml"
+PULL_REQUESTS = ROOT / "examples/pull-requests/statecert.yml"
+WORKFLOWS = [EXAMPLE, PULL_REQUESTS, *ROOT.glob(".github/workflows/*.yml")]
 
 
 def test_actionlint_accepts_the_workflows():
     need("actionlint")
-    done = subprocess.run(
-        ["actionlint", EXAMPLE, *ROOT.glob(".github/workflows/*.yml")], capture_output=True, text=True
-    )
+    done = subprocess.run(["actionlint", *WORKFLOWS], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_no_action_runs_on_node_20():
     known_on_node_24 = {"checkout": 5, "cache": 5, "setup-node": 5, "setup-go": 6, "setup-python": 6}
     known_on_node_24 |= {"upload-artifact": 6, "download-artifact": 8}
-    text = "".join(path.read_text() for path in (EXAMPLE, *ROOT.glob(".github/workflows/*.yml")))
+    text = "".join(path.read_text() for path in WORKFLOWS)
     used = re.findall(r"uses: actions/([\w-]+)\S*@v(\d+)", text)
     assert used and [(name, major) for name, major in used if int(major) < known_on_node_24[name]] == []
 
@@ -48,6 +48,20 @@ def test_the_scripts_of_the_example_lead_from_two_shards_to_one_summary(tmp_path
     assert len(list(tmp_path.glob("corpus/findings/*.json"))) == 1
     shutil.copy(ROOT / "tests/fixtures/formats/1/baseline.toml", tmp_path / "statecert-baseline.toml")
     assert run("Merge", tmp_path) == 0
+
+
+@pytest.mark.slow
+def test_a_pull_request_fails_on_a_finding_and_leaves_the_files_that_it_publishes(tmp_path):
+    need("bash")
+    steps = yaml.safe_load(PULL_REQUESTS.read_text())["jobs"]["run"]["steps"]
+    scripts = {step["name"]: step["run"] for step in steps if "name" in step}
+    [junit] = [step["with"]["report_paths"] for step in steps if "junit" in step.get("uses", "")]
+    terminal = Terminal(tmp_path, tmp_path / "state")
+    terminal.run("export TARGET='--rule restore-replaces statecert.bugs:RestoreMerges'")
+    assert terminal.run(scripts["Run"]).returncode == 1
+    assert terminal.run(f"GITHUB_STEP_SUMMARY=summary\n{scripts['Summarise']}").returncode == 0
+    assert "permissions.restore-replaces" in (tmp_path / "summary").read_text()
+    assert "<failure" in (tmp_path / junit).read_text()
 
 
 @pytest.mark.slow
