@@ -51,17 +51,17 @@ def test_the_scripts_of_the_example_lead_from_two_shards_to_one_summary(tmp_path
 
 
 @pytest.mark.slow
-def test_a_pull_request_fails_on_a_finding_and_leaves_the_files_that_it_publishes(tmp_path):
+def test_a_pull_request_fails_on_an_unwritten_adapter_and_leaves_the_files_that_it_publishes(tmp_path):
     need("bash")
     steps = yaml.safe_load(PULL_REQUESTS.read_text())["jobs"]["run"]["steps"]
     scripts = {step["name"]: step["run"] for step in steps if "name" in step}
     [junit] = [step["with"]["report_paths"] for step in steps if "junit" in step.get("uses", "")]
     terminal = Terminal(tmp_path, tmp_path / "state")
-    terminal.run("export TARGET='--rule restore-replaces statecert.bugs:RestoreMerges'")
-    assert terminal.run(scripts["Run"]).returncode == 1
+    terminal.run("statecert init python . --suite replay; export TARGET='--time 1s -- python adapter.py'")
+    assert terminal.run(scripts["Run"]).returncode == 3
     assert terminal.run(f"GITHUB_STEP_SUMMARY=summary\n{scripts['Summarise']}").returncode == 0
-    assert "permissions.restore-replaces" in (tmp_path / "summary").read_text()
-    assert "<failure" in (tmp_path / junit).read_text()
+    assert "incomplete" in (tmp_path / "summary").read_text().lower()
+    assert "<error" in (tmp_path / junit).read_text()
 
 
 @pytest.mark.slow

@@ -145,7 +145,9 @@ def language(request):
 def test_the_languages_checker_accepts_each_starter(language, shared):
     # Every language spells the same shapes, so the quickest checker gets the most suites.
     for number, suite in enumerate(
-        {"node": [ODD], "typescript": [*CONTRACTS, "openai-session"]}.get(language, ["registry", "fork"])
+        {"node": [ODD], "typescript": ["fork", "replay", "openai-session"], "rust": ["registry"]}.get(
+            language, ["registry", "fork"]
+        )
     ):
         start(language, shared / f"{language}{number}", suite)
         check_and_build(language, shared / f"{language}{number}", shared)
