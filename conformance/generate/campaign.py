@@ -285,10 +285,18 @@ class Campaign:
         return self._ahead.results(self._explorations("", f"{seed}:{mode}", mode, range(traces)))
 
     def _machine(self, seed: str, saved_examples: bool) -> Part:
-        from statecert.generate.machine import MachineRunner
+        """Hypothesis is slow to import, so that waits until after the scenarios, unless the pool can start early."""
 
-        runner = MachineRunner(self._bench, self._database, self._gathered)
-        return runner.outcomes(max(self._plan.examples, 1), seed, saved_examples, self._run_early)
+        def start() -> Part:
+            from statecert.generate.machine import MachineRunner
+
+            runner = MachineRunner(self._bench, self._database, self._gathered)
+            return runner.outcomes(max(self._plan.examples, 1), seed, saved_examples, self._run_early)
+
+        def in_its_turn() -> Part:
+            yield from start()
+
+        return start() if self._pool.width > 1 else in_its_turn()
 
     def _run_early(self, task: Task[list[Outcome]]) -> Iterator[list[Outcome]]:
         return self._ahead.started("", [task], long=[(0, task)])
