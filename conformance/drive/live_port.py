@@ -91,6 +91,11 @@ class LivePort:
         return self._parallel or (self._target.parallel if serves_several else 1)
 
     @property
+    def folder(self) -> str | None:
+        """Where the stores of a target on this machine keep their files."""
+        return self._folder
+
+    @property
     def has_a_waiting_write(self) -> bool:
         return self._waiting is not None
 
