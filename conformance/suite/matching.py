@@ -152,8 +152,9 @@ class SomeOf(Matcher):
 
     def _pair(self, place: int, got: list[Any], on: Comparison, partners: dict[int, int], tried: set[int]) -> bool:
         """An augmenting path: an item that fits several expectations gives up the one that another needs."""
-        order = [*range(place, len(self.parts)), *range(place)]
-        for at in sorted(order, key=partners.__contains__):
+        # A long reply is mostly in the model's order or in the opposite one, so the search spreads from the last pair.
+        last = next(reversed(partners), 0)
+        for at in sorted(range(len(self.parts)), key=lambda at: (at in partners, abs(at - last))):
             if at not in tried and on.trial().compare(self.parts[at], got[place]) is None:
                 tried.add(at)
                 if at not in partners or self._pair(partners[at], got, on, partners, tried):
