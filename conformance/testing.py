@@ -37,6 +37,7 @@ def conformance_tests(
     out: str | Path | None = None,
     durable: bool = False,
     shared: bool = False,
+    words: str | Path | None = None,
 ) -> Callable[..., None]:
     """A test function with a case for each suite. Assign it to a name that begins with `test_`.
 
@@ -98,6 +99,7 @@ def conformance_tests(
             out=folder,
             corpus=None if corpus is None else Path(corpus),
             baseline=None if baseline is None else Path(baseline),
+            words=None if words is None else Path(words),
             home=home,
         )
         with Budget(time) as budget:

@@ -1,7 +1,7 @@
 """What a suite supplies to say what to try."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import ClassVar, Generic
 
 from msgspec import Struct
@@ -9,6 +9,8 @@ from msgspec import Struct
 from statecert.models.step import Json, State
 from statecert.models.trace import Step, Trace
 from statecert.strategies.dice import Dice
+from statecert.strategies.lives import Life
+from statecert.strategies.words import Word
 
 
 class Reach(Struct, frozen=True):
@@ -73,6 +75,19 @@ class Generator(ABC, Generic[State]):
         Unlike the scenarios, these are not run again with restarts and a second process. Each ends in one reopen.
         """
         return iter(())
+
+    @staticmethod
+    def worded(reach: Reach, words: Sequence[Word]) -> Iterator[Trace]:
+        """Traces that send these words as ids, keys and texts, with their own reads.
+
+        At a reopen, the engine repeats the reads just before it. It leaves the reopen out where there can be none.
+        """
+        return iter(())
+
+    @staticmethod
+    def lives(reach: Reach) -> Sequence[Callable[[], Life]]:
+        """What makes a long life, for each kind of write."""
+        return ()
 
     @staticmethod
     def simpler(trace: Trace) -> Iterator[Trace]:

@@ -25,9 +25,19 @@ ROOT = Path(__file__).parent.parent
 STATECERT = [sys.executable, "-m", "statecert"]
 
 QUICK = replace(
-    DEFAULT, calls=1500, examples=0, overlaps=8, reopens=3, kills=1, directed_kills=1, aimed_kills=0, sizes=(6, 12, 34)
+    DEFAULT,
+    calls=1500,
+    examples=0,
+    overlaps=8,
+    reopens=3,
+    kills=1,
+    directed_kills=1,
+    aimed_kills=0,
+    word_calls=0,
+    life=0,
+    sizes=(6, 12, 34),
 )
-"""All the directed traces, at small sizes, and a little exploration."""
+"""The scenarios and sweeps, at small sizes, and a little exploration."""
 
 
 def need(*programs):

@@ -109,6 +109,10 @@ PLAN = FixedPlan(
         kills=20,
         directed_kills=24,
         aimed_kills=24,
+        # A buyer has only the history to generate the calls from, so no word is learned.
+        word_calls=6_000,
+        life=512,
+        life_calls=9_000,
         sizes=(6, 12, 34, 130, 1030),
         minimum_hits=5,
     ),

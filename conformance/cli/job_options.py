@@ -69,5 +69,10 @@ def job_options(function: F) -> F:
             type=click.Path(file_okay=False, path_type=Path),
             help="Keep findings in this folder, and run those that it holds first.",
         ),
+        click.option(
+            "--words",
+            type=click.Path(dir_okay=False, path_type=Path),
+            help="Also send the words in this file, one to a line, as ids, keys and texts.",
+        ),
         baseline_option,
     )(function)

@@ -4,7 +4,7 @@ import itertools
 import random
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -20,21 +20,26 @@ from statecert.drive.pool import Pool
 from statecert.generate import nemesis
 from statecert.generate.ahead import Ahead
 from statecert.generate.cuts import cancellations, line_kills
+from statecert.generate.dictionary import Learner
 from statecert.generate.examples import Examples
 from statecert.generate.explorer import Mode, explore
 from statecert.generate.kills import aimed_kills
+from statecert.generate.lives import courses
 from statecert.generate.masking import Masking
 from statecert.generate.plan import Plan
 from statecert.generate.races import races
 from statecert.generate.situations import Situations
 from statecert.generate.switches import Switches
-from statecert.generate.tasks import directed, is_long, running
+from statecert.generate.tasks import directed, is_long, read_at_the_end, running
+from statecert.generate.wording import within, worded
 from statecert.judge.history import Outcome
 from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
 from statecert.models.trace import KILL, REOPEN, Step, Trace
 from statecert.reports.plan_done import RANDOM
 from statecert.reports.result import PlanPart
+from statecert.strategies.dice import Dice
 from statecert.strategies.generator import Reach
+from statecert.strategies.words import Dictionary, Word, demanded
 
 _MIN_CALLS_IN_A_TRACE = 25
 """What a trace counts for at least, so that a backend which fails at once does not get ten times as many."""
@@ -42,6 +47,8 @@ _RACES_PER_OVERLAP = 5
 """A race is so short that this many cost about as much as one random trace with overlaps."""
 _SURVEY_SHARE = 0.25
 """What a trace of the scheduler counts for if it stopped nothing."""
+_LATER_ROUNDS = 4
+"""How many of a timed job's later rounds send as many words as its first."""
 _SPARE_ROUNDS = 10
 """How many times its planned traces the scheduler may add in its spare time."""
 
@@ -62,7 +69,14 @@ class _Foreseen(Struct, frozen=True):
 
 class Campaign:
     def __init__(
-        self, bench: Bench, pool: Pool, rules: Collection[str], plan: Plan, seed: str, database: Path | None
+        self,
+        bench: Bench,
+        pool: Pool,
+        rules: Collection[str],
+        plan: Plan,
+        seed: str,
+        database: Path | None,
+        words: Sequence[str] = (),
     ) -> None:
         """`rules` are the names of the selected ones. `database` is the folder of Hypothesis's examples."""
         self.progress = 0.0
@@ -71,6 +85,7 @@ class Campaign:
         self._bench, self._rules, self._plan, self._seed, self._database = bench, rules, plan, seed, database
         self._reach = Reach(bench.strict, bench.capabilities, plan.sizes, bench.absent)
         self._examples = Examples(bench.suite)
+        self._learner, self._given = Learner(bench), words
         self._done: Counter[str] = Counter()
         self._masking = Masking()
         self._scheduled: list[tuple[Part, int]] = []
@@ -210,6 +225,8 @@ class Campaign:
     def _observed(self, name: str, outcome: Outcome) -> Outcome:
         if name == _SCENARIOS:
             self._examples.consider(outcome)
+            if self._plan.learns:
+                self._learner.listen(outcome)
         self._masking.observe(outcome)
         return outcome
 
@@ -261,6 +278,8 @@ class Campaign:
             yield self._explored(seed, "reopen", plan.reopens)
         if self._can(DURABLE, Step(KILL)):
             yield self._explored(seed, "kill", plan.kills)
+        yield self._words(number)
+        yield self._lives(number)
         if plan.examples or (self._database and number == 0):
             yield self._machine(seed, saved_examples=number == 0)
 
@@ -280,6 +299,30 @@ class Campaign:
         yield from self._ahead.started(
             "", map(running, itertools.islice(traces, self._plan.overlaps * _RACES_PER_OVERLAP))
         )
+
+    @cached_property
+    def _worded(self) -> Iterator[Trace]:
+        """It goes on from round to round."""
+        dictionary = Dictionary()
+        if self._plan.learns:
+            with self._pool.at_rest():
+                dictionary = self._learner.dictionary(self._scenarios[0])
+        return self._with_words(dictionary.forms(Dice(self._seed.encode())))
+
+    def _with_words(self, words: Iterable[Word]) -> Iterator[Trace]:
+        return worded(self._bench.suite, self._reach, words, self._can(DURABLE, Step(REOPEN)))
+
+    def _words(self, number: int) -> Part:
+        """Some come from the scenarios' replies, so the pool hears of them only once those are over."""
+        if self._plan.word_calls and (number or self._plan.share):
+            calls = self._plan.word_calls / self._bench.suite.cost**0.5 / (_LATER_ROUNDS if number else 1)
+            traces = [*self._with_words(() if number else demanded(self._given)), *within(self._worded, calls)]
+            yield from self._unmasked("", self._ahead.started("", map(read_at_the_end, traces)))
+
+    def _lives(self, number: int) -> Part:
+        can = self._can(DURABLE, Step(REOPEN)), self._can(DURABLE, Step(KILL)) and self._plan.kills > 0
+        tasks = courses(self._bench.suite, self._reach, self._plan, self._seed, number, *can)
+        yield from self._ahead.started("", tasks, long=enumerate(tasks))
 
     def _explored(self, seed: str, mode: Mode, traces: int) -> Part:
         return self._ahead.results(self._explorations("", f"{seed}:{mode}", mode, range(traces)))

@@ -29,6 +29,16 @@ class Plan(Struct, frozen=True, kw_only=True):
     """Traces in which the scheduler switches between calls, and in which it kills at a line."""
     spare_time: float = 0.0
     """The scheduler then does several times as many, while all its work is within this share of the rest's time."""
+    word_calls: int = 0
+    """For the words of the dictionary. The user's own are sent besides."""
+    learns: bool = False
+    """Whether the dictionary has the backend's own words. The calls then depend on more than its replies."""
+    life: int = 0
+    """The last round count of a long life."""
+    life_calls: int = 0
+    """For all lives together. Where that is too few, they are shorter."""
+    longest_life: int = 0
+    """Of those that a timed job adds."""
     share: float = 1.0
     """Of the sweeps, and of the scenarios to run again with reopens or a second process. The seed picks which."""
     sizes: tuple[int, ...]
@@ -44,6 +54,7 @@ class Plan(Struct, frozen=True, kw_only=True):
         share = min(pace / _LEAST_FULL_PACE, 1)
         slow = ("overlaps", "reopens", "kills", "directed_kills", "aimed_kills", "schedules", "line_kills")
         fewer = {name: math.ceil(getattr(self, name) * share) for name in slow}
+        fewer |= {name: math.ceil(getattr(self, name) * pace**0.5) for name in ("word_calls", "life_calls")}
         return replace(self, calls=round(self.calls * pace), examples=round(self.examples * pace), share=share, **fewer)
 
 
@@ -56,6 +67,10 @@ DEFAULT = Plan(
     schedules=160,
     line_kills=7,
     spare_time=0.4,
+    word_calls=2400,
+    learns=True,
+    life=512,
+    life_calls=2700,
     sizes=SIZES,
 )
 
@@ -69,6 +84,7 @@ FUZZ = replace(
     schedules=60,
     line_kills=1,
     spare_time=0.0,
+    longest_life=4096,
     sizes=FUZZ_SIZES,
 )
 """One round. A timed job repeats its plan's random part until the time is up."""

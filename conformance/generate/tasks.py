@@ -4,7 +4,7 @@ from functools import partial
 
 from statecert.drive.accidents import retried
 from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.case import Case, run_trace
 from statecert.drive.lookahead import Task
 from statecert.judge.history import Outcome
 from statecert.models.trace import Trace
@@ -14,6 +14,18 @@ _LONG_CALLS = 200
 
 def running(trace: Trace, audited: bool = False) -> Task[Outcome]:
     return lambda bench: retried(partial(run_trace, bench, trace, audited))
+
+
+def read_at_the_end(trace: Trace) -> Task[Outcome]:
+    """For a trace that has its own reads."""
+
+    def run(bench: Bench) -> Outcome:
+        case = Case(bench, trace.config)
+        for step in trace.steps:
+            case.perform(step)
+        return case.finish(audit=True)
+
+    return lambda bench: retried(partial(run, bench))
 
 
 def directed(trace: Trace) -> Task[Outcome]:

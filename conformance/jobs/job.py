@@ -49,6 +49,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     pace: float = 1.0
     saved: Sequence[TraceFile] = ()
     """Traces to run first."""
+    words: Sequence[str] = ()
+    """The user's, for the dictionary."""
     database: Path | None = None
     """The folder of Hypothesis's example database."""
     worker: int = 0
@@ -191,13 +193,15 @@ class Job:
         )
         seed = f"{settings.seed}/{settings.worker}" if settings.worker else str(settings.seed)
         self._results[suite.name] = SuiteResults(triage, selection, plan.minimum_hits)
-        self._campaigns[suite.name] = Campaign(triage.bench, self._pool, rules, plan, seed, settings.database)
+        self._campaigns[suite.name] = Campaign(
+            triage.bench, self._pool, rules, plan, seed, settings.database, settings.words
+        )
 
     def _portion(self, plan: Plan) -> Plan:
         """Every worker runs the scenarios. One takes a suite's other directed traces, and all share its random ones."""
         workers = self._settings.workers
         if len(self._campaigns) % workers != self._settings.worker:
-            plan = replace(plan, share=0.0, directed_kills=0, aimed_kills=0)
+            plan = replace(plan, share=0.0, directed_kills=0, aimed_kills=0, life=0)
         if self._budget.seconds:
             return plan
         random_parts = ("calls", "examples", "overlaps", "reopens", "kills", "schedules", "line_kills")

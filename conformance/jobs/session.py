@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from statecert.deadlines import Budget
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
+from statecert.generate.dictionary import read_words
 from statecert.generate.plan import FUZZ, Plan
 from statecert.jobs.baseline import read_baseline
 from statecert.jobs.corpus import Corpus
@@ -33,6 +34,7 @@ class Session(Struct, frozen=True, kw_only=True):
     out: Path | None = None
     corpus: Path | None = None
     baseline: Path | None = None
+    words: Path | None = None
     gateways: Sequence[Gateway] = ()
     home: Path = field(default_factory=working_folder)
     """What the paths are relative to."""
@@ -41,7 +43,8 @@ class Session(Struct, frozen=True, kw_only=True):
         self, target: Target, budget: Budget, warn: Callable[[str], None], show: Callable[[Progress], None]
     ) -> Result:
         """Raises SetupError if the job cannot start. The caller writes the last reports, and is back `home`."""
-        paths = {name: self.home / path for name in ("out", "corpus", "baseline") if (path := getattr(self, name))}
+        names = ("out", "corpus", "baseline", "words")
+        paths = {name: self.home / path for name in names if (path := getattr(self, name))}
         try:
             return replace(self, **paths)._run(target, budget, warn, show)
         finally:
@@ -55,6 +58,8 @@ class Session(Struct, frozen=True, kw_only=True):
         corpus = Corpus(self.corpus, suites) if self.corpus else None
         seed = secrets.randbelow(10**9) if self.seed is None else self.seed
         settings = Settings(label=target.label, selection=self.selection, plan=self.plan, seed=seed, pace=target.pace)
+        if self.words:
+            settings = replace(settings, words=read_words(self.words))
         if corpus:
             settings = corpus.applied_to(settings)
             for sentence in corpus.damaged:

@@ -3,6 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -65,6 +66,11 @@ class Draw(ABC):
         for part in self.parts:
             yield from part.walk()
 
+    @cached_property
+    def inside(self) -> frozenset["Draw"]:
+        """It too."""
+        return frozenset(self.walk())
+
 
 class Leaf(Draw):
     """One of a pool: plain values, and in most traces a few awkward ones."""
@@ -118,12 +124,8 @@ class Either(Draw):
         self.parts, self.schema = parts, {"anyOf": [part.schema for part in dict.fromkeys(parts)]}
 
     def pick(self, scene: Scene) -> Any:
-        swept = (
-            [part for part in self.parts if any(draw in scene.theme.fixed for draw in part.walk())]
-            if scene.theme.fixed
-            else []
-        )
-        parts = swept or self.parts
+        fixed = scene.theme.fixed
+        parts = (fixed and [part for part in self.parts if not part.inside.isdisjoint(fixed)]) or self.parts
         return (parts[0] if scene.is_steady else scene.dice.pick(parts)).pick(scene)
 
     def admits(self, value: Any, strict: bool) -> bool:

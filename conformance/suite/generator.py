@@ -1,16 +1,20 @@
 """The generator of a declared suite."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from statecert.models.trace import Step, Trace
 from statecert.strategies import awkward
 from statecert.strategies.dice import Dice
 from statecert.strategies.generator import Generator, Reach
+from statecert.strategies.lives import Life
+from statecert.strategies.words import Word
 from statecert.suite import moves, simulation
 from statecert.suite.arguments import Theme
+from statecert.suite.lives import lives
 from statecert.suite.model import Declared, DeclaredModel
 from statecert.suite.sweeps import sweeps
+from statecert.suite.worded import worded
 
 _LEAST_HITS = 5
 
@@ -49,6 +53,14 @@ def generator_of(model: DeclaredModel) -> type[Generator[Declared]]:
         @staticmethod
         def sweeps(reach: Reach) -> Iterator[Trace]:
             return sweeps(model, reach)
+
+        @staticmethod
+        def worded(reach: Reach, words: Sequence[Word]) -> Iterator[Trace]:
+            return worded(model, reach.strict, reach.absent, words)
+
+        @staticmethod
+        def lives(reach: Reach) -> Sequence[Callable[[], Life]]:
+            return lives(model, reach.strict, reach.absent)
 
         @staticmethod
         def simpler(trace: Trace) -> Iterator[Trace]:

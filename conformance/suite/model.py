@@ -62,6 +62,7 @@ class DeclaredModel(Model[Declared]):
         self.suite, self.rules, self.operations = suite, tuple(rules), operations
         self.writes = frozenset(name for name, operation in operations.items() if operation.writes)
         self.strict_rules = frozenset(rule.name for rule in rules if rule.level == "strict")
+        self.has_handles = any(operation.handles for operation in operations.values())
         self._start, self._overlaps, self._reopened = start, overlaps, reopened
 
     def initial(self, config: Json, strict: bool) -> Declared:

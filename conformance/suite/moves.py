@@ -16,10 +16,15 @@ _TRIES = 5
 
 def move(model: DeclaredModel, method: str, state: Declared, theme: Theme, dice: Dice, is_steady: bool = False) -> Step:
     """A step of this call that may be sent, if a few tries find one. The engine skips one that may not."""
+    fixed = theme.fixed
     for tried in range(_TRIES):
         scene = Scene(theme, dice, state.value, list(state.bound), {}, is_steady and not tried)
         for name, draw in model.operations[method].arguments.fields.items():
             scene.args[name] = draw.pick(scene)
+            if fixed and tried % 2:
+                # A call may be unsendable with one value in two arguments. So only the first gets what a sweep sets.
+                theme.fixed = {one: value for one, value in theme.fixed.items() if one not in draw.inside}
+        theme.fixed = fixed
         if model.resolve(state, method, scene.args) is not None:
             break
     return Step(method, scene.args)

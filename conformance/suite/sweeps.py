@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from statecert.models.trace import Step, Trace
+from statecert.models.step import Json
+from statecert.models.trace import Step, Trace, rounds
 from statecert.strategies import awkward
 from statecert.strategies.dice import Dice
 from statecert.strategies.generator import Reach
@@ -34,7 +36,7 @@ def sweeps(model: DeclaredModel, reach: Reach) -> Iterator[Trace]:
                 yield trace
 
 
-class _Sweep:
+class Sweep:
     def __init__(
         self, model: DeclaredModel, strict: bool, seed: str, lead_up: Sequence[Step] = (), is_steady: bool = False
     ) -> None:
@@ -49,17 +51,56 @@ class _Sweep:
     def trace(self) -> Trace:
         return Trace({}, tuple(self.simulation.steps))
 
-    def draw(self, method: str, fixed: dict[Draw, Any]) -> Step:
+    def keep_to_one_place(self) -> None:
+        fields = (draw for draw in draws_of(self._model, *self._model.operations) if isinstance(draw, Ids))
+        self._theme.pools |= {field: field.plain[:1] for field in fields}
+
+    def draw(self, method: str, fixed: dict[Draw, Any], is_steady: bool = True) -> Step:
         self._theme.fixed = fixed
-        return move(self._model, method, self.simulation.state, self._theme, self._dice, self._is_steady)
+        return move(self._model, method, self.simulation.state, self._theme, self._dice, self._is_steady and is_steady)
 
     def send(self, method: str, fixed: dict[Draw, Any]) -> None:
         self.simulation.take(self.draw(method, fixed), reads_back=False)
 
     def store(self, method: str, fixed: dict[Draw, Any]) -> None:
+        self.simulation.take(self.landing(method, fixed))
+
+    def landing(self, method: str, fixed: dict[Draw, Any], tries: int = _TRIES) -> Step:
         """With other arguments that let the write land, if a few tries find some."""
-        steps = (self.draw(method, fixed) for _ in range(_TRIES))
-        self.simulation.take(next(filter(self.simulation.is_changed_by, steps), None) or self.draw(method, fixed))
+        steps = (self.draw(method, fixed, is_steady=not tried) for tried in range(tries))
+        return next(filter(self.simulation.is_changed_by, steps), None) or self.draw(method, fixed)
+
+    def numbered(self, method: str, fixed: dict[Draw, Any], name: Json, times: int) -> Step:
+        """A write to repeat. Each round has new serial numbers, and `name` where a fixed value is its first round."""
+        first = next(self._theme.serial)
+        step, arguments = self.landing(method, fixed), self._model.operations[method].arguments
+        drawn = next(self._theme.serial) - first
+        self._theme.serial = itertools.count(first + drawn * (times + 1))
+
+        def number(leaf: Leaf, value: Any) -> Any:
+            if isinstance(leaf, Serial) and value > first:
+                return {"$n": first + (value - first) * times}
+            return name if leaf in fixed and value == fixed[leaf] else value
+
+        # The key of a map cannot be numbered.
+        with suppress(TypeError):
+            if arguments.admits(step.args, True):
+                return Step(method, arguments.rewritten(step.args, number), times)
+        return replace(step, times=times)
+
+    def take_rounds(self, step: Step, count: int) -> int:
+        """Gives how many changed something before one did not."""
+        for taken, args in enumerate(itertools.islice(rounds(step), count) if step.times else [step.args]):
+            before = self.simulation.state.value
+            self.simulation.take(Step(step.call, args), reads_back=self._model.has_handles)
+            if self.simulation.state.value == before:
+                return taken
+        return count
+
+    def nearest_reads(self) -> list[Step]:
+        """Of each read, the one likeliest to show the last write."""
+        calls = self._model.audit(replace(self.simulation.state, reads=0), 1)
+        return [Step(call.method, call.params) for call in calls]
 
     def look(self, rows: Sequence[dict[Draw, Any]]) -> None:
         """With the reads that no read-back makes."""
@@ -72,14 +113,14 @@ class _Sweep:
 
 def _ids(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
     """A family's ids meet in each field, with the other fields alike, and across any two fields."""
-    fields = [draw for draw in _draws(model, *model.operations) if isinstance(draw, Ids)]
+    fields = [draw for draw in draws_of(model, *model.operations) if isinstance(draw, Ids)]
     writes = [method for method in model.operations if method in model.writes]
     own = [{field: family} for field in fields for family in field.families]
     for number, families in enumerate([*own, *(dict.fromkeys(fields, family) for family in awkward.FAMILIES)]):
         members = {field: list(filter(field.allowed, families.get(field, ()))) for field in fields}
         base: dict[Draw, Any] = {field: (members[field] or field.plain)[0] for field in fields}
         rows = [base, *(base | {field: other} for field in fields for other in members[field][1:])]
-        sweep = _Sweep(model, strict, f"ids {number}", is_steady=True)
+        sweep = Sweep(model, strict, f"ids {number}", is_steady=True)
         for place, method in enumerate(writes if any(members.values()) else ()):
             # The first write is likely to create. Each later one changes an id, and must leave its lookalikes alone.
             distinct = _distinct(model, method, rows)
@@ -94,11 +135,11 @@ def _ids(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
 
 
 def _values(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
-    for method, lead_up in _lead_ups(model, strict).items():
-        for leaf in (draw for draw in _draws(model, method) if isinstance(draw, Leaf) and draw.odd):
+    for method, lead_up in lead_ups(model, strict).items():
+        for leaf in (draw for draw in draws_of(model, method) if isinstance(draw, Leaf) and draw.odd):
             values = [*leaf.odd, *filter(leaf.allowed, [awkward.HUGE_TEXT])]
             for start in range(0, len(values), _VALUES_IN_A_TRACE):
-                sweep = _Sweep(model, strict, f"values {start}", lead_up)
+                sweep = Sweep(model, strict, f"values {start}", lead_up)
                 for value in values[start : start + _VALUES_IN_A_TRACE]:
                     sweep.store(method, {leaf: value})
                 sweep.look([{}])
@@ -108,10 +149,10 @@ def _values(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
 def _sizes(model: DeclaredModel, reach: Reach) -> Iterator[Trace]:
     """A long list in one write, many writes to one place, and a write to each of many."""
     size = max(size for size in reach.sizes if size <= _LARGEST_SIZE)
-    for method, lead_up in _lead_ups(model, reach.strict).items():
-        draws = _draws(model, method)
+    for method, lead_up in lead_ups(model, reach.strict).items():
+        draws = draws_of(model, method)
         for draw in (None, *draws):
-            sweep = _Sweep(model, reach.strict, "sizes", lead_up)
+            sweep = Sweep(model, reach.strict, "sizes", lead_up)
             if isinstance(draw, Lists) and draw.is_unbounded:
                 sweep.store(method, {draw: size})
             elif draw is None or isinstance(draw, Ids):
@@ -137,17 +178,17 @@ def _repeated(model: DeclaredModel, step: Step, numbered: Draw | None, times: in
     )
 
 
-def _lead_ups(model: DeclaredModel, strict: bool) -> dict[str, tuple[Step, ...]]:
+def lead_ups(model: DeclaredModel, strict: bool) -> dict[str, tuple[Step, ...]]:
     """For each write, the steps after which it changes something."""
     found = situations(model, strict).items()
     return {method: way[:-1] for (method, ending, *_), way in reversed(found) if ending == "changes"}
 
 
-def _draws(model: DeclaredModel, *methods: str) -> list[Draw]:
+def draws_of(model: DeclaredModel, *methods: str) -> list[Draw]:
     return list(dict.fromkeys(draw for method in methods for draw in model.operations[method].arguments.walk()))
 
 
 def _distinct(model: DeclaredModel, method: str, rows: Sequence[dict[Draw, Any]]) -> list[dict[Draw, Any]]:
     """The rows that differ in a field which this call has."""
-    own = _draws(model, method)
+    own = draws_of(model, method)
     return list({tuple(row.get(draw) for draw in own): row for row in reversed(rows)}.values())[::-1]

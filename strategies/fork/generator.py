@@ -1,6 +1,6 @@
 """State-aware steps for the fork suite. Most forks meet one obstacle or none, so each check is seen alone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from statecert.models.fork.forking import ACCESS_LEVELS
@@ -11,8 +11,12 @@ from statecert.models.trace import Step, Trace
 from statecert.strategies import awkward
 from statecert.strategies.dice import Dice
 from statecert.strategies.fork import scenarios, steps
+from statecert.strategies.fork.lives import LIVES
 from statecert.strategies.fork.simpler import simpler
+from statecert.strategies.fork.worded import worded
 from statecert.strategies.generator import Generator, Reach, kind_among
+from statecert.strategies.lives import Life
+from statecert.strategies.words import Word
 
 _WEIGHTS = {"fork": 6, "repeat": 5, "append": 5, "create": 1, "delete": 2, "mark": 1, "configure": 2, "receipt": 2}
 _FAULTS = ("lost_after_commit", "lost_before_commit")
@@ -214,6 +218,14 @@ class ForkGenerator(Generator[Forks]):
     @staticmethod
     def sweeps(reach: Reach) -> Iterator[Trace]:
         return scenarios.sweeps(reach)
+
+    @staticmethod
+    def worded(reach: Reach, words: Sequence[Word]) -> Iterator[Trace]:
+        yield worded(words)
+
+    @staticmethod
+    def lives(reach: Reach) -> Sequence[Callable[[], Life]]:
+        return LIVES
 
     @staticmethod
     def simpler(trace: Trace) -> Iterator[Trace]:

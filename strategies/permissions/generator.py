@@ -1,6 +1,6 @@
 """State-aware steps for the permissions suite: few sessions, few rules, and dots that have been used before."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from statecert.models.permissions.rows import BEHAVIORS, ORIGINS, Dot, Entry, spell, to_rows
 from statecert.models.permissions.state import Permissions
@@ -9,8 +9,12 @@ from statecert.models.trace import Step, Trace
 from statecert.strategies import awkward
 from statecert.strategies.dice import Dice
 from statecert.strategies.generator import Generator, Reach, kind_among
+from statecert.strategies.lives import Life
 from statecert.strategies.permissions import scenarios, steps
+from statecert.strategies.permissions.lives import LIVES
+from statecert.strategies.permissions.worded import worded
 from statecert.strategies.renaming import map_objects, renamings
+from statecert.strategies.words import Word
 
 _WEIGHTS = {"grant": 6, "repeat": 2, "again": 1, "reuse": 3, "spoil": 1, "restore": 5, "end": 1, "read": 1, "keep": 1}
 """`repeat` is a live grant, `again` any earlier dot for its last owner, and `reuse` one for any owner."""
@@ -221,6 +225,14 @@ class PermissionsGenerator(Generator[Permissions]):
     @staticmethod
     def sweeps(reach: Reach) -> Iterator[Trace]:
         return scenarios.sweeps(reach)
+
+    @staticmethod
+    def worded(reach: Reach, words: Sequence[Word]) -> Iterator[Trace]:
+        yield worded(words)
+
+    @staticmethod
+    def lives(reach: Reach) -> Sequence[Callable[[], Life]]:
+        return LIVES
 
     @staticmethod
     def simpler(trace: Trace) -> Iterator[Trace]:

@@ -1,6 +1,6 @@
 """State-aware steps for the registry suite: a few names that agents and tools share, edited again and again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from statecert.models.registry.model import Registry
 from statecert.models.step import Json
@@ -8,8 +8,12 @@ from statecert.models.trace import Step, Trace
 from statecert.strategies import awkward
 from statecert.strategies.dice import Dice
 from statecert.strategies.generator import Generator, Reach, kind_among
+from statecert.strategies.lives import Life
 from statecert.strategies.registry import scenarios, steps
+from statecert.strategies.registry.lives import LIVES
+from statecert.strategies.registry.worded import worded
 from statecert.strategies.renaming import renamings
+from statecert.strategies.words import Word
 
 _WEIGHTS = {"update": 6, "failure": 2, "replace": 2, "version": 2, "snapshot": 1, "keep": 2, "ids": 5}
 _KINDS = {"update": ("update", "failure"), "snapshot": ("snapshot", "keep")}
@@ -109,6 +113,14 @@ class RegistryGenerator(Generator[Registry]):
     @staticmethod
     def sweeps(reach: Reach) -> Iterator[Trace]:
         return scenarios.sweeps(reach)
+
+    @staticmethod
+    def worded(reach: Reach, words: Sequence[Word]) -> Iterator[Trace]:
+        yield worded(words)
+
+    @staticmethod
+    def lives(reach: Reach) -> Sequence[Callable[[], Life]]:
+        return LIVES
 
     @staticmethod
     def simpler(trace: Trace) -> Iterator[Trace]:

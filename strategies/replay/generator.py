@@ -1,7 +1,7 @@
 """Replay traces, as a run of episodes: a batch is put and prepared, a replay ends and is verified."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from statecert.models.replay.documents import fingerprint, trim
 from statecert.models.replay.state import Replays, Workspace
@@ -9,13 +9,17 @@ from statecert.models.step import Json
 from statecert.models.trace import Step, Trace
 from statecert.strategies.dice import Dice
 from statecert.strategies.generator import Generator, Reach
+from statecert.strategies.lives import Life
 from statecert.strategies.replay import faults, outcomes, shapes
+from statecert.strategies.replay.lives import LIVES
 from statecert.strategies.replay.recording import Recorder
 from statecert.strategies.replay.scenarios import scenarios
 from statecert.strategies.replay.shapes import DUMP, Draft, copied
 from statecert.strategies.replay.simpler import simpler
 from statecert.strategies.replay.sweeps import sweeps
 from statecert.strategies.replay.theme import Theme
+from statecert.strategies.replay.worded import worded
+from statecert.strategies.words import Word
 
 _WEIGHTS = {"new_batch": 2, "faulty_batch": 4, "same_cassettes": 2, "replay": 9, "stray": 1}
 
@@ -163,6 +167,14 @@ class ReplayGenerator(Generator[Replays]):
     @staticmethod
     def sweeps(reach: Reach) -> Iterator[Trace]:
         return sweeps(reach)
+
+    @staticmethod
+    def worded(reach: Reach, words: Sequence[Word]) -> Iterator[Trace]:
+        yield worded(words)
+
+    @staticmethod
+    def lives(reach: Reach) -> Sequence[Callable[[], Life]]:
+        return LIVES
 
     @staticmethod
     def simpler(trace: Trace) -> Iterator[Trace]:

@@ -37,14 +37,15 @@ _PREFIXES = {kind + "s": prefix for kind, prefix in PLAIN_PREFIXES.items()} | di
 
 
 def simpler(trace: Trace) -> Iterator[Trace]:
-    calls = [step.args for step in trace.steps]
+    # The ids of a repeated step are forms, which no edit knows.
+    calls = [{} if step.times else step.args for step in trace.steps]
     seen = {fingerprint(calls)}
     for edit in _edits(calls):
         edited = copied(calls)
         edit(edited)
         if (mark := fingerprint(edited)) not in seen:
             seen.add(mark)
-            steps = (replace(step, args=args) for step, args in zip(trace.steps, edited, strict=True))
+            steps = (replace(step, args=args or step.args) for step, args in zip(trace.steps, edited, strict=True))
             yield Trace(trace.config, tuple(steps))
     has_rewrites = any(registration["rewrites"] for registration in _registrations(calls))
     yield from renamings(

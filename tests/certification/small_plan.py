@@ -15,6 +15,8 @@ SMALL = replace(
         kills=2,
         directed_kills=2,
         aimed_kills=3,
+        word_calls=30,
+        life=32,
         sizes=(6,),
         minimum_hits=2,
     ),

@@ -1,0 +1,119 @@
+"""Learning the words of a backend: from its code, its files, its replies and its user."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec import convert
+from msgspec.structs import replace
+
+from statecert.drive.bench import Bench
+from statecert.drive.live_port import LivePort
+from statecert.errors import SetupError
+from statecert.generate.literals import constants_in
+from statecert.generate.nemesis import unheld
+from statecert.generate.tasks import read_at_the_end
+from statecert.judge.history import Outcome
+from statecert.models.trace import ENGINE_STEPS, Trace
+from statecert.reports.files import read_text
+from statecert.strategies.words import Dictionary
+from statecert.transports.codec import encode
+from statecert.transports.link import Breakdown
+from statecert.transports.scheduler.messages import SCHEDULE, Run
+
+_MOST_WORDS, _LONGEST_WORD = 1000, 200
+_FOLLOWED_CALLS = 2
+"""Of each method. A call that is followed line by line takes many times as long."""
+_TOKEN = re.compile(r"(?<![\w\\])[$@]?[A-Za-z_]{2,24}(?!\w)")
+"""None has a digit, as the ids and times that differ from run to run do."""
+_VARYING = re.compile(r"[A-Za-z]*\d[A-Za-z\d]*(?:[_-]\d+)*")
+_ENDING = re.compile(r"(?=([._-][A-Za-z][\w.-]*)$)")
+
+
+def read_words(path: Path) -> list[str]:
+    """One to a line."""
+    lines = [line.strip() for line in read_text(path, "words file").split("\n")]
+    for number, line in enumerate(lines, 1):
+        if len(line) > _LONGEST_WORD or not line.isprintable():
+            advice = f"Give one word to a line, of up to {_LONGEST_WORD} printable characters."
+            raise SetupError(f"Line {number} of {path} is not a word.", advice)
+    words = list(dict.fromkeys(filter(None, lines)))
+    if not 0 < len(words) <= _MOST_WORDS:
+        raise SetupError(f"{path} has {len(words):,} words.", f"Give 1 to {_MOST_WORDS:,}, one to a line.")
+    return words
+
+
+class Learner:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._said = Counter[str]()
+        self._ours = set(_TOKEN.findall(json.dumps(bench.suite.interface.definitions)))
+
+    def listen(self, outcome: Outcome) -> None:
+        tape = outcome.tape
+        said = encode([[entry.result, entry.breakdown and entry.breakdown[1]] for entry in tape])
+        self._said.update(set(_TOKEN.findall(said.decode())))
+        self._ours.update(_TOKEN.findall(encode([entry.arguments for entry in tape]).decode()))
+
+    def dictionary(self, tour: Trace) -> Dictionary:
+        """Only what shows in two stores counts, so that a seed gives the same words in every run."""
+        replies = sorted(word for word, stores in self._said.items() if stores > 1 and word not in self._ours)
+        port = self._bench.port
+        if not (isinstance(port, LivePort) and (port.hello.killable or SCHEDULE in port.hello.probes)):
+            return Dictionary(replies=replies)
+        # The first tour also fills the backend's caches, whichever of its processes has had the earlier traces.
+        first, second = _Watched(port, follows=False), _Watched(port, follows=SCHEDULE in port.hello.probes)
+        calm = Trace(tour.config, tuple(map(unheld, tour.steps)))
+        for watched in (first, second):
+            failure = read_at_the_end(calm)(replace(self._bench, port=watched)).failure
+            if failure and failure.is_silence:
+                break
+        return Dictionary(constants_in(second.ran), sorted(first.names & second.names), replies)
+
+
+class _Watched:
+    """A port that notes the files which a store makes, and the lines which its calls run. Nothing here is judged."""
+
+    def __init__(self, port: LivePort, follows: bool) -> None:
+        self.hello, self.hurried, self.careful, self.operations = port.hello, port.hurried, False, 0
+        self.names, self.ran = set[str](), defaultdict[str, set[int]](set)
+        self._port, self._follows, self._earlier = port, follows, set[Path]()
+        self._followed = Counter(dict.fromkeys(ENGINE_STEPS, _FOLLOWED_CALLS))
+
+    def log(self) -> str:
+        return ""
+
+    def perform(self, action: str, *arguments: Any) -> Any:
+        if action == "open":
+            self._earlier = self._paths()
+        elif action == "close":
+            self.names.update(_pieces(path.name for path in self._paths() - self._earlier))
+        if self._follows and action == "call" and self._followed[arguments[1]] < _FOLLOWED_CALLS:
+            self._followed[arguments[1]] += 1
+            # With no stop, the scheduler only lists lines. It uses another thread, which a store may refuse.
+            with suppress(Breakdown):
+                run = convert(self._port.perform(SCHEDULE, "kill", [[(*arguments[1:], ())]]), Run)
+                for point in run.lanes[0][0].points:
+                    self.ran[point.file].add(point.line)
+                if not run.breakdown:
+                    return run.lanes[0][0].reply
+                if run.breakdown[0] == "error":
+                    return self._port.perform(action, *arguments)
+            raise Breakdown("error", "the tour was cut short")
+        return self._port.perform(action, *arguments)
+
+    def _paths(self) -> set[Path]:
+        with suppress(OSError):
+            return set(Path(self._port.folder).rglob("*")) if self._port.folder else set()
+        return set()
+
+
+def _pieces(names: Iterable[str]) -> Iterable[str]:
+    """A name may have an id in it, so its endings count by themselves."""
+    for name in filter(str.isprintable, names):
+        for piece in filter(lambda piece: piece.strip("._-"), _VARYING.split(name)):
+            yield from (piece, *_ENDING.findall(piece))

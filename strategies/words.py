@@ -1,0 +1,113 @@
+"""Words that may mean something to a backend, and the forms in which they are sent."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from statecert.models.step import Json
+from statecert.strategies.dice import Dice
+
+_KEY_PARTS = "meta index lock tmp data state version latest log count deleted json".split()  # noqa: SIM905
+"""What layouts put beside an id, to name another record of the same thing."""
+_LAYOUT_WORDS = """
+    metadata versions head current default main root global config schema manifest snapshot snapshots history events
+    messages items keys seq counter wal bak old new temp trash tombstone id type value
+    _id _rev _type _meta _deleted _version __meta__ __type__ __class__ __deleted__ __root__ $type $date $id @type
+    index.json meta.json .json .jsonl .db .git
+    """.split()  # noqa: SIM905
+_SEPARATORS = (":", "/", ".", "_", "-", "#", "|", "::", "__")
+_USUAL_SEPARATORS = 5
+_JOINED_CONSTANTS = 40
+_AFFIX = re.compile(r"[^\w\s$@]|_(?!_*$)")
+_MARKED = re.compile(r"[_$@.:#~!<\[/|-]|.*[_:/|#>\]-]$")
+
+
+class Word(Struct, frozen=True):
+    text: str
+    place: Literal["alone", "after", "before"] = "alone"
+    partners: tuple[str, ...] = ()
+    """The words that follow it where it was found. An encoding often knows its own objects by two or three keys."""
+
+    def beside(self, known: str) -> str:
+        """As an id, in a store that has the id `known`."""
+        return {"alone": self.text, "after": known + self.text, "before": self.text + known}[self.place]
+
+    def objects(self) -> list[Json]:
+        """JSON that an encoding which uses the word may take for its own."""
+        if self.place != "alone":
+            return []
+        keys = (self.text, *self.partners)
+        tagged = [{self.text: partner} for partner in self.partners[:1]]
+        return [*(dict.fromkeys(keys[:count], "x") for count in range(1, len(keys) + 1)), *tagged]
+
+
+class Dictionary(Struct, frozen=True):
+    """Each list has its likeliest words first."""
+
+    constants: Sequence[Word] = ()
+    files: Sequence[str] = ()
+    replies: Sequence[str] = ()
+
+    def forms(self, dice: Dice) -> Iterator[Word]:
+        """With the words that layouts commonly use. A run has time only for the first, so the sources take turns."""
+        constants = [word for word in self.constants if any(map(str.isalnum, word.text))]
+        own = [word.text for word in self.constants if word.text in _SEPARATORS]
+        bare = [word.text for word in constants if not is_marked(word.text)]
+        learned = [*filter(str.isalpha, self.files), *bare[:_JOINED_CONSTANTS], *self.replies]
+        usual = _SEPARATORS[:_USUAL_SEPARATORS]
+        likely = _in_turn(
+            _as_found(word for word in constants if is_marked(word.text)),
+            _as_found(map(Word, self.files)),
+            _as_found(word for word in constants if not is_marked(word.text)),
+            _as_found(map(Word, self.replies)),
+            _as_found(map(Word, dice.shuffled([*_KEY_PARTS, *_LAYOUT_WORDS]))),
+            dice.shuffled(list(_joined(_KEY_PARTS, usual))),
+            _joined(learned, own[:2] or usual[:2]),
+        )
+        rest = dice.shuffled(list(_joined([*_KEY_PARTS, *_LAYOUT_WORDS, *learned], _SEPARATORS)))
+        return _distinct(itertools.chain(likely, rest))
+
+
+def demanded(given: Sequence[str]) -> Iterator[Word]:
+    """Every form of the user's words. Neighbouring lines are partners."""
+    words = [Word(text, partners=tuple(given[at + 1 : at + 3])) for at, text in enumerate(given)]
+    return _distinct([*_as_found(words), *_joined(given, _SEPARATORS)])
+
+
+def is_marked(text: str) -> bool:
+    """Whether it is spelled as programs spell what they reserve, or what they join to an id."""
+    return bool(_MARKED.match(text))
+
+
+def _as_found(words: Iterable[Word]) -> Iterator[Word]:
+    """One that has a separator at one end is also joined to an id there."""
+    for word in words:
+        yield word
+        begins, ends = _AFFIX.match(word.text), _AFFIX.match(word.text[::-1])
+        if bool(begins) != bool(ends):
+            yield Word(word.text, "after" if begins else "before")
+
+
+def _joined(texts: Iterable[str], separators: Sequence[str]) -> Iterator[Word]:
+    for text, separator in itertools.product(texts, separators):
+        yield from (Word(separator + text, "after"), Word(text + separator, "before"))
+
+
+def _in_turn(*sources: Iterable[Word]) -> Iterator[Word]:
+    return (word for words in itertools.zip_longest(*sources) for word in words if word)
+
+
+def _distinct(words: Iterable[Word]) -> Iterator[Word]:
+    seen = set[Word]()
+    for word in words:
+        if word not in seen:
+            seen.add(word)
+            yield word
+
+
+def names_beside(known: str, words: Iterable[Word]) -> dict[str, Word]:
+    """The ids that the words give, other than `known` itself."""
+    return {name: word for word in words if (name := word.beside(known)) != known}

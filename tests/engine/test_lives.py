@@ -1,0 +1,97 @@
+import pytest
+from msgspec.structs import replace
+
+from statecert import Suite, bind, draw
+from statecert.backends.memory import MemoryBackend
+from statecert.bugs import bank, writes_counted
+from statecert.drive.live_port import LivePort
+from statecert.generate.lives import courses
+from statecert.generate.plan import DEFAULT, FUZZ
+from statecert.jobs import runner
+from statecert.jobs.job import Settings
+from statecert.jobs.selection import select
+from statecert.selftest import hunt
+from statecert.strategies.generator import Reach
+from statecert.suites import CONTRACTS, SUITES, Catalogue
+from statecert.transports.targets import factory_target
+from tests.support import QUICK, bench_on
+
+LIVES_ALONE = replace(QUICK, calls=0, overlaps=0, reopens=0, schedules=0, line_kills=0, share=0.0, life=DEFAULT.life)
+PLANTED = [
+    pytest.param(bug, id=name, marks=[pytest.mark.slow] * bug.rule.endswith("durable"))
+    for name, bug in bank().items()
+    if hasattr(writes_counted, name)
+]
+REACH = Reach(True, frozenset(), (6,))
+
+
+@pytest.mark.parametrize("bug", PLANTED)
+def test_each_planted_count_is_found_in_a_few_steps_that_repeat(bug):
+    # A life is narrowed to one count before it is minimised, which with a kill would take long.
+    seconds, steps = (0, 8) if bug.rule.endswith("durable") else (120, 5)
+    finding = hunt(bug, seed=1, plan=replace(LIVES_ALONE, minimising_seconds=seconds)).finding
+    assert finding.steps <= steps and finding.reproduced == finding.attempts
+
+
+@pytest.mark.parametrize("name", CONTRACTS)
+def test_each_kind_of_write_lands_on_each_round_count(name):
+    suite, kinds = SUITES[name], {count: set() for count in (32, 50, 64, 99, 100, 101, 128, 200)}
+    with bench_on(MemoryBackend, name) as bench:
+        for course in courses(suite, REACH, replace(DEFAULT, life=200, life_calls=9000), "1", 0, False, False):
+            outcome = course(bench)
+            calls = [(entry.arguments[1], entry.result) for entry in outcome.tape if entry.action == "call"]
+            landed = [call for call, reply in calls if call in suite.model.writes and reply.get("outcome") != "refused"]
+            assert not outcome.failure
+            for count, found in kinds.items():
+                found.add(landed[count - 1])
+    # A `configure` sets what is kept only in memory.
+    assert all(found == suite.model.writes - {"configure"} for found in kinds.values())
+
+
+def test_later_rounds_of_fuzz_go_past_thousands():
+    later = [one for number in range(1, 17) for one in courses(SUITES["fork"], REACH, FUZZ, "1", number, True, True)]
+    assert sorted(course.counts[-1] for course in later) == [1025, 1025, 2049, 4097]
+    assert len({course.life for course in later}) == 4 and all(course.kills and course.reopens for course in later)
+
+
+@pytest.mark.parametrize(("faulty", "count"), [("put", 99), ("remove", 128), ("clear", 50)])
+def test_a_declared_suite_has_a_life_for_each_write(faulty, count):
+    suite, key = Suite("shelf", initial={}, rules={"last-write": "A read shows the last write."}), draw.ids()
+
+    @suite.write("last-write", key=key, text=draw.texts())
+    def put(state, key, text):
+        return state | {key: text}, None
+
+    @suite.write("last-write", key=key)
+    def remove(state, key):
+        return {other: text for other, text in state.items() if other != key}, None
+
+    @suite.write("last-write")
+    def clear(state):
+        return {}, None
+
+    @suite.read("last-write", key=key)
+    def get(state, key):
+        return state.get(key)
+
+    class Shelf:
+        def __init__(self):
+            self.texts, self.writes = {}, 0
+
+        def write(self, method, texts):
+            self.writes += 1
+            if (method, self.writes) != (faulty, count):
+                self.texts = texts
+
+    calls = {
+        "put": lambda shelf, key, text: shelf.write("put", put(shelf.texts, key, text)[0]),
+        "remove": lambda shelf, key: shelf.write("remove", remove(shelf.texts, key)[0]),
+        "clear": lambda shelf: shelf.write("clear", {}),
+        "get": lambda shelf, key: shelf.texts.get(key),
+    }
+    selection, plan = select(Catalogue([suite]), "core", ["shelf"]), replace(LIVES_ALONE, life=128)
+    port = LivePort(factory_target(bind(suite, calls, open=Shelf), "shelf"))
+    result = runner.run_job(port, Settings(label="shelf", selection=selection, plan=plan, seed=1))
+    (saved,) = result.traces.values()
+    writes = [step for step in saved.trace.steps if step.call != "get"]
+    assert len(writes) <= 3 and writes[-1].call == faulty and sum(step.times or 1 for step in writes) == count
