@@ -8,6 +8,8 @@ from statecert.models.step import counted as counted
 from statecert.reports.plan_done import shortfall
 from statecert.reports.result import ERRATIC, NOT_OFFERED, STOPPED, Finding, Report, RuleResult, Status
 
+_LACKS_A_CALL = "Needs a call that the target does not offer"
+
 
 class Gap(Struct, frozen=True):
     """Rules that went untested for one reason."""
@@ -111,12 +113,13 @@ def why_not_tested(report: Report, rule: RuleResult) -> str:
 
 
 def gaps(report: Report) -> list[Gap]:
-    """The gravest first."""
+    """The gravest first. Those for want of a call are one, since a note or an incident lists the calls."""
     grouped: dict[tuple[Status, str], list[str]] = defaultdict(list)
     for status in ("untested", "unsupported", "skipped"):
         for rule in report.rules:
             if rule.status == status:
-                grouped[rule.status, why_not_tested(report, rule)].append(rule.id)
+                reason = _LACKS_A_CALL if rule.absent and not rule.needs else why_not_tested(report, rule)
+                grouped[rule.status, reason].append(rule.id)
     found = [Gap(status, reason, rules) for (status, reason), rules in grouped.items()]
     idle = [f"{suite}.*" for suite in report.capabilities if suite not in by_suite(report.rules)]
     return [*found, Gap("skipped", "Declared, but not run", idle)] if idle else found

@@ -66,7 +66,7 @@ class SuiteResults:
         if starved := [rule.id for rule in rules if rule.status == "untested" and not (rule.needs or rule.absent)]:
             yield from self._why_starved(starved)
         if self.bench.absent and not self._calls_to_write():
-            yield f"{name}: {', '.join(self.absent_calls())}, which the target does not offer."
+            yield f"{name}: {', '.join(sorted(self.bench.absent))}, which the target does not offer."
         if DURABLE in passed and not self.counts["kills"]:
             why = "The job ended too soon" if killable else "The harness can kill only an adapter that it starts"
             yield f"{name}: kills. {why}, so only `reopen` was tried."

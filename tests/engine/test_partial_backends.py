@@ -10,6 +10,7 @@ from statecert import RegistryStore
 from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.bugs import bank
+from statecert.reports.terminal import show_report
 from statecert.suites import SUITES
 from statecert.transports.targets import resolve_target, served_target
 from tests.support import QUICK, ROOT, broken_rules, run_job, statecert
@@ -99,7 +100,15 @@ def test_with_the_unsupported_rules_skipped_it_passes():
     unsupported = with_status(run_job(Half, suites=["registry"], plan=BRIEF).report, "unsupported")
     report = run_job(Half, suites=["registry"], skip=unsupported, plan=BRIEF).report
     assert (report.verdict, report.absent_calls) == ("pass", ["registry/ids", "registry/update"])
-    assert "registry: registry/ids, registry/update, which the target does not offer." in report.notes
+    assert "registry: ids, update, which the target does not offer." in report.notes
+
+
+def test_the_rules_that_lack_a_call_are_shown_together():
+    report = run_job(Half, suites=["registry"], plan=BRIEF).report
+    assert len({tuple(rule.absent) for rule in report.rules if rule.absent}) > 1
+    shown = show_report(report, None)
+    assert shown.count("Needs a call that the target does not offer") == 1
+    assert "Write these next: registry/ids, registry/update." in shown
 
 
 def test_with_no_write_no_rule_about_writes_passes():

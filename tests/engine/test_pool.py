@@ -42,7 +42,7 @@ def job(handler, parallel, **options):
             server.url, parallel=parallel, on_outcome=lambda one: traces.append(one.trace), **options
         ).report
     assert server.stores == {}
-    return replace(report, target="", stats=replace(report.stats, seconds=0)), traces, server
+    return replace(report, target="", suite_seconds={}, stats=replace(report.stats, seconds=0)), traces, server
 
 
 @pytest.mark.parametrize(

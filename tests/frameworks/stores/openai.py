@@ -86,7 +86,15 @@ STORES = [
             ),
         ),
     ),
-    _store("SQLAlchemySession on PostgreSQL", "sqlalchemy_postgresql", server="postgresql"),
+    _store(
+        "SQLAlchemySession on PostgreSQL",
+        "sqlalchemy_postgresql",
+        server="postgresql",
+        races={
+            "openai-session.well-formed": "Of two first adds, one raises `IntegrityError` if a clear deletes the "
+            "session's row just after the other has made it."
+        },
+    ),
     _store("RedisSession", "redis", server="redis"),
     _store("EncryptedSession around SQLiteSession", "encrypted"),
     _store("OpenAIResponsesCompactionSession around SQLiteSession", "compacting"),
