@@ -30,7 +30,7 @@ def test_a_vendor_gets_a_test_per_suite_under_xdist(tmp_path):
     assert "FAIL permissions.landed-survives-race" in output
     assert "Did you mean permissions?" in output
     assert "2 failed, 1 passed, 3 skipped" in output
-    assert [path.name for path in tmp_path.iterdir()] == ["test_vendor.py"]
+    assert [path.name for path in tmp_path.iterdir() if path.name != "__pycache__"] == ["test_vendor.py"]
 
 
 BASELINE = """

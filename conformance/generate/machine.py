@@ -111,7 +111,9 @@ class _JobMachine(SuiteMachine):
             if chunk.database:
                 chunk.database.has_failure = True
             raise RuleBroken
-        hypothesis.reject()
+        # An example that ran out of choices is over already, and rejecting it would be an error.
+        if not isinstance(sys.exception(), StopTest):
+            hypothesis.reject()
 
 
 def _ends_a_chunk(outcome: Outcome, known_rules: set[str]) -> bool:

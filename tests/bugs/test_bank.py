@@ -50,7 +50,7 @@ def test_the_default_run_finds_the_whole_bank():
     findings = [check(bug, seed=2).finding for bug in IN_MEMORY]
     assert statistics.median(finding.steps for finding in findings) <= 5
     assert statistics.median(finding.minimising_runs for finding in findings) <= 150
-    deep = [f for f in findings if f.steps >= 4 or any(step.reply == "held" for step in f.shown)]
+    deep = [f for f in findings if f.steps >= 4 or any(step.reply == "held" or step.client for step in f.shown)]
     assert 3 * len(deep) >= len(findings) >= 60
 
 

@@ -27,10 +27,8 @@ REACH = Reach(True, frozenset(), (6,))
 
 @pytest.mark.parametrize("bug", PLANTED)
 def test_each_planted_count_is_found_in_a_few_steps_that_repeat(bug):
-    # A life is narrowed to one count before it is minimised, which with a kill would take long.
-    seconds, steps = (0, 8) if bug.rule.endswith("durable") else (120, 5)
-    finding = hunt(bug, seed=1, plan=replace(LIVES_ALONE, minimising_seconds=seconds)).finding
-    assert finding.steps <= steps and finding.reproduced == finding.attempts
+    finding = hunt(bug, seed=1, plan=replace(LIVES_ALONE, minimising_seconds=120)).finding
+    assert finding.steps <= 5 and finding.reproduced == finding.attempts
 
 
 @pytest.mark.parametrize("name", CONTRACTS)

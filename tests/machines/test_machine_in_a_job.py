@@ -6,8 +6,10 @@ from contextlib import nullcontext
 
 import hypothesis.core
 import pytest
+from hypothesis.control import current_build_context
 from msgspec.structs import replace
 
+from statecert import bugs
 from statecert.backends.memory import MemoryBackend
 from statecert.bugs import bank
 from statecert.deadlines import Interrupted
@@ -15,6 +17,7 @@ from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.generate.campaign import Campaign
 from statecert.generate.machine import MachineRunner
+from statecert.generate.state_machine import SuiteMachine
 from statecert.jobs.job import Settings
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
@@ -89,3 +92,19 @@ def test_a_job_reports_what_the_machine_had_gathered_when_it_was_cut_short(error
     assert not yielded
     assert any(outcome.failure for outcome in finished)
     assert [finding.rule for finding in result.report.findings] == ["registry.monotonic"]
+
+
+def test_a_failure_in_the_teardown_of_an_example_that_ran_out_of_choices_is_kept(monkeypatch):
+    """Hypothesis ends such an example before the held call is released, and can no longer be told to reject it."""
+    take = SuiteMachine._take
+
+    def take_then_overrun(machine, calls):
+        was_held = machine.held
+        take(machine, calls)
+        if was_held and machine.held:
+            current_build_context().data.mark_overrun()
+
+    monkeypatch.setattr(SuiteMachine, "_take", take_then_overrun)
+    with bench_on(bugs.RestoreNeverRaces, "permissions") as bench:
+        outcomes = list(MachineRunner(bench, None, deque()).outcomes(300, "1", saved_examples=False))
+    assert sum(one.failure.rule == "restore-race" for one in outcomes if one.failure) > 1

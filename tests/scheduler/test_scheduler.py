@@ -279,7 +279,9 @@ def test_repro_and_the_corpus_follow_a_race_that_has_moved_and_pass_its_fix(tmp_
     command(0, "self.current", *run)
     trace = shutil.copy(tmp_path / "out/traces/registry.linearizable.json", tmp_path)
     moved = command(20, "self.current", "repro", trace)
-    assert moved.returncode == 1 and "movable.py:28" in moved.stdout and "reproduced 10 of 10" in moved.stdout
+    # The window between the two reads of `self.current` is two lines wide.
+    assert "movable.py:27" in moved.stdout or "movable.py:28" in moved.stdout
+    assert moved.returncode == 1 and "reproduced 10 of 10" in moved.stdout
     assert "The code may have moved" in moved.stdout
     fixed = command(20, "current", "repro", trace)
     assert fixed.returncode == 0 and "under the saved schedule or" in fixed.stdout

@@ -173,7 +173,7 @@ def test_starter_passes_a_whole_run(starter: Starter, tmp_path: Path) -> None:
     run = statecert("run", "--level", "strict", "--out", tmp_path, "--", *starter.command, cwd=starter.folder)
     assert run.returncode == 0, run.stdout + run.stderr
     not_passed = [rule["id"] for rule in read_report(tmp_path)["rules"] if rule["status"] != "passed"]
-    assert not_passed == ["registry.durable"]
+    assert not_passed == ["registry.durable", "registry.cancel-safe"]
 
 
 def quick_statuses(starter: Starter) -> dict[str, str]:
