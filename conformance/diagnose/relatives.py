@@ -63,7 +63,7 @@ def _experiments(bench: Bench, diagnosis: Diagnosis, reads: Sequence[Step]) -> I
 
 
 def _unstaged(bench: Bench, trace: Trace) -> Trace:
-    staging = bench.suite.interface.fault_params | {"hold"}
+    staging = bench.suite.interface.staging_params
     return Trace(trace.config, tuple(_without(step, staging) for step in trace.steps))
 
 

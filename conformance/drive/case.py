@@ -30,9 +30,8 @@ class Case:
         self.held: Call | None = None
         self._bench, self._model, self._port = bench, bench.suite.model, bench.port
         self._checker = Checker(bench.suite, self.outcome, bench.strict)
-        self._interface = interface = bench.suite.interface
-        self._staging = interface.fault_params | {"hold"}
-        """The params that only some targets take."""
+        self._interface = bench.suite.interface
+        self._staging = self._interface.staging_params
         self._events, self._tape = self.outcome.events, self.outcome.tape
         self._clock = 0
         self._pending, self._place = "open", -1

@@ -32,7 +32,7 @@ class Example(Struct, frozen=True):
 
 class Examples:
     def __init__(self, suite: Suite) -> None:
-        self._model, self._staging = suite.model, suite.interface.fault_params | {"hold"}
+        self._model, self._staging = suite.model, suite.interface.staging_params
         self.first: dict[str, Example] = {}
         self.largest: dict[str, Example] = {}
         """For each method: its first successful call, and the one with the most to tear."""

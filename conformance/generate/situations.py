@@ -86,7 +86,7 @@ class Situations:
 
     def _plain(self, case: Case, step: Step) -> Call | None:
         bench, interface = self._bench, self._bench.suite.interface
-        staging = interface.fault_params | interface.handle_params | {"hold"}
+        staging = interface.staging_params | interface.handle_params
         if step.call not in interface.calls or step.times or not staging.isdisjoint(step.args) or bench.lacks(step):
             return None
         params = bench.suite.model.resolve(case.state, step.call, step.args)

@@ -49,6 +49,8 @@ class Interface:
         self.calls = {method: traits.get(method, Traits()) for method in methods}
         self.waiting = frozenset(method for method, call in self.calls.items() if call.waits)
         self.fault_params = frozenset(call.fault for call in self.calls.values() if call.fault)
+        self.staging_params = self.fault_params | {"hold"}
+        """The params that only some targets take."""
         self.handle_params = frozenset(key for call in self.calls.values() for key in (call.keeps, call.takes) if key)
         self.validator = cache(self._validator)
 

@@ -50,7 +50,7 @@ def demand_on(bench: Bench, state: Any, method: str, text: str) -> Demand | None
 
 def may_send(bench: Bench, state: Any, method: str, params: Json) -> bool:
     arguments = {name: value for name, value in params.items() if name != "store"}
-    if arguments.keys() & {"hold", *bench.suite.interface.fault_params} or b"\\u0000" in encode(arguments):
+    if arguments.keys() & bench.suite.interface.staging_params or b"\\u0000" in encode(arguments):
         return False
     known = shapes.params_schema(bench.suite.interface, method)["properties"]
     arguments = {name: value for name, value in arguments.items() if name in known}
