@@ -40,7 +40,7 @@ def target_of(name, claims=()):
 def test_each_kind_of_factory_gives_a_store_that_answers(agents, name):
     item = {"role": "user", "content": "x"}
     with LivePort(target_of(name)[1], 60) as port:
-        assert (port.hello.name, port.hello.suites) == ("Correct", {"openai-session": ["concurrent"]})
+        assert (port.hello.name, port.hello.suites) == ("Correct", {"openai-session": ["concurrent", "cancellable"]})
         port.perform("open", "openai-session", {})
         port.perform("call", 0, "add_items", {"session": "a", "items": [item]})
         assert port.perform("call", 0, "pop_item", {"session": "a"}) == {"outcome": "ok", "value": item}
