@@ -26,7 +26,8 @@ from statecert.suites import Catalogue
 from statecert.transports.targets import Target, factory_target, resolve_target
 
 QUICK = replace(DEFAULT, minimising_seconds=0)
-NOTHING_RANDOM = replace(QUICK, calls=0, examples=0, reopens=0, share=0, sizes=(6,))
+NO_WORDS_OR_LIVES = replace(QUICK, word_calls=0, life=0)
+NOTHING_RANDOM = replace(NO_WORDS_OR_LIVES, calls=0, examples=0, reopens=0, share=0, sizes=(6,))
 ONLY_LUCK = replace(NOTHING_RANDOM, overlaps=10**6, kills=10**6, schedules=0, line_kills=0)
 ONLY_SCHEDULES = replace(NOTHING_RANDOM, overlaps=0, kills=0, directed_kills=0, aimed_kills=0, spare_time=0)
 
@@ -80,14 +81,15 @@ def hunt(name: str, plan: Plan, seed: int, seconds: float = math.inf) -> tuple[b
 
 
 def score(seeds: range, names: list[str]) -> None:
-    """Luck gets the processor time that the default run took, all of it for overlaps and kills."""
+    """Luck gets the processor time that the run took, all of it for overlaps and kills."""
     modules = windows_in_threads, windows_in_asyncio, windows_in_files
     narrow = [name for name in bank() if any(hasattr(module, name) for module in modules)]
-    print(f"{'bug':34} default  luck")
+    print(f"{'bug':34} default  luck  seconds")
     for name in names or [*narrow, "TwinSlipsBetweenCommits"]:
-        hunts = [hunt(name, QUICK, seed) for seed in seeds]
+        hunts = [hunt(name, NO_WORDS_OR_LIVES, seed) for seed in seeds]
         lucky = [hunt(name, ONLY_LUCK, seed, seconds) for seed, (_, seconds) in zip(seeds, hunts, strict=True)]
-        print(f"{name:34} {sum(found for found, _ in hunts):7} {sum(found for found, _ in lucky):5}", flush=True)
+        row = (sum(found for found, _ in hunts), sum(found for found, _ in lucky), sum(spent for _, spent in hunts))
+        print("{:34} {:7} {:5} {:8.1f}".format(name, *row), flush=True)
 
 
 def calm(runs: int) -> None:
