@@ -2,8 +2,9 @@
 
     python benchmarks/known_bugs.py [--bugs 40] [--seeds 10] [--partners 2] [--verbose]
 
-It takes a random sample of the bank's bugs that are planted in a memory store. Each is accepted from one short job, as
-`statecert baseline` does, and must then be excused on other seeds. Then other bugs are added to it, one at a time.
+It takes a random sample of the bank's bugs that are planted in a memory store. Each is accepted from one default job,
+as `statecert baseline` does, and must then be excused in short jobs on other seeds. Then other bugs are added to it,
+one at a time.
 """
 
 import argparse
@@ -97,9 +98,9 @@ def main():
 
     sample = random.Random(2).sample(bugs, len(bugs))[options.skip : options.bugs]
     for bug in [bank()[name] for name in options.names] or sample:
-        first = first_job(bug)
+        first = job(bug.factory, bug.suite, 0, DEFAULT, Baseline())
         if not (own := traces_under_its_rule(bug, first)):
-            counts["bugs that the short job does not find"] += 1
+            counts["bugs that the default job does not find"] += 1
             continue
         baseline = accepted(first)
         later = [job(bug.factory, bug.suite, seed + 1, WITHOUT_SWEEPS, baseline) for seed in range(options.seeds)]

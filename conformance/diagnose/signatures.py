@@ -27,7 +27,7 @@ _EXCEPTION = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
 
 
 def signature_of(bench: Bench, outcome: Outcome, failure: Failure) -> Signature:
-    if rough := rough_signature(outcome, failure):
+    if rough := rough_signature(bench, outcome, failure):
         return rough
     vocabulary, violation, call = vocabulary_of(bench.suite, bench.capabilities), failure.violation, failure.pending[0]
     reply = reply_kind(outcome, failure)
@@ -52,14 +52,17 @@ def signature_of(bench: Bench, outcome: Outcome, failure: Failure) -> Signature:
     )
 
 
-def rough_signature(outcome: Outcome, failure: Failure) -> Signature | None:
+def rough_signature(bench: Bench, outcome: Outcome, failure: Failure) -> Signature | None:
     """Of a failure that allows few experiments: a hang costs its deadline, and a race or a kill is down to luck."""
     kind = reply_kind(outcome, failure) if failure.breakdown else "wrong"
     steps = outcome.trace.steps
     if failure.is_silence:
         return Signature((kind, f"at {failure.pending[0]}"), area=kind)
     if failure.rule == LINEARIZABLE or any(step.client for step in steps):
-        return Signature((kind, "in a race"), area=f"{kind}; in a race")
+        racing = [step.call for step in steps if step.client]
+        writes = sum(call in bench.suite.model.writes for call in racing)
+        needs = {*racing, *["two writes"] * (writes > 1), *["a read"] * (writes < len(racing))}
+        return Signature((kind, "in a race"), tuple(sorted(needs)), area=f"{kind}; in a race")
     if any(step.call == KILL or step.kill_after_us is not None for step in steps):
         return Signature((kind, "after a kill"), area=f"{kind}; after a kill")
     return None

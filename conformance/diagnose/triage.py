@@ -145,9 +145,9 @@ class Triage:
                 self._avoided.add(failure.pending)
 
     def _is_worth_it(self, rule: str, outcome: Outcome, failure: Failure) -> bool:
-        if rough := rough_signature(outcome, failure):
+        if rough := rough_signature(self.bench, outcome, failure):
             bug = self._bugs.covering(rule, rough)
-            if (bug and bug.found) or (failure.is_silence and not bug and self._bugs.widen(rule, rough)):
+            if (bug and bug.found) or (not bug and self._bugs.widen(rule, rough)):
                 return False
         if self._detours[rule] >= _MAX_DETOURS:
             return not failure.is_silence and self._effort.admits(rule, outcome, failure)

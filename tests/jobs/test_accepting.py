@@ -8,6 +8,8 @@ from msgspec.structs import replace
 
 from statecert.backends.memory.permissions import MemoryPermissions
 from statecert.bugs.permissions import OriginUnchecked, RestoreMerges
+from statecert.bugs.registry import VersionChosenOutsideTheLock
+from statecert.bugs.windows_in_threads import SnapshotReadsTwice
 from statecert.cli.baseline import baseline as command
 from statecert.errors import SetupError
 from statecert.jobs.baseline import read_baseline
@@ -37,13 +39,13 @@ class Both(EmptyToolAccepted, OriginUnchecked):
     pass
 
 
-def night(folder, store, rule=RULE, **options):
+def night(folder, store, rule=RULE, plan=PLAN, **options):
     """A job with the folder's corpus, and its baseline if it has one. It leaves its reports in out/."""
     corpus, path = Corpus(folder / "corpus", SUITES), folder / "baseline.toml"
     baseline = read_baseline(path, SUITES) if path.exists() else None
     settings = corpus.applied_to(Settings(label="", selection=select(SUITES), plan=PLAN, seed=1))
     saved = (baseline.with_traces(settings) if baseline else settings).saved
-    result = run_job(backend_of("permissions", store), rules=[rule], plan=PLAN, saved=saved, **options)
+    result = run_job(backend_of(rule.partition(".")[0], store), rules=[rule], plan=plan, saved=saved, **options)
     result = Output(None, corpus, baseline).concluded(result)
     write_folder(result, folder / "out")
     return result.report
@@ -86,6 +88,18 @@ def test_an_entry_excuses_its_bug_and_no_other_before_and_after_it_is_fixed(foun
     assert [line.split()[0] for line in accept(found, "--reason", "tool").splitlines()] == ["Removed", "Added"]
     assert len(list(found.glob("baseline.traces/*"))) == 1
     assert night(found, EmptyToolAccepted).verdict == "pass"
+
+
+@pytest.mark.slow
+def test_an_accepted_race_excuses_no_race_of_other_calls(tmp_path):
+    class TwoRaces(VersionChosenOutsideTheLock, SnapshotReadsTwice):
+        pass
+
+    options = {"rule": "registry.linearizable", "plan": replace(PLAN, share=0.0, schedules=160)}
+    night(tmp_path, SnapshotReadsTwice, **options)
+    accept(tmp_path, "--reason", "a torn read")
+    assert night(tmp_path, SnapshotReadsTwice, seed=2, **options).verdict == "pass"
+    assert sorted(one.excuse for one in night(tmp_path, TwoRaces, **options).findings) == ["", "a torn read"]
 
 
 def test_an_entry_of_format_1_works_and_is_renewed_with_the_rest_left_as_written(tmp_path):
