@@ -14,6 +14,7 @@ from statecert.transports.targets import any_target
 from tests.frameworks.running import need_package
 
 pytestmark = pytest.mark.frameworks
+PLACE = ("thread_id", "checkpoint_ns", "checkpoint_id")
 
 
 @pytest.mark.parametrize("strict", [False, True])
@@ -27,6 +28,12 @@ def whole_saver(fault):
     from langgraph.checkpoint.memory import InMemorySaver
 
     class WholeSaver(InMemorySaver):
+        def put_writes(self, config, writes, task_id, task_path=""):
+            held = self.writes.get(tuple(config["configurable"][key] for key in PLACE), {})
+            if fault == "special-writes" and (task_id, -1) in held:
+                writes = [write for write in writes if write[0] != "__error__"]
+            super().put_writes(config, writes, task_id, task_path)
+
         def copy_thread(self, source, target):
             for ns, checkpoints in list(self.storage[source].items()):
                 self.storage[target][ns] = dict(checkpoints)
@@ -54,7 +61,7 @@ def rules_broken_in_scenarios(saver):
     return {outcome.failure.violation.rule for outcome in outcomes if outcome.failure}
 
 
-@pytest.mark.parametrize("fault", [None, "copy-thread", "delete-for-runs"])
-def test_a_fault_in_an_optional_method_breaks_its_rule_and_no_other(fault):
+@pytest.mark.parametrize("fault", [None, "copy-thread", "delete-for-runs", "special-writes"])
+def test_a_fault_in_a_seldom_used_path_breaks_its_rule_and_no_other(fault):
     need_package("langgraph-checkpoint")
     assert rules_broken_in_scenarios(whole_saver(fault)) == {fault} - {None}

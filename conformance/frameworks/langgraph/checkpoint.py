@@ -288,6 +288,12 @@ def writes_after_deletion(state: Saver) -> Any:
     return []
 
 
+@SUITE.read("pending-writes", optional=True, via=FLAVOUR)
+def special_writes_twice(state: Saver) -> Any:
+    """A saver may fail to replace just one of the slots, and random calls seldom write to that one twice."""
+    return expect.under("special-writes", [[1, channel, "second"] for channel in sorted(SPECIAL_SLOTS)])
+
+
 @SUITE.write("copy-thread", atomic=False, optional=True, source=USED_THREAD, target=THREAD, flavour=FLAVOUR)
 def copy_thread(state: Saver, source: str, target: str) -> Any:
     is_taken = any(one.checkpoints or one.writes for one in state.of(target).values())

@@ -248,6 +248,20 @@ def writes_after_deletion(subject: Subject, via: str) -> Any:
         delete_thread(subject, thread, via)
 
 
+def special_writes_twice(subject: Subject, via: str) -> Any:
+    """On a thread and a checkpoint id that no other call uses."""
+    thread, number = "again", 2**32 + 1
+    try:
+        put(subject, thread, "", number, None, {}, [], {}, 1, via)
+        for value in ("first", "second"):
+            writes = [{"channel": channel, "value": value} for channel in ("__error__", "__interrupt__", "__resume__")]
+            put_writes(subject, thread, "", number, 1, writes, via)
+        saved = call(subject, via, "get_tuple", config_of(subject, thread, "", number))
+        return saved and to_json(sorted(numbered(saved.pending_writes), key=lambda write: write[:2]))
+    finally:
+        delete_thread(subject, thread, via)
+
+
 def copy_thread(subject: Subject, source: str, target: str, flavour: str) -> None:
     call(subject, flavour, "copy_thread", thread_id(subject, source), thread_id(subject, target))
 
