@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from statecert.diagnose.bugs import KnownBug
 from statecert.diagnose.diagnosis import Diagnosis
-from statecert.diagnose.signatures import signature_of
+from statecert.diagnose.signatures import refusal_due, signature_of
 from statecert.diagnose.values import vocabulary_of
 from statecert.drive.bench import Bench
 from statecert.drive.case import run_trace
-from statecert.judge.history import Failure, Outcome
+from statecert.judge.history import Outcome
 from statecert.models.trace import ENGINE_STEPS, Step, Trace
 from statecert.transports.codec import encode
 
@@ -57,7 +57,7 @@ def _experiments(bench: Bench, diagnosis: Diagnosis, reads: Sequence[Step]) -> I
         yield from tried(_ending_in(read, trace) for read in reads if trace.steps)
         for outcome in tried(_simpler(bench, trace)):
             # A step that is left out can make a new situation, such as a fork of a session that was never created.
-            if outcome.failure and _refusal_due(outcome.failure) == _refusal_due(diagnosis.failure):
+            if outcome.failure and refusal_due(outcome.failure) == refusal_due(diagnosis.failure):
                 yield outcome
                 waiting.append(outcome.trace)
 
@@ -84,11 +84,6 @@ def _simpler(bench: Bench, trace: Trace) -> Iterator[Trace]:
     for value in vocabulary.values_in(trace):
         for plainer in () if vocabulary.is_plain(value) else vocabulary.replacements(value, trace):
             yield from vocabulary.swapped(trace, value, plainer)
-
-
-def _refusal_due(failure: Failure) -> str | None:
-    expected = failure.violation.expected
-    return expected if expected.startswith("refused") else None
 
 
 def _is_read(bench: Bench, step: Step) -> bool:

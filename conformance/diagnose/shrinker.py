@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from statecert.deadlines import Deadline
-from statecert.diagnose.signatures import reply_kind
+from statecert.diagnose.signatures import refusal_due, reply_kind
 from statecert.diagnose.timing import is_down_to_luck
 from statecert.diagnose.values import Value, vocabulary_of
 from statecert.drive.bench import Bench
@@ -50,6 +50,7 @@ class Shrinker:
         self._vocabulary = vocabulary_of(bench.suite, bench.capabilities)
         self._reply = first.failure and reply_kind(first, first.failure)
         self._due = first.failure and _due(first.failure)
+        self._was_refusal_due = bool(first.failure and refusal_due(first.failure))
         self._rule = first.failure and first.failure.rule
         self._trace = first.trace
         self._latest_other: Outcome | None = None
@@ -111,7 +112,9 @@ class Shrinker:
         """
         is_chance = self._rule in (LINEARIZABLE, DURABLE, CANCEL_SAFE)
         is_as_due = self._due is not None and _due(failure) == self._due
-        return is_chance or is_as_due or reply_kind(outcome, failure) == self._reply
+        # Leaving out the step that made a call lawful gives a new situation, which may show another bug.
+        is_newly_unlawful = refusal_due(failure) is not None and not self._was_refusal_due
+        return is_chance or is_as_due or (reply_kind(outcome, failure) == self._reply and not is_newly_unlawful)
 
     def _with(self, steps: tuple[Step, ...]) -> Trace:
         return Trace(self._trace.config, steps)

@@ -34,6 +34,8 @@ def signature_of(bench: Bench, outcome: Outcome, failure: Failure) -> Signature:
     kind = reply if failure.breakdown else _kind(reply)
     places = set(_differences(vocabulary, "", violation.wanted, violation.got))
     symptom = {kind, reply, f"at {call}", *([f"in {_listed(places)}"] if places else [])}
+    if kind == "accepted" and (due := refusal_due(failure)):
+        symptom.add(f"instead of {due}")
     area = [kind, _listed(places.difference(_ITEMS))]
     if failure.breakdown:
         area.append(_gist(failure.breakdown.detail))
@@ -89,6 +91,11 @@ def reply_kind(outcome: Outcome, failure: Failure) -> str:
     if answer == "refused":
         return f"refused ({reply.get('reason')})"
     return answer if isinstance(answer, str) else "wrong"
+
+
+def refusal_due(failure: Failure) -> str | None:
+    expected = failure.violation.expected
+    return expected if expected.startswith("refused") else None
 
 
 def needs_of(vocabulary: Vocabulary, trace: Trace, with_calls: bool = True) -> tuple[set[str], set[str]]:

@@ -130,7 +130,7 @@ class Triage:
                 self._on_finding()
 
     def _consider(self, outcome: Outcome, failure: Failure) -> None:
-        if failure.violation.rival not in self.findings and self._is_worth_it(failure.rule, outcome, failure):
+        if not self._is_its_rivals(failure) and self._is_worth_it(failure.rule, outcome, failure):
             if failure.rule in self._selected:
                 self.unsettled = failure.rule
             if not self._is_erratic_again(outcome, failure):
@@ -143,6 +143,10 @@ class Triage:
             known = failure.rule in self.findings or self._detours[failure.rule] or failure.rule not in self._selected
             if known and self._breakdowns[failure.pending] >= _MAX_BREAKDOWNS:
                 self._avoided.add(failure.pending)
+
+    def _is_its_rivals(self, failure: Failure) -> bool:
+        """Whether another rule, which may as well be at fault, has a finding already."""
+        return failure.violation.rival in self.findings - {failure.rule}
 
     def _is_worth_it(self, rule: str, outcome: Outcome, failure: Failure) -> bool:
         if rough := rough_signature(self.bench, outcome, failure):
@@ -243,8 +247,8 @@ class Triage:
 
         If a simpler trace breaks another rule, that was a wrong guess.
         """
-        simpler, rival = diagnosis.instead, diagnosis.failure.violation.rival
-        if rival in self.findings:
+        simpler = diagnosis.instead
+        if self._is_its_rivals(diagnosis.failure):
             return True
         is_read = diagnosis.failure.pending[0] not in bench.suite.model.writes | ENGINE_STEPS
         if not (simpler and simpler.failure) or simpler.failure.rule == diagnosis.rule:

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 
 from statecert.backends.memory.permissions import MemoryPermissions
+from statecert.bugs import bank
 from statecert.bugs.permissions import OriginUnchecked, RestoreMerges
 from statecert.bugs.registry import VersionChosenOutsideTheLock
 from statecert.bugs.windows_in_threads import SnapshotReadsTwice
@@ -88,6 +89,23 @@ def test_an_entry_excuses_its_bug_and_no_other_before_and_after_it_is_fixed(foun
     assert [line.split()[0] for line in accept(found, "--reason", "tool").splitlines()] == ["Removed", "Added"]
     assert len(list(found.glob("baseline.traces/*"))) == 1
     assert night(found, EmptyToolAccepted).verdict == "pass"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("accepted", "added", "rule"),
+    [
+        ("ForkCopiesOnePage", "InheritedTurnsCannotBeCut", "fork.copies-prefix"),
+        ("UnknownCassetteMatches", "VerifyComparesNothing", "replay.verify-detects"),
+    ],
+)
+def test_an_entry_excuses_no_bug_with_another_refusal_given_or_due(accepted, added, rule, tmp_path):
+    first, second = (bank()[name].factory.stores[rule.partition(".")[0]] for name in (accepted, added))
+    options = {"rule": rule, "plan": replace(QUICK, overlaps=0, sizes=(6, 130))}
+    night(tmp_path, first, **options)
+    accept(tmp_path, "--reason", "known")
+    findings = night(tmp_path, type("Both", (first, second), {}), **options).findings
+    assert {one.excuse for one in findings} == {"", "known"}
 
 
 @pytest.mark.slow
