@@ -75,10 +75,10 @@ class Pool:
 
     @property
     def calls_awaited(self) -> int:
-        """Changes with each call of the task that the job is waiting for."""
+        """Changes with each call of the task that the job is waiting for, or else with that of any lane."""
         awaited = self._awaited
         lane = awaited[1].port if awaited else None
-        return self._port.operations + (lane.operations if lane else 0)
+        return self._port.operations + sum(one.operations for one in ([lane] if lane else list(self._lanes)))
 
     def add(self, lookahead: Lookahead[T]) -> Lookahead[T]:
         """Its tasks may start at once."""

@@ -12,7 +12,11 @@ from msgspec.structs import replace
 
 from statecert.backends.sql.postgresql_url import is_on_this_machine
 from statecert.drive import pool
+from statecert.drive.bench import Bench
+from statecert.drive.live_port import LivePort
+from statecert.drive.lookahead import Lookahead
 from statecert.errors import SetupError
+from statecert.suites import SUITES
 from statecert.transports.targets import Connection, resolve_target
 from tests.support import ROOT, broken_rules, read_report, run_job, statecert
 from tests.transports.foreign_adapter import Handler, foreign
@@ -201,3 +205,28 @@ def test_a_certificate_from_many_stores_and_an_accident_verifies(tmp_path):
 def with_a_small_plan(*arguments):
     command = [sys.executable, "-m", "tests.certification.small_plan", *map(str, arguments)]
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
+
+
+def test_a_job_that_waits_for_busy_lanes_does_not_look_stalled():
+    has_begun, go_on, is_done = (threading.Event() for _ in range(3))
+
+    def open_a_store(bench):
+        has_begun.set()
+        go_on.wait(60)
+        bench.port.perform("open", "registry", {"content": {"agents": {}, "tools": {}}})
+        bench.port.perform("call", 0, "version", {})
+        bench.port.perform("close")
+        is_done.set()
+
+    with (
+        foreign(Handler) as server,
+        LivePort(resolve_target(server.url), 60, parallel=2) as port,
+        pool.Pool(port) as lanes,
+    ):
+        bench = Bench(SUITES["registry"], port, False, frozenset())
+        lanes.add(Lookahead(bench, [open_a_store]))
+        lanes.run(bench, lambda bench: has_begun.wait(60) and None)
+        before = lanes.calls_awaited
+        go_on.set()
+        with lanes.at_rest():
+            assert is_done.is_set() and lanes.calls_awaited > before
