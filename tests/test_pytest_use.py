@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from importlib.metadata import distribution
@@ -18,8 +19,10 @@ test_typo = conformance_tests(RepeatIsNoWrite, suites=["permisions"])
 
 
 def run_pytest(folder, *options):
-    command = [sys.executable, "-B", "-m", "pytest", "-rA", "-p", "no:cacheprovider", "-p", "no:schemathesis"]
-    return subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True).stdout
+    command = [sys.executable, "-m", "pytest", "-rA", "-p", "no:cacheprovider", "-p", "no:schemathesis"]
+    # Unlike `-B`, this reaches xdist's workers.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    return subprocess.run([*command, *options], cwd=folder, env=environment, capture_output=True, text=True).stdout
 
 
 @pytest.mark.slow
@@ -30,7 +33,7 @@ def test_a_vendor_gets_a_test_per_suite_under_xdist(tmp_path):
     assert "FAIL permissions.landed-survives-race" in output
     assert "Did you mean permissions?" in output
     assert "2 failed, 1 passed, 3 skipped" in output
-    assert [path.name for path in tmp_path.iterdir() if path.name != "__pycache__"] == ["test_vendor.py"]
+    assert [path.name for path in tmp_path.iterdir()] == ["test_vendor.py"]
 
 
 BASELINE = """
