@@ -87,7 +87,7 @@ def main():
     bugs.sort(key=lambda bug: (bug.rule, bug.name))
     alone, counts = {}, Counter()
 
-    def first_job(bug):
+    def short_job(bug):
         if bug.name not in alone:
             alone[bug.name] = job(bug.factory, bug.suite, 0, WHOLE, Baseline())
         return alone[bug.name]
@@ -122,7 +122,7 @@ def main():
         partners = (same_rule[place + 1 :] + same_rule[:place])[: options.partners]
         for other in partners + random.Random(bug.name).sample(strangers, min(options.partners, 1)):
             pairs = "pairs under one rule" if other.rule == bug.rule else "pairs under two rules"
-            both, shows = together(bug, other), traces_under_its_rule(other, first_job(other))
+            both, shows = together(bug, other), traces_under_its_rule(other, short_job(other))
             # An override may undo the other, and one bug may be a special case of the other.
             if not (both and any(fails(both, saved) and not fails(bug.factory, saved) for saved in shows)):
                 counts["pairs left out: the second bug adds no failure to the first"] += 1
@@ -133,7 +133,7 @@ def main():
             print(f"    with {other.name}: {'fails' if is_caught else 'HIDDEN'}", flush=True)
             if not is_caught:
                 show("accepted", first, first.report.findings)
-                show("hidden", first_job(other), first_job(other).report.findings)
+                show("hidden", short_job(other), short_job(other).report.findings)
     for name, count in counts.items():
         print(f"{count:5}  {name}")
     print(f"{time.process_time():5.0f}  CPU seconds")
