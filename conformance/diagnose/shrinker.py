@@ -65,6 +65,7 @@ class Shrinker:
             while before != self._trace:
                 before = self._trace
                 self._drop_holds()
+                self._read_afterwards()
                 self._drop_options()
                 self._drop_items()
                 self._simplify()
@@ -167,6 +168,15 @@ class Shrinker:
                 before, between, after = steps[:place], steps[place + 1 : end], steps[end + 1 :]
                 if not self._accepts(self._with((*before, unheld, *between, *after))):
                     self._accepts(self._with((*before, *between, unheld, *after)))
+
+    def _read_afterwards(self) -> None:
+        """A read in an overlap has to be lucky to see what a race left behind. After the overlap it always does."""
+        steps, writes = self._trace.steps, self._suite.model.writes
+        reads = [step for step in steps if step.client and step.call not in writes]
+        rest = [step for step in steps if step not in reads]
+        for read in reads if sum(bool(step.client) for step in rest) > 1 else ():
+            if self._accepts(self._with((*rest, Step(read.call, read.args)))):
+                return
 
     def _drop_options(self) -> None:
         self._keep_one_stop()

@@ -13,17 +13,23 @@ class ScriptedPort:
     """`script(port, method, params, reply)` gives another reply, or None to keep the right one. It may raise."""
 
     hurried = careful = False
-    hello = Hello("scripted", "1", {"registry": ["durable"]}, probes=["scribble"])
+    hello = Hello("scripted", "1", {"registry": ["concurrent", "durable"]}, probes=["scribble"])
 
     def __init__(self, script):
         self.operations = self.stores = 0
         self.calls = []
         """The method and params of each call to the present store."""
+        self.overlapped = []
+        """The methods of its last overlap."""
         self._script = script
 
     def perform(self, action, *arguments):
         if action == "open":
             self.stores, self.calls, self.store = self.stores + 1, [], MemoryRegistry(arguments[1])
+            self.overlapped = []
+        if action == "overlap":
+            self.overlapped = [method for lane in arguments[0] for _, method, _ in lane]
+            return [[(0, 1, self.perform("call", *call)) for call in lane] for lane in arguments[0]]
         if action != "call":
             return None
         _, method, params = arguments
@@ -41,7 +47,7 @@ class ScriptedPort:
 
 
 def scripted(script):
-    return Bench(SUITES["registry"], ScriptedPort(script), True, frozenset({"durable"}))
+    return Bench(SUITES["registry"], ScriptedPort(script), True, frozenset(ScriptedPort.hello.suites["registry"]))
 
 
 def trace(*steps):

@@ -74,6 +74,16 @@ def test_a_failure_that_shows_now_and_then_is_shrunk_with_more_tries():
     assert calls(shrinker_of(script, *NOISE, update(remove("tool", "y")), tries=3).shrink()) == ["update"]
 
 
+def test_a_read_leaves_the_overlap_if_the_race_shows_after_it():
+    def script(port, method, params, reply):
+        return {"version": 9} if method == "version" and port.overlapped.count("update") > 1 else None
+
+    write = update().args
+    steps = Step("update", write, client=1), Step("version", client=2), Step("update", write, client=3)
+    best = shrinker_of(script, *steps).shrink()
+    assert [(step.call, step.client) for step in best.trace.steps] == [("update", 1), ("update", 3), ("version", 0)]
+
+
 def test_past_its_deadline_it_runs_nothing_and_keeps_the_failure():
     shrinker = shrinker_of(skipping(removes), *NOISE, update(remove("tool", "y")), seconds=0)
     assert (len(calls(shrinker.shrink())), shrinker.runs) == (len(NOISE) + 1, 0)
