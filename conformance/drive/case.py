@@ -3,14 +3,13 @@
 A step that may not be sent, here and now, is skipped. So any subsequence of a trace can be run.
 """
 
-from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
-from msgspec import convert
 from msgspec.structs import replace
 
 from statecert.drive.bench import Bench
+from statecert.drive.overlaps import send_at_once, send_scheduled
 from statecert.drive.port import methods_in
 from statecert.judge.checker import Checker, LostTrack, Wrong
 from statecert.judge.history import Event, Failure, Outcome
@@ -20,7 +19,7 @@ from statecert.models.step import Call, Json, Violation
 from statecert.models.trace import ENGINE_STEPS, KILL, RELEASE, REOPEN, SCRIBBLE, Step, Trace, rounds
 from statecert.reports.trace_file import Exchange
 from statecert.transports.link import Absent, Breakdown
-from statecert.transports.scheduler.messages import SCHEDULE, Mode, Run
+from statecert.transports.scheduler.messages import Mode
 
 
 class Case:
@@ -320,7 +319,7 @@ class Case:
             if is_scheduled:
                 self._schedule("switch", events)
             else:
-                self._send_at_once(events)
+                send_at_once(self._ask, events, self._clock)
         except Breakdown:
             # One call may have made another into one that no caller would make, of which nothing is demanded.
             if not self._checker.is_sendable_in_any_order(chosen):
@@ -337,36 +336,13 @@ class Case:
             self.outcome.counts["overlaps"] += 1
             self.outcome.counts["two_process_overlaps"] += len({event.step.process for event, _ in sent}) > 1
 
-    def _send_at_once(self, lanes: list[list[Event]]) -> None:
-        base = self._clock - 2 * sum(map(len, lanes)) + 2
-        requests = [[(event.step.process, event.step.call, event.params) for event in lane] for lane in lanes]
-        try:
-            replies = self._ask("overlap", requests)
-        except Breakdown as breakdown:
-            for lane, sent in zip(lanes, breakdown.so_far, strict=False):
-                _timed(lane[: len(sent)], sent, base)
-                for event in lane[len(sent) :]:
-                    event.start, event.end, event.is_sent = self._clock, self._clock + 1, False
-            raise
-        for lane, results in zip(lanes, replies, strict=True):
-            _timed(lane, results, base)
-
     def _schedule(self, mode: Mode, lanes: list[list[Event]]) -> None:
-        requests = [[(event.step.call, event.params, event.step.stops or ()) for event in lane] for lane in lanes]
-        run, base = convert(self._ask(SCHEDULE, mode, requests), Run), lanes[0][0].start - 1
-        timed = [pair for lane in zip(lanes, run.lanes, strict=True) for pair in zip(*lane, strict=True)]
-        halts = [halt for _, ran in timed for halt in ran.halts]
-        last = base + 2 * (len(timed) + len(halts)) + 1
-        for halt in halts:
-            halt.start, halt.end = base + halt.start, base + halt.end if halt.end else last
-        for event, ran in timed:
-            event.start, event.end = (base + moment if moment else last for moment in (ran.start, ran.end))
-            event.reply, event.ran, event.is_sent = ran.reply, ran, bool(ran.start)
-        self._clock = max(last, *(event.end for event, _ in timed))
-        self.outcome.counts["schedules"] += bool(halts)
-        if run.breakdown:
-            self._place = self._index(next((event for event, _ in timed if event.reply is None), timed[0][0]))
-            raise Breakdown(*run.breakdown)
+        self._clock, breakdown = send_scheduled(self._ask, mode, lanes)
+        events = [event for lane in lanes for event in lane]
+        self.outcome.counts["schedules"] += any(event.ran and event.ran.halts for event in events)
+        if breakdown:
+            self._place = self._index(next((event for event in events if event.reply is None), events[0]))
+            raise breakdown
 
     def _cut_at_stop(self, step: Step, call: Call) -> None:
         event = self._begin_event(step, call.params)
@@ -414,11 +390,6 @@ class Case:
         for setting in self._settings():
             reply = self._ask("call", 0, setting.method, setting.params)
             self._checker.validate(setting, reply)
-
-
-def _timed(events: list[Event], results: Sequence[tuple[int, int, Any]], base: int) -> None:
-    for event, (start, end, reply) in zip(events, results, strict=True):
-        event.start, event.end, event.reply = base + start, base + end, reply
 
 
 def run_trace(bench: Bench, trace: Trace, audited: bool = False) -> Outcome:
