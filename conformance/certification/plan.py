@@ -57,7 +57,7 @@ class Terms(Struct, frozen=True, kw_only=True):
         added = {}
         for suite in suites:
             calls = self.calls / suite.cost
-            rules = list(suite.rules.values())
+            rules = list(map(suite.with_calls, suite.rules.values()))
             added[suite.name] = SuiteTerms(rules, capabilities_of(suite), int(calls), int(calls * _DURABLE_SHARE))
         return replace(self, suites=self.suites | added)
 

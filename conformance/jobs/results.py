@@ -32,10 +32,10 @@ class SuiteResults:
         for rule_id, rule in self.bench.suite.rules.items():
             hits = 0 if self._never_held(rule) else self.hits[rule.name]
             missing = rule.needs if rule.needs not in self.bench.capabilities else None
-            absent = [] if missing else self._absent_for(rule, hits)
+            absent = [] if missing or rule.name not in selected else self._absent_for(rule, hits)
             status: Status = "passed" if hits >= self._minimum_hits else "untested"
             if rule.name not in selected:
-                status, missing, absent = "skipped", None, []
+                status, missing = "skipped", None
             elif rule.name in self.triage.findings:
                 status, absent = "failed", []
             elif missing:
@@ -84,12 +84,15 @@ class SuiteResults:
     def _absent_for(self, rule: Rule, hits: int) -> list[str]:
         """A rule that any write would exercise names none."""
         absent, writes = self.bench.absent, self.bench.suite.model.writes
-        return rule.lacks(absent) or (list(writes) if hits < self._minimum_hits and writes <= absent else [])
+        lacking = self.bench.suite.with_calls(rule).lacks(absent)
+        return lacking or (list(writes) if hits < self._minimum_hits and writes <= absent else [])
 
     def _calls_to_write(self) -> list[str]:
         """The absent calls that are not optional, unless every rule that needs one was left out."""
-        required = self.bench.absent - self.bench.suite.optional
-        unnamed = required.difference(*(rule.lacks(required) for rule in self.bench.suite.rules.values()))
+        suite = self.bench.suite
+        if not (required := self.bench.absent - suite.optional):
+            return []
+        unnamed = required.difference(*(suite.with_calls(rule).lacks(required) for rule in suite.rules.values()))
         calls = self._on_the_wire(required)
         return calls if unnamed or any(call in calls for rule in self.rules() for call in rule.absent) else []
 

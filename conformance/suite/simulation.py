@@ -12,7 +12,7 @@ from statecert.models.trace import Step, rounds
 from statecert.strategies.dice import Dice
 from statecert.suite.arguments import Theme
 from statecert.suite.matching import Symbol, Under, is_refusal, parts_of
-from statecert.suite.model import DeclaredModel
+from statecert.suite.model import Declared, DeclaredModel
 from statecert.suite.moves import move
 
 _WALKS, _LENGTH = 60, 20
@@ -91,11 +91,12 @@ def situations(model: DeclaredModel, strict: bool) -> dict[Situation, tuple[Step
             for step in lead_up:
                 simulation.take(step)
         methods = dice.swarm({name: 1 + operation.writes for name, operation in model.operations.items()})
+        shortcuts = _Shortcuts(model, strict, choice, simulation.steps)
         for _ in range(_LENGTH):
             for situation in simulation.take(move(model, dice.pick(methods), simulation.state, theme, dice)):
                 if situation not in found or len(simulation.steps) < len(found[situation]):
-                    steps = _shortened(model, strict, situation, tuple(simulation.steps), choice)
-                    found = dict.fromkeys(_last_of(model, strict, steps, choice), steps) | found | {situation: steps}
+                    steps, arisen = shortcuts.to(situation)
+                    found = dict.fromkeys(arisen, steps) | found | {situation: steps}
     return dict(sorted(found.items(), key=lambda pair: (len(pair[1]), pair[0])))
 
 
@@ -120,18 +121,32 @@ def needed_calls(model: DeclaredModel, rule: str) -> tuple[str, ...]:
     return tuple(name for name in model.operations if ways and all(name in calls for calls in ways))
 
 
-def _shortened(
-    model: DeclaredModel, strict: bool, situation: Situation, steps: tuple[Step, ...], choice: int
-) -> tuple[Step, ...]:
-    for place in reversed(range(len(steps) - 1)):
-        fewer = steps[:place] + steps[place + 1 :]
-        steps = fewer if situation in _last_of(model, strict, fewer, choice) else steps
-    return steps
+class _Shortcuts:
+    """Leaves steps out of one walk. The tries share most of their beginnings, so each of those is run only once."""
 
+    def __init__(self, model: DeclaredModel, strict: bool, choice: int, walk: Sequence[Step]) -> None:
+        self._model, self._strict, self._choice, self._walk = model, strict, choice, walk
+        self._ends: dict[tuple[tuple[int, ...], bool, bool], tuple[Declared, list[Situation]]] = {}
 
-def _last_of(model: DeclaredModel, strict: bool, steps: Sequence[Step], choice: int) -> list[Situation]:
-    simulation = Simulation(model, strict, choice)
-    for step in steps[:-1]:
-        # Only a symbol can rest on a read-back.
-        simulation.take(step, reads_back=any(model.operations[one.call].handles for one in steps))
-    return simulation.take(steps[-1])
+    def to(self, situation: Situation) -> tuple[tuple[Step, ...], list[Situation]]:
+        """For one that arose at the walk's last step: fewer steps, and all that arises at the last of them."""
+        places = tuple(range(len(self._walk)))
+        for place in reversed(places[:-1]):
+            fewer = places[:place] + places[place + 1 :]
+            places = fewer if situation in self._arising(fewer) else places
+        return tuple(self._walk[place] for place in places), self._arising(places)
+
+    def _arising(self, places: tuple[int, ...]) -> list[Situation]:
+        # Before the last step, only a symbol can rest on a read-back.
+        has_symbols = any(self._model.operations[self._walk[place].call].handles for place in places)
+        return self._end(places, has_symbols, True)[1]
+
+    def _end(self, places: tuple[int, ...], has_symbols: bool, reads_back: bool) -> tuple[Declared, list[Situation]]:
+        key = places, has_symbols, reads_back
+        if key not in self._ends:
+            simulation = Simulation(self._model, self._strict, self._choice)
+            if earlier := places[:-1]:
+                simulation.state, _ = self._end(earlier, has_symbols, has_symbols)
+            arisen = simulation.take(self._walk[places[-1]], reads_back)
+            self._ends[key] = simulation.state, arisen
+        return self._ends[key]

@@ -84,7 +84,6 @@ class Suite:
         suite = cls(model.suite, initial=None, rules={}, cost=cost)
         suite.model, suite.generator, suite.interface, suite.describe = model, generator, bundled(suite.name), describe
         suite.trace_cost = 1.0
-        suite.rules = {f"{suite.name}.{rule.name}": rule for rule in model.rules}
         return suite
 
     def read(
@@ -143,9 +142,12 @@ class Suite:
     @cached_property
     def rules(self) -> dict[str, Rule]:
         """By public id."""
-        return {
-            f"{self.name}.{one.name}": replace(one, calls=needed_calls(self._declared, one.name)) for one in self._rules
-        }
+        return {f"{self.name}.{rule.name}": rule for rule in self.model.rules}
+
+    def with_calls(self, rule: Rule) -> Rule:
+        """With the calls that it cannot be tested without. In a declared suite, finding them may take a second."""
+        model = self.model
+        return replace(rule, calls=needed_calls(model, rule.name)) if isinstance(model, DeclaredModel) else rule
 
     @property
     def optional(self) -> frozenset[str]:

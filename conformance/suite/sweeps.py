@@ -63,7 +63,7 @@ class Sweep:
         self.simulation.take(self.draw(method, fixed), reads_back=False)
 
     def store(self, method: str, fixed: dict[Draw, Any]) -> None:
-        self.simulation.take(self.landing(method, fixed))
+        self.simulation.take(self.landing(method, fixed), reads_back=self._model.has_handles)
 
     def landing(self, method: str, fixed: dict[Draw, Any], tries: int = _TRIES) -> Step:
         """With other arguments that let the write land, if a few tries find some."""
