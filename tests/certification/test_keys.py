@@ -32,7 +32,6 @@ def test_an_openssh_pair(tmp_path):
 
 @pytest.mark.parametrize("cipher", ["aes256-ctr", "aes256-gcm@openssh.com"])
 def test_an_openssh_key_with_a_passphrase(tmp_path, cipher):
-    pytest.importorskip("bcrypt")
     path = ssh_key(tmp_path, "-Z", cipher, passphrase="sésame ouvre")
     assert is_a_pair(path, "sésame ouvre".encode)
     with pytest.raises(SetupError, match="passphrase does not open"):

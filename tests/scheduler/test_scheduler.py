@@ -291,7 +291,6 @@ def test_repro_and_the_corpus_follow_a_race_that_has_moved_and_pass_its_fix(tmp_
 
 @pytest.mark.slow
 def test_it_works_beside_coverage(tmp_path):
-    pytest.importorskip("coverage")
     test = f"{__file__}::test_a_bug_of_each_kind_is_found"
     command = [sys.executable, "-m", "coverage", "run", f"--data-file={tmp_path}/data", "-m", "pytest", "-q", test]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

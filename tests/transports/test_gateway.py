@@ -90,7 +90,7 @@ def test_one_accident_is_counted_and_its_trace_is_run_on_a_new_store(status, met
 @pytest.mark.parametrize("form", ["seconds", "date"])
 def test_nothing_is_sent_until_retry_after_has_passed(form):
     with answering(
-        429, once("hello", 0), "1" if form == "seconds" else formatdate(time.time() + 2, usegmt=True)
+        429, once("hello", 0), "1" if form == "seconds" else formatdate(time.time() + 3, usegmt=True)
     ) as server:
         began = time.monotonic()
         with LivePort(resolve_target(server.url), 30):
