@@ -19,6 +19,9 @@ from statecert.reports.files import write_atomically
 from statecert.reports.folder import write_folder
 from statecert.reports.result import BackendInfo, Result
 
+_JUDGING_PROCESSES = 2
+"""The job's own process keeps the memory that it has used, and theirs comes on top."""
+
 
 class Order(Struct, frozen=True):
     """What the certificate is to be for, and who signs it."""
@@ -55,7 +58,7 @@ def issue(order: Order, result: Result, hello: Hello, wire_checked: bool, folder
             judged.tally,
             not_bundled(order.plan.suites[name], report.absent_calls),
         )
-        for name, judged in judge_histories(evidence, order.plan).items()
+        for name, judged in judge_histories(evidence, order.plan, _JUDGING_PROCESSES).items()
     }
     certificate = Certificate(
         format=1,

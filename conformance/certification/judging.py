@@ -62,14 +62,17 @@ class _LenientPlayback(Playback):
         raise self.mismatch
 
 
-def judge_histories(evidence: Evidence, current: FixedPlan) -> dict[str, Judged]:
-    """Raises `Refusal` unless each suite's history is a pass of its plan. The first refusal ends the work."""
+def judge_histories(evidence: Evidence, current: FixedPlan, processes: int | None = None) -> dict[str, Judged]:
+    """Raises `Refusal` unless each suite's history is a pass of its plan. The first refusal ends the work.
+
+    Each suite gets a process, unless `processes` are fewer.
+    """
     names = evidence.hello.suites
     # A suite cannot be sent to another process, which must import it.
     if len(names) < 2 or current.suites is not SUITES:
         return {name: _judge(name, evidence, current) for name in names}
     context, others = multiprocessing.get_context("spawn"), multiprocessing.active_children()
-    with ProcessPoolExecutor(len(names), context, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+    with ProcessPoolExecutor(processes or len(names), context, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
         try:
             futures = {name: pool.submit(_judge_bundled, name, evidence, replace(current, suites={})) for name in names}
             for future in as_completed(futures.values()):
