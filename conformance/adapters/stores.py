@@ -4,6 +4,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from importlib.metadata import distribution, packages_distributions
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,9 @@ def find_backend(target: str | Factory, claims: Sequence[str], suite_named: Call
     """The factory is called once, to see what it gives."""
     function = _imported(target) if isinstance(target, str) else target
     is_backend = hasattr(function, "open") and not interface_of(function)
-    found = found_as_it_is(function) if is_backend else _probed(function, target, claims, suite_named)
+    probe = partial(_probed, function, target, claims, suite_named)
+    # With claims no store is made here again. The main thread would hide from a script that one needs a loop.
+    found = found_as_it_is(function) if is_backend else started(probe).result() if claims else probe()
     if claims and found.script is None:
         raise misplaced(claims)
     return found
@@ -45,10 +48,11 @@ def _probed(
 ) -> Found:
     factory = StoreFactory(function)
     with tempfile.TemporaryDirectory(prefix="statecert-") as folder, calling_the_factory(), ExitStack() as stack:
-        made = factory.called(folder=Path(folder), session_id="statecert_probe")
+        offered = {"folder": Path(folder), "session_id": "statecert_probe"}
+        made = factory.called(**offered)
         if not lacks_of(made):
             return found_as_it_is(function) if factory.asks_for else Found(made, function)
-        store = factory.store_in(made, stack)
+        store = factory.store_in(made, stack, **offered)
     interface = interface_of(store)
     if interface is None:
         names = ", ".join(f"{one.name} ({one.framework.distribution})" for one in INTERFACES)
@@ -82,10 +86,8 @@ def _bound(
         with ExitStack() as stack:
 
             async def make(session_id: str = store) -> Any:
-                def blocking() -> Any:
-                    return factory.store_in(factory.called(folder=theirs, session_id=session_id), stack)
-
-                return await awaitable(blocking)
+                offered = {"folder": theirs, "session_id": session_id}
+                return await awaitable(lambda: factory.store_in(factory.called(**offered), stack, **offered))
 
             try:
                 yield settled(connect(make, store, folder=ours, has_session_ids="session_id" in factory.asks_for))

@@ -87,6 +87,12 @@ async def entered_async(folder, session_id):
     LEFT.put(session_id)
 
 
+@contextlib.contextmanager
+def entered_on_a_loop(session_id):
+    asyncio.get_event_loop()
+    yield KeepsTheOldest(session_id)
+
+
 def on_a_loop(session_id):
     asyncio.get_running_loop()
     return Correct(session_id)

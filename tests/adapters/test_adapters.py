@@ -64,19 +64,21 @@ def test_an_abandoned_store_is_closed_even_if_it_is_collected_on_the_event_loop(
 
 @pytest.mark.frameworks
 @pytest.mark.parametrize(
-    ("name", "rule"),
+    ("name", "rule", "claims"),
     [
-        ("KeepsTheOldest", "limit"),
-        ("Raises", "well-formed"),
-        ("PopsTwice", "linearizable"),
-        ("SavesOnClosing", "durable"),
+        ("KeepsTheOldest", "limit", []),
+        ("entered_on_a_loop", "limit", []),
+        ("entered_on_a_loop", "limit", ["durable"]),
+        ("Raises", "well-formed", []),
+        ("PopsTwice", "linearizable", []),
+        ("SavesOnClosing", "durable", ["durable"]),
     ],
 )
-def test_a_script_fails_on_its_store_and_passes_once_that_is_mended(agents, name, rule, tmp_path):
-    catalogue, target = target_of(name, ["durable"] if rule == "durable" else [])
+def test_a_script_fails_on_its_store_and_passes_once_that_is_mended(agents, name, rule, claims, tmp_path):
+    catalogue, target = target_of(name, claims)
     plan = replace(QUICK, calls=0, overlaps=60, reopens=0, directed_kills=12, minimising_seconds=2)
     selection = select(catalogue, "core", ["openai-session"], [f"openai-session.{rule}"])
-    settings = Settings(label=name, selection=selection, plan=plan, seed=1, pace=0.1 if rule == "durable" else 1)
+    settings = Settings(label=name, selection=selection, plan=plan, seed=1, pace=0.1 if claims else 1)
     result = run_job(LivePort(target, 60), settings, until=lambda job: job.broken_rules)
     text = next(iter(with_scripts(result, target.script).scripts.values()))
     assert "statecert" not in text
