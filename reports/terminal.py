@@ -51,10 +51,12 @@ def show_report(report: Report, folder: Path | None, verbose: bool = False) -> s
         command = f"\n\nReproduce: {reproduce_command(report, finding, folder)}" if folder else ""
         command += f"\nWithout statecert: {script_command(finding, folder)}" if folder and finding.script else ""
         blocks.append(show_finding(finding) + command + standing(finding))
+    # After an error, its cause is the one reason why any rule is untested.
+    untested = [] if report.error else [_show_gap(gap) for gap in gaps(report) if gap.status != "skipped"]
     for heading, entries in (
         ("Fixed", [f"{fixed.rule}   fingerprint {fixed.fingerprint}" for fixed in report.fixed]),
         ("The baseline fails the job", report.baseline_problems),
-        ("Not tested", [*map(_show_gap, (gap for gap in gaps(report) if gap.status != "skipped")), *report.notes]),
+        ("Not tested", [*untested, *report.notes]),
         ("Incomplete", report.incidents),
     ):
         if entries:

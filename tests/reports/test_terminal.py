@@ -70,3 +70,9 @@ def test_a_failure_that_does_not_always_come_back_says_why(client, cause):
     assert "In 6 of 10 more runs, the same steps did not fail" in shown and cause in shown
     assert ("No order of the overlapping calls fits" in shown) == bool(client)
     assert "more runs" not in show_finding(replace(seldom, reproduced=10))
+
+
+def test_an_error_is_not_buried_under_the_rules_that_it_left_untested():
+    stopped = report("error", [rule("untested")])
+    assert "Not tested" in show_report(stopped, None)
+    assert "Not tested" not in show_report(replace(stopped, error="It did not start."), None)
