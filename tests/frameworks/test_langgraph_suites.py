@@ -6,6 +6,7 @@ from statecert.drive.bench import Bench
 from statecert.drive.case import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.frameworks.langgraph import checkpoint, checkpoint_rules, store, store_rules
+from statecert.models.step import Call
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Reach
 from statecert.suite.simulation import situations
@@ -65,3 +66,13 @@ def rules_broken_in_scenarios(saver):
 def test_a_fault_in_a_seldom_used_path_breaks_its_rule_and_no_other(fault):
     need_package("langgraph-checkpoint")
     assert rules_broken_in_scenarios(whole_saver(fault)) == {fault} - {None}
+
+
+def test_a_nested_namespace_that_the_saver_has_taken_is_not_blamed_for_another_threads_checkpoint():
+    model, place = checkpoint.SUITE.model, {"thread": "t", "ns": "a:1|b:2"}
+    put = {**place, "id": 1, "parent": None, "values": {}, "emptied": [], "metadata": {}, "run": 1, "flavour": "sync"}
+    read, leaked = Call("history", {**place, "thread": "T", "via": "sync"}), [["t", "a:1|b:2", 1]]
+    empty = model.initial({}, False)
+    written = model.step(empty, Call("put", put), {"outcome": "ok", "value": leaked[0]}, ()).state
+    rules = [model.step(state, read, {"outcome": "ok", "value": leaked}, ()).rule for state in (empty, written)]
+    assert rules == ["nested-namespaces", "isolation"]

@@ -87,10 +87,10 @@ def _outcomes(before: Saver, after: Saver, reply: Any, *names: tuple[str, str | 
         yield before, refused("invalid")
 
 
-def _unless_nested(state: Saver, thread: str, ns: str, rule: str) -> str:
+def _unless_nested(state: Saver, ns: str, rule: str) -> str:
     """A saver that cannot take a nested subgraph's namespace fails each first call on one. That is one fault."""
-    namespace = state.at(thread, ns)
-    return "nested-namespaces" if "|" in ns and not (namespace.checkpoints or namespace.writes) else rule
+    taken = (name for (_, name), one in state.namespaces.items() if one.checkpoints or one.writes)
+    return "nested-namespaces" if "|" in ns and ns not in taken else rule
 
 
 def _read(state: Saver, thread: str, ns: str, rule: str, wanted: Any) -> Any:
@@ -99,7 +99,7 @@ def _read(state: Saver, thread: str, ns: str, rule: str, wanted: Any) -> Any:
     is_apart = not namespace.checkpoints and any(one.checkpoints for one in state.namespaces.values())
     if _may_be_refused(state, thread, ns):
         wanted = expect.one_of(wanted, refused("invalid"))
-    rule = _unless_nested(state, thread, ns, "isolation" if is_apart else rule)
+    rule = _unless_nested(state, ns, "isolation" if is_apart else rule)
     return expect.under(state.cause or namespace.cause or rule, wanted)
 
 
@@ -157,7 +157,7 @@ def put(
         namespace.is_forked or parent != namespace.latest,
         "id-order" if is_late else None if is_fresh_start else namespace.cause,
     )
-    reply = expect.under("id-order" if is_late else _unless_nested(state, thread, ns, "put"), [thread, ns, id])
+    reply = expect.under("id-order" if is_late else _unless_nested(state, ns, "put"), [thread, ns, id])
     return list(_outcomes(state, state.storing(thread, ns, id, changed), reply, (thread, ns)))
 
 
@@ -175,7 +175,7 @@ def put_writes(state: Saver, thread: str, ns: str, id: int, task: int, writes: l
     slots = [SPECIAL_SLOTS.get(write["channel"], position) for position, write in enumerate(writes)]
     if not state.may_use(thread, ns, id) or len(set(slots)) < len(slots):
         return expect.never_sent
-    held, rule = dict(namespace.writes.get(id, {})), _unless_nested(state, thread, ns, "pending-writes")
+    held, rule = dict(namespace.writes.get(id, {})), _unless_nested(state, ns, "pending-writes")
     for slot, write in zip(slots, writes, strict=True):
         old, new = held.get((task, slot)), Write(write["channel"], (write["value"],))
         if old is None or max(slots) < 0:
