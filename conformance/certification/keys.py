@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag, UnsupportedAlgorithm
@@ -47,9 +46,6 @@ def read_private_key(path: Path, passphrase: Callable[[], bytes] = bytes) -> Ed2
     except (TypeError, *_UNREADABLE) as error:
         # Before version 45, cryptography said so of an OpenSSH key with a ValueError.
         if isinstance(error, TypeError) or "password-protected" in str(error):
-            if is_openssh and not find_spec("bcrypt"):
-                cause = f"The key {path} is encrypted by OpenSSH, and the package bcrypt is missing."
-                raise SetupError(cause, "Install it: pip install bcrypt") from None
             try:
                 key = load(text, passphrase())
             except (TypeError, *_UNREADABLE):

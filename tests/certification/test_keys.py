@@ -38,12 +38,6 @@ def test_an_openssh_key_with_a_passphrase(tmp_path, cipher):
         read_private_key(path, b"wrong".strip)
 
 
-def test_a_missing_bcrypt_is_not_blamed_on_the_passphrase(tmp_path, monkeypatch):
-    monkeypatch.setattr(keys, "find_spec", lambda name: None)
-    with pytest.raises(SetupError, match="pip install bcrypt"):
-        read_private_key(ssh_key(tmp_path, passphrase="secret"))
-
-
 def test_openssh_keys_that_will_not_do(tmp_path):
     path = ssh_key(tmp_path, "-tecdsa")
     for read, file in ((read_private_key, path), (read_public_key, keys.public_path(path))):
