@@ -53,6 +53,8 @@ class Model(ABC, Generic[State]):
     rules: tuple[Rule, ...]
     writes: frozenset[str]
     """The methods that may change the store."""
+    stand_ins: frozenset[str] = frozenset()
+    """Writes that an adapter makes in an agent's place, with whatever calls its backend has. Core cuts none short."""
     aliasing_rule: str | None = None
     """The rule that is broken if editing an argument or a result changes the store."""
     circumstantial: frozenset[str] = frozenset()

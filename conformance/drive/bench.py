@@ -52,3 +52,7 @@ class Bench(Struct, frozen=True):
         calls = (step.call, RELEASE if "hold" in needs else None, REOPEN if kills else None)
         absent = next((call for call in self.absent if call in calls), None)
         return absent and f"the call {self.suite.wire_name(absent)}"
+
+    def may_cut_short(self, method: str) -> bool:
+        """Whether a generator may kill or cancel it. A stored trace that does so is still run as it is."""
+        return self.strict or method not in self.suite.model.stand_ins

@@ -52,8 +52,9 @@ def _surveyed(bench: Bench, situations: Situations, how: Step, count: int) -> Ge
         drawn += some[::-1]
         yield outcome
     # A local call also changes what its caller has in memory, of which the model cannot say how much is left.
-    local = {method for method, traits in bench.suite.interface.calls.items() if traits.local}
-    writes, drawn = ([write for write in some if write.calls[0].call not in local] for some in (writes, drawn))
+    calls = bench.suite.interface.calls
+    spared = {method for method, traits in calls.items() if traits.local or not bench.may_cut_short(method)}
+    writes, drawn = ([write for write in some if write.calls[0].call not in spared] for some in (writes, drawn))
     methods = Counter(write.calls[0].call for write in writes)
     while drawn and len(writes) < count:
         writes.append(drawn.pop(min(range(len(drawn)), key=lambda at: methods[drawn[at].calls[0].call])))

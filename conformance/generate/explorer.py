@@ -34,7 +34,7 @@ class RandomWalk:
 
     def __init__(self, bench: Bench, reach: Reach, dice: Dice, mode: Mode, ignored: Sequence[str]) -> None:
         self._generator = bench.suite.generator(dice, reach)
-        self._writes = bench.suite.model.writes
+        self._writes, self._may_cut_short = bench.suite.model.writes, bench.may_cut_short
         self._mode = mode
         # Reading can hide a fault as well as show one, so traces differ in how often they look.
         self._audit_percent = dice.pick((0, 10, 30, 60, 100, 100))
@@ -94,6 +94,9 @@ class RandomWalk:
     def _kill(self, dice: Dice) -> None:
         case = self._case
         cut_short = None if case.held or dice.chance(25) else self._generator.contended(case.state, dice)
+        if cut_short and not self._may_cut_short(cut_short.call):
+            case.perform(cut_short)
+            cut_short = None
         retry = cut_short
         if case.held:
             retry = unheld(next(event.step for event in case.outcome.events[::-1] if event.params is case.held.params))

@@ -22,6 +22,7 @@ class ReplayModel(Model[Replays]):
     suite = "replay"
     rules = RULES
     writes = frozenset({"put_cassette", "prepare", "put_state"})
+    stand_ins = frozenset({"put_state"})
 
     def initial(self, config: Json, strict: bool) -> Replays:
         return Replays(strict)

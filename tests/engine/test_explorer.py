@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from statecert.backends.memory import MemoryBackend
 from statecert.drive.case import run_trace
@@ -48,3 +49,24 @@ def test_any_subsequence_of_a_trace_runs_and_accuses_nobody(suite):
         for trace in (outcome.trace for outcome in outcomes):
             steps = tuple(step for step in trace.steps if dice.chance(60))
             assert run_trace(bench, Trace(trace.config, steps)).failure is None
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_only_strict_kills_the_write_that_stands_in_for_an_agent(strict, monkeypatch):
+    killed = set()
+
+    def perform(action, *arguments):
+        if action != "kill":
+            return really(action, *arguments)
+        method, params, _ = arguments
+        killed.add(method)
+        return method and [really("call", 0, method, params)]
+
+    with bench_on(MemoryBackend, "replay") as bench:
+        really = bench.port.perform
+        monkeypatch.setattr(bench.port, "perform", perform)
+        bench.port.hello = replace(bench.port.hello, killable=True)
+        bench = replace(bench, strict=strict, capabilities=frozenset(["durable"]))
+        for seed in range(40):
+            explore(bench, Reach(strict, bench.capabilities, (6,)), str(seed), "kill")
+    assert "prepare" in killed and ("put_state" in killed) == strict
