@@ -31,7 +31,7 @@ class Tries:
             breakdown.slow_down()
         self._was_refused |= breakdown.slow_down is not None
         if self._places[place] < _RECURRENCES and self.counts["retries"] < _MAX_TRIES:
-            self.counts.update(retries=1, accidents=int(breakdown.is_new))
+            self.counts.update(retries=1, accidents=int(breakdown.is_new), crowded=int(breakdown.is_crowding))
             return True
         if breakdown.limit and (breakdown.is_only_a_limit or breakdown.slow_down or not is_plain):
             raise breakdown.limit

@@ -30,7 +30,7 @@ def doubt_about(result: Outcome | list[Outcome] | None) -> int:
     if result.failure and (not result.failure.breakdown or result.failure.breakdown.kind == "garbled"):
         return 0
     is_evasive = any(count for key, count in result.counts.items() if key.startswith("evaded:"))
-    if not is_evasive and not any(exchange.breakdown for exchange in result.tape):
+    if not is_evasive and not result.counts["crowded"] and not any(exchange.breakdown for exchange in result.tape):
         return 0
     return _RUNS_OF_A_RACE if result.failure and any(event.step.client for event in result.events) else 1
 

@@ -253,7 +253,9 @@ class HttpLink(ThreadedLink):
                 raise limit
 
         # A server that takes only so many stores refuses an `open` at any pace.
-        if method not in ("hello", "open", *self._traffic.refused_anyway):
+        if method == "open":
+            accident.is_crowding = accident.is_new and self._traffic.note_refusal()
+        elif method not in ("hello", *self._traffic.refused_anyway):
             accident.slow_down = slow_down
             if accident.is_new and self._traffic.note_refusal():
                 accident.is_new = False

@@ -24,6 +24,8 @@ class Accident(HttpBreakdown):
     """False if it only shares in an outage that another call met first, or was answered by slowing down."""
     slow_down: Callable[[], None] | None = None
     """Set while the pace of the harness may be the cause."""
+    is_crowding = False
+    """Whether it refuses a store soon after another refusal, so that fewer stores at once may help."""
     limit: SetupError | None = None
     """What to tell the user, if the server said that it is asked too much, and no pace helps."""
     is_only_a_limit = False

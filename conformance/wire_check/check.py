@@ -226,4 +226,5 @@ def _try(route: _Route, bodies: list[str], bench: Bench) -> _Tried:
 
 def _may_be_load(tried: _Tried) -> bool:
     miss = tried.miss
-    return tried.is_unarranged or bool(miss and (miss.breakdown or miss.reply.startswith("5")))
+    is_broken = miss and (miss.breakdown or miss.reply.startswith("5"))
+    return tried.is_unarranged or bool(is_broken or tried.counts["crowded"])

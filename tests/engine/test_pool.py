@@ -101,6 +101,29 @@ def test_a_server_that_fails_only_under_load_passes_with_fewer_stores(trouble):
     assert any("only under that load" in note for note in report.notes)
 
 
+@pytest.mark.parametrize(("is_for_the_load", "verdict"), [(True, "pass"), (False, "incomplete")])
+def test_stores_that_open_at_the_second_try_are_accidents_unless_fewer_stores_help(is_for_the_load, verdict):
+    refused = set()
+
+    class Reluctant(Handler):
+        def answer(self, method, body):
+            if method == "open":
+                port = json.loads(body)["store"].partition("_")[0]
+                if port not in refused and (self.server.stores or not is_for_the_load):
+                    refused.add(port)
+                    return 503, "too busy"
+                refused.discard(port)
+            return super().answer(method, body)
+
+        def send(self, status, result):
+            super().send(status, result, **{"Retry-After": "0"})
+
+    with foreign(Reluctant) as server:
+        report = job_on(server.url, parallel=8).report
+    assert (report.verdict, report.findings) == (verdict, []), report.incidents
+    assert any("not rare" in incident for incident in report.incidents) != is_for_the_load
+
+
 @pytest.mark.slow
 def test_writes_that_wait_do_not_take_all_the_threads_of_a_small_server():
     threads = threading.Semaphore(4)
