@@ -43,6 +43,7 @@ def target(request, tmp_path, monkeypatch):
             os.kill(int(pid), 0)
 
 
+@pytest.mark.slow
 def test_every_suite_passes_strict_with_kills_and_two_processes(target):
     report = run_job(resolve_target(target), pace=0.1, timeout=30).report
     assert report.verdict == "pass", (report.findings, report.incidents, report.notes)

@@ -38,6 +38,7 @@ def test_the_default_run_finds_it_and_blames_nothing_else(bug):
     assert [finding.rule for finding in catch.findings] == [bug.rule]
 
 
+@pytest.mark.slow
 def test_a_race_is_minimised_counted_and_judged_again_from_its_history(tmp_path):
     catch = found("LockPerProcess", most_steps=3)
     assert 0 < catch.finding.attempts <= 10 and catch.finding.reproduced <= catch.finding.attempts

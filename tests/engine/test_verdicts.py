@@ -44,6 +44,7 @@ def test_one_run_reports_each_broken_rule():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "rules"),
     [
