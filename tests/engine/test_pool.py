@@ -38,6 +38,11 @@ class MiscountsTwoEdits(Counting):
         return status, result | {"version": result["version"] + 1} if is_wrong else result
 
 
+class AsksForNoPause(Handler):
+    def send(self, status, result):
+        super().send(status, result, **{"Retry-After": "0"})
+
+
 def job(handler, parallel, **options):
     """The report without its time, the traces in their order, and the server."""
     traces = []
@@ -80,7 +85,7 @@ def test_only_an_adapter_that_serves_several_connections_gets_many_by_default(ca
 
 @pytest.mark.parametrize("trouble", [500, 503, "unavailable", pytest.param("hang", marks=pytest.mark.slow)])
 def test_a_server_that_fails_only_under_load_passes_with_fewer_stores(trouble):
-    class Small(Handler):
+    class Small(AsksForNoPause):
         def answer(self, method, body):
             if len(self.server.stores) > 1 + (method != "open"):
                 if trouble == "hang" and method == "registry/replace":
@@ -90,9 +95,6 @@ def test_a_server_that_fails_only_under_load_passes_with_fewer_stores(trouble):
                 elif (trouble, method) in ((500, "registry/replace"), (503, "open")):
                     return trouble, "too busy"
             return super().answer(method, body)
-
-        def send(self, status, result):
-            super().send(status, result, **{"Retry-After": "0"})
 
     with foreign(Small) as server:
         report = job_on(server.url, parallel=8, timeout=2 if trouble == "hang" else 30).report
@@ -105,7 +107,7 @@ def test_a_server_that_fails_only_under_load_passes_with_fewer_stores(trouble):
 def test_stores_that_open_at_the_second_try_are_accidents_unless_fewer_stores_help(is_for_the_load, verdict):
     refused = set()
 
-    class Reluctant(Handler):
+    class Reluctant(AsksForNoPause):
         def answer(self, method, body):
             if method == "open":
                 port = json.loads(body)["store"].partition("_")[0]
@@ -114,9 +116,6 @@ def test_stores_that_open_at_the_second_try_are_accidents_unless_fewer_stores_he
                     return 503, "too busy"
                 refused.discard(port)
             return super().answer(method, body)
-
-        def send(self, status, result):
-            super().send(status, result, **{"Retry-After": "0"})
 
     with foreign(Reluctant) as server:
         report = job_on(server.url, parallel=8).report
