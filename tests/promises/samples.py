@@ -6,4 +6,5 @@ The tests of this folder use them through the command line and the public API al
 from tests.support import ROOT
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "formats" / "1"
+FORMAT_2 = FORMAT_1.with_name("2")
 SUITES = ("permissions", "registry", "fork", "replay")

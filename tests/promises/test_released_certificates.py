@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.promises.samples import FORMAT_1, SUITES
+from tests.promises.samples import FORMAT_1, FORMAT_2, SUITES
 from tests.support import statecert
 
 SIGNED = FORMAT_1 / "certificates"
@@ -27,6 +27,13 @@ def test_a_certificate_of_the_core_level():
     options = ("--key", FORMAT_1 / "certificate.pub", "--require", "registry,core,shared", "--challenge", "sample")
     run = statecert("verify", FORMAT_1 / "certificate", *options)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.slow
+def test_a_certificate_of_plan_2():
+    demands = ("--require", "fork,strict,faults", "--challenge", "order 1042")
+    run = statecert("verify", FORMAT_2 / "certificate", "--key", FORMAT_2 / "certificate.pub", *demands)
+    assert run.returncode == 0 and "plan 2" in run.stdout, run.stdout + run.stderr
 
 
 @pytest.mark.slow
