@@ -5,18 +5,24 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from statecert.reports.redaction import redact
+
 _BARE = re.compile(r"[A-Za-z0-9_()#:*./+@=-]+")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,59}")
 
 
 def printable(text: str) -> str:
-    """The text with every control, escape and invisible character spelled out. Newlines stay."""
+    """Returns the text redacted, and with every control, escape and invisible character but newline spelled out."""
+    text = redact(text)
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
 
 
 def clipped(text: str, limit: int) -> str:
+    """Returns the text with its middle left out, if it is too long. It is redacted first: a cut would hide a secret."""
+    if len(text) > limit:
+        text = redact(text)
     if len(text) <= limit:
         return text
     tail = limit // 4

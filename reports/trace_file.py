@@ -1,12 +1,16 @@
 """The stored form of a failing trace."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+from msgspec.json import encode
+from msgspec.structs import replace
 
 from statecert.models.rules import Level
 from statecert.models.step import Json
 from statecert.models.trace import Step, Trace
+from statecert.reports.redaction import may_hold_a_secret, redacted, spare
 from statecert.reports.signature import Signature
 
 Fingerprint = Annotated[str, Meta(pattern=r"\A[0-9a-f]{8}\Z")]
@@ -38,3 +42,11 @@ class TraceFile(Struct, frozen=True, kw_only=True):
     @property
     def trace(self) -> Trace:
         return Trace(self.config, self.steps)
+
+
+def redacted_history(history: Sequence[Exchange]) -> tuple[Exchange, ...]:
+    """Returns the history with what the target said redacted. What the harness sent stays, so that it replays."""
+    if not may_hold_a_secret(encode(history).decode()):
+        return tuple(history)
+    spare([entry.arguments for entry in history])
+    return tuple(replace(entry, result=redacted(entry.result)) for entry in history)

@@ -8,13 +8,11 @@ from pathlib import Path
 
 import msgspec
 
-from statecert.certification.credentials import without_credentials
 from statecert.certification.refusal import Refusal
 from statecert.errors import SetupError
 from statecert.judge.history import Outcome
-from statecert.reports.trace_file import Exchange
+from statecert.reports.trace_file import Exchange, redacted_history
 from statecert.transports.codec import NOT_JSON, encode
-from statecert.transports.targets import Target
 
 MAX_HISTORY_BYTES = 1024**3
 MAX_ENTRY_BYTES = 32 * 1024**2
@@ -30,15 +28,15 @@ def history_name(suite: str) -> str:
 class Recorder(ExitStack):
     """Writes each trace to its suite's history as soon as it ends."""
 
-    def __init__(self, folder: Path, target: Target) -> None:
+    def __init__(self, folder: Path) -> None:
         super().__init__()
-        self._folder, self._target = folder, target
+        self._folder = folder
         self._files: dict[str, gzip.GzipFile] = {}
 
     def record(self, outcome: Outcome) -> None:
         suite = outcome.tape[0].arguments[0]
         path = self._folder / history_name(suite)
-        lines = b"".join(encode(entry) + b"\n" for entry in without_credentials(outcome.tape, self._target))
+        lines = b"".join(encode(entry) + b"\n" for entry in redacted_history(outcome.tape))
         try:
             if suite not in self._files:
                 self._files[suite] = self.enter_context(gzip.GzipFile(path, "wb", compresslevel=6, mtime=0))

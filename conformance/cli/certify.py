@@ -117,7 +117,7 @@ def run_order(
     with tempfile.TemporaryDirectory(prefix="statecert-") as name, wire_check:
         draft = Path(name)
         port = LivePort(target, connection.timeout, connection.wire_log, parallel=connection.parallel)
-        with port, Budget(signals=True) as budget, Recorder(draft, target) as recorder, progress_display() as show:
+        with port, Budget(signals=True) as budget, Recorder(draft) as recorder, progress_display() as show:
 
             def tell(progress: Progress) -> None:
                 show(progress)

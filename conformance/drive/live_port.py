@@ -17,6 +17,7 @@ from statecert.errors import SetupError
 from statecert.models.trace import ENGINE_STEPS, Stop
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import COMMON, PROTOCOL_VERSION, bundled
+from statecert.reports.redaction import redact
 from statecert.transports.codec import decode_result
 from statecert.transports.http_link import POST, STORE, HttpBreakdown
 from statecert.transports.link import Arrival, Breakdown, Link, Request, no_reply
@@ -124,17 +125,14 @@ class LivePort:
             result = self._actions[action](*arguments)
         except SetupError as error:
             self._stop_all()
-            raise SetupError(self._target.redact(error.cause), self._target.redact(error.next_step)) from None
+            raise SetupError(redact(error.cause), redact(error.next_step)) from None
         except Breakdown as breakdown:
             links = list(self._links.values())
             # After an error amid other calls in flight, their replies would be taken for later ones.
             if breakdown.kind != "error" or action != "call" or self._waiting is not None:
                 self._stop_all()
-            log = breakdown.log or next(filter(None, (link.log() for link in links)), "")
-            redact = self._target.redact
             failure = copy.copy(breakdown)
-            failure.detail, failure.log = redact(breakdown.detail), redact(log)
-            failure.args = failure.kind, failure.detail, failure.log
+            failure.log = breakdown.log or redact(next(filter(None, (link.log() for link in links)), ""))
         else:
             # After the call, so that nothing is judged which a backend said because it was interrupted.
             checkpoint()
@@ -143,11 +141,11 @@ class LivePort:
         raise failure
 
     def log(self) -> str:
-        return self._target.redact(self._links[0].log()) if 0 in self._links else ""
+        return redact(self._links[0].log()) if 0 in self._links else ""
 
     def _greet(self, process: int) -> Hello:
         link = self._target.connect()
-        link = self._links[process] = LoggedLink(link, self._wire_log, self._target.redact) if self._wire_log else link
+        link = self._links[process] = LoggedLink(link, self._wire_log) if self._wire_log else link
         try:
             seconds = max(3 * self._timeout, _MIN_START_SECONDS)
             if not link.local:
@@ -157,7 +155,7 @@ class LivePort:
                 raise Breakdown("garbled", f"the result is wrong {bundled(COMMON).explain('hello.result', said)}")
         except Breakdown as breakdown:
             self._links.pop(process).stop()
-            raise adapter_mistake("hello", breakdown, link.log(), self._target.redact) from None
+            raise adapter_mistake("hello", breakdown, link.log()) from None
         except SetupError:
             self._links.pop(process).stop()
             raise
@@ -166,8 +164,7 @@ class LivePort:
             for probe in ("scribble", "overlap", SCHEDULE)
             if isinstance(said.get("probes"), list) and probe in said["probes"]
         ]
-        name, version = (self._target.redact(said[field]) for field in ("name", "version"))
-        return Hello(name, version, said["suites"], link.killable, probes)
+        return Hello(redact(said["name"]), redact(said["version"]), said["suites"], link.killable, probes)
 
     def let_go(self) -> None:
         """Ends its links at once, and leaves an open store behind."""
@@ -330,14 +327,8 @@ class LivePort:
             run = msgspec.convert(said, Run)
         except msgspec.ValidationError as error:
             raise Breakdown("garbled", f"the result of {SCHEDULE} is wrong: {error}") from None
-        redact = self._target.redact
-        for halt in (halt for lane in run.lanes for ran in lane for halt in ran.halts):
-            halt.text = redact(halt.text)
-        if run.breakdown:
-            kind, detail, log = run.breakdown
-            run.breakdown = kind, redact(detail), redact(log)
-            if kind == "hang":
-                self._stop_all()
+        if run.breakdown and run.breakdown[0] == "hang":
+            self._stop_all()
         return msgspec.to_builtins(run)
 
     def _kill(self, method: str | None, params: Json, microseconds: int) -> Any:
@@ -366,9 +357,9 @@ def _scratch_folder() -> str:
         raise SetupError(cause, "Set TMPDIR to a folder that can be written to.") from None
 
 
-def adapter_mistake(method: str, breakdown: Breakdown, log: str = "", redact: Callable[[str], str] = str) -> SetupError:
+def adapter_mistake(method: str, breakdown: Breakdown, log: str = "") -> SetupError:
     """The error for an adapter that cannot get through the first check. It says nothing about the backend."""
-    log = (breakdown.log or log).rstrip()
+    log = redact(breakdown.log or log).rstrip()
     cause = f"The adapter failed its first check, at `{method}`: {breakdown.detail}"
     if log:
         cause += "\nThe end of its log:\n" + "\n".join(f"  {line}" for line in log.splitlines()[-15:])
@@ -381,4 +372,4 @@ def adapter_mistake(method: str, breakdown: Breakdown, log: str = "", redact: Ca
     if isinstance(breakdown, HttpBreakdown):
         advice["hang"] = "End each reply. If the adapter is only slow, raise --timeout."
         advice["crash"] = "See why in the adapter's log."
-    return SetupError(redact(cause), advice[breakdown.kind])
+    return SetupError(cause, advice[breakdown.kind])

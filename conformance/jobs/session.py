@@ -104,7 +104,7 @@ class Session(Struct, frozen=True, kw_only=True):
             port = LivePort(target, connection.timeout, connection.wire_log, parallel=connection.parallel)
             result = run_job(port, settings, budget, on_progress=tell)
         report = result.report
-        error = report.error and target.redact(report.error)
+        error = report.error
         if error and not report.backend:
             cause, _, next_step = error.rpartition("\n")
             raise SetupError(cause, next_step)

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from statecert.errors import SetupError
 from statecert.protocol import openapi
+from statecert.reports.redaction import hide
 from statecert.transports.http_tls import tls_context
 from statecert.transports.http_traffic import Traffic
 
@@ -77,7 +78,7 @@ class Endpoint:
             # With no tunnel, each request names its server and logs in to the proxy.
             self._base, given = f"http://{own['host']}{self._base}", self.proxy.headers | given
         self.secrets = self._spellings([*hidden, *given.values()], _MIN_SECRET)
-        """To blank in any text that is shown."""
+        hide(self.secrets)
         self.blanks = self._blanks(given)
         """What to replace even in a result, which would carry it into reports and traces."""
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from statecert.protocol.backend import Json
+from statecert.reports.redaction import redact
 
 Kind = Literal["hang", "crash", "garbled", "error"]
 Request = tuple[str, Json]
@@ -23,10 +24,9 @@ class Breakdown(Exception):
     """Of overlapping calls: the start, the end and the result of each that a client had sent."""
 
     def __init__(self, kind: Kind, detail: str, log: str = "") -> None:
-        super().__init__(kind, detail, log)
-        self.kind = kind
-        self.detail = detail
-        self.log = log
+        # Redacted here, since the texts go on to be cut, compared and raised in a user's tests.
+        self.kind, self.detail, self.log = kind, redact(detail), redact(log)
+        super().__init__(kind, self.detail, self.log)
 
 
 class Absent(Breakdown):

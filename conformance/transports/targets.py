@@ -1,7 +1,6 @@
 """What is under test, and how to reach it."""
 
 import os
-import re
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -22,17 +21,13 @@ from statecert.backends.sql.postgresql_url import (
 from statecert.errors import SetupError
 from statecert.protocol.backend import Backend
 from statecert.protocol.calls import PROTOCOL_VERSION, Interface
+from statecert.reports.redaction import hide, redact
 from statecert.reports.trace_file import TraceFile
 from statecert.transports.factories import Factory, find_factory, make_backend
 from statecert.transports.importing import reference_to
 from statecert.transports.in_process import InProcessLink
 from statecert.transports.link import Breakdown, Link
 from statecert.transports.stdio_client import StdioLink
-
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)")
-_NAMED_SECRET = re.compile(
-    r"(?i)((?:password|passwd|secret|token|api[-_]?key)=|--[\w-]*(?:password|secret|token|api-key) )[^\s&]+"
-)
 
 _SQLITE_PACE, _POSTGRESQL_PACE, _HTTP_PACE = 0.5, 0.15, 0.2
 """So that a default run of all four suites takes about a minute."""
@@ -60,7 +55,6 @@ class Target(Struct, frozen=True):
     connect: Callable[[], Link]
     pace: float = 1.0
     """The share of the default effort that suits this transport."""
-    secrets: tuple[str, ...] = ()
     is_http: bool = False
     script: Script | None = None
     parallel: int = 1
@@ -69,14 +63,7 @@ class Target(Struct, frozen=True):
 
     @property
     def label(self) -> str:
-        return self.redact(shlex.join(self.arguments))
-
-    def redact(self, text: str) -> str:
-        for secret in sorted(filter(None, self.secrets), key=len, reverse=True):
-            text = text.replace(secret, "REDACTED")
-        text = _NAMED_SECRET.sub(r"\1REDACTED", _URL_PASSWORD.sub(r"\1REDACTED", text))
-        # An argument that is not UTF-8, or an exception's message, can hold lone surrogates, which no report can.
-        return text.encode(errors="backslashreplace").decode()
+        return redact(shlex.join(self.arguments))
 
 
 class Suites(Protocol):
@@ -237,7 +224,7 @@ def _http_target(url: str, headers: Sequence[str], ca_file: str | None, access: 
 
     endpoint = Endpoint(url, headers, ca_file, **access)
     connect = partial(HttpLink, endpoint)
-    return Target((endpoint.url,), connect, _HTTP_PACE, endpoint.secrets, is_http=True, parallel=_HTTP_STORES)
+    return Target((endpoint.url,), connect, _HTTP_PACE, is_http=True, parallel=_HTTP_STORES)
 
 
 def _postgresql_target(name: str, url: str) -> Target:
@@ -251,7 +238,7 @@ def _postgresql_target(name: str, url: str) -> Target:
 
     # Blanking the password `postgres` wherever it occurs would give it away.
     public = without_passwords(url)
-    secrets = tuple(password for password in passwords_in(url) if password not in public)
+    hide(password for password in passwords_in(url) if password not in public)
     # Each store takes two processes, which pay only if they mostly wait for a network.
     parallel = 1 if is_on_this_machine(url) else _DISTANT_POSTGRESQL_STORES
-    return Target((without_passwords(name),), connect, pace=_POSTGRESQL_PACE, secrets=secrets, parallel=parallel)
+    return Target((without_passwords(name),), connect, pace=_POSTGRESQL_PACE, parallel=parallel)

@@ -1,14 +1,15 @@
 """A link that writes every request and reply to a file, one JSON object to a line."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from statecert.errors import SetupError
 from statecert.protocol.backend import Json
-from statecert.transports.codec import NOT_JSON, decode, encode
+from statecert.reports.redaction import redacted, spare
+from statecert.transports.codec import encode
 from statecert.transports.link import Arrival, Breakdown, Link, Request
 
 FORMAT = 1
@@ -24,9 +25,9 @@ def open_wire_log(path: Path, mode: str) -> IO[bytes]:
 
 
 class LoggedLink(Link):
-    def __init__(self, link: Link, file: IO[bytes], redact: Callable[[str], str]) -> None:
+    def __init__(self, link: Link, file: IO[bytes]) -> None:
         self.killable, self.local, self.settle_seconds = link.killable, link.local, link.settle_seconds
-        self._link, self._file, self._redact = link, file, redact
+        self._link, self._file = link, file
         self._number = next(_links)
         self._write(format=FORMAT, event="connected")
 
@@ -35,7 +36,7 @@ class LoggedLink(Link):
         with self._noting_breakdowns():
             result = self._link.call(method, params, seconds)
         self.settle_seconds = self._link.settle_seconds
-        self._write(result=self._redacted(result))
+        self._write(result=result)
         return result
 
     def submit(self, requests: Sequence[Request], seconds: float) -> list[int]:
@@ -49,7 +50,7 @@ class LoggedLink(Link):
         with self._noting_breakdowns():
             arrival = self._link.collect(seconds)
         if arrival:
-            self._write(ticket=arrival.ticket, result=self._redacted(arrival.result))
+            self._write(ticket=arrival.ticket, result=arrival.result)
         return arrival
 
     def stop(self) -> None:
@@ -66,20 +67,10 @@ class LoggedLink(Link):
         try:
             yield
         except Breakdown as breakdown:
-            self._write(event=breakdown.kind, detail=self._redact(breakdown.detail))
+            self._write(event=breakdown.kind, detail=breakdown.detail)
             raise
 
-    def _redacted(self, result: Any) -> Any:
-        """A server may quote a header in its reply."""
-        text = encode(result).decode()
-        redacted = self._redact(text)
-        if redacted == text:
-            return result
-        try:
-            return decode(redacted)
-        except NOT_JSON:
-            return redacted
-
     def _write(self, **entry: Any) -> None:
-        self._file.write(encode({"link": self._number, **entry}) + b"\n")
+        spare(entry.get("params"))
+        self._file.write(encode({"link": self._number, **redacted(entry)}) + b"\n")
         self._file.flush()

@@ -15,16 +15,14 @@ from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.fork import MemoryForks
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.certification.bundle import ENVELOPE_NAME, resource_of
-from statecert.certification.credentials import without_credentials
 from statecert.certification.demands import Demands, requirements
 from statecert.certification.keys import fingerprint
 from statecert.certification.plan import capabilities_of
 from statecert.certification.refusal import Refusal
 from statecert.errors import SetupError
 from statecert.reports.certificate import show_certificate
-from statecert.reports.trace_file import Exchange
+from statecert.reports.trace_file import Exchange, redacted_history
 from statecert.suites import SUITES
-from statecert.transports.targets import Target
 from tests.backends.contrary import CONTRARY, Embellishing, backend_of, unreliable
 from tests.certification.bundles import KEY, certified, entries_of, statement_of, verified
 from tests.certification.small_plan import SMALL
@@ -103,10 +101,11 @@ def test_what_a_backend_says_stays_text_and_holds_no_credential(tmp_path):
     assert not re.search("\x1b|^VERIFIED", show_certificate(certificate, ""), re.MULTILINE)
 
 
-def test_a_known_secret_is_blanked_unless_it_is_short_or_the_plan_sent_the_text():
-    target = Target((), connect=None, secrets=('s3cret"\\value', "and"))
+def test_a_known_secret_is_blanked_unless_it_is_short_or_the_plan_sent_the_text(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", 's3cret"\\value')
+    monkeypatch.setenv("API_TOKEN", "and")
     result = {"outcome": "landed", "notes": ['as s3cret"\\value'], "text": "token=abc"}
-    (entry,) = without_credentials([Exchange("call", (0, "write", {"text": "token=abc"}), result)], target)
+    (entry,) = redacted_history([Exchange("call", (0, "write", {"text": "token=abc"}), result)])
     assert entry.result == {"outcome": "landed", "notes": ["as REDACTED"], "text": "token=abc"}
 
 

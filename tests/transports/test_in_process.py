@@ -8,9 +8,9 @@ from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.permissions import MemoryPermissions
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.bugs import bank
+from statecert.reports.redaction import redact
 from statecert.transports.codec import decode, encode
 from statecert.transports.in_process import InProcessLink
-from statecert.transports.targets import Target
 from tests.backends.contrary import backend_of
 from tests.support import STATECERT, broken_rules, run_job, statecert
 
@@ -91,7 +91,7 @@ def test_a_factory_is_imported_from_the_working_folder_and_may_print(tmp_path):
     ],
 )
 def test_credentials_are_taken_out_of_text(text, shown):
-    assert Target((), lambda: None).redact(text) == shown
+    assert redact(text) == shown
 
 
 def test_a_wait_whose_time_is_up_before_it_begins_still_ends():
