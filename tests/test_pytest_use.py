@@ -6,7 +6,10 @@ from importlib.metadata import distribution
 import pytest
 
 import statecert
-from tests.support import ROOT, read_report
+from statecert.bugs import StartsAtZero
+from statecert.jobs.accepting import accept
+from statecert.suites import SUITES
+from tests.support import ROOT, read_report, run_job
 
 VENDOR = """
 from statecert import conformance_tests
@@ -60,6 +63,8 @@ test_named = conformance_tests(shelves.bound(shelves.IgnoresTags), suites=[shelv
 def test_the_options_of_run_and_the_seed_of_hypothesis(tmp_path):
     (tmp_path / "test_options.py").write_text(OPTIONS)
     (tmp_path / "known.toml").write_text(BASELINE)
+    found = run_job(StartsAtZero, level="core", rules=["starts-at-one"], pace=0.001)
+    accept(tmp_path / "known.toml", found, SUITES, None, None, ())
     output = run_pytest(tmp_path, "--hypothesis-seed=77", "-o", f"pythonpath={ROOT}")
     report = read_report(tmp_path / "out/fork")
     assert report["seed"] == 77

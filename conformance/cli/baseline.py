@@ -18,7 +18,7 @@ from statecert.suites import Catalogue
 @click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--reason", help="Why the new findings are accepted.")
 @click.option("--expires", type=click.DateTime(["%Y-%m-%d"]), help="The last day on which their entries count.")
-@click.option("--fingerprint", "only", multiple=True, help="Accept only this new finding. [default: all]")
+@click.option("--fingerprint", "only", multiple=True, help="Accept only this finding. [default: all]")
 @loaded_suites_option
 def baseline(
     file: Path,

@@ -1,9 +1,11 @@
 """The file of known failures, which do not fail a job.
 
-An entry of format 2 names its bug's trace file, which has the bug's signature. One of format 1 has none, and so cannot
-tell its bug from another with the same rule and kind of symptom.
+An entry names its bug's trace file, which has the bug's signature. An entry without one, as all are in format 1, cannot
+tell its bug from others under its rule. It excuses nothing, and only keeps its reason until it is renewed.
 """
 
+import os
+import shlex
 import tomllib
 from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime
@@ -21,7 +23,7 @@ from statecert.jobs.job import Settings
 from statecert.jobs.selection import matching
 from statecert.models.rules import WELL_FORMED
 from statecert.reports.files import read_text
-from statecert.reports.merging import bounded, gone_entry
+from statecert.reports.merging import gone_entry
 from statecert.reports.result import NO_WIRE_CHECK, Finding, Fixed, Report, Result, revised, stale_entry
 from statecert.reports.trace_file import Fingerprint, TraceFile
 from statecert.suite.suite import Suite
@@ -30,7 +32,7 @@ from statecert.suites import Catalogue
 FORMAT = 2
 MAX_REASON = 1000
 _MAX_CHARACTERS = 1 << 20
-_FORM = "Each [[known]] table has a rule and a reason, and may have a fingerprint, a trace and `expires = YYYY-MM-DD`."
+_FORM = "Each [[known]] table has a rule, a reason and a trace, and may have a fingerprint and `expires = YYYY-MM-DD`."
 
 
 class Entry(Struct, frozen=True, forbid_unknown_fields=True):
@@ -55,6 +57,8 @@ class Baseline(Struct, frozen=True):
     known: list[Entry] = []
     traces: dict[str, TraceFile] = {}
     """By `Entry.trace`."""
+    path: str = "FILE"
+    """How a command that is run from the working folder names the file."""
 
     def with_traces(self, settings: Settings) -> Settings:
         """They come before the corpus's, so that a bug which is in both has the signature that was accepted."""
@@ -70,25 +74,25 @@ class Baseline(Struct, frozen=True):
                 problems.append(self._staleness(entry))
             elif entry.has_expired(today):
                 problems.append(f"The entry for {entry.rule} expired on {entry.expires}. Fix the bug, or renew it.")
-        findings, hints = [], []
+        findings = []
         for finding in report.findings:
             entries = [entry for entry in self.covering(finding, result) if entry not in stale]
-            excusing = next((entry for entry in entries if not entry.has_expired(today)), None)
-            excuse = excusing.reason.strip() if excusing else ""
-            findings.append(replace(finding, excuse=excuse, novelty="known" if entries else finding.novelty))
-            if excusing and not excusing.trace:
-                hints.append(
-                    f"The baseline's entry for {finding.rule} has no trace, so it may excuse other bugs too. "
-                    "`statecert baseline` renews it."
+            traced = [entry for entry in entries if entry.trace]
+            excuse = next((entry.reason.strip() for entry in traced if not entry.has_expired(today)), "")
+            findings.append(replace(finding, excuse=excuse, novelty="known" if traced else finding.novelty))
+            if entries and not traced:
+                problems.append(
+                    f"The entry for {finding.rule} excuses nothing, since it has no trace to tell its bug from others. "
+                    f"Renew it with `statecert baseline {shlex.quote(self.path)} DIR`, where DIR is the output folder "
+                    "of this job (--out)."
                 )
-        notes = report.notes + [hint for hint in bounded(hints) if hint not in report.notes]
-        return revised(result, findings=findings, baseline_problems=list(dict.fromkeys(problems)), notes=notes)
+        return revised(result, findings=findings, baseline_problems=list(dict.fromkeys(problems)))
 
     def covering(self, finding: Finding, result: Result) -> list[Entry]:
-        """Those with a trace come first."""
+        """Returns the entries for the finding's bug, and after them those without a trace that may be meant for it."""
         saved = result.traces.get(finding.trace)
         entries = (entry for entry in self.known if entry.rule == finding.rule and self._covers(entry, finding, saved))
-        return sorted(entries, key=lambda entry: not entry.trace)
+        return sorted(entries, key=lambda entry: (not entry.trace, not entry.fingerprint))
 
     def stale(self, result: Result, gone: Collection[Fixed] = ()) -> list[Entry]:
         """An entry is stale if its trace passed, here or in a job that was merged, or if its whole rule held."""
@@ -139,7 +143,7 @@ def read_baseline(path: Path, suites: Mapping[str, Suite]) -> Baseline:
         _check_rule(entry.rule, path, suites)
         if entry.trace:
             traces[entry.trace] = _trace_of(entry, path.parent / entry.trace, suites)
-    return Baseline(known, traces)
+    return Baseline(known, traces, os.path.relpath(path))
 
 
 def _trace_of(entry: Entry, path: Path, suites: Mapping[str, Suite]) -> TraceFile:

@@ -120,24 +120,67 @@ def test_an_accepted_race_excuses_no_race_of_other_calls(tmp_path):
     assert sorted(one.excuse for one in night(tmp_path, TwoRaces, **options).findings) == ["", "a torn read"]
 
 
-def test_an_entry_of_format_1_works_and_is_renewed_with_the_rest_left_as_written(tmp_path):
-    path, rule = shutil.copy(FORMAT_1 / "baseline.toml", tmp_path), "permissions.restore-replaces"
-    with open(path, "a") as file:
-        file.write('\n# Ask the storage team.\n[[known]]\nrule   = "fork.inherits"\nreason = "Soon."  # Or later.\n')
-    old = read_baseline(tmp_path / "baseline.toml", SUITES).known
-    report = night(tmp_path, RestoreMerges, rule)
-    assert report.verdict == "pass" and any("`statecert baseline` renews it" in note for note in report.notes)
+def test_an_entry_of_format_1_excuses_nothing_until_it_is_renewed(tmp_path):
+    path, rule = tmp_path / "baseline.toml", "permissions.restore-replaces"
+    shutil.copy(FORMAT_1 / "baseline.toml", path)
+    old, other = read_baseline(path, SUITES).known
+    assert night(tmp_path, RestoreMerges, rule, pace=0.001).verdict == "fail"
 
     assert accept(tmp_path).startswith(f"Renewed {rule}")
-    *others, new = read_baseline(tmp_path / "baseline.toml", SUITES).known
-    assert (others, new.reason, new.expires, bool(new.trace)) == (old[1:], old[0].reason, old[0].expires, True)
-    text = (tmp_path / "baseline.toml").read_text()
-    assert "format = 2" in text and "# Ask the storage team.\n[[known]]\nrule   =" in text and "# Or later." in text
+    new, same = read_baseline(path, SUITES).known
+    assert (new.reason, new.expires, same) == (old.reason, old.expires, other)
+    report = night(tmp_path, RestoreMerges, rule, pace=0.001)
+    assert (report.verdict, report.findings[0].excuse) == ("pass", old.reason)
     assert accept(tmp_path).endswith("is up to date.\n")
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_an_entry_for_a_whole_rule_is_renewed_for_each_bug_that_is_chosen(tmp_path, count):
+    (tmp_path / "baseline.toml").write_text(f'[[known]]\nrule = "{RULE}"\nreason = "Lax."\nexpires = 2099-01-02')
+    chosen = [finding.fingerprint for finding in night(tmp_path, Both).findings][:count]
+    accept(tmp_path, *(["--fingerprint", chosen[0]] if count == 1 else []))
+    entries = read_baseline(tmp_path / "baseline.toml", SUITES).known
+    assert [(one.fingerprint, one.reason, str(one.expires)) for one in entries if one.trace] == [
+        (fingerprint, "Lax.", "2099-01-02") for fingerprint in chosen
+    ]
+    assert len(entries) == count
+
+
+COMMENTED = """\
+# Our known bugs.
+format = {format}  # Do not touch.
+{stale}
+# Ask the storage team.
+[[known]]  # The oldest.
+rule   = '{rule}'
+reason = '''
+[[known]]
+# Soon.'''  # Or later.
+{keys}
+# Forks
+
+# About the receipts.
+[[known]]
+rule = "fork.durable"
+reason = "They are kept in memory."
+# The end.
+"""
+STALE = '\n# This one is fixed.\n[[known]]\nrule = "permissions.well-formed"\nreason = "It crashes."\n'
+
+
+def test_comments_and_order_stay_as_they_were_written(tmp_path, result):
+    (finding,), path = result.report.findings, tmp_path / "baseline.toml"
+    rules = [replace(one, status="passed") if one.id.endswith(".well-formed") else one for one in result.report.rules]
+    write_folder(revised(result, rules=rules), tmp_path / "out")
+    path.write_text(COMMENTED.format(format=1, stale=STALE, rule=finding.rule, keys=""))
+    assert [line.split()[0] for line in accept(tmp_path).splitlines()[:2]] == ["Removed", "Renewed"]
+    trace = f"baseline.traces/{finding.rule}.{finding.fingerprint}.json"
+    keys = f'fingerprint = "{finding.fingerprint}"\ntrace = "{trace}"\n'
+    assert path.read_text() == COMMENTED.format(format=2, stale="", rule=finding.rule, keys=keys)
+
+
 def test_any_reason_is_stored_as_it_was_given(found):
-    reason = 'a "b" \\ \x7f\t\U0001f600\n[[known]]\n# c'
+    reason = 'a "b" \\ \x7f\x1b\t\U0001f600\n[[known]]\n# c'
     accept(found, "--reason", reason, "--expires", "2099-01-02")
     (entry,) = read_baseline(found / "baseline.toml", SUITES).known
     assert (entry.reason, str(entry.expires)) == (reason, "2099-01-02")
@@ -199,6 +242,8 @@ def test_two_jobs_that_give_different_bugs_one_name_keep_both_traces(tmp_path, r
 
 
 def test_the_sample_of_format_2_excuses_its_bug(tmp_path):
-    shutil.copytree(ROOT / "tests/fixtures/formats/2", tmp_path, dirs_exist_ok=True)
+    sample = FORMAT_1.with_name("2")
+    shutil.copy(sample / "baseline.toml", tmp_path)
+    shutil.copytree(sample / "baseline.traces", tmp_path / "baseline.traces")
     report = night(tmp_path, RestoreMerges, "permissions.restore-replaces", pace=0.001)
     assert (report.verdict, len(report.findings), report.notes) == ("pass", 1, [])

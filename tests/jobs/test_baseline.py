@@ -31,36 +31,47 @@ def passing():
 
 
 def under(result, *entries):
-    return Baseline(known=list(entries)).applied_to(result, TODAY).report
+    traces = {entry.trace: result.traces[result.report.findings[0].trace] for entry in entries if entry.trace}
+    return Baseline(list(entries), traces).applied_to(result, TODAY).report
 
 
-def test_a_baseline_of_format_1_excuses_its_failure(failing):
+def test_a_baseline_of_format_1_opens_and_the_job_says_how_to_renew_it(failing, monkeypatch):
+    monkeypatch.chdir(SAMPLE.parent)
     report = read_baseline(SAMPLE, SUITES).applied_to(failing, TODAY).report
-    assert (failing.report.verdict, report.verdict, report.findings[0].novelty) == ("fail", "pass", "known")
+    assert (report.verdict, report.findings[0].excuse, report.findings[0].novelty) == ("fail", "", "new")
+    shown = show_report(report, None)
+    assert f"FAIL {RULE}" in shown and "`statecert baseline baseline.toml DIR`" in shown
+
+
+def test_an_excused_finding_is_shown_with_its_reason(failing):
+    report = under(failing, Entry(RULE, "It merges.", trace="saved"))
     assert {rule.id: rule.status for rule in report.rules}[RULE] == "failed"
     shown = show_report(report, None)
-    assert f"KNOWN {RULE}" in shown
-    assert "known; excused by the baseline: A restore keeps the allows that it lacks." in shown
+    assert f"KNOWN {RULE}" in shown and "known; excused by the baseline: It merges." in shown
 
 
 @pytest.mark.parametrize(
-    ("entry", "verdict", "problem"),
+    ("entries", "verdict", "problem"),
     [
-        (Entry(RULE, "why"), "pass", ""),
-        (Entry(RULE, "why", expires=TODAY), "pass", ""),
-        (Entry(RULE, "why", expires=date(2030, 6, 14)), "fail", "expired on 2030-06-14"),
-        (Entry(RULE, "why", fingerprint="00000000"), "fail", ""),
-        (Entry("permissions.seal-race", "why"), "fail", ""),
+        ([Entry(RULE, "why", trace="saved")], "pass", ""),
+        ([Entry(RULE, "why", trace="saved", expires=TODAY)], "pass", ""),
+        ([Entry(RULE, "why", trace="saved", expires=date(2030, 6, 14))], "fail", "expired on 2030-06-14"),
+        ([Entry(RULE, "old"), Entry(RULE, "why", trace="saved")], "pass", ""),
+        ([Entry(RULE, "why")], "fail", "excuses nothing"),
+        ([Entry(RULE, "why", fingerprint="6b52cd11")], "fail", "excuses nothing"),
+        ([Entry(RULE, "why", fingerprint="1153a75c")], "fail", "excuses nothing"),
+        ([Entry(RULE, "why", fingerprint="00000000")], "fail", ""),
+        ([Entry("permissions.seal-race", "why")], "fail", ""),
     ],
 )
-def test_what_excuses_a_finding(failing, entry, verdict, problem):
-    report = under(failing, entry)
-    assert (report.verdict, bool(report.findings[0].excuse)) == (verdict, verdict == "pass")
+def test_what_excuses_a_finding(failing, entries, verdict, problem):
+    report = under(failing, *entries)
+    assert (report.verdict, report.findings[0].excuse) == (verdict, "why" if verdict == "pass" else "")
     assert [problem in one for one in report.baseline_problems] == [True] * bool(problem)
 
 
 def test_an_excuse_does_not_complete_a_job(failing):
-    assert under(with_incident(failing, "stopped"), Entry(RULE, "why")).verdict == "incomplete"
+    assert under(with_incident(failing, "stopped"), Entry(RULE, "why", trace="saved")).verdict == "incomplete"
 
 
 def test_an_entry_whose_rule_held_is_stale(passing):
@@ -82,7 +93,7 @@ def test_an_expired_entry_fails_even_a_job_that_left_its_rule_out(passing):
 def test_a_baseline_saved_by_an_editor_reads_the_same(tmp_path):
     text = SAMPLE.read_text().replace("2099-12-31", '"2099-12-31"').replace("format = 1", "")
     (tmp_path / "edited.toml").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n\r\n").encode())
-    assert read_baseline(tmp_path / "edited.toml", SUITES) == read_baseline(SAMPLE, SUITES)
+    assert read_baseline(tmp_path / "edited.toml", SUITES).known == read_baseline(SAMPLE, SUITES).known
 
 
 @pytest.mark.parametrize(
