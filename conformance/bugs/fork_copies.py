@@ -76,7 +76,7 @@ class StaleRevisionIsRefreshed(MemoryForks):
         return super().source_refusal(request._replace(revision=max(request.revision, current)))
 
 
-@planted("fork.revision-checked")
+@planted("fork.revision-exact")
 class MarkBumpsTheRevision(MemoryForks):
     """Marking a session idle again counts as a change."""
 

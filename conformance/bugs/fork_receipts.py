@@ -60,7 +60,7 @@ class OnlyTheLastThousandReceipts(MemoryForks):
         return {**super().child(request, source), "id": f"fork-{time.monotonic_ns()}"}
 
 
-@planted("fork.receipt-first")
+@planted("fork.receipt-always")
 class ClosingCheckedBeforeTheReceipt(MemoryForks):
     """A closing host refuses a repeat."""
 

@@ -12,15 +12,34 @@ def created(state: Forks, params: Json, revision: int | None) -> Forks:
     return replace(_with(state, session), earlier={**state.earlier, params["id"]: None})
 
 
+def least_revision(state: Forks, session_id: str) -> int | None:
+    """Returns the least revision that the session can have now, or None if no reply has shown one yet."""
+    return state.floors.get(session_id, state.sessions[session_id]["revision"])
+
+
+def is_inside_turns(history: list[Json], events: list[Json]) -> bool:
+    """Tells whether the events neither begin nor end a turn. Maka's revision does not count every such event."""
+    return not any(event["end"] for event in events) and {e["turn"] for e in events} <= {e["turn"] for e in history}
+
+
 def appended(state: Forks, params: Json, revision: int | None) -> Forks:
-    session = state.sessions[params["id"]]
+    session_id = params["id"]
+    session, least = state.sessions[session_id], least_revision(state, session_id)
     longer = {**session, "revision": revision, "history": session["history"] + params["events"]}
-    earlier = state.earlier if session["revision"] is None else {**state.earlier, params["id"]: session["revision"]}
-    return replace(_with(state, longer, _independence(state, session)), earlier=earlier)
+    earlier = state.earlier if session["revision"] is None else {**state.earlier, session_id: session["revision"]}
+    floors = _floors_without(state, session_id)
+    if revision is None and least is not None:
+        must_grow = state.strict or not is_inside_turns(session["history"], params["events"])
+        floors[session_id] = least + must_grow
+    return replace(_with(state, longer, _independence(state, session)), earlier=earlier, floors=floors)
 
 
 def marked(state: Forks, params: Json) -> Forks:
-    return _with(state, {**state.sessions[params["id"]], "busy": params["busy"]})
+    """Returns the state after a mark, which may have raised the revision and does not show it."""
+    session_id = params["id"]
+    least = least_revision(state, session_id)
+    floors = state.floors if least is None else {**state.floors, session_id: least}
+    return replace(_with(state, {**state.sessions[session_id], "busy": params["busy"]}), floors=floors)
 
 
 def deleted(state: Forks, session_id: str) -> Forks:
@@ -35,6 +54,7 @@ def deleted(state: Forks, session_id: str) -> Forks:
         state,
         sessions={other: kept for other, kept in state.sessions.items() if other != session_id},
         receipts=receipts,
+        floors=_floors_without(state, session_id),
         earlier={**state.earlier, session_id: session["revision"]},
         last=LastWrite(None, session_id, _independence(state, session)),
     )
@@ -51,11 +71,11 @@ def forked(state: Forks, params: Json, session: Json) -> Forks:
 
 
 def revealed(state: Forks, filed_as: str, shown: Json) -> Forks:
-    """The state once a reply has shown the id and the revision of a session that a lost write touched."""
+    """Returns the state once a reply has shown the id and revision of a session that a mark or a lost write touched."""
     session_id = shown["id"]
     session = {**state.sessions[filed_as], "id": session_id, "revision": shown["revision"]}
     if session_id == filed_as:
-        return replace(state, sessions={**state.sessions, session_id: session})
+        return replace(state, sessions={**state.sessions, session_id: session}, floors=_floors_without(state, filed_as))
     operation = state.operations[filed_as]
     return replace(
         state,
@@ -65,6 +85,10 @@ def revealed(state: Forks, filed_as: str, shown: Json) -> Forks:
         | {session_id: operation},
         earlier={other: kept for other, kept in state.earlier.items() if other != filed_as} | {session_id: None},
     )
+
+
+def _floors_without(state: Forks, session_id: str) -> dict[str, int]:
+    return {other: floor for other, floor in state.floors.items() if other != session_id}
 
 
 def _with(state: Forks, session: Json, hits: tuple[str, ...] = ()) -> Forks:

@@ -66,6 +66,12 @@ def refusal_reasons(state: Forks, params: Json) -> dict[str, str]:
     return {reason: RULE_OF_REASON.get(reason, "preconditions") for reason in reasons}
 
 
+def guard_reasons(state: Forks, params: Json) -> tuple[str, ...]:
+    """Returns the reasons for which Maka turns a call away before it reads any receipt."""
+    # A host that stops cancels all of its work.
+    return ("closed", "cancelled") if state.host["closing"] else ("cancelled",) if params.get("cancelled") else ()
+
+
 def new_fork(state: Forks, params: Json, session_id: str, revision: int | None) -> Json:
     source, host = state.sessions[params["source"]], state.host
     offered = set(host["tools"])

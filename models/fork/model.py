@@ -5,8 +5,15 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from statecert.models.fork import changes, sending
-from statecert.models.fork.forking import RULE_OF_REASON, identity_of, invalid_metadata, new_fork, refusal_reasons
-from statecert.models.fork.observing import RULE_OF_FIELD, differing_field, listing, mismatch, observe
+from statecert.models.fork.forking import (
+    RULE_OF_REASON,
+    guard_reasons,
+    identity_of,
+    invalid_metadata,
+    new_fork,
+    refusal_reasons,
+)
+from statecert.models.fork.observing import RULE_OF_FIELD, differing_field, listing, marked_revisions, mismatch, observe
 from statecert.models.fork.rules import RULES
 from statecert.models.fork.state import UNSEEN, Forks, Hold, LastWrite, Receipt
 from statecert.models.rules import REFUSAL_IS_CLEAN
@@ -26,9 +33,23 @@ class ForkModel(Model[Forks]):
     symbols = {"$fork": "id", "$revision": 1}
 
     def initial(self, config: Json, strict: bool) -> Forks:
-        return Forks(config["host"])
+        return Forks(config["host"], strict)
 
     def step(self, state: Forks, call: Call, reply: Json, overlapping: Sequence[Call]) -> Judgement:
+        if not state.floors or call.method not in ("sessions", "fork", "release", "receipt"):
+            return self._judge(state, call, reply, overlapping)
+        params = call.params["params"] if call.method == "release" else call.params
+        shown = marked_revisions(state, call.method, params, reply)
+        for session_id, revision in shown.items():
+            if state.strict and revision != state.floors[session_id]:
+                return Violation("revision-exact", f"the revision {state.floors[session_id]}, as before the mark")
+            state = changes.revealed(state, session_id, {"id": session_id, "revision": revision})
+        judged = self._judge(state, call, reply, overlapping)
+        if shown and state.strict and isinstance(judged, Accepted):
+            return replace(judged, hits=(*judged.hits, "revision-exact"))
+        return judged
+
+    def _judge(self, state: Forks, call: Call, reply: Json, overlapping: Sequence[Call]) -> Judgement:
         method, params = call.method, call.params
         if method == "sessions":
             return listing(state, reply["sessions"])
@@ -56,7 +77,9 @@ class ForkModel(Model[Forks]):
         if method == "create":
             return [] if params["id"] in state.earlier else [changes.created(state, params, None)]
         if method == "fork":
-            operation = params["reference"]["id"]
+            operation, source, revision = params["reference"]["id"], params["source"], params["expectedRevision"]
+            if not state.strict and revision >= state.floors.get(source, revision + 1):
+                state = changes.revealed(state, source, {"id": source, "revision": revision})
             if operation in state.receipts or refusal_reasons(state, params):
                 return []
             return [changes.forked(state, params, new_fork(state, params, UNSEEN + operation, None))]
@@ -88,7 +111,7 @@ class ForkModel(Model[Forks]):
         return sending.may_overlap(first, second)
 
     def essence(self, state: Forks) -> object:
-        return state.sessions, state.receipts, state.host, state.hold
+        return state.sessions, state.floors, state.receipts, state.host, state.hold
 
     def refusal_rule(self, symptom: str, reason: str) -> str:
         if reason == "fork_deleted":
@@ -100,16 +123,29 @@ def _append(state: Forks, params: Json, revision: int) -> Judgement:
     session = state.sessions.get(params["id"])
     if session is None:
         return Violation("independent", "no such session")
-    floor = state.earlier[params["id"]] if session["revision"] is None else session["revision"]
+    floor = changes.least_revision(state, params["id"])
+    is_inside = changes.is_inside_turns(session["history"], params["events"])
     if floor is not None and revision <= floor:
-        return Violation("revision-checked", f"a revision above {floor}")
-    return Accepted(changes.appended(state, params, revision))
+        if revision < floor or not is_inside:
+            return Violation("revision-checked", f"a revision above {floor}")
+        if state.strict:
+            return Violation("revision-exact", f"a revision above {floor}")
+    return Accepted(changes.appended(state, params, revision), ("revision-exact",) * (is_inside and state.strict))
+
+
+def _turned_away(state: Forks, expected: str) -> Judgement:
+    """Judges a refusal for one of the `guard_reasons`, where only the core level allows it."""
+    return Violation("receipt-always", expected) if state.strict else Accepted(replace(state, last=_REFUSED))
 
 
 def _held(state: Forks, params: Json) -> Judgement:
     was_repeat = params["reference"]["id"] in state.receipts
     reasons = {} if was_repeat else refusal_reasons(state, params)
-    return Accepted(replace(state, hold=Hold(params, reasons, _source_revision(state, params), was_repeat)))
+    revision = _source_revision(state, params)
+    if params["source"] in state.floors and not (state.strict or was_repeat):
+        # A mark may have raised the revision, and the call may have seen that already.
+        reasons, revision = reasons | {"revision_conflict": "revision-checked"}, None
+    return Accepted(replace(state, hold=Hold(params, reasons, revision, was_repeat)))
 
 
 def _source_revision(state: Forks, params: Json) -> int | None:
@@ -126,7 +162,11 @@ def _fork(state: Forks, params: Json, reply: Json, overlapping: Sequence[Call], 
     if reason and hold and reason in hold.reasons and _has_numbers(params, reply, hold.source_revision):
         return Accepted(replace(state, last=_REFUSED))
     # A call that began before its twin committed found no receipt, and went on to the other checks.
-    if receipt is None or (reason in reasons and any(twin.params == receipt.made_by for twin in overlapping)):
+    if receipt and reason in reasons and any(twin.params == receipt.made_by for twin in overlapping):
+        receipt = None
+    if reason in guard_reasons(state, params) and (receipt or reason not in reasons):
+        return _turned_away(state, "the answer of its receipt" if receipt else refusal(reasons))
+    if receipt is None:
         judged = _new(state, params, reply, reasons)
         raced = hold is not None and not hold.reasons and bool(reasons)
     else:
@@ -213,7 +253,11 @@ def _repeat(state: Forks, receipt: Receipt, params: Json, reply: Json, reasons: 
     if field:
         rule = "never-widens" if RULE_OF_FIELD[field] == "never-widens" else "idempotent"
         return mismatch(rule, field, state.sessions[receipt.session], reply["session"])
-    hits = ("idempotent", "receipt-first") if obstacles else ("idempotent",)
+    hits: tuple[str, ...] = ("idempotent",)
+    if obstacles - {"closed", "cancelled"}:
+        hits += ("receipt-first",)
+    if state.strict and guard_reasons(state, params):
+        hits += ("receipt-always",)
     return Accepted(replace(seen, last=LastWrite("idempotent", None, hits)))
 
 
@@ -221,6 +265,8 @@ def _lookup(state: Forks, reference: Json, reply: Json) -> Judgement:
     reasons = [] if reference["id"] else ["reference_invalid"]
     if (reference["scope"], reference["method"]) != ("local", "fork"):
         reasons.append("reference_unavailable")
+    if reply["outcome"] == "refused" and reply["reason"] in guard_reasons(state, {}):
+        return _turned_away(state, refusal(reasons) if reasons else "the fork, or null")
     state = replace(state, last=LastWrite("receipt-lookup"))
     if reasons:
         right = reply["outcome"] == "refused" and reply["reason"] in reasons

@@ -48,11 +48,28 @@ def observe(state: Forks, filed_as: str, shown: Json) -> tuple[Forks, str | None
         unseen = filed_as.startswith(UNSEEN)
         if shown["id"] in state.sessions if unseen else shown["id"] != filed_as:
             return state, "id"
-        floor = state.earlier[filed_as]
-        if floor is not None and shown["revision"] <= floor:
+        if shown["revision"] < state.floors.get(filed_as, shown["revision"]):
             return state, "revision"
         state, filed_as = revealed(state, filed_as, shown), shown["id"]
     return state, differing_field(state.sessions[filed_as], shown)
+
+
+def marked_revisions(state: Forks, method: str, params: Json, reply: Json) -> dict[str, int]:
+    """Returns the revision that a reply shows for each session that was marked since its last one was shown."""
+    shown: list[tuple[str, int]] = []
+    if method == "sessions":
+        shown = [(session["id"], session["revision"]) for session in reply["sessions"]]
+    elif reply.get("outcome") in ("forked", "answered") and reply["session"]:
+        shown = [(reply["session"]["id"], reply["session"]["revision"])]
+        if "source" in params and params["reference"]["id"] not in state.receipts:
+            shown.append((params["source"], params["expectedRevision"]))
+    elif (reply.get("outcome"), reply.get("reason")) == ("refused", "revision_conflict"):
+        shown = [(params["source"], reply["actual"])] if type(reply.get("actual")) in (int, float) else []
+    return {
+        session_id: revision
+        for session_id, revision in shown
+        if revision >= state.floors.get(session_id, revision + 1) and state.sessions[session_id]["revision"] is not None
+    }
 
 
 def listing(state: Forks, shown: list[Json]) -> Accepted[Forks] | Violation:

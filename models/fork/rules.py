@@ -25,12 +25,13 @@ RULES = (
     ),
     Rule(
         "receipt-first",
-        "A repeat must be answered from its receipt, whatever has happened to the source, the host or the call.",
+        "A repeat must be answered from its receipt, whatever has happened to the source or its workspace.",
         calls=(*_FORKING, "sessions"),
     ),
     Rule(
         "operation-conflict",
-        "A used operation with another identity must be refused, ahead of every other check. Only a commit uses it.",
+        "A used operation with another identity must be refused, ahead of every check on the metadata or the source. "
+        "Only a commit uses it.",
         calls=_FORKING,
     ),
     Rule(
@@ -45,7 +46,8 @@ RULES = (
     ),
     Rule(
         "revision-checked",
-        "A new fork must need the source's current revision, which grows with every append and otherwise stays.",
+        "A new fork must need the source's current revision, which grows when a turn begins or ends, never falls, "
+        "and changes only with an append or a mark.",
         calls=(*_FORKING, "append"),
     ),
     Rule(
@@ -86,6 +88,19 @@ RULES = (
         "When a commit's outcome is lost, the fork must be there wholly or not at all, and a repeat must leave one.",
         needs="faults",
         calls=(*_FORKING, "sessions"),
+    ),
+    Rule(
+        "receipt-always",
+        "A repeat or a lookup must be answered from the receipt even if the call is cancelled or the host is closing, "
+        "and only a cancelled call may be refused as cancelled.",
+        level="strict",
+        calls=(*_FORKING, "configure"),
+    ),
+    Rule(
+        "revision-exact",
+        "A session's revision must grow with every append, and with nothing else.",
+        level="strict",
+        calls=("create", "append", "mark", "sessions"),
     ),
     *COMMON_RULES,
     *needing((*_FORKING, "sessions"), REFUSAL_RULE, LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE),

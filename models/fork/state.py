@@ -37,6 +37,7 @@ class LastWrite(Struct, frozen=True):
 
 class Forks(Struct, frozen=True):
     host: Json
+    strict: bool
     sessions: dict[str, Json] = {}
     """As on the wire. A revision is None after a lost write, until a reply shows it."""
     receipts: dict[str, Receipt] = {}
@@ -44,6 +45,8 @@ class Forks(Struct, frozen=True):
     """The operation that made each fork, deleted or not."""
     earlier: dict[str, int | None] = {}
     """For every id ever used: the session's revision before its last append or its deletion."""
+    floors: dict[str, int] = {}
+    """The least revision of each session that a mark or a lost append has touched, until a reply shows the real one."""
     doubted: frozenset[str] = frozenset()
     """Operations whose commit was lost to a fault, and that no repeat has settled."""
     hold: Hold | None = None

@@ -45,6 +45,11 @@ def scenarios() -> Iterator[Trace]:
     for obstacle in obstacles:
         repeats = fork(), fork(turn="t1"), fork(cancelled=True), receipt()
         yield _trace(*_SOURCE, fork(), obstacle, *repeats, fork("op2"), delete(_CHILD), fork(), fork(turn="t2"))
+    for turn in (None, "t1", "t2"):
+        first = fork(turn=turn)
+        yield _trace(*_SOURCE, first, fork(turn=turn, cancelled=True), configure(closing=True), receipt(), first)
+        inside = append("s1", event("t3", False))
+        yield _trace(*_SOURCE, inside, inside, first, _MORE, mark("s1"), mark("s1", False), fork("op2", turn=turn))
     yield _trace(create(managed=True), fork(), create("s2"), fork(source="s2", cancelled=True), fork(source="s2"))
     for access in ACCESS_LEVELS:
         narrow = configure(access=access, requestPermissions=False, tools=["x", "z"])

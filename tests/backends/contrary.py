@@ -177,6 +177,36 @@ class ContraryForks(MemoryForks):
         return refused("reference_unavailable") if reference["scope"] != "local" else super().receipt(reference)
 
 
+class GuardedForks(MemoryForks):
+    """Core only, like Maka: a guard comes before any receipt, and the revision counts marks but not every event."""
+
+    def guard(self, cancelled=False):
+        if cancelled:
+            return refused("cancelled")
+        # Maka has both words for a host that stops.
+        return refused(("closed", "cancelled")[len(self.by_id) % 2]) if self.host["closing"] else None
+
+    def check(self, request):
+        return self.guard(request.cancelled) or super().check(request)
+
+    def receipt(self, reference):
+        return self.guard() or super().receipt(reference)
+
+    def append(self, id, events):
+        with self.lock:
+            session = self.by_id[id]
+            for event in events:
+                begins = all(earlier["turn"] != event["turn"] for earlier in session["history"])
+                session["revision"] += begins or event["end"]
+                session["history"].append(dict(event))
+            return {"revision": session["revision"]}
+
+    def mark(self, id, busy):
+        with self.lock:
+            self.by_id[id]["revision"] += self.by_id[id]["busy"] != busy
+            super().mark(id, busy)
+
+
 class Unreliable(Wrapper):
     """Some writes answer `unavailable`, and some `unknown`: those take effect at once, later or never."""
 

@@ -7,7 +7,7 @@ from statecert.backends.memory.permissions import MemoryPermissions
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.generate.plan import DEFAULT
 from statecert.reports.terminal import show_report
-from tests.backends.contrary import CONTRARY, ContraryForks, ForgetfulPermissions, backend_of, unreliable
+from tests.backends.contrary import CONTRARY, ContraryForks, ForgetfulPermissions, GuardedForks, backend_of, unreliable
 from tests.support import QUICK, broken_rules, run_job
 
 UNRELIABLE = [
@@ -37,6 +37,12 @@ def test_what_core_leaves_free_passes_core_and_fails_only_strict_rules():
     backend = backend_of("permissions", ForgetfulPermissions)
     passes(run_job(backend, level="core"))
     assert broken_rules(run_job(backend)) == ["permissions.dot-unique-ever", "permissions.landed-survives-race"]
+
+
+def test_a_backend_like_maka_passes_core_and_fails_only_strict_rules():
+    backend = backend_of("fork", GuardedForks)
+    passes(run_job(backend, level="core"))
+    assert sorted(set(broken_rules(run_job(backend)))) == ["fork.receipt-always", "fork.revision-exact"]
 
 
 @pytest.mark.parametrize(("suite", "store"), UNRELIABLE)
