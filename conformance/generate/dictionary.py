@@ -20,6 +20,9 @@ from statecert.generate.tasks import read_at_the_end
 from statecert.judge.history import Outcome
 from statecert.models.trace import ENGINE_STEPS, Trace
 from statecert.reports.files import read_text
+from statecert.reports.redaction import redact
+from statecert.reports.spellings import REDACTED
+from statecert.reports.trace_file import redacted_history
 from statecert.strategies.words import Dictionary
 from statecert.transports.codec import encode
 from statecert.transports.link import Breakdown
@@ -54,14 +57,16 @@ class Learner:
         self._ours = set(_TOKEN.findall(json.dumps(bench.suite.interface.definitions)))
 
     def listen(self, outcome: Outcome) -> None:
+        """Notes the words in replies. An error or a wrong reply may quote anything of the user's, so neither counts."""
         tape = outcome.tape
-        said = encode([[entry.result, entry.breakdown and entry.breakdown[1]] for entry in tape])
-        self._said.update(set(_TOKEN.findall(said.decode())))
+        if not outcome.failure:
+            said = encode([entry.result for entry in redacted_history(tape)]).decode()
+            self._said.update(set(_TOKEN.findall(said)))
         self._ours.update(_TOKEN.findall(encode([entry.arguments for entry in tape]).decode()))
 
     def dictionary(self, tour: Trace) -> Dictionary:
         """Only what shows in two stores counts, so that a seed gives the same words in every run."""
-        replies = sorted(word for word, stores in self._said.items() if stores > 1 and word not in self._ours)
+        replies = _harmless(word for word, stores in self._said.items() if stores > 1 and word not in self._ours)
         port = self._bench.port
         if not (isinstance(port, LivePort) and (port.hello.killable or SCHEDULE in port.hello.probes)):
             return Dictionary(replies=replies)
@@ -72,7 +77,7 @@ class Learner:
             failure = read_at_the_end(calm)(replace(self._bench, port=watched)).failure
             if failure and failure.is_silence:
                 break
-        return Dictionary(constants_in(second.ran), sorted(first.names & second.names), replies)
+        return Dictionary(constants_in(second.ran), _harmless(first.names & second.names), replies)
 
 
 class _Watched:
@@ -91,7 +96,7 @@ class _Watched:
         if action == "open":
             self._earlier = self._paths()
         elif action == "close":
-            self.names.update(_pieces(path.name for path in self._paths() - self._earlier))
+            self.names.update(_pieces(redact(path.name) for path in self._paths() - self._earlier))
         if self._follows and action == "call" and self._followed[arguments[1]] < _FOLLOWED_CALLS:
             self._followed[arguments[1]] += 1
             # With no stop, the scheduler only lists lines. It uses another thread, which a store may refuse.
@@ -110,6 +115,10 @@ class _Watched:
         with suppress(OSError):
             return set(Path(self._port.folder).rglob("*")) if self._port.folder else set()
         return set()
+
+
+def _harmless(words: Iterable[str]) -> list[str]:
+    return sorted(word for word in words if REDACTED not in redact(word))
 
 
 def _pieces(names: Iterable[str]) -> Iterable[str]:

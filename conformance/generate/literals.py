@@ -1,32 +1,39 @@
-"""The string constants in the Python files that a backend's calls ran through.
+"""The string constants in the installed libraries that a backend's calls ran through.
 
-The files are read as text, and never imported or asked for a value, so nothing from the environment is learned.
+A user's own source may have a password under any name, or under none, so it is never opened. A library's files are
+read as text, and never imported or asked for a value, so nothing from the environment is learned either.
 A pattern finds the constants: parsing a large library would take longer than sending its words.
 """
 
+import os
 import re
 import sys
 import types
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import Distribution, distributions
+from itertools import islice
 from pathlib import Path
 
+from statecert.reports.redaction import redact
 from statecert.strategies.words import Word
 
-_MOST_FILES, _MOST_BYTES, _LONGEST = 40, 1 << 20, 32
+_MOST_FILES, _MOST_BYTES, _LONGEST, _LONGEST_LINE = 40, 1 << 20, 32, 500
 _PARTNERS, _PARTNER_LINES = 2, 8
 _STRING = re.compile(r'''""".*?"""|\'\'\'.*?\'\'\'|#[^\n]*|"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)\'''', re.DOTALL)
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[sdr]")
 _DEFINITION = re.compile(r"\s*_*[A-Z][A-Z_0-9]*\s*[:=]|\s*\w+\s*(:[^=]*)?=\s*b?[\"']")
 _IMPORT_OF_CONSTANTS = re.compile(r"^from (\.*)([\w.]+) import (?:\([^)]*?|.*?)\b_*[A-Z][A-Z_]+\b", re.MULTILINE)
-_CREDENTIAL = re.compile(r"(?i)passw|pwd|secret|token|credential|auth|(api|access|private).?key|dsn|://")
+_BUNDLED = re.compile(r"statecert/((?:backends|bugs)/[\w/]+\.py)")
+_EDITABLE = re.compile(r'"editable"\s*:\s*true')
 _RANDOM = re.compile(r"(?=.*\d)[\w+/=-]{12}")
 _PYTHONS_OWN = {*dir(type), *dir(types.FunctionType), "__main__", "__file__", "__all__", "__slots__", "utf-8"}
 
 
 def constants_in(ran: Mapping[str, Collection[int]]) -> list[Word]:
     """`ran` has the lines that ran, by file. Their constants come first, with those that are given a name."""
-    files = [file for file in ran if Path(file).parts[0].removesuffix(".py") not in sys.stdlib_module_names]
-    sources = {file: _source(file) for file in files[:_MOST_FILES]}
+    sources = dict(islice(((file, source) for file in ran if (source := _source(file))), _MOST_FILES))
     for file, source in list(sources.items()):
         sources |= {other: _source(other) for other in _imported(file, source) if other not in sources}
     found = [pair for file, source in sources.items() for pair in _constants(source, ran.get(file, ()))]
@@ -37,15 +44,30 @@ def constants_in(ran: Mapping[str, Collection[int]]) -> list[Word]:
 
 
 def _source(file: str) -> str:
-    """`file` is named from the top of its package. It is empty if this process cannot find it."""
-    name = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-    loaded = getattr(sys.modules.get(name), "__file__", None)
-    for path in (*([Path(loaded)] if loaded else ()), *(Path(folder, file) for folder in (".", *sys.path))):
-        try:
+    """Returns the text of a file that is named from the top of its package, if it is ours or an installed library's."""
+    bundled = _BUNDLED.fullmatch(file)
+    installed = (Path(folder, file) for folder in map(os.path.abspath, sys.path) if f"\n{file}," in _records(folder))
+    path = Path(__file__).parents[1] / bundled[1] if bundled else next(installed, None)
+    with suppress(OSError):
+        if path:
             with path.open(encoding="utf-8", errors="replace") as source:
                 return source.read(_MOST_BYTES)
-        except OSError:
-            continue
+    return ""
+
+
+@cache
+def _records(folder: str) -> str:
+    """Returns the lists of files of the distributions in a folder, but for the editable ones.
+
+    Only RECORD counts. `Distribution.files` would fall back on SOURCES.txt, which lists the files of a checkout.
+    """
+    libraries = (one for one in distributions(path=[folder]) if not _EDITABLE.search(_metadata(one, "direct_url.json")))
+    return "".join("\n" + _metadata(one, "RECORD") for one in libraries)
+
+
+def _metadata(distribution: Distribution, name: str) -> str:
+    with suppress(OSError, UnicodeError):
+        return distribution.read_text(name) or ""
     return ""
 
 
@@ -54,7 +76,7 @@ def _imported(file: str, source: str) -> Iterator[str]:
     folders = file.split("/")[:-1]
     for dots, module in _IMPORT_OF_CONSTANTS.findall(source):
         parts = [*(folders[: len(folders) + 1 - len(dots)] if dots else ()), *module.split(".")]
-        if parts[:-1][:1] == folders[:1] and parts[0] not in ("statecert", *sys.stdlib_module_names):
+        if parts[:-1][:1] == folders[:1] and parts[0] != "statecert":
             yield "/".join(parts) + ".py"
 
 
@@ -65,10 +87,10 @@ def _constants(source: str, ran: Collection[int]) -> Iterator[tuple[int, Word]]:
     for match in _STRING.finditer(source):
         number, position = number + source.count("\n", position, match.start()), match.start()
         literal = match[1] or match[2]
-        # The line before may have the name of a constant that is too long to stand beside it.
-        begins = number - 1 - (number > 1 and lines[number - 2].rstrip().endswith(("(", "\\")))
-        if literal and not _CREDENTIAL.search(" ".join(lines[begins:number])):
-            found += [(number, piece) for piece in _PLACEHOLDER.split(literal) if _is_a_word(piece)]
+        if literal:
+            pieces = filter(_is_a_word, _PLACEHOLDER.split(literal))
+            # A user's own package may be installed too.
+            found += [(number, piece) for piece in pieces if piece in redact(lines[number - 1][:_LONGEST_LINE])]
     for place, (number, text) in enumerate(found):
         near = (other for line, other in found[place + 1 : place + 6] if line - number <= _PARTNER_LINES)
         partners = tuple(dict.fromkeys(other for other in near if other != text))[:_PARTNERS]

@@ -1,6 +1,8 @@
+import importlib
 import json
 import os
 import textwrap
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -10,12 +12,13 @@ from statecert.backends.memory import MemoryBackend
 from statecert.bugs import bank, words
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
-from statecert.generate.dictionary import read_words
+from statecert.generate.dictionary import Learner, read_words
 from statecert.generate.literals import constants_in
 from statecert.generate.plan import DEFAULT
 from statecert.jobs import runner
 from statecert.jobs.job import Settings
 from statecert.jobs.selection import select
+from statecert.reports.trace_file import Exchange
 from statecert.selftest import hunt
 from statecert.suites import Catalogue
 from statecert.transports.targets import factory_target, served_target
@@ -79,13 +82,30 @@ def test_without_its_code_only_a_common_word_is_found():
     assert not hunt(bank()["OwnEnvelopeIsUnwrapped"], seed=1, plan=blind).findings
 
 
-def test_a_declared_suite_gets_the_keys_of_an_envelope_together():
+def install(folder, files, listed=None, origin=None):
+    """Lays out the files as pip does those of a distribution."""
+    record = "".join(f"{name},,\n" for name in (files if listed is None else listed))
+    metadata = {"RECORD": record, "METADATA": "Name: shelves\nVersion: 1\n", "direct_url.json": json.dumps(origin)}
+    (folder / "shelves-1.dist-info").mkdir()
+    for name, text in (files | {f"shelves-1.dist-info/{name}": text for name, text in metadata.items()}).items():
+        (folder / name).write_text(textwrap.dedent(text))
+
+
+def test_a_declared_suite_gets_the_keys_of_a_librarys_envelope_together(tmp_path, monkeypatch):
+    source = """
+        import json
+        def copied(value):
+            return json.loads(json.dumps(value), object_hook=decoded)
+        def decoded(found):
+            return found["~load"] if found.keys() == {"~sort", "~load"} else found
+    """
+    install(tmp_path, {"envelopes.py": source})
+    monkeypatch.syspath_prepend(tmp_path)
+    library = importlib.import_module("envelopes")
+
     class Unwraps(Shelf):
         def put(self, key, value):
-            self[key] = json.loads(json.dumps(value), object_hook=self.decoded)
-
-        def decoded(self, found):
-            return found["~load"] if found.keys() == {"~sort", "~load"} else found
+            self[key] = library.copied(value)
 
     assert '{"~load": "x", "~sort": "x"}' in sent(run_shelf(lambda: Unwraps()))
 
@@ -134,24 +154,67 @@ def test_words_that_the_contracts_give_a_meaning_accuse_no_correct_backend():
     assert not broken_rules(result) and not result.report.incidents and not result.report.error
 
 
-def test_no_credential_is_learned(tmp_path, monkeypatch):
+@pytest.mark.parametrize("how", ["not installed", "not listed", "editable", "checkout"])
+def test_nothing_is_learned_from_a_users_source(tmp_path, monkeypatch, how):
+    files = {"store.py": 'login("db", "root", "Tr0ub4dor&3")\n'}
+    (tmp_path / "store.py").write_text(files["store.py"])
+    if how == "not listed":
+        install(tmp_path, files, listed=["other/store.py"])
+    elif how == "editable":
+        install(tmp_path, files, origin={"url": tmp_path.as_uri(), "dir_info": {"editable": True}})
+    elif how == "checkout":
+        (tmp_path / "mine.egg-info").mkdir()
+        (tmp_path / "mine.egg-info/SOURCES.txt").write_text("store.py\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert constants_in({"store.py": {1}, f"statecert/bugs/../../../../../../..{tmp_path}/store.py": {1}}) == []
+
+
+def test_the_constants_of_the_bundled_bugs_are_learned_from_a_checkout_too():
+    assert "~codec" in [word.text for word in constants_in({"statecert/bugs/words.py": set()})]
+
+
+def test_no_secret_is_learned_from_a_reply_an_error_or_a_file_name(monkeypatch):
+    monkeypatch.setenv("SHELF_PASSWORD", "swordfish")
+    reply = {"via": "swordfish", "as": "PWD=opensesame", "branch": HINT}
+    accepted = SimpleNamespace(failure=None, tape=[Exchange("call", (), reply)])
+    wrong = SimpleNamespace(failure=True, tape=[Exchange("call", (), "theirs", ("error", "root:marlin", ""))])
+    learner = Learner(SimpleNamespace(suite=Catalogue()["registry"], port=None))
+    for outcome in (accepted, wrong) * 2:
+        learner.listen(outcome)
+    learned = set(learner.dictionary(None).replies)
+    assert HINT in learned and not learned & {"swordfish", "opensesame", "theirs", "marlin", "REDACTED"}
+
+    keys = set()
+
+    class NamesItsFile(Shelf):
+        def __init__(self, folder):
+            (folder / "swordfish").touch()
+            (folder / f"main{ENDING}").touch()
+
+        def put(self, key, value):
+            keys.add(key)
+            self[key] = value
+
+    run_shelf(NamesItsFile)
+    assert ENDING in "".join(keys) and "swordfish" not in "".join(keys)
+
+
+def test_no_credential_is_learned_from_an_installed_package(tmp_path, monkeypatch):
     source = """
         import os
         from layout import MARKER
         PASSWORD = "hunter"
-        API_KEY = (
-            "opensesame"
-        )
+        API_KEY = "opensesame"
         URL = "postgresql://me:swordfish@db/main"
         SEED = "sk9f8e7d6c5b4a3210"
         def key(name):
             '''Not "prose".'''
             return f"{name}:rows"  # nor a "remark"
     """
-    (tmp_path / "store.py").write_text(textwrap.dedent(source))
-    (tmp_path / "layout.py").write_text('MARKER = "gone"\n')
-    monkeypatch.chdir(tmp_path)
-    assert [word.text for word in constants_in({"store.py": {12}})] == [":rows", "gone"]
+    install(tmp_path, {"store.py": source, "layout.py": 'MARKER = "gone"\n'})
+    monkeypatch.syspath_prepend(tmp_path)
+    assert [word.text for word in constants_in({"store.py": {10}})] == [":rows", "gone"]
 
 
 def test_a_words_file_is_read_as_people_save_it(tmp_path):
