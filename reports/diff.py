@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from statecert.reports.redaction import redacted
 from statecert.reports.text import clipped, json_path
 
 _ABSENT: Any = object()
@@ -30,7 +31,8 @@ def diff(wanted: Any, got: Any, at: str = "") -> str:
     lines = ["--- expected", "+++ actual"]
     for path, due, came, _ in found[:_MOST_SHOWN]:
         label = f"{clipped(path, _WIDTH)}: " if path else ""
-        for sign, value, text in zip("-+", (due, came), _told_apart(_text(due), _text(came)), strict=True):
+        texts = _told_apart(_text(redacted(due)), _text(redacted(came)))
+        for sign, value, text in zip("-+", (due, came), texts, strict=True):
             lines.append(f"{sign}{label}{'(nothing)' if value is _ABSENT else text}")
     return "\n".join(lines + ["..."] * (len(found) > _MOST_SHOWN)) if found else ""
 

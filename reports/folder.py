@@ -1,6 +1,7 @@
 """The output folder of a job."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -10,16 +11,20 @@ from statecert.reports.files import as_json, read_json, write_atomically
 from statecert.reports.html import report_html
 from statecert.reports.junit import junit_xml
 from statecert.reports.markdown import summary_markdown
+from statecert.reports.ownership import Kind, check_replaceable, is_ours
+from statecert.reports.redaction import redacted
 from statecert.reports.result import Report, Result
 from statecert.reports.trace_file import TraceFile
 
 _EARLIER = "earlier-traces"
+_REPORTS: tuple[Kind, ...] = ("report.json", "junit.xml", "summary.md", "report.html")
+_KINDS: dict[str, Kind] = {".json": "trace", ".py": "script"}
 
 
 def trace_bytes(saved: TraceFile) -> bytes:
     """JSON with a line for each step and each entry of the history, which is easy to read and to edit."""
     fields = []
-    for name, value in msgspec.structs.asdict(saved).items():
+    for name, value in msgspec.structs.asdict(saved.redacted()).items():
         text = msgspec.json.encode(value)
         if isinstance(value, tuple) and value:
             text = b"[\n    " + b",\n    ".join(map(msgspec.json.encode, value)) + b"\n  ]"
@@ -34,7 +39,19 @@ def make_folder(folder: Path) -> None:
     probe.unlink()
 
 
+def check_folder(folder: Path, is_tested: Callable[[str], bool] = lambda rule: False) -> None:
+    """Raises SetupError if a user's file is where a report would go, or the trace or script of a tested rule."""
+    for name in _REPORTS:
+        check_replaceable(folder / name, name)
+    for part in ("traces", "scripts", _EARLIER):
+        for path in (folder / part).glob("*.*.*"):
+            if path.suffix in _KINDS and is_tested(".".join(path.name.split(".")[:2])):
+                _check(path)
+
+
 def write_traces(result: Result, folder: Path) -> None:
+    for path in (*result.traces, *result.scripts):
+        _check(folder / path)
     for path, saved in result.traces.items():
         write_atomically(folder / path, trace_bytes(saved))
     for path, text in result.scripts.items():
@@ -42,24 +59,33 @@ def write_traces(result: Result, folder: Path) -> None:
 
 
 def write_folder(result: Result, folder: Path) -> None:
-    report = result.report
-    earlier = _earlier_traces(report, folder)
+    """Writes the reports, traces and scripts. If one would replace a user's file, it raises and writes none."""
+    check_folder(folder)
+    earlier = _earlier_files(result.report, folder)
+    for path in earlier:
+        _check(folder / _EARLIER / path.name)
     write_traces(result, folder)
+    report = redacted(result.report)
     write_atomically(folder / "report.json", as_json(report))
     write_atomically(folder / "junit.xml", junit_xml(report, folder))
     write_atomically(folder / "summary.md", summary_markdown(report, folder).encode())
     write_atomically(folder / "report.html", report_html(report, folder).encode())
     for path in earlier:
         _set_aside(path, folder / _EARLIER)
-        if (script := folder / "scripts" / f"{path.stem}.py").is_file():
-            _set_aside(script, folder / _EARLIER)
 
 
-def _earlier_traces(report: Report, folder: Path) -> list[Path]:
+def _check(path: Path) -> None:
+    check_replaceable(path, _KINDS.get(path.suffix, "trace"))
+
+
+def _earlier_files(report: Report, folder: Path) -> list[Path]:
+    """Returns the traces and scripts of ours that the report does not list."""
     current = {folder / finding.trace for finding in report.findings}
-    others = [path for path in (folder / "traces").glob("*.json") if path not in current and path.is_file()]
+    others = [path for path in (folder / "traces").glob("*.json") if path not in current and is_ours(path, "trace")]
     listed = _listed_traces(folder) if others else set()
-    return [path for path in others if path in listed or _is_named_as_ours(path)]
+    traces = [path for path in others if path in listed or _is_named_as_ours(path)]
+    scripts = (folder / "scripts" / f"{path.stem}.py" for path in traces)
+    return traces + [path for path in scripts if is_ours(path, "script")]
 
 
 def _set_aside(trace: Path, place: Path) -> None:

@@ -10,44 +10,15 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus, unquote
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from statecert.reports.spellings import REDACTED, is_a_placeholder, names_a_secret, spelled_secrets
+
 T = TypeVar("T")
-
-REDACTED = "REDACTED"
-
-_PASSWORD = r"pass(?:word|wd|phrase)|pwd|(?<=[a-z][_-])(?:pass|pw)"
-_KEY = r"(?:api|access|account|private|secret|shared|master|client|signing|encryption|subscription)[_-]?key"
-_NAME = rf"(?:{_PASSWORD}|{_KEY}|secret|token|credentials?)"
-_QUOTE = r"""\\{0,4}["']"""
-_IS = rf"(?:(?:{_QUOTE}\]?)?[ \t]{{0,40}}(?:=>|=(?!=)|:(?!:)|%3D)|{_QUOTE},(?= ?b?{_QUOTE}[^\s,]{{1,200}}\)))[ \t]*+"
-_QUOTED = r"""(?:\w{1,20}\(|[bfru]{1,2})?(?P<quote>\\{0,4}["'])(?P<quoted>(?:(?!(?P=quote))(?:\\.|.))*+)"""
-_BARE = r"""(?P<bare>(?:(?![&;,][\w.-]{1,40}=)[^\s"])++)"""
-_VALUE = rf"(?:{_QUOTED}|{_BARE})"
-# Every repeat is bounded, or ends where the next match could begin, so that the time is linear in the text's length.
-_SPELLINGS = (
-    r"""://[^\s/:"]*+:(?P<login>(?:(?!://)[^\s"])+)@""",
-    r"://(?P<login>[\w-]{20,}+)@",
-    r"%3A%2F%2F[\w.-]*+%3A(?P<login>(?:(?!%3A%2F%2F)\S)+)%40",
-    rf"{_NAME}=\{{(?P<braced>(?:[^}}\n]|\}}\}})*+)",
-    rf";[ ]?\w{{0,20}}{_NAME}=(?P<setting>[^;=\n\"'{{]++);",
-    rf"{_NAME}{_IS}{_VALUE}",
-    rf"(?<![a-z])(?:pass|auth|sig|signature)(?:=|{_QUOTE}: ?(?={_QUOTE})){_VALUE}",
-    rf"(?:password|identified by) {_QUOTED}",
-    rf"--[\w-]{{0,40}}{_NAME} (?!-){_VALUE}",
-    rf"(?:authorization|cookie){_IS}(?:{_QUOTED}|(?:bearer|basic|token) {_BARE}|(?P<line>[^\r\n']++))",
-    r"bearer (?=[a-z._-]{0,40}\d)(?P<token>[\w.~+/=-]{8,}+)",
-    r"PRIVATE KEY-----(?P<key>[\w\s+/=\\]++)",
-)
-_HINTS = ("pass", "pw", "key", "secret", "token", "credential", "auth", "cookie", "bearer", "sig", "://", "%2f", " by ")
-"""Every spelling has one. Looking for them first is many times quicker than the patterns."""
-_PORT_AND_PATH = re.compile(r"(?i)https?://[^:]*:\d+/")
-_NO_SECRET = re.compile(rf"(?i)(?:bearer )?(?:{REDACTED}|{_NAME}|none|null|true|false|str|\W*)")
-"""What stands in for a secret, as in our own advice."""
 
 _SECRET_VARIABLE = re.compile(
     r"(?i)(?:pass(?:word|wd|phrase)|secret|token|credential|apikey|_pwd"
@@ -66,20 +37,20 @@ def hide(secrets: Iterable[str]) -> None:
     _given.update(secrets)
 
 
-def spare(data: Any, name: object = "") -> None:
-    """Notes data that the harness sends. What looks like a secret in it is none, and is never redacted."""
-    if isinstance(data, Struct):
-        data = asdict(data)
-    if isinstance(data, dict):
-        for key, item in data.items():
-            spare(key)
-            spare(item, key)
-    elif isinstance(data, list | tuple):
-        for item in data:
-            spare(item, name)
-    else:
-        for text in (str(data), f"{name}={json.dumps(data, default=str)}", f"{name}={data}"):
-            _sent.update(text[start:end] for start, end in _spans(text))
+def spare(data: Any) -> None:
+    """Notes JSON data that the harness sends. What looks like a secret in it is none, and is never redacted."""
+    waiting: list[tuple[object, Any]] = [("", data)]
+    while waiting:
+        name, value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += [*value.items(), *(("", key) for key in value)]
+        elif isinstance(value, list | tuple):
+            waiting += [(name, item) for item in value]
+        else:
+            for text in (f"{name}={value}", f"{name}={json.dumps(value, default=str)}"):
+                _sent.update(text[start:end] for start, end in _spans(text))
+            if names_a_secret(str(name)):
+                _sent.add(str(value))
 
 
 def redact(text: str) -> str:
@@ -101,22 +72,25 @@ def may_hold_a_secret(text: str) -> bool:
 
 def redacted(value: T) -> T:
     """Returns a copy of JSON data, or of a struct, in which every string is redacted. Its shape stays as it is."""
-    copy: Any = value
-    if isinstance(value, Struct):
-        copy = replace(value, **{name: redacted(item) for name, item in asdict(value).items()})
-    elif isinstance(value, dict):
-        copy = {redacted(key): _redacted_field(key, item) for key, item in value.items()}
-    elif type(value) is list or type(value) is tuple:
-        copy = type(value)(map(redacted, value))
-    elif type(value) is str and not _is_a_word(value):  # A word by itself may be a name in the format or the protocol.
-        copy = redact(value)
-    return copy  # type: ignore[no-any-return]
+    return cast(T, _redacted(value))
 
 
-def _redacted_field(name: object, value: object) -> object:
-    """A field that is named `token` may be an id of the store's, which a recorded history needs."""
-    is_secret = isinstance(value, str) and re.search(rf"(?i)(?:{_PASSWORD}|{_KEY}|secret|authorization)\Z", str(name))
-    return REDACTED if is_secret and value not in _sent and not _NO_SECRET.fullmatch(str(value)) else redacted(value)
+def _redacted(value: Any, name: object = "", is_in_a_struct: bool = False) -> Any:
+    try:
+        if isinstance(value, Struct):
+            return replace(value, **{field: _redacted(item, "", True) for field, item in asdict(value).items()})
+        if isinstance(value, dict):
+            return {_redacted(key, "", is_in_a_struct): _redacted(item, key) for key, item in value.items()}
+        if type(value) in (list, tuple):
+            return type(value)([_redacted(item, name, is_in_a_struct) for item in value])
+    except RecursionError:
+        return REDACTED
+    if not isinstance(value, str) or value in _sent:
+        return value
+    if names_a_secret(str(name)) and not is_a_placeholder(value):
+        return REDACTED
+    # A word by itself is a name in one of our formats or in a suite's protocol, whatever a variable is set to.
+    return value if _is_a_word(value) and (is_in_a_struct or value not in _given) else redact(value)
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
@@ -125,20 +99,7 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
     for form, pattern in _known(environment, frozenset(_given)):
         if form in text:
             yield from (match.span() for match in pattern.finditer(text))
-    yield from _spelled(text)
-
-
-def _spelled(text: str) -> Iterator[tuple[int, int]]:
-    """Yields where the text has something that is spelled as a secret is."""
-    if not any(map(text.lower().__contains__, _HINTS)):
-        return
-    for spelling in _SPELLINGS:
-        for match in re.finditer(spelling, text, re.IGNORECASE):
-            kind = match.lastgroup or ""
-            start, secret = match.start(kind), match[kind].rstrip(",;)]}'\\" if kind == "bare" else "")
-            is_a_port = kind == "login" and _PORT_AND_PATH.search(text, max(match.start() - 5, 0), start + 6)
-            if not is_a_port and not _NO_SECRET.fullmatch(secret):
-                yield start, start + len(secret)
+    yield from spelled_secrets(text)
 
 
 @lru_cache(maxsize=1)
@@ -149,8 +110,9 @@ def _known(environment: tuple[tuple[Any, Any], ...], given: frozenset[str]) -> l
         if _SECRET_VARIABLE.search(name) and not _ABOUT_A_SECRET.fullmatch(name):
             secrets.update([value.strip()], (line for line in value.split() if len(line) > _LONGEST_WORD))
         # Blanking the password of postgresql://postgres:postgres@db wherever it occurs would give it away.
-        secrets.update(value[start:end] for start, end in _spelled(value) if value.count(value[start:end]) == 1)
-    forms = {form for secret in secrets for form in _forms(secret) if not _NO_SECRET.fullmatch(form)}
+        inside = (value[start:end] for start, end in spelled_secrets(value))
+        secrets.update(secret for secret in inside if not _is_a_word(secret) or value.count(secret) == 1)
+    forms = {form for secret in secrets for form in _forms(secret) if not is_a_placeholder(form)}
     return [(one, _pattern(one)) for one in forms if len(one) >= (_SHORTEST_WORD if _is_a_word(one) else _SHORTEST)]
 
 

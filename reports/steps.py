@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from statecert.models.step import Json
+from statecert.reports.redaction import spare
 from statecert.reports.text import clipped, word
 
 _SHOWN_ITEMS = 3
@@ -12,6 +13,7 @@ _PLAIN_REFERENCE = {"scope": "local", "method": "fork"}
 
 
 def describe_any(method: str, params: Json) -> str:
+    spare(params)  # A suite may have an argument named `token`.
     return "  ".join(f"{name}={word(value, 100)}" for name, value in params.items() if name != "hold")
 
 

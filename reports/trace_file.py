@@ -43,10 +43,15 @@ class TraceFile(Struct, frozen=True, kw_only=True):
     def trace(self) -> Trace:
         return Trace(self.config, self.steps)
 
+    def redacted(self) -> "TraceFile":
+        return replace(self, history=redacted_history(self.history))
+
 
 def redacted_history(history: Sequence[Exchange]) -> tuple[Exchange, ...]:
     """Returns the history with what the target said redacted. What the harness sent stays, so that it replays."""
     if not may_hold_a_secret(encode(history).decode()):
         return tuple(history)
     spare([entry.arguments for entry in history])
-    return tuple(replace(entry, result=redacted(entry.result)) for entry in history)
+    return tuple(
+        replace(entry, result=redacted(entry.result), breakdown=redacted(entry.breakdown)) for entry in history
+    )

@@ -1,3 +1,4 @@
+import os
 import shlex
 import tempfile
 from contextlib import nullcontext
@@ -36,6 +37,7 @@ from statecert.suite.suite import Suite
 from statecert.suites import Catalogue
 from statecert.transports.importing import reference_to
 from statecert.transports.targets import Connection
+from statecert.transports.wire_log import check_wire_log
 
 _NOT_FOR_A_FIXED_PLAN = ("--skip", "--rule", "--time", "--baseline", "--seed")
 
@@ -110,7 +112,7 @@ def run_order(
     target = connection.resolve(suites)
     order = replace(order, plan=order.plan.including(suites))
     settings = replace(order.plan.settings(level, suites.named, order.challenge), label=target.label)
-    if archive and (home / archive).exists():
+    if archive and os.path.lexists(home / archive):
         raise SetupError(f"{archive} exists, and a certificate is never overwritten.", "Choose another name.")
     _claim(home / out, connection.wire_log)
     wire_check = WireCheck(target, connection, settings.selection)
@@ -160,6 +162,8 @@ def _name_of(suite: Suite) -> str:
 def _claim(out: Path, wire_log: Path | None) -> None:
     if wire_log and out.resolve() in wire_log.resolve().parents:
         raise SetupError("The wire log would be inside --out, which holds signed files only.", "Put it elsewhere.")
+    if wire_log:
+        check_wire_log(wire_log)
     make_folder(out)
     if _holds_files(out):
         raise SetupError(f"{out} is not empty, and a certificate covers every file in it.", "Name a new folder.")

@@ -8,6 +8,7 @@ from statecert.cli.options import loaded_suites_option, verbose_option
 from statecert.errors import SetupError
 from statecert.jobs.baseline import read_baseline
 from statecert.jobs.merge import merged_jobs
+from statecert.reports.folder import check_folder
 from statecert.suites import Catalogue
 
 
@@ -24,4 +25,5 @@ def merge(folders: tuple[Path, ...], out: Path, baseline: Path | None, suites: C
     if out.resolve() in {folder.resolve() for folder in folders}:
         raise SetupError(f"{out} is one of the jobs to merge, and would be overwritten.", "Choose another --out.")
     result = merged_jobs(folders)
+    check_folder(out, {finding.rule for finding in result.report.findings}.__contains__)
     return hand_over(read_baseline(baseline, suites).applied_to(result) if baseline else result, out, verbose)

@@ -24,6 +24,7 @@ from statecert.jobs.job import Settings
 from statecert.reports.files import write_atomically
 from statecert.reports.folder import trace_bytes
 from statecert.reports.merging import bounded
+from statecert.reports.ownership import check_replaceable
 from statecert.reports.result import Finding, Fixed, Result, revised
 from statecert.reports.text import clipped
 from statecert.reports.trace_file import TraceFile
@@ -79,6 +80,7 @@ class Corpus:
         for path, saved in self._open.items():
             fixed = Fixed(saved.rule or "", fingerprint_of(saved))
             if fixed in result.report.fixed:
+                check_replaceable(self._folder / "fixed" / path.name, "trace")
                 write_atomically(self._folder / "fixed" / path.name, trace_bytes(saved))
                 with suppress(OSError):
                     path.unlink()
@@ -134,4 +136,5 @@ def _stamp(folder: Path) -> None:
     with suppress(OSError, ValueError):
         if int((folder / "format").read_text(encoding="utf-8-sig")) > _FORMAT:
             raise SetupError(f"The corpus {folder} is in a format that is not known here.", "Upgrade statecert.")
+    check_replaceable(folder / "format", "corpus format")
     write_atomically(folder / "format", b"%d\n" % _FORMAT)

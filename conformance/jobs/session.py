@@ -20,10 +20,12 @@ from statecert.jobs.job import Settings, not_started
 from statecert.jobs.output import Output
 from statecert.jobs.runner import Progress, run_job
 from statecert.jobs.selection import Selection
+from statecert.jobs.streams import redacted_output
 from statecert.jobs.wire import WireCheck
-from statecert.reports.folder import write_folder
+from statecert.reports.folder import check_folder, write_folder
 from statecert.reports.result import NO_WIRE_CHECK, Result, revised, with_scripts
 from statecert.transports.targets import Connection, Target
+from statecert.transports.wire_log import check_wire_log
 
 
 class Session(Struct, frozen=True, kw_only=True):
@@ -46,13 +48,15 @@ class Session(Struct, frozen=True, kw_only=True):
         names = ("out", "corpus", "baseline", "words")
         paths = {name: self.home / path for name in names if (path := getattr(self, name))}
         try:
-            return replace(self, **paths)._run(target, budget, warn, show)
+            with redacted_output():
+                return replace(self, **paths)._run(target, budget, warn, show)
         finally:
             return_to(self.home)
 
     def _run(
         self, target: Target, budget: Budget, warn: Callable[[str], None], show: Callable[[Progress], None]
     ) -> Result:
+        self._check_paths()
         suites = self.selection.suites
         baseline = read_baseline(self.baseline, suites) if self.baseline else None
         corpus = Corpus(self.corpus, suites) if self.corpus else None
@@ -90,7 +94,19 @@ class Session(Struct, frozen=True, kw_only=True):
                 output.save_progress(result)
                 result = wire_check.added_to(result, budget)
         result = output.concluded(result)
-        return with_scripts(result, target.script) if target.script else result
+        script = target.script
+        return with_scripts(result, lambda saved: script(saved.redacted())) if script else result
+
+    def _check_paths(self) -> None:
+        """Raises SetupError if the job could come to replace a user's file."""
+        if self.connection.wire_log:
+            check_wire_log(self.connection.wire_log)
+        if self.out:
+            check_folder(self.out, self._is_tested)
+
+    def _is_tested(self, rule: str) -> bool:
+        name, _, rule_name = rule.partition(".")
+        return name in self.selection.suites and rule_name in self.selection.rules_of(self.selection.suites[name])
 
     def _work(self, target: Target, settings: Settings, budget: Budget, tell: Callable[[Progress], None]) -> Result:
         connection = self.connection
@@ -104,8 +120,7 @@ class Session(Struct, frozen=True, kw_only=True):
             port = LivePort(target, connection.timeout, connection.wire_log, parallel=connection.parallel)
             result = run_job(port, settings, budget, on_progress=tell)
         report = result.report
-        error = report.error
-        if error and not report.backend:
-            cause, _, next_step = error.rpartition("\n")
+        if report.error and not report.backend:
+            cause, _, next_step = report.error.rpartition("\n")
             raise SetupError(cause, next_step)
-        return revised(result, error=error, stats=replace(report.stats, seconds=budget.elapsed))
+        return revised(result, stats=replace(report.stats, seconds=budget.elapsed))

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from statecert.errors import SetupError
+from statecert.reports.redaction import redact
 
 _OWN_FOLDER = str(Path(__file__).parent)
 
@@ -20,7 +21,8 @@ class Place(Struct, frozen=True):
     def mistake(self, cause: str, next_step: str) -> SetupError:
         text = linecache.getline(self.file, self.line).strip()
         where = f"{self.file}, line {self.line}" + (f":\n    {text}" if text else "")
-        return SetupError(f"{cause}\nThis is a mistake in the suite, not in the backend. See {where}", next_step)
+        cause += f"\nThis is a mistake in the suite, not in the backend. See {where}"
+        return SetupError(redact(cause), next_step)
 
     def raised(self, error: BaseException, subject: str) -> SetupError:
         """It points at the innermost line of this place's file that the error came through."""

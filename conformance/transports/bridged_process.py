@@ -13,7 +13,7 @@ import msgspec
 from statecert.errors import SetupError
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
-from statecert.reports.text import printable
+from statecert.reports.text import clipped, printable
 from statecert.transports.codec import NOT_JSON, encode
 from statecert.transports.dispatcher import BadRequest
 from statecert.transports.link import Breakdown, Kind, NotImplementedCall
@@ -130,7 +130,7 @@ class BridgedProcess(asyncio.SubprocessProtocol):
             return
         is_awaited = type(reply.id) is int and reply.id in self._pending
         if not is_awaited or (not reply.result and reply.error is None):
-            excerpt = line[:300].decode(errors="replace")
+            excerpt = clipped(line.decode(errors="replace"), 300)
             self._break("garbled", f"a line of the adapter's stdout is no reply to an open request: {excerpt}")
         elif not (outcome := self._pending.pop(reply.id)).done():
             if reply.error is None:
@@ -173,7 +173,7 @@ class BridgedProcess(asyncio.SubprocessProtocol):
 
 def _exception_for(error: Any) -> Exception:
     fields = error if type(error) is dict else {}
-    detail = f"the adapter answered a JSON-RPC error: {encode(error)[:1000].decode(errors='replace')}"
+    detail = f"the adapter answered a JSON-RPC error: {clipped(encode(error).decode(), 1000)}"
     if fields.get("code") == NO_SUCH_METHOD:
         return NotImplementedCall(detail)
     if fields.get("code") == INVALID_PARAMS:

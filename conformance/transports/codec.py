@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from statecert.reports.redaction import redact
 from statecert.reports.text import json_path
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -82,5 +83,5 @@ def describe(error: BaseException, prefix: str = "") -> tuple[str, str]:
     if isinstance(error, NotJson):
         return str(error), ""
     frames = [one for one in traceback.extract_tb(error.__traceback__) if _TRANSPORTS not in Path(one.filename).parents]
-    summary = f"{prefix}{type(error).__name__}: {error}".encode(errors="backslashreplace").decode()
-    return summary, "".join(traceback.format_list(frames[-_SHOWN_FRAMES:]))
+    summary = f"{prefix}{type(error).__name__}: {error}"
+    return redact(summary), redact("".join(traceback.format_list(frames[-_SHOWN_FRAMES:])))

@@ -45,7 +45,6 @@ class HttpLink(ThreadedLink):
         self._endpoint, self._traffic = endpoint, endpoint.traffic
         self._idle: list[Connection] = []
         self._busy: set[Connection] = set()
-        self._blanks = endpoint.blanks
         self._round_trip: float | None = None
         self._is_stopped = False
 
@@ -57,7 +56,7 @@ class HttpLink(ThreadedLink):
             self._check_surroundings(params["method"], response, seconds)
             if response.status == 200:
                 return {"status": 200, "body": response.body.decode(errors="replace")}
-            return {"status": response.status, "body": problems.excerpt(self._endpoint, response.body)}
+            return {"status": response.status, "body": problems.excerpt(response.body)}
         return self.exchange(method, params, seconds)
 
     def exchange(self, method: str, params: Json, seconds: float) -> Any:
@@ -156,7 +155,7 @@ class HttpLink(ThreadedLink):
                     raise problems.unreachable(self._endpoint, error) from None
                 if isinstance(error, TimeoutError):
                     raise HttpBreakdown("hang", f"the server took no connection within {seconds:g} s") from None
-                why = problems.why_not_connected(self._endpoint, error)
+                why = problems.why_not_connected(error)
                 raise self._accident(number, f"the server took no connection ({why})") from None
         self._busy.add(connection)
         return connection
@@ -174,9 +173,6 @@ class HttpLink(ThreadedLink):
             connection.close()
 
     def _send(self, call: _Call, body: bytes) -> None:
-        if self._blanks:
-            # A header that is also test data, such as `password`, must come back unchanged.
-            self._blanks = {text: blank for text, blank in self._blanks.items() if text not in body}
         try:
             call.connection.send(call.method, body, call.seconds, is_last=not self._traffic.keeps_alive)
         except OSError as error:
@@ -192,16 +188,12 @@ class HttpLink(ThreadedLink):
         except OSError as error:
             raise self._breakdown(call, error) from None
         except Unreadable as error:
-            raise HttpBreakdown(
-                "garbled", f"{error.problem}: {problems.excerpt(self._endpoint, error.start)}"
-            ) from None
+            raise HttpBreakdown("garbled", f"{error.problem}: {problems.excerpt(error.start)}") from None
         finally:
             self._release(connection, reuse)
         if response.status in problems.ACCIDENTS:
             raise self._gateways_answer(call, response)
         self._traffic.note_reply(call.number)
-        for text, blank in self._blanks.items():
-            response.body = response.body.replace(text, blank)
         return response
 
     def _release(self, connection: Connection, reuse: bool) -> None:
@@ -242,7 +234,7 @@ class HttpLink(ThreadedLink):
         endpoint, method = self._endpoint, call.method
         self._note_unanswered(method)
         pause = problems.pause_after(endpoint, method, response)
-        accident = self._accident(call.number, problems.answered(endpoint, response), pause)
+        accident = self._accident(call.number, problems.answered(response), pause)
         if response.status not in problems.REFUSALS:
             return accident
         limit = accident.limit = problems.lasting_limit(endpoint, method, response)
@@ -280,10 +272,10 @@ class HttpLink(ThreadedLink):
         if response.status != 200:
             self._check_surroundings(method, response, seconds)
             failure = Absent if response.status == 501 else HttpBreakdown
-            raise failure("error", problems.answered(self._endpoint, response))
+            raise failure("error", problems.answered(response))
         try:
             return decode_result(bytes(response.body))
         except NOT_JSON as error:
-            found = problems.excerpt(self._endpoint, response.body)
+            found = problems.excerpt(response.body)
             why = half_a_pair_in(bytes(response.body)) or error
             raise HttpBreakdown("garbled", f"the body of a 200 reply is not JSON ({why}): {found}") from None

@@ -1,7 +1,6 @@
 """Where an HTTP adapter is, and the credentials for it. No message here repeats what the user gave."""
 
 import base64
-import json
 import os
 import re
 from collections.abc import Sequence
@@ -20,8 +19,8 @@ HEADERS_VARIABLE = "STATECERT_HEADERS"
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([!-~][ -~]*)", re.ASCII)
 _OWN_HEADERS = ("content-length", "transfer-encoding", "connection", "accept-encoding", "expect", "upgrade")
 _CREDENTIAL_NAME = re.compile("auth|key|token|secret|cookie|passw|signature")
-_MIN_SECRET, _MIN_CREDENTIAL = 4, 8
-"""Blanking anything shorter would garble ordinary text."""
+_SHORTEST_PRIVATE_VALUE = 8
+"""Of a header that is no credential by its name. A shorter one, such as a mode, is apt to be an ordinary word."""
 _URL_FORM = "Give it as http://HOST:PORT or https://HOST:PORT, with the path that comes before /v1/, if there is one."
 
 
@@ -77,10 +76,7 @@ class Endpoint:
         if self.proxy and not is_secure:
             # With no tunnel, each request names its server and logs in to the proxy.
             self._base, given = f"http://{own['host']}{self._base}", self.proxy.headers | given
-        self.secrets = self._spellings([*hidden, *given.values()], _MIN_SECRET)
-        hide(self.secrets)
-        self.blanks = self._blanks(given)
-        """What to replace even in a result, which would carry it into reports and traces."""
+        self._hide(hidden, given)
 
         own |= {"user-agent": "statecert", "content-type": "application/json", "accept": "application/json"}
         own |= {"accept-encoding": "gzip"}
@@ -95,23 +91,13 @@ class Endpoint:
     def route(self, method: str) -> str:
         return f"{self._base}/v1/{method}"
 
-    def _blanks(self, headers: dict[str, str]) -> dict[bytes, bytes]:
-        """A credential goes wherever it is. Another value, such as a tenant's name, may be part of an id that must be
-        sent back, so it goes only where it is a whole string, and no word of the protocol."""
-        named = [value for name, value in headers.items() if _CREDENTIAL_NAME.search(name)]
-        anywhere = {secret.encode(): b"REDACTED" for secret in self._spellings(named, _MIN_CREDENTIAL)}
-        whole = (f'"{value}"'.encode() for value in self._spellings(list(headers.values()), _MIN_CREDENTIAL))
-        blanks = anywhere | dict.fromkeys(whole, b'"REDACTED"')
-        return {text: blank for text, blank in blanks.items() if text not in openapi.shipped()}
-
-    def _spellings(self, values: Sequence[str], least: int) -> tuple[str, ...]:
-        """Each value, and its part after `Bearer ` or `name=`, as a server might quote them. The longest come first."""
-        parts = {part for value in values for part in (value, *re.findall(r"[ =]([^\s;,]+)(?=[;,]|$)", value))}
-        escaped = {json.dumps(part)[1:-1] for part in parts}
-        spellings = parts | escaped | {one.replace("/", "\\/") for one in escaped} | {quote(one, "") for one in parts}
-        # Blanking a part of the URL would give it away, and spoil the command that reproduces a finding.
-        kept = (one for one in spellings if len(one) >= least and one not in self.url)
-        return tuple(sorted(kept, key=lambda one: (-len(one), one)))
+    def _hide(self, values: list[str], headers: dict[str, str]) -> None:
+        """Has each value redacted, and its part after `Bearer ` or `name=` too, since a server may quote that alone."""
+        for name, value in headers.items():
+            if _CREDENTIAL_NAME.search(name) or len(value) >= _SHORTEST_PRIVATE_VALUE:
+                values += [value, *re.findall(r"[ =]([^\s;,]+)(?=[;,]|$)", value)]
+        # Blanking a part of the URL or of the protocol would give it away, and spoil commands and traces.
+        hide(one for one in values if one not in self.url and os.fsencode(one) not in openapi.shipped())
 
 
 def parse_header(line: str, source: str) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from urllib3.util import Retry
 
 from statecert.errors import SetupError
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
+from statecert.reports.redaction import redact
 from statecert.transports.codec import NOT_JSON, decode
 from statecert.transports.http_connection import Response
 from statecert.transports.http_endpoint import HEADERS_VARIABLE, Endpoint
@@ -43,16 +44,13 @@ _CLIENT_CERTIFICATE = "If the server asks for a client certificate, give one tha
 _CHECK_URL = "Check that the URL is the adapter's base: the harness posts to <URL>/v1/<method>."
 
 
-def excerpt(endpoint: Endpoint, body: bytes | bytearray) -> str:
-    # Blanked before it is cut, so that no half of a secret is left.
+def excerpt(body: bytes | bytearray) -> str:
     text = body[: 1 << 16].decode(errors="replace")
     is_page = re.match(r"(?i)\s*<(!doctype html|html|head|body|h1)", text)
     if is_page:
         title = re.search(r"(?i)<(?:title|h1)>([^<]*)", text)
         text = html.unescape(title[1]) if title else ""
-    for secret in endpoint.secrets:
-        text = text.replace(secret, "REDACTED")
-    text = " ".join(text.split())
+    text = " ".join(redact(text).split())  # Before it is cut, so that no half of a secret is left.
     text = text[:_EXCERPT] + "..." * (len(text) > _EXCERPT)
     if is_page:
         return f"an HTML page ({text})" if text else "an HTML page"
@@ -63,13 +61,13 @@ def status_text(status: int) -> str:
     return f"{status} {responses.get(status, '')}".rstrip()
 
 
-def answered(endpoint: Endpoint, response: Response) -> str:
+def answered(response: Response) -> str:
     status = status_text(response.status)
     if 300 <= response.status < 400 and "location" in response.headers:
         # The query of a login page's address is apt to hold a token.
-        place = excerpt(endpoint, re.split("[?#]", response.headers["location"])[0].encode())
+        place = excerpt(re.split("[?#]", response.headers["location"])[0].encode())
         return f"{_ANSWERED} {status}, to {place}; redirects are not followed"
-    return f"{_ANSWERED} {status}: {excerpt(endpoint, response.body)}"
+    return f"{_ANSWERED} {status}: {excerpt(response.body)}"
 
 
 def denied(endpoint: Endpoint, method: str, response: Response) -> SetupError:
@@ -81,7 +79,7 @@ def denied(endpoint: Endpoint, method: str, response: Response) -> SetupError:
         advice = f"Check the credentials in --header or {HEADERS_VARIABLE}."
     else:
         advice = f"Give credentials with --header 'Authorization: ...' or in {HEADERS_VARIABLE}."
-    return SetupError(f"At {endpoint.url}/v1/{method}, {answered(endpoint, response)}", advice)
+    return SetupError(f"At {endpoint.url}/v1/{method}, {answered(response)}", advice)
 
 
 def pause_after(endpoint: Endpoint, method: str, response: Response) -> float:
@@ -92,13 +90,13 @@ def pause_after(endpoint: Endpoint, method: str, response: Response) -> float:
         may_help = response.status in REFUSALS and method not in endpoint.traffic.refused_anyway
         return _USUAL_PAUSE_SECONDS if may_help else 0
     if seconds > MAX_PAUSE_SECONDS:
-        cause = f"{endpoint.url} asks for a wait of over {MAX_PAUSE_SECONDS} s: {answered(endpoint, response)}"
+        cause = f"{endpoint.url} asks for a wait of over {MAX_PAUSE_SECONDS} s: {answered(response)}"
         raise SetupError(cause, f"Run again later. {_LIFT_LIMITS}")
     return seconds
 
 
 def lasting_limit(endpoint: Endpoint, method: str, response: Response) -> SetupError:
-    return SetupError(f"At {endpoint.url}/v1/{method}, again and again, {answered(endpoint, response)}", _LIFT_LIMITS)
+    return SetupError(f"At {endpoint.url}/v1/{method}, again and again, {answered(response)}", _LIFT_LIMITS)
 
 
 def told_setup_error(response: Response) -> SetupError | None:
@@ -124,18 +122,18 @@ def unreachable(endpoint: Endpoint, error: OSError) -> SetupError:
         if re.search("CERTIFICATE|UNKNOWN_CA|HANDSHAKE_FAILURE|ACCESS_DENIED", error.reason or ""):
             return SetupError(cause, _CLIENT_CERTIFICATE)
         return SetupError(cause, "If the server does not use TLS, start the URL with http://.")
-    why = why_not_connected(endpoint, error)
+    why = why_not_connected(error)
     if endpoint.proxy:
         advice = _PROXY_LOGIN if " 407 " in why else "Check --proxy, and that the proxy may reach the adapter."
         return SetupError(f"{url} could not be reached through the proxy: {why}.", advice)
     return SetupError(f"{url} could not be reached: {why}.", "Start the adapter, and check its host and port.")
 
 
-def why_not_connected(endpoint: Endpoint, error: OSError) -> str:
+def why_not_connected(error: OSError) -> str:
     if isinstance(error, TimeoutError):
         return "no answer in time"
     # A proxy's refusal has no error number, and quotes its status line.
-    return error.strerror or excerpt(endpoint, str(error).encode())
+    return error.strerror or excerpt(str(error).encode())
 
 
 def no_greeting(endpoint: Endpoint, breakdown: Breakdown) -> SetupError:

@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from statecert.errors import SetupError
+from statecert.reports.redaction import redact
 
 
 def is_reference(text: str) -> bool:
@@ -54,8 +55,8 @@ def importing(what: str, advice: str) -> Iterator[None]:
     except SetupError:
         raise
     except (Exception, SystemExit) as error:
-        cause = f"{what} could not be imported: {type(error).__name__}: {error}"
-        if line := _line_at_fault(error):
+        cause = redact(f"{what} could not be imported: {type(error).__name__}: {error}")
+        if line := redact(_line_at_fault(error)):
             raise SetupError(f"{cause}\n{line}", "Fix that line, or install what it needs, and run again.") from None
         raise SetupError(cause, advice) from None
 

@@ -1,14 +1,16 @@
 """A link that writes every request and reply to a file, one JSON object to a line."""
 
 import itertools
+import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from statecert.errors import SetupError
 from statecert.protocol.backend import Json
-from statecert.reports.redaction import redacted, spare
+from statecert.reports.ownership import check_replaceable
+from statecert.reports.redaction import may_hold_a_secret, redacted, spare
 from statecert.transports.codec import encode
 from statecert.transports.link import Arrival, Breakdown, Link, Request
 
@@ -17,9 +19,26 @@ FORMAT = 1
 _links = itertools.count(1)
 
 
+def check_wire_log(path: Path) -> None:
+    """Raises SetupError if the log would replace a user's file. A device, a pipe and our own stdout lose nothing."""
+    if os.path.isfile(path) and _descriptor_of(path) is None:
+        check_replaceable(path.resolve(), "wire log")
+
+
+def _descriptor_of(path: Path) -> int | None:
+    """Returns 1 or 2 if the path is this process's stdout or stderr, which may be a file that it only adds to."""
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
 def open_wire_log(path: Path, mode: str) -> IO[bytes]:
+    check_wire_log(path)
     try:
-        return path.open(mode)
+        descriptor = _descriptor_of(path)
+        return open(os.dup(descriptor) if descriptor else path, mode)
     except OSError as error:
         raise SetupError(f"{path} could not be written: {error.strerror}.", "Choose another file.") from None
 
@@ -71,6 +90,10 @@ class LoggedLink(Link):
             raise
 
     def _write(self, **entry: Any) -> None:
-        spare(entry.get("params"))
-        self._file.write(encode({"link": self._number, **redacted(entry)}) + b"\n")
+        entry = {"link": self._number, **entry}
+        line = encode(entry)
+        if may_hold_a_secret(line.decode()):
+            spare(entry.get("params"))
+            line = encode(redacted(entry))
+        self._file.write(line + b"\n")
         self._file.flush()

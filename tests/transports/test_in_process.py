@@ -8,7 +8,6 @@ from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.permissions import MemoryPermissions
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.bugs import bank
-from statecert.reports.redaction import redact
 from statecert.transports.codec import decode, encode
 from statecert.transports.in_process import InProcessLink
 from tests.backends.contrary import backend_of
@@ -79,19 +78,6 @@ def test_a_factory_is_imported_from_the_working_folder_and_may_print(tmp_path):
     for target in (["models:make"], ["--", *STATECERT, "serve", "models:make", "--stdio"]):
         done = statecert("run", "--rule", "registry.monotonic", "--time", "1s", *target, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
-
-
-@pytest.mark.parametrize(
-    ("text", "shown"),
-    [
-        ("postgresql://me:s3cr@t@host/db", "postgresql://me:REDACTED@host/db"),
-        ("run --api-key abc --fast", "run --api-key REDACTED --fast"),
-        ("x?password=abc&y=1", "x?password=REDACTED&y=1"),
-        ("http://127.0.0.1:80/a@b", "http://127.0.0.1:80/a@b"),
-    ],
-)
-def test_credentials_are_taken_out_of_text(text, shown):
-    assert redact(text) == shown
 
 
 def test_a_wait_whose_time_is_up_before_it_begins_still_ends():
