@@ -19,7 +19,7 @@ _VALUE = rf"(?:{_QUOTED}|{_BARE})"
 _NAME_HINTS = ("pass", "pw", "secret", "token", "credential", "_key", "-key", *(f"{k}key" for k in _KEY_KINDS.split()))
 
 _SPELLINGS = {
-    r"""://[^\s/:"]*+:(?P<login>(?:(?!://)[^\s"])+)@""": ("@",),
+    r"""://[^\s/:"]*+:(?P<login>(?:(?!://|\?[\w%]{1,40}=)[^\s"])+)@""": ("@",),
     r"://(?P<token>[\w-]{20,}+)@": ("@",),
     r"%3a%2f%2f[\w.-]*+%3a(?P<login>(?:(?!%3a%2f%2f)\S)+)%40": ("%40",),
     rf"{_NAME}{_IS}{_VALUE}": _NAME_HINTS,

@@ -9,6 +9,7 @@ from statecert.errors import SetupError
 from statecert.jobs.baseline import read_baseline
 from statecert.jobs.merge import merged_jobs
 from statecert.reports.folder import check_folder
+from statecert.reports.redaction import spare
 from statecert.suites import Catalogue
 
 
@@ -25,5 +26,6 @@ def merge(folders: tuple[Path, ...], out: Path, baseline: Path | None, suites: C
     if out.resolve() in {folder.resolve() for folder in folders}:
         raise SetupError(f"{out} is one of the jobs to merge, and would be overwritten.", "Choose another --out.")
     result = merged_jobs(folders)
+    spare(result.report.target)  # Its own job has redacted it.
     check_folder(out, {finding.rule for finding in result.report.findings}.__contains__)
     return hand_over(read_baseline(baseline, suites).applied_to(result) if baseline else result, out, verbose)

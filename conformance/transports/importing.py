@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from statecert.errors import SetupError
-from statecert.reports.redaction import redact
+from statecert.reports.redaction import redact, spare
 
 
 def is_reference(text: str) -> bool:
@@ -24,6 +24,7 @@ def is_reference(text: str) -> bool:
 
 def imported(reference: str) -> Any:
     """A module is looked for in the working folder too."""
+    spare(reference)  # In `vault.secret:make`, `make` is no secret.
     place, _, name = reference.rpartition(":")
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())

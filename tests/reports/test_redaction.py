@@ -74,6 +74,7 @@ def test_each_spelling_of_a_secret_is_redacted(form, secret):
     "text",
     [
         "http://127.0.0.1:80/a@b",
+        "postgresql://db:5432/main?user=me@server",
         "PASS: memory breaks no rule",
         'password authentication failed for user "app"',
         "Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE.",
@@ -220,12 +221,13 @@ BACKENDS = """
     ],
 )
 def test_no_output_of_a_run_has_a_secret_and_its_traces_are_judged_the_same(tmp_path, target, option, code):
-    (tmp_path / "mine.py").write_text(textwrap.dedent(BACKENDS))
+    (tmp_path / "password.py").write_text(textwrap.dedent(BACKENDS))
     environment = {"DB_SECRET": SECRET, "MESSAGE": MESSAGE[::-1]}
     options = "--suite=registry", "--seed=1", "--time=2s", "--out=out", "--corpus=corpus", option
-    done = statecert("run", f"mine:{target}", *options, cwd=tmp_path, env=environment)
+    done = statecert("run", f"password:{target}", *options, cwd=tmp_path, env=environment)
     assert done.returncode == code, done.stdout + done.stderr
     assert "no route with REDACTED" in done.stdout + done.stderr
+    assert code == 2 or f"password:{target}" in done.stdout
     files = {path: path.read_text(errors="replace") for path in tmp_path.rglob("*") if path.is_file()}
     for name, text in {"stdout": done.stdout, "stderr": done.stderr, **files}.items():
         assert "Leak" not in text and "Xq7" not in text, name
