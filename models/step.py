@@ -55,6 +55,8 @@ class Model(ABC, Generic[State]):
     """The methods that may change the store."""
     stand_ins: frozenset[str] = frozenset()
     """Writes that an adapter makes in an agent's place, with whatever calls its backend has. Core cuts none short."""
+    not_atomic: frozenset[str] = frozenset()
+    """Writes that a kill or a cancellation may leave half done."""
     aliasing_rule: str | None = None
     """The rule that is broken if editing an argument or a result changes the store."""
     circumstantial: frozenset[str] = frozenset()
@@ -90,7 +92,28 @@ class Model(ABC, Generic[State]):
 
     @abstractmethod
     def audit(self, state: State) -> Sequence[Call]:
-        """The reads that show the store, beginning with what the last write touched."""
+        """Returns the reads that show the store, beginning with what the last write touched.
+
+        They have a step's args, so they may hold symbols, and are resolved like any other step.
+        """
+
+    def why_never_sent(self, state: State, method: str, args: Json) -> str:
+        """Explains why `resolve` gives nothing for this call."""
+        symbols = [value for value in args.values() if isinstance(value, dict) and value.keys() & self.symbols]
+        unbound = f"no reply has given a value to {' or '.join(map(repr, symbols))}, or " if symbols else ""
+        return f"{unbound}the contract says that no caller makes this call in this state"
+
+    def unresolved(self, state: State, call: Call) -> Json:
+        """Returns args for which `resolve` gives the params of this call, which was sent in this state."""
+        return call.params
+
+    def refuses(self, state: State, call: Call) -> bool:
+        """Tells whether this write must be refused."""
+        return not list(self.effects(state, call))
+
+    def hold_rule(self, held: str, write: str) -> str | None:
+        """Returns the rule for a write that is made while a call of the method `held` is held, if one has a say."""
+        return next((rule.name for rule in self.rules if rule.needs == "hold"), None)
 
     def reattach(self, state: State) -> Sequence[Call]:
         """The calls that bring a new attachment up to date."""

@@ -46,6 +46,12 @@ class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The scheduler runs the call, and any that it overlaps. At each stop, the next client has its turn."""
     cancel: bool = False
     """Cancel the call's task at its stop."""
+    as_hold: bool = False
+    """Marks two scheduled calls whose race is that of a hold: the first one's stop stands for its pause point."""
+
+    @property
+    def is_cut_short(self) -> bool:
+        return self.cancel or self.kill_after_us is not None
 
     @property
     def at_stop(self) -> StopAction:

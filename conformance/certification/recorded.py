@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterator
 from itertools import takewhile, tee
 
+from msgspec.structs import replace
+
 from statecert.certification.refusal import Refusal
 from statecert.drive.bench import Bench
 from statecert.drive.case import Case
 from statecert.drive.port import Playback
 from statecert.judge.checker import Wrong
 from statecert.judge.history import Outcome
-from statecert.models.rules import DURABLE
+from statecert.models.step import Call, Json
 from statecert.models.trace import KILL, Step
 from statecert.reports.trace_file import Exchange
 
@@ -23,15 +25,22 @@ class _RecordedCase(Case):
         for step in _steps_of(entry):
             if step.process and self._is_setting(step):
                 self._prepare_second()
+            elif step.call in self._interface.calls:
+                self.perform(replace(step, args=self._model.unresolved(self.state, Call(step.call, step.args))))
             else:
                 self.perform(step)
         self._settle()
         # The case skips what is never sent. Closing it then shows where the history parts from it.
         self.is_over |= len(self._tape) == taken
         is_read = entry.action == "call" and entry.arguments[1] in self._interface.calls.keys() - self._model.writes
-        if is_read and self._awaits_durability:
-            self._awaits_durability = False
-            self.outcome.hits.append(DURABLE)
+        if is_read:
+            self.outcome.hits += self._unconfirmed
+            self._unconfirmed.clear()
+
+    def resolve(self, method: str, args: Json) -> Call | None:
+        """Also allows a read that the likeliest world allows, since plans 1 and 2 chose their read-backs there."""
+        params = None if method in self._model.writes else self._model.resolve(self.state, method, args)
+        return super().resolve(method, args) if params is None else Call(method, params)
 
     def pass_over(self, entries: Iterator[Exchange]) -> None:
         """A model has no state to go on from after a violation, so the rest of the trace is taken unjudged."""

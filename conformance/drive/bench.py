@@ -32,7 +32,7 @@ class Bench(Struct, frozen=True):
         if not self.suite.interface.fault_params.isdisjoint(step.args):
             needs.append("faults")
         if step.client:
-            needs.append("concurrent")
+            needs.append("hold" if step.as_hold else "concurrent")
         if step.cancel:
             needs.append("cancellable")
         if step.process:

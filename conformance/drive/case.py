@@ -8,8 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from statecert.drive.admission import Hold, belongs_to_first, is_local, lack, obstacle
 from statecert.drive.bench import Bench
-from statecert.drive.overlaps import send_at_once, send_scheduled
+from statecert.drive.overlaps import rule_of_overlap, send_at_once, send_scheduled
 from statecert.drive.port import methods_in
 from statecert.judge.checker import Checker, LostTrack, Wrong
 from statecert.judge.history import Event, Failure, Outcome
@@ -26,18 +27,17 @@ class Case:
     def __init__(self, bench: Bench, config: Json) -> None:
         self.outcome = Outcome(config)
         self.is_over = False
-        self.held: Call | None = None
+        self._hold: Hold | None = None
         self._bench, self._model, self._port = bench, bench.suite.model, bench.port
         self._checker = Checker(bench.suite, self.outcome, bench.strict)
         self._interface = bench.suite.interface
-        self._staging = self._interface.staging_params
         self._events, self._tape = self.outcome.events, self.outcome.tape
         self._clock = 0
         self._pending, self._place = "open", -1
         self._met_absence = False
-        self._has_written = self._wrote_during_hold = self._awaits_durability = self._awaits_cancelled = False
-        self._window: list[tuple[Event, Call, bool]] = []
-        """A write that may be waiting for the held call, and the calls since. They are judged together."""
+        self._has_written = False
+        self._unconfirmed: set[str] = set()
+        """The rules of the restarts and cancellations that no read-back has followed yet. One earns them a hit."""
         self._burst: list[Step] = []
         self._has_second = False
         self._told_second: list[Call] = []
@@ -52,38 +52,37 @@ class Case:
     def state(self) -> Any:
         return self._checker.state
 
-    def perform(self, step: Step) -> None:
+    @property
+    def held(self) -> Call | None:
+        return self._hold.call if self._hold else None
+
+    def perform(self, step: Step) -> str | None:
+        """Takes a step, or gathers it if it overlaps others. Returns the reason if it is skipped."""
         if self.is_over:
             self.outcome.unsent.append(step)
-            return
+            return "an earlier step has left the store in a state that the model cannot follow"
+        if step.client:
+            self._burst.append(step)
+            return None
         try:
-            if step.client:
-                self._burst.append(step)
-                return
             if self._burst:
                 self._overlap()
-            self._take(step)
+            return self._take(step)
         except (Wrong, Breakdown, LostTrack) as problem:
             self._end(problem)
+            return lack(self._bench, step) if self._met_absence else None
 
     def audit(self, process: int = 0) -> None:
-        """Read the store back."""
-        if self._burst:
-            self._settle()
-        if self.is_over:
-            return
-        bench, taken = self._bench, len(self._tape)
-        try:
-            for call in self._model.audit(self._checker.state):
-                if process or bench.avoided or bench.absent:
-                    self._take(Step(call.method, call.params, process=process))
-                else:
-                    self._send(Step(call.method, call.params), call)
-        except (Wrong, Breakdown, LostTrack) as problem:
-            self._end(problem)
-        if not self.is_over and len(self._tape) > taken:
-            self.outcome.hits += [DURABLE] * self._awaits_durability + [CANCEL_SAFE] * self._awaits_cancelled
-            self._awaits_durability = self._awaits_cancelled = False
+        """Reads the store back."""
+        self._settle()
+        taken = len(self._tape)
+        for call in () if self.is_over else self._model.audit(self.state):
+            self.perform(Step(call.method, call.params, process=process))
+            if self.is_over:
+                return
+        if self._unconfirmed and len(self._tape) > taken and self._checker.is_specified:
+            self.outcome.hits += sorted(self._unconfirmed)
+            self._unconfirmed.clear()
 
     def _settle(self) -> None:
         """Send the overlapping steps that were gathered."""
@@ -123,7 +122,7 @@ class Case:
         else:
             return
         failure = Failure(violation, None if place < 0 else place, (self._pending, self.held is not None), breakdown)
-        if self._disturbance and not breakdown:
+        if self._disturbance and not breakdown and violation.rule != WELL_FORMED:
             failure = replace(failure, violation=replace(violation, rule=self._disturbance))
         self.outcome.failure = failure
 
@@ -158,53 +157,53 @@ class Case:
         self._events.append(event)
         return event
 
-    def _take(self, step: Step) -> None:
-        method, args, held = step.call, step.args, self.held
-        if step.process and (self._belongs_to_first(step) or self._is_local(step) or self._second_may_be_stuck()):
+    def _take(self, step: Step) -> str | None:
+        if step.process and not self._suits_second(step):
             step = replace(step, process=0)
-        is_cut_short = step.kill_after_us is not None or step.cancel
-        special = step.process or is_cut_short or not self._staging.isdisjoint(args)
-        if (special or method in ENGINE_STEPS or self._bench.absent) and method != RELEASE and self._bench.lacks(step):
-            return
-        if self._bench.avoided and (method, held is not None) in self._bench.avoided:
-            return
-        if is_cut_short and (step.times or "hold" in args or self._is_setting(step)):
-            return
-        if method in ENGINE_STEPS:
+        if reason := obstacle(self._bench, step, self._hold):
+            return reason
+        if step.is_cut_short and self._is_setting(step):
+            return "a setting cannot be cut short"
+        if step.call in ENGINE_STEPS:
             self._take_own(step)
         elif step.times:
             self._repeat(step)
-        elif held and (args.get("hold") or (self._wrote_during_hold and method in self._interface.waiting)):
-            return
-        elif (params := self._checker.resolve(method, args)) is not None:
-            if not is_cut_short:
-                self._send(step, Call(method, params))
-            elif not held and (step.cancel or step.stops is not None):
-                self._cut_at_stop(step, Call(method, params))
-            elif not held:
-                self._kill(step, Call(method, params))
+        elif (call := self.resolve(step.call, step.args)) is None:
+            return self._checker.why_never_sent(step.call, step.args)
+        elif not step.is_cut_short:
+            self._send(step, call)
+        elif step.cancel or step.stops is not None:
+            self._cut_at_stop(step, call)
+        else:
+            self._kill(step, call)
+        return None
+
+    def resolve(self, method: str, args: Json) -> Call | None:
+        """Returns the call that a step stands for, if it may be sent in every possible world. No other is sent."""
+        params = self._checker.resolve(method, args)
+        return None if params is None else Call(method, params)
 
     def _send(self, step: Step, call: Call) -> None:
         method, params = call.method, call.params
         event = self._begin_event(step, params)
         if step.process:
             self._prepare_second()
-        if self.held and method in self._interface.waiting:
-            self._wrote_during_hold = True
+        hold = self._hold
+        if hold and method in self._interface.waiting:
             early = self._ask("begin", step.process, method, params)
             event.reply, event.end = (early[0], event.end) if early else (None, 0)
-            self._window.append((event, call, bool(early) and self._checker.validate(call, event.reply)))
+            hold.window.append((event, call, bool(early) and self._checker.validate(call, event.reply)))
             return
         reply = event.reply = self._ask("call", step.process, method, params)
         self._bench.answered.add(method)
-        if self._window:
-            self._window.append((event, call, self._checker.validate(call, reply)))
+        if hold and hold.window:
+            hold.window.append((event, call, self._checker.validate(call, reply)))
         elif not self._checker.judge(call, reply) and method in self._model.writes:
             self._note_write(call, reply.get("outcome"))
 
     def _note_write(self, call: Call, outcome: str | None) -> None:
         if outcome == "held" and call.params.get("hold"):
-            self.held = call
+            self._hold = Hold(call)
             self.outcome.counts["held"] += 1
             self.outcome.counts[f"held:{call.method}"] += 1
         elif outcome != "refused":
@@ -212,21 +211,16 @@ class Case:
             if call.params.get("hold"):
                 self.outcome.counts[f"ignored_hold:{call.method}"] += 1
 
-    def _belongs_to_first(self, step: Step) -> bool:
-        """Holds, handles and settings belong to one attachment."""
-        if step.call in ENGINE_STEPS or "hold" in step.args or step.kill_after_us is not None or step.cancel:
-            return True
-        return not self._interface.handle_params.isdisjoint(step.args) or self._is_setting(step)
+    def _suits_second(self, step: Step) -> bool:
+        """Tells whether the second process can take the step now.
 
-    def _is_local(self, step: Step) -> bool:
-        traits = self._interface.calls.get(step.call)
-        return traits is not None and traits.local
-
-    def _second_may_be_stuck(self) -> bool:
-        """It knows nothing of the hold. So it may read no further while its write waits, and attaching may wait too."""
-        if self._window and self._window[0][0].step.process:
-            return True
-        return bool(self.held and self._interface.waiting and not self._has_second)
+        It knows nothing of a hold. So it may read no further while its write waits, and attaching may wait too.
+        """
+        if belongs_to_first(self._bench, step, self._settings()) or is_local(self._bench, step):
+            return False
+        if self._hold and self._hold.window and self._hold.window[0][0].step.process:
+            return False
+        return not (self._hold and self._interface.waiting and not self._has_second)
 
     def _is_setting(self, step: Step) -> bool:
         return any(step.call == setting.method for setting in self._model.reattach(self.state))
@@ -243,23 +237,18 @@ class Case:
                 self._checker.validate(setting, self._ask("call", 1, setting.method, setting.params))
 
     def _repeat(self, step: Step) -> None:
-        if self.held or "hold" in step.args:
-            return
         first = len(self._events)
         for args in rounds(step):
-            params = self._checker.resolve(step.call, args)
-            if params is not None:
+            if call := self.resolve(step.call, args):
                 del self._events[first:]
-                self._send(step, Call(step.call, params))
+                self._send(step, call)
 
     def _take_own(self, step: Step) -> None:
-        if step.call == RELEASE:
-            if self.held:
-                self._release(step, self.held)
+        if step.call == RELEASE and self._hold:
+            self._release(step, self._hold)
         elif step.call == KILL:
-            if not self._window:
-                self._kill(step, None)
-        elif not self.held:
+            self._kill(step, None)
+        else:
             event = self._begin_event(step, {})
             self._disturbance = DURABLE if step.call == REOPEN else self._model.aliasing_rule
             event.reply = self._ask("call", 0, step.call, {})
@@ -267,16 +256,14 @@ class Case:
             if step.call == REOPEN:
                 self._resume("reopens")
 
-    def _release(self, step: Step, held: Call) -> None:
-        call = Call(RELEASE, {"method": held.method, "params": held.params})
-        event = self._begin_event(step, {})
-        self.held, self._wrote_during_hold = None, False
+    def _release(self, step: Step, hold: Hold) -> None:
+        event, call, self._hold = self._begin_event(step, {}), hold.release, None
         reply = event.reply = self._ask("call", 0, RELEASE, {})
         self._bench.answered.add(RELEASE)
-        if not self._window:
+        if not hold.window:
             self._checker.judge(call, reply)
             return
-        window, self._window = [*self._window, (event, call, self._checker.validate(call, reply))], []
+        window = [*hold.window, (event, call, self._checker.validate(call, reply))]
         write, write_call, _ = window[0]
         if not write.end:
             self._pending, self._place = write_call.method, self._index(write)
@@ -299,11 +286,13 @@ class Case:
 
     def _overlap(self) -> None:
         steps, self._burst = self._burst, []
+        if not (rule := rule_of_overlap(self._bench.suite, steps)):
+            return
         lanes: dict[int, list[tuple[Event, Call]]] = {}
         chosen: list[Call] = []
         is_scheduled = any(step.stops is not None and not self._bench.lacks(step) for step in steps)
         for step in steps:
-            if is_scheduled or self._is_local(step):
+            if is_scheduled or is_local(self._bench, step):
                 step = replace(step, process=0)
             call = self._overlapping_call(step, chosen)
             if call:
@@ -313,7 +302,7 @@ class Case:
                     self._prepare_second()
         if not lanes:
             return
-        self._disturbance, self._pending = LINEARIZABLE, "overlap"
+        self._disturbance, self._pending = rule, "overlap"
         events = [[event for event, _ in lane] for lane in lanes.values()]
         try:
             if is_scheduled:
@@ -331,7 +320,7 @@ class Case:
             self._place = self._index(event)
             judged.append((event, call, self._checker.validate(call, event.reply)))
         decided = [one for one in self._judge_together(judged) if not one.evasive]
-        if any(overlapping_writes(self._model, decided)):
+        if rule == LINEARIZABLE and any(overlapping_writes(self._model, decided)):
             self.outcome.hits.append(LINEARIZABLE)
             self.outcome.counts["overlaps"] += 1
             self.outcome.counts["two_process_overlaps"] += len({event.step.process for event, _ in sent}) > 1
@@ -354,30 +343,28 @@ class Case:
             self._ask("kill", None, {}, 0)
         is_lost = is_cut and event.reply is None
         self._checker.observe(call, event.reply, is_lost or self._checker.validate(call, event.reply))
-        if step.cancel:
-            self.outcome.counts["cancellations"] += is_cut
-            # A write that never suspends cannot be cancelled half-way, which keeps the rule too.
-            self._awaits_cancelled = is_cut or not (step.stops or (event.ran and event.ran.points))
+        if is_cut and step.cancel:
+            self.outcome.counts["cancellations"] += 1
+            self._unconfirmed.add(CANCEL_SAFE)
         elif is_cut:
             self._resume("kills")
 
     def _overlapping_call(self, step: Step, others: list[Call]) -> Call | None:
-        plain = not step.times and self._staging.isdisjoint(step.args)
-        if self.held or not plain or self._belongs_to_first(step) or self._bench.lacks(step):
+        plain = not step.times and self._interface.staging_params.isdisjoint(step.args)
+        if self._hold or not plain or belongs_to_first(self._bench, step, self._settings()) or self._bench.lacks(step):
             return None
-        params = self._checker.resolve(step.call, step.args)
-        if params is None or ("overlap", False) in self._bench.avoided:
+        call = self.resolve(step.call, step.args)
+        if call is None or ("overlap", False) in self._bench.avoided:
             return None
-        call = Call(step.call, params)
         return call if all(self._model.may_overlap(call, other) for other in others) else None
 
     def _kill(self, step: Step, call: Call | None) -> None:
         event = self._begin_event(step, call.params if call else {})
         self._disturbance = DURABLE
-        held, self.held, self._wrote_during_hold = self.held, None, False
+        hold, self._hold = self._hold, None
         early = self._ask("kill", call and call.method, event.params, step.kill_after_us or 0)
-        if held:
-            self._checker.observe(Call(RELEASE, {"method": held.method, "params": held.params}), None, True)
+        if hold:
+            self._checker.observe(hold.release, None, True)
         if call:
             event.reply = early[0] if early else None
             self._checker.observe(call, event.reply, not early or self._checker.validate(call, event.reply))
@@ -385,7 +372,8 @@ class Case:
 
     def _resume(self, counted_as: str) -> None:
         self.outcome.counts[counted_as] += 1
-        self._awaits_durability = self._has_written
+        if self._has_written:
+            self._unconfirmed.add(DURABLE)
         self._checker.detach()
         for setting in self._settings():
             reply = self._ask("call", 0, setting.method, setting.params)
@@ -393,17 +381,19 @@ class Case:
 
 
 def run_trace(bench: Bench, trace: Trace, audited: bool = False) -> Outcome:
-    """With `audited`, the store is read back at the start and after every step, so a fault shows at its cause."""
-    case = Case(bench, trace.config)
+    """Runs a trace on a new store. With `audited`, it is read back after every step, so a fault shows at its cause."""
+    return played(bench, trace, audited).finish(audit=audited)
+
+
+def played(bench: Bench, trace: Trace, audited: bool = False) -> Case:
+    """Returns a case that has taken the trace's steps, and can take more."""
+    case, model = Case(bench, trace.config), bench.suite.model
     if audited:
         case.audit(max((step.process for step in trace.steps), default=0))
     for step in trace.steps:
         case.perform(step)
-        if audited and not step.client and not _is_read_back(bench, case, step):
-            case.audit(step.process)
-    return case.finish(audit=audited)
-
-
-def _is_read_back(bench: Bench, case: Case, step: Step) -> bool:
-    model = bench.suite.model
-    return step.call not in model.writes and any(step.call == call.method for call in model.audit(case.state))
+        if audited and not step.client:
+            is_read_back = step.call not in model.writes and any(step.call == r.method for r in model.audit(case.state))
+            if not is_read_back:
+                case.audit(step.process)
+    return case

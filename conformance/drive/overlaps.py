@@ -6,6 +6,9 @@ from typing import Any
 from msgspec import convert
 
 from statecert.judge.history import Event
+from statecert.models.rules import LINEARIZABLE
+from statecert.models.trace import Step
+from statecert.suite.suite import Suite
 from statecert.transports.link import Breakdown
 from statecert.transports.scheduler.messages import SCHEDULE, Mode, Run
 
@@ -13,6 +16,21 @@ Ask = Callable[..., Any]
 """Performs an action on the port, and tapes it."""
 Lanes = Sequence[Sequence[Event]]
 """Each client's events, which have just been begun."""
+
+
+def rule_of_overlap(suite: Suite, steps: Sequence[Step]) -> str | None:
+    """Returns the rule that these overlapping steps test, or None if they may not be sent.
+
+    A backend that declares only `hold` has promised that a call with a pause point can be stopped once while a write
+    runs. So a race that stands for a hold has no other shape.
+    """
+    if not any(step.as_hold for step in steps):
+        return LINEARIZABLE
+    match steps:
+        case [Step(as_hold=True, stops=() | (_,)) as held, Step(as_hold=True, stops=()) as other]:
+            if other.call in suite.model.writes and "hold" in suite.interface.params(held.call):
+                return suite.model.hold_rule(held.call, other.call)
+    return None
 
 
 def send_at_once(ask: Ask, lanes: Lanes, clock: int) -> None:

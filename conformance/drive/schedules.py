@@ -27,7 +27,7 @@ def sampled_stops(points: Sequence[Sequence[Point]], switches: int, rng: random.
 def other_schedules(bench: Bench, trace: Trace) -> Iterator[Outcome]:
     """Runs the trace with its last overlap, kill or cancellation at each point in turn, the likeliest first.
 
-    Then, if it is an overlap, with two or three switches.
+    Then, if it is an overlap that does not stand for a hold, with two or three switches.
     """
     steps = trace.steps
     end = max((at + 1 for at, step in enumerate(steps) if _is_schedulable(step)), default=0)
@@ -37,7 +37,8 @@ def other_schedules(bench: Bench, trace: Trace) -> Iterator[Outcome]:
     while start and steps[start].client and steps[start - 1].client:
         start -= 1
     surveys: list[tuple[list[Step], list[list[Point]]]] = []
-    for order in _orders(steps[start:end]):
+    is_hold = steps[start].as_hold
+    for order in [list(steps[start:end])] if is_hold else _orders(steps[start:end]):
         survey = run_trace(bench, _with(trace, start, order, {}))
         yield survey
         ran = [event.ran for event in survey.events if event.ran][-len(order) :]
@@ -56,14 +57,14 @@ def other_schedules(bench: Bench, trace: Trace) -> Iterator[Outcome]:
     for order, place, point in sorted(singles, key=lambda single: -single[2].promise):
         yield run_trace(bench, _with(trace, start, order, {place: (point.stop,)}))
     rng = random.Random(0)
-    for _ in range(_SAMPLES if singles and end - start > 1 else 0):
+    for _ in range(_SAMPLES if singles and end - start > 1 and not is_hold else 0):
         order, points = rng.choice(surveys)
         stops = sampled_stops(points, max(rng.choice((2, 3)), len(order)), rng)
         yield run_trace(bench, _with(trace, start, order, dict(enumerate(stops))))
 
 
 def _is_schedulable(step: Step) -> bool:
-    return bool(step.client or step.cancel or step.kill_after_us is not None)
+    return bool(step.client or step.is_cut_short)
 
 
 def _orders(steps: Sequence[Step]) -> Iterator[list[Step]]:

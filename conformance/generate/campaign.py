@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from statecert.drive.accidents import retried
 from statecert.drive.bench import Bench
@@ -23,6 +24,7 @@ from statecert.generate.cuts import cancellations, line_kills
 from statecert.generate.dictionary import Learner
 from statecert.generate.examples import Examples
 from statecert.generate.explorer import Mode, explore
+from statecert.generate.holds import held_races
 from statecert.generate.kills import aimed_kills
 from statecert.generate.lives import courses
 from statecert.generate.masking import Masking
@@ -30,10 +32,10 @@ from statecert.generate.plan import Plan
 from statecert.generate.races import races
 from statecert.generate.situations import Situations
 from statecert.generate.switches import Switches
-from statecert.generate.tasks import directed, is_long, read_at_the_end, running
+from statecert.generate.tasks import directed, followed, is_long, read_at_the_end, running
 from statecert.generate.wording import within, worded
 from statecert.judge.history import Outcome
-from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
+from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED
 from statecert.models.trace import KILL, REOPEN, Step, Trace
 from statecert.reports.plan_done import RANDOM
 from statecert.reports.result import PlanPart
@@ -47,12 +49,14 @@ _RACES_PER_OVERLAP = 5
 """A race is so short that this many cost about as much as one random trace with overlaps."""
 _SURVEY_SHARE = 0.25
 """What a trace of the scheduler counts for if it stopped nothing."""
+_HELD_RACES = 80
 _LATER_ROUNDS = 4
 """How many of a timed job's later rounds send as many words as its first."""
 _SPARE_ROUNDS = 10
 """How many times its planned traces the scheduler may add in its spare time."""
 
 _SCENARIOS, _SWEEPS, _DISTURBED = "scenarios", "sweeps", "scenarios with a restart or a second process"
+_HELD = "races with a moved pause point"
 
 Part = Iterator[Outcome]
 
@@ -82,12 +86,17 @@ class Campaign:
         self.progress = 0.0
         self._gathered: deque[Outcome] = deque()
         """Outcomes that are still to be yielded. Hypothesis runs many traces before it returns."""
-        self._bench, self._rules, self._plan, self._seed, self._database = bench, rules, plan, seed, database
+        self._bench, self._plan, self._seed, self._database = bench, plan, seed, database
+        at_level = {rule.name for rule in bench.suite.rules.values() if bench.strict or rule.level == "core"}
+        self._tested = set(rules) if {WELL_FORMED, RESPONSIVE}.isdisjoint(rules) else at_level
+        """The rules whose traces are run. Any trace can raise or hang, so the two rules for that need them all."""
+        self._skipped = at_level - {*rules, LINEARIZABLE, DURABLE, CANCEL_SAFE} - {WELL_FORMED, RESPONSIVE}
+        """The model's own rules that are left out, and must not hide the faults behind them."""
         self._reach = Reach(bench.strict, bench.capabilities, plan.sizes, bench.absent)
         self._examples = Examples(bench.suite)
         self._learner, self._given = Learner(bench), words
         self._done: Counter[str] = Counter()
-        self._masking = Masking()
+        self._masking = Masking(self._skipped)
         self._scheduled: list[tuple[Part, int]] = []
         """The scheduler's parts, which go on from round to round, each with its traces in one round."""
         self._scheduled_seconds = defaultdict[Part, float](float)
@@ -137,7 +146,16 @@ class Campaign:
             self.give_up()
             foreseen = self._foresee(has_scenarios=False)
         self._scheduled = list(self._scheduler_parts(endless))
-        yield from _in_turn(*foreseen.directed, *self._with_the_scheduler(foreseen.random))
+        yield from _in_turn(*foreseen.directed, self._held_races(endless), *self._with_the_scheduler(foreseen.random))
+
+    def _held_races(self, endless: bool) -> Part:
+        """Yields the likeliest of the scenarios' races with a moved pause point, or in a timed job all of them."""
+        if count := self._planned[_HELD]:
+            outcomes = self._alone(held_races(self._bench, self._scenarios, self._tested))
+            for outcome in itertools.islice(outcomes, None if endless else count):
+                self._done[_HELD] += 1
+                yield outcome
+            self._done[_HELD] = count
 
     @cached_property
     def _scenarios(self) -> list[Trace]:
@@ -156,7 +174,7 @@ class Campaign:
         kills = self._plan.aimed_kills * self._can(DURABLE, Step(KILL))
         others = [
             part(_SWEEPS, map(directed, self._sweeps()), long=long),
-            part(_DISTURBED, map(_offered, self._disturbed(self._scenarios))),
+            part(_DISTURBED, self._disturbed(self._scenarios)),
             aimed_kills(self._pool, self._bench, self._examples, kills),
         ]
         self._foreseen = _Foreseen(scenarios, others, self._random(0), len(self._bench.absent))
@@ -179,13 +197,14 @@ class Campaign:
 
     def _scheduler_parts(self, endless: bool) -> Iterator[tuple[Part, int]]:
         bench, plan = self._bench, self._plan
-        situations = Situations(bench, self._reach, self._examples, f"{self._seed}:{bench.suite.name}")
+        seed = f"{self._seed}:{bench.suite.name}"
+        situations = Situations(bench, self._reach, self._examples, seed, self._masking.skipped)
         if self._can(LINEARIZABLE, Step("", client=1, stops=())):
             yield Switches(bench, situations, self._seed).outcomes(), plan.schedules
         if self._can(DURABLE, Step("", kill_after_us=0, stops=())):
             yield line_kills(bench, situations, at_every_line=endless), plan.line_kills
         if self._can(CANCEL_SAFE, Step("", cancel=True, stops=())):
-            yield cancellations(bench, situations), max(plan.schedules // 4, 4 * plan.minimum_hits)
+            yield cancellations(bench, situations), max(plan.schedules // 4, 8 * plan.minimum_hits)
 
     def _in_spare_time(self, other_seconds: float) -> Part:
         """What a schedule costs beside a plain trace differs a hundredfold between stores, so no count suits all."""
@@ -203,11 +222,15 @@ class Campaign:
     @cached_property
     def _planned(self) -> dict[str, int]:
         scenarios = list(self._bench.suite.generator.scenarios(self._reach))
+        moved, plan = Step("", client=1, stops=(), as_hold=True), self._plan
+        of_holds = (rule.name for rule in self._bench.suite.rules.values() if rule.needs == "hold")
+        moves_pauses = plan.schedules and plan.share and any(self._can(rule, moved) for rule in of_holds)
         return {
             _SCENARIOS: len(scenarios),
             _SWEEPS: sum(1 for _ in self._sweeps()),
             _DISTURBED: sum(1 for _ in self._disturbed(scenarios)),
-            RANDOM: int(self._plan.calls / self._bench.suite.cost),
+            _HELD: _HELD_RACES if moves_pauses else 0,
+            RANDOM: int(plan.calls / self._bench.suite.cost),
         }
 
     def _unmasked(self, name: str, outcomes: Iterable[Outcome | None]) -> Part:
@@ -235,7 +258,7 @@ class Campaign:
     ) -> Lookahead[Outcome]:
         def run(index: int, bench: Bench) -> Outcome:
             ignored = self._masking.rules if index % 4 else ()
-            return retried(partial(explore, bench, self._reach, f"{seed}:{index}", mode, ignored))
+            return retried(partial(explore, bench, self._reach, f"{seed}:{index}", mode, ignored, self._skipped))
 
         tasks = (partial(run, index) for index in indices)
         return self._ahead.add(name, tasks, premises=lambda: len(self._masking.rules), **options)
@@ -245,23 +268,25 @@ class Campaign:
         sweeps = self._some(self._bench.suite.generator.sweeps(self._reach))
         return map(nemesis.with_a_last_reopen, sweeps) if self._can(DURABLE, Step(REOPEN)) else sweeps
 
-    def _disturbed(self, scenarios: list[Trace]) -> Iterator[Trace]:
+    def _disturbed(self, scenarios: list[Trace]) -> Iterator[Task[Outcome | None]]:
         if self._can(LINEARIZABLE, Step("", client=1, process=1)):
-            yield from self._some(itertools.chain.from_iterable(map(nemesis.with_a_second_process, scenarios)))
+            shared = itertools.chain.from_iterable(map(nemesis.with_a_second_process, scenarios))
+            yield from map(_offered, self._some(shared))
         if self._can(DURABLE, Step(REOPEN)):
-            yield from self._some(map(nemesis.with_reopens, scenarios))
+            yield from map(_offered, self._some(map(nemesis.with_reopens, scenarios)))
         if self._can(DURABLE, Step(KILL)):
             count = self._plan.directed_kills
-            killed = nemesis.with_a_kill_in_a_hold(scenarios)[: (count + 3) // 4]
-            killed += [one for trace in scenarios for one in nemesis.with_a_kill(self._bench.suite, trace)]
-            yield from killed[:count]
+            in_holds = nemesis.with_a_kill_in_a_hold(scenarios)[: (count + 3) // 4]
+            yield from itertools.starmap(followed, in_holds)
+            between_calls = [one for trace in scenarios for one in nemesis.with_a_kill(self._bench.suite, trace)]
+            yield from map(_offered, between_calls[: count - len(in_holds)])
 
     def _some(self, traces: Iterable[Trace]) -> Iterator[Trace]:
         draw = random.Random(self._seed).random
         return (trace for trace in traces if draw() < self._plan.share)
 
     def _can(self, rule: str, step: Step) -> bool:
-        return rule in self._rules and not self._bench.lacks(step)
+        return rule in self._tested and not self._bench.lacks(step)
 
     def _random(self, number: int) -> list[Part]:
         """The parts of one round, without the scheduler's."""
@@ -321,7 +346,8 @@ class Campaign:
 
     def _lives(self, number: int) -> Part:
         can = self._can(DURABLE, Step(REOPEN)), self._can(DURABLE, Step(KILL)) and self._plan.kills > 0
-        tasks = courses(self._bench.suite, self._reach, self._plan, self._seed, number, *can)
+        lives = courses(self._bench.suite, self._reach, self._plan, self._seed, number, *can)
+        tasks = [replace(life, ignored=self._masking.skipped) for life in lives]
         yield from self._ahead.started("", tasks, long=enumerate(tasks))
 
     def _explored(self, seed: str, mode: Mode, traces: int) -> Part:

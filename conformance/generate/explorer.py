@@ -1,12 +1,13 @@
 """Random traces from a plain seeded PRNG: many times the rate of Hypothesis, and the same traces everywhere."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
 from statecert.drive.bench import Bench
 from statecert.drive.case import Case
+from statecert.generate.aftermath import follow_cut
 from statecert.generate.nemesis import unheld
 from statecert.judge.history import Outcome
 from statecert.models.trace import KILL, RELEASE, REOPEN, SCRIBBLE, Step
@@ -20,11 +21,21 @@ _KILLS_IN_A_TRACE = 2
 _DISTURBED_LENGTH = 16
 
 
-def explore(bench: Bench, reach: Reach, seed: str, mode: Mode = "plain", ignored: Sequence[str] = ()) -> Outcome:
-    """Generate and run the one trace that this seed stands for."""
+def explore(
+    bench: Bench,
+    reach: Reach,
+    seed: str,
+    mode: Mode = "plain",
+    ignored: Sequence[str] = (),
+    skipped: Collection[str] = (),
+) -> Outcome:
+    """Generates and runs the one trace that this seed stands for.
+
+    If it breaks a `skipped` rule, the rest is still generated, as unsent steps with which the trace is resumed.
+    """
     dice = Dice(seed.encode())
     walk = RandomWalk(bench, reach, dice, mode, ignored)
-    while not walk.is_over:
+    while walk.goes_on(skipped):
         walk.advance(dice)
     return walk.finish()
 
@@ -35,7 +46,7 @@ class RandomWalk:
     def __init__(self, bench: Bench, reach: Reach, dice: Dice, mode: Mode, ignored: Sequence[str]) -> None:
         self._generator = bench.suite.generator(dice, reach)
         self._writes, self._may_cut_short = bench.suite.model.writes, bench.may_cut_short
-        self._mode = mode
+        self._bench, self._mode = bench, mode
         # Reading can hide a fault as well as show one, so traces differ in how often they look.
         self._audit_percent = dice.pick((0, 10, 30, 60, 100, 100))
         self._release_percent = dice.pick((20, 35, 35, 60))
@@ -45,14 +56,15 @@ class RandomWalk:
         self._left = self._generator.length if mode == "plain" else min(self._generator.length, _DISTURBED_LENGTH)
         self._case = Case(bench, bench.suite.model.ignoring(self._generator.config, ignored))
 
-    @property
-    def is_over(self) -> bool:
-        return self._left <= 0 or self._case.is_over
+    def goes_on(self, skipped: Collection[str]) -> bool:
+        failure = self._case.outcome.failure
+        is_resumed = failure is not None and failure.rule in skipped and not failure.breakdown
+        return self._left > 0 and (is_resumed or not self._case.is_over)
 
     def advance(self, dice: Dice) -> None:
         case = self._case
         self._left -= 1
-        if self._mode != "plain" and self._disturb(dice):
+        if self._mode != "plain" and not case.is_over and self._disturb(dice):
             return
         if case.held and dice.chance(self._release_percent):
             step = Step(RELEASE)
@@ -101,7 +113,7 @@ class RandomWalk:
         if case.held:
             retry = unheld(next(event.step for event in case.outcome.events[::-1] if event.params is case.held.params))
         case.perform(replace(cut_short, kill_after_us=dice.pick(_KILL_DELAYS_US)) if cut_short else Step(KILL))
-        case.audit()
         if retry:
-            case.perform(retry)
+            follow_cut(self._bench, case, retry, turn=dice.byte())
+        else:
             case.audit()

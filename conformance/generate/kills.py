@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from statecert.drive.bench import Bench
 from statecert.drive.pool import Pool
 from statecert.generate.examples import Example, Examples
-from statecert.generate.tasks import running
+from statecert.generate.tasks import followed, running
 from statecert.judge.history import Outcome
 
 _FIRST_DELAY_US = 700
@@ -28,11 +28,11 @@ def aimed_kills(pool: Pool, bench: Bench, examples: Examples, count: int) -> Ite
 def _close_in(pool: Pool, bench: Bench, examples: Examples, example: Example, count: int) -> Iterator[Outcome]:
     write = example.write.step
     delay, factor, was_late = float(_FIRST_DELAY_US), _FIRST_FACTOR, None
-    for _ in range(count):
+    for turn in range(count):
         # A process that has just started is slow, and unevenly so. This warms it up.
         yield pool.run(bench, running(example.trace(write)))
         cut_short = replace(write, kill_after_us=round(delay))
-        outcome = pool.run(bench, running(example.trace(cut_short, write), audited=True))
+        outcome = pool.run(bench, followed(example.trace(cut_short), write, turn))
         yield outcome
         place = next((at for at, event in enumerate(outcome.events) if event.step == cut_short), None)
         if place is None or outcome.failure:

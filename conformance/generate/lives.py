@@ -36,6 +36,8 @@ class Course(Struct, frozen=True):
     """Those on which its kind of write falls, ascending."""
     reopens: Collection[int] = ()
     kills: Collection[int] = ()
+    ignored: Sequence[str] = ()
+    """The rules that are not judged."""
 
     def __call__(self, bench: Bench) -> Outcome:
         """No step of a life can be dropped without moving the counts, so a failure is first tried on each alone."""
@@ -50,12 +52,12 @@ class Course(Struct, frozen=True):
     def _narrowed(self, failed: Outcome) -> Iterator["Course"]:
         restarts = {step.call for step in failed.trace.steps} & {REOPEN, KILL}
         counts = [count for count in self.counts if count < len(failed.tape)]
-        yield from (Course(self.life, [count], reopens=[count] * bool(restarts)) for count in counts)
-        yield from (Course(self.life, [count], kills=[count]) for count in counts if count in self.kills)
+        yield from (replace(self, counts=[count], reopens=[count] * bool(restarts), kills=()) for count in counts)
+        yield from (replace(self, counts=[count], reopens=(), kills=[count]) for count in counts if count in self.kills)
 
     def _run(self, bench: Bench) -> Outcome:
         life = self.life()
-        case, made = Case(bench, life.config), list[tuple[int, str]]()
+        case, made = Case(bench, bench.suite.model.ignoring(life.config, self.ignored)), list[tuple[int, str]]()
 
         def perform(*steps: Step) -> None:
             for step in steps:

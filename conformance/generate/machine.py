@@ -102,7 +102,7 @@ class _JobMachine(SuiteMachine):
         chunk.outcomes.append(case.outcome)
         first = case.finish(audit=True)
         outcome = chunk.outcomes[-1] = retried(lambda: run_trace(chunk.bench, first.trace), first)
-        outcome.counts[_EXAMPLES] = int(bool(self._taken or first.failure))
+        outcome.counts[_EXAMPLES] = int(self._taken is not None or first.failure is not None)
         chunk.left -= outcome.counts[_EXAMPLES]
         if first.failure is None:
             return

@@ -23,15 +23,16 @@ def with_a_kill(suite: Suite, trace: Trace) -> Iterator[Trace]:
         yield Trace(trace.config, (*trace.steps[: writes[-1]], Step(KILL), *trace.steps[writes[-1] :]))
 
 
-def with_a_kill_in_a_hold(scenarios: Iterable[Trace]) -> list[Trace]:
-    """For each method that can be held: its first hold, a kill, and the same call again."""
-    by_method: dict[str, Trace] = {}
+def with_a_kill_in_a_hold(scenarios: Iterable[Trace]) -> list[tuple[Trace, Step]]:
+    """Returns, for each method that can be held, a trace of its first hold and a kill, with the write that is cut."""
+    by_method: dict[str, tuple[Trace, Step]] = {}
     for trace in scenarios:
         place = next((place for place, step in enumerate(trace.steps) if step.args.get("hold")), None)
         if place is not None:
             held = trace.steps[place]
-            steps = (*trace.steps[: place + 1], Step(KILL), unheld(held))
-            by_method.setdefault(held.call, Trace(trace.config, steps))
+            by_method.setdefault(
+                held.call, (Trace(trace.config, (*trace.steps[: place + 1], Step(KILL))), unheld(held))
+            )
     return list(by_method.values())
 
 

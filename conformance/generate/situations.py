@@ -1,17 +1,17 @@
 """The calls that the scheduler works on, each with the steps that lead up to it."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.drive.bench import Bench
-from statecert.drive.case import Case
+from statecert.drive.case import Case, played
 from statecert.generate.examples import Example, Examples
 from statecert.judge.history import Outcome
 from statecert.models.step import Call, Json
-from statecert.models.trace import Step
+from statecert.models.trace import Step, Stop, Trace
 from statecert.strategies.dice import Dice
 from statecert.strategies.generator import Reach
 
@@ -25,24 +25,31 @@ class Situation(Struct, frozen=True):
     calls: tuple[Step, ...]
     sequel: tuple[Step, ...] = ()
 
-    def run(self, bench: Bench, *steps: Step) -> Outcome:
-        """Nothing is read before the steps, which may be a store's very first calls.
+    def played(self, bench: Bench, *steps: Step) -> Case:
+        """Returns a case that has taken the lead-up and these steps, which may be a store's very first calls."""
+        return played(bench, Trace(self.config, (*self.lead_up, *steps)))
+
+    def race(self, bench: Bench, stops: Sequence[tuple[Stop, ...]], as_hold: bool = False) -> Outcome:
+        """Has the scheduler run the calls, each with its stops.
 
         After the read-back come the sequel and a retry, since no read shows a lock left held or a seal left out.
         """
-        case = Case(bench, self.config)
-        for step in (*self.lead_up, *steps):
-            case.perform(step)
+        steps = [
+            replace(step, client=place + 1, stops=stops[place], as_hold=as_hold)
+            for place, step in enumerate(self.calls)
+        ]
+        case = self.played(bench, *steps)
         case.audit()
-        write = next(step for step in steps if step.call in bench.suite.model.writes)
-        for step in (*self.sequel, Step(write.call, write.args)) if any(step.stops for step in steps) else ():
+        write = next(step for step in self.calls if step.call in bench.suite.model.writes)
+        for step in (*self.sequel, write) if any(stops) else ():
             case.perform(step)
-        return case.finish(audit=len(steps) == 1)
+        return case.finish()
 
 
 class Situations:
-    def __init__(self, bench: Bench, reach: Reach, examples: Examples, seed: str) -> None:
-        self._bench, self._examples, self._seed = bench, examples, seed
+    def __init__(self, bench: Bench, reach: Reach, examples: Examples, seed: str, ignored: Sequence[str]) -> None:
+        """The `ignored` rules are not judged in its random traces."""
+        self._bench, self._examples, self._seed, self._ignored = bench, examples, seed, ignored
         self._reach = replace(reach, sizes=reach.sizes[:1])
         self._walks = itertools.count()
 
@@ -61,7 +68,7 @@ class Situations:
         """A short random trace. At each state, some writes that could come next, and pairs that could overlap."""
         suite, dice = self._bench.suite, Dice(f"{self._seed}:situations:{next(self._walks)}".encode())
         generator, model = suite.generator(dice, self._reach), suite.model
-        case = Case(self._bench, generator.config)
+        case = Case(self._bench, model.ignoring(generator.config, self._ignored))
         writes, pairs = list[Situation](), list[Situation]()
         for _ in range(_STATES_IN_A_WALK):
             if case.is_over:
@@ -70,7 +77,7 @@ class Situations:
                 dice.pick((generator.contended, generator.contended, generator.step)) for _ in range(_DRAWS_IN_A_STATE)
             )
             offers = [(step, call) for draw in draws if (call := self._plain(case, step := draw(case.state, dice)))]
-            here = Situation(generator.config, case.outcome.trace.steps, ())
+            here = Situation(case.outcome.config, case.outcome.trace.steps, ())
             writing = [step for step, _ in offers if step.call in model.writes]
             for step in writing:
                 others = [*here.lead_up[-1:], *(other for other, _ in offers if other is not step)]
@@ -89,8 +96,7 @@ class Situations:
         staging = interface.staging_params | interface.handle_params
         if step.call not in interface.calls or step.times or not staging.isdisjoint(step.args) or bench.lacks(step):
             return None
-        params = bench.suite.model.resolve(case.state, step.call, step.args)
-        return None if params is None else Call(step.call, params)
+        return case.resolve(step.call, step.args)
 
 
 def _of(example: Example, *others: Step) -> Situation:

@@ -1,5 +1,6 @@
 """A suite as a `RuleBasedStateMachine`: a rule for each call, whose arguments come from the suite's generator."""
 
+import json
 import keyword
 import re
 from abc import abstractmethod
@@ -11,8 +12,10 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from statecert.drive.bench import Bench
 from statecert.drive.case import Case
+from statecert.errors import SetupError
 from statecert.models.step import Json
 from statecert.models.trace import RELEASE, Step
+from statecert.reports.text import clipped
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.dice import DrawnDice
 from statecert.strategies.generator import Generator, Reach
@@ -23,6 +26,7 @@ Calls = list[tuple[str, Json]]
 
 _SIZES = SIZES[:3]
 """Longer lists are left to the explorer. A machine runs as many steps as its settings say, however heavy they are."""
+_ADVICE = "Correct the step or remove it: a step that is not sent tests nothing."
 
 
 class RuleBroken(AssertionError):
@@ -71,8 +75,10 @@ class SuiteMachine(RuleBasedStateMachine):
 
     _generator: Generator[Any]
     _case: Case | None = None
-    _taken: Calls = []
-    """What the latest rule got as far as sending."""
+    _taken: Calls | None = None
+    """What the latest rule sent."""
+    _hold_was_answered = False
+    """The last call with `hold` ended before its pause point, as it may. Its `release` then has nothing left to do."""
 
     @property
     @abstractmethod
@@ -95,28 +101,51 @@ class SuiteMachine(RuleBasedStateMachine):
 
     @initialize(config=_config())
     def open(self, config: Json) -> None:
+        if fault := "a store is open already" if self._case else _misfit(self._suite, "config", config):
+            raise SetupError(f"The step open cannot be sent: {fault}.", _ADVICE)
         case = Case(self._bench, config)
         case.audit()
         self._resume(case)
 
-    @precondition(lambda machine: machine.held)
+    @precondition(lambda machine: machine.held and not machine._opened.is_over)
     @rule()
     def release(self) -> None:
-        self._take([(RELEASE, {})])
+        if self._hold_was_answered:
+            self._hold_was_answered = False
+        else:
+            self._take_written(RELEASE, {})
 
     def teardown(self) -> None:
         if self._case:
             self._finish(self._borrow())
 
-    def _take(self, calls: Calls) -> None:
-        self._taken = []
+    def _take_drawn(self, calls: Calls) -> None:
+        """Sends those of the calls that may be sent. The others are not printed, so that the steps can be pasted."""
+        self._taken = taken = []
         for method, args in calls:
-            self._taken.append((method, args))
-            case = self._borrow()
-            case.perform(Step(method, args))
-            if method == RELEASE or method in self._suite.model.writes:
-                case.audit()
-            self._resume(case)
+            taken.append((method, args))
+            if self._take(method, args):
+                taken.pop()
+            elif self._hold_was_answered:
+                # The backend on which the steps are pasted may get as far as its pause point.
+                taken.append((RELEASE, {}))
+                self._hold_was_answered = False
+
+    def _take_written(self, method: str, args: Json) -> None:
+        __tracebackhide__ = True
+        if reason := _fault_in(self._suite, method, args) or self._take(method, args):
+            raise SetupError(f"The step {method}({clipped(_written(args), 200)}) cannot be sent: {reason}.", _ADVICE)
+
+    def _take(self, method: str, args: Json) -> str | None:
+        """Sends a call, and reads the store back after a write. Returns the reason if the call is not sent."""
+        case = self._borrow()
+        reason = case.perform(Step(method, args))
+        if not reason and args.get("hold"):
+            self._hold_was_answered = not case.held
+        if not reason and (method == RELEASE or method in self._suite.model.writes):
+            case.audit()
+        self._resume(case)
+        return reason
 
     def _borrow(self) -> Case:
         """If an interrupt comes before `_resume`, the backend may be inside a call, and `teardown` sends it no more."""
@@ -132,10 +161,10 @@ class SuiteMachine(RuleBasedStateMachine):
         # Hypothesis would print `state.end(_drawn=[("end", {"session": "s1"})])`. That runs too, but reads badly.
         if rule.function.__name__ == "open":
             return f"state.open(config={self._generator.config!r})"
-        if "_drawn" not in data:
+        if "_drawn" not in data or self._taken is None:
             return super()._repr_step(rule, data, result)
-        heading = [f"# {rule.function.__name__}"] if self._suite.generator.episodes else []
-        calls = (f"state.{self._method_names[method]}({_written(args)})" for method, args in self._taken)
+        heading = [f"# {rule.function.__name__}"] if self._suite.generator.episodes or not self._taken else []
+        calls = (f"state.{self._method_names.get(name, name)}({_written(args)})" for name, args in self._taken)
         return "\n".join([*heading, *calls])
 
 
@@ -163,8 +192,11 @@ def machine_class(suite: Suite, base: type[M], **attributes: Any) -> type[M]:
 
 
 def _method(name: str, attribute: str) -> Callable[..., None]:
-    def method(machine: SuiteMachine, /, _drawn: Calls | None = None, **args: Any) -> None:
-        machine._take([(name, args)] if _drawn is None else _drawn)
+    def method(machine: SuiteMachine, /, *, _drawn: Calls | None = None, **args: Any) -> None:
+        if _drawn is None:
+            machine._take_written(name, args)
+        else:
+            machine._take_drawn(_drawn)
 
     method.__name__ = method.__qualname__ = attribute
     return method
@@ -180,6 +212,26 @@ def _free_names(wanted: list[str], reserved: Collection[str]) -> dict[str, str]:
             free += "_"
         names[name] = free
     return names
+
+
+def _fault_in(suite: Suite, method: str, args: Json) -> str | None:
+    """Returns what keeps a step that was written by hand from being a call of the suite, if anything."""
+    if method not in suite.interface.calls:
+        return None if method == RELEASE else "it is no call, but a rule that draws several"
+    names = suite.interface.params(method)
+    if unknown := sorted(args.keys() - names):
+        return f"it has no argument {unknown[0]}, and takes {', '.join(names) or 'none'}"
+    return _misfit(suite, f"{method}.params", suite.sample(Step(method, args)))
+
+
+def _misfit(suite: Suite, schema: str, value: Any) -> str | None:
+    try:
+        if json.loads(json.dumps(value, allow_nan=False)) == value:
+            fits = suite.interface.validator(schema)(value)
+            return None if fits else f"it is wrong {suite.interface.explain(schema, value)}"
+    except (TypeError, ValueError):
+        pass
+    return "its values must be JSON: strings, numbers, booleans, None, lists and dicts with strings as keys"
 
 
 def _written(args: Json) -> str:

@@ -78,7 +78,7 @@ class Switches:
         runs: list[list[Ran]] = []
         ends = []
         for order in orders:
-            outcome = self._run(order, [(), ()])
+            outcome = order.race(self._bench, [(), ()])
             yield outcome
             runs.append([event.ran for event in outcome.events if event.ran and event.reply is not None])
             ends.append([event.reply for event in outcome.events if not event.ran])
@@ -119,7 +119,7 @@ class Switches:
 
     def _single(self, pair: _Pair, point: Point) -> Outcome:
         self._tried.update([(pair.kind, point.stop), (_names(pair), point.stop)])
-        outcome = self._run(pair.situation, [(point.stop,), ()])
+        outcome = pair.situation.race(self._bench, [(point.stop,), ()])
         if any(event.ran and event.ran.waited and event.step.client == 2 for event in outcome.events):
             stopped, other = _names(pair)
             self._locked.add((stopped, point.stop))
@@ -132,11 +132,7 @@ class Switches:
             [point for point in own if (step.call, point.stop) not in self._locked] or own
             for step, own in zip(pair.situation.calls, pair.points, strict=True)
         ]
-        return self._run(pair.situation, sampled_stops(points, self._rng.choice((2, 2, 3)), self._rng))
-
-    def _run(self, situation: Situation, stops: list[tuple[Stop, ...]]) -> Outcome:
-        steps = (replace(step, client=place + 1, stops=stops[place]) for place, step in enumerate(situation.calls))
-        return situation.run(self._bench, *steps)
+        return pair.situation.race(self._bench, sampled_stops(points, self._rng.choice((2, 2, 3)), self._rng))
 
 
 def _names(pair: _Pair) -> tuple[str, ...]:

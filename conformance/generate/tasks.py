@@ -4,10 +4,11 @@ from functools import partial
 
 from statecert.drive.accidents import retried
 from statecert.drive.bench import Bench
-from statecert.drive.case import Case, run_trace
+from statecert.drive.case import played, run_trace
 from statecert.drive.lookahead import Task
+from statecert.generate.aftermath import follow_cut
 from statecert.judge.history import Outcome
-from statecert.models.trace import Trace
+from statecert.models.trace import Step, Trace
 
 _LONG_CALLS = 200
 
@@ -18,12 +19,16 @@ def running(trace: Trace, audited: bool = False) -> Task[Outcome]:
 
 def read_at_the_end(trace: Trace) -> Task[Outcome]:
     """For a trace that has its own reads."""
+    return lambda bench: retried(lambda: played(bench, trace).finish(audit=True))
+
+
+def followed(trace: Trace, cut: Step, turn: int = 0) -> Task[Outcome]:
+    """Returns the task for a trace that ends by cutting this write short. Other writes then follow."""
 
     def run(bench: Bench) -> Outcome:
-        case = Case(bench, trace.config)
-        for step in trace.steps:
-            case.perform(step)
-        return case.finish(audit=True)
+        case = played(bench, trace, audited=True)
+        follow_cut(bench, case, cut, turn=turn)
+        return case.finish()
 
     return lambda bench: retried(partial(run, bench))
 

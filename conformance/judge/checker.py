@@ -61,6 +61,17 @@ class Checker:
             states = [state for state in states if not self._model.is_unspecified(state)]
         return params if all(self._model.resolve(state, method, args) == params for state in states) else None
 
+    def why_never_sent(self, method: str, args: Json) -> str:
+        """Explains why `resolve` gives nothing for this call."""
+        if self._model.resolve(self.state, method, args) is None and self.is_specified:
+            return self._model.why_never_sent(self.state, method, args)
+        return "the store may be in one of several states, and the call is not allowed in all of them"
+
+    @property
+    def is_specified(self) -> bool:
+        """Whether replies are still judged. In a world where nothing is demanded, any reply would pass."""
+        return not any(self._model.is_unspecified(world.state) for world in self._worlds())
+
     def validate(self, call: Call, reply: Any) -> bool:
         """Raise unless the reply is well-formed. Tells whether it is evasive."""
         method = call.params["method"] if call.method == RELEASE else call.method

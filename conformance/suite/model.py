@@ -61,6 +61,7 @@ class DeclaredModel(Model[Declared]):
     ) -> None:
         self.suite, self.rules, self.operations = suite, tuple(rules), operations
         self.writes = frozenset(name for name, operation in operations.items() if operation.writes)
+        self.not_atomic = frozenset(name for name in self.writes if not operations[name].atomic)
         self.strict_rules = frozenset(rule.name for rule in rules if rule.level == "strict")
         self.has_handles = any(operation.handles for operation in operations.values())
         self._start, self._overlaps, self._reopened = start, overlaps, reopened
@@ -125,7 +126,11 @@ class DeclaredModel(Model[Declared]):
 
     def effects(self, state: Declared, call: Call) -> Iterable[Declared]:
         landed = [self.after(state, call, alternative) for alternative in self.alternatives(state, call)]
-        return landed if landed and self.operations[call.method].atomic else [replace(state, is_unspecified=True)]
+        is_whole = landed and call.method not in self.not_atomic
+        return landed if is_whole else [*landed, replace(state, is_unspecified=True)]
+
+    def refuses(self, state: Declared, call: Call) -> bool:
+        return all(is_refusal(alternative.reply) for alternative in self.alternatives(state, call))
 
     def undecided(self, state: Declared, call: Call, reply: Json | None) -> Declared:
         is_write = call.method in self.writes
@@ -148,6 +153,26 @@ class DeclaredModel(Model[Declared]):
                 params[name] = state.bound[symbol]
         return params if self.alternatives(state, Call(method, params)) else None
 
+    def why_never_sent(self, state: Declared, method: str, args: Json) -> str:
+        operation = self.operations[method]
+        for name, draw in operation.arguments.fields.items():
+            value, handle = args[name], operation.handles.get(name)
+            is_admitted = draw.admits(value, state.strict)
+            if handle:
+                known, symbol = (
+                    handle.in_scope(list(state.bound), args),
+                    _symbol_in(value, handle) if is_admitted else None,
+                )
+                if not is_admitted or (symbol and symbol not in known):
+                    shown = ", ".join(repr(as_json(one)) for one in known) or "none so far"
+                    return f"{name}={value!r} is no symbol of a {handle.name} that a reply has shown ({shown})"
+            elif not is_admitted:
+                return f"{name}={value!r} is outside what the suite declares for {name} at this level"
+        return super().why_never_sent(state, method, args)
+
+    def unresolved(self, state: Declared, call: Call) -> Json:
+        return as_json(_with_symbols(state, self.operations[call.method], call.params)) or call.params
+
     def audit(self, state: Declared, most: int = _REMEMBERED_WRITES) -> Sequence[Call]:
         """Each read whose arguments the latest writes give. With an `audit`, that stands for all but the last write."""
         calls, last = [], state.written[0] if state.written else {}
@@ -161,8 +186,8 @@ class DeclaredModel(Model[Declared]):
                 wanted += as_json(list(operation.audit.guarded(f"The audit of {method}", state.value)))
             distinct = {repr(args): args for args in wanted}.values()
             likest = sorted(distinct, key=lambda args: sum(args[name] != last.get(name) for name in args))
-            sendable = (self.resolve(state, method, args) for args in likest[: min(most, operation.read_back)])
-            calls += [Call(method, params) for params in sendable if params is not None]
+            nearest_args = likest[: min(most, operation.read_back)]
+            calls += [Call(method, args) for args in nearest_args if self.resolve(state, method, args) is not None]
         # What has just been read back is not read again after every further read.
         return calls if state.reads < len(calls) else []
 

@@ -40,7 +40,7 @@ class Simulation:
         for read in (
             self._model.audit(self.state, _READS_BACK) if reads_back and step.call in self._model.writes else ()
         ):
-            _, rules = self._apply(read)
+            _, rules = self._send(read.method, read.params) or ("", [])
             situations += [(step.call, ending, read.method, rule) for rule in rules]
         return situations
 

@@ -79,6 +79,11 @@ class PermissionsModel(Model[Permissions]):
         calls += [Call("read", {"session": session}) for session in sessions if session != touched]
         return calls + [Call("kept", {"keep": keep}) for keep in state.kept]
 
+    def hold_rule(self, held: str, write: str) -> str | None:
+        if write == "end":
+            return "seal-race"
+        return "restore-race" if held == "restore" else None
+
     def is_remembered(self, call: Call) -> bool:
         return "keep" in call.params
 

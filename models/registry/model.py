@@ -81,6 +81,9 @@ class RegistryModel(Model[Registry]):
     def audit(self, state: Registry) -> Sequence[Call]:
         return [Call("snapshot", {}), *(Call("kept", {"keep": keep}) for keep in state.kept)]
 
+    def hold_rule(self, held: str, write: str) -> str | None:
+        return "no-lost-update"
+
     def is_remembered(self, call: Call) -> bool:
         return "keep" in call.params
 

@@ -96,7 +96,7 @@ def test_a_job_reports_what_the_machine_had_gathered_when_it_was_cut_short(error
 
 def test_a_failure_in_the_teardown_of_an_example_that_ran_out_of_choices_is_kept(monkeypatch):
     """Hypothesis ends such an example before the held call is released, and can no longer be told to reject it."""
-    take = SuiteMachine._take
+    take = SuiteMachine._take_drawn
 
     def take_then_overrun(machine, calls):
         was_held = machine.held
@@ -104,7 +104,7 @@ def test_a_failure_in_the_teardown_of_an_example_that_ran_out_of_choices_is_kept
         if was_held and machine.held:
             current_build_context().data.mark_overrun()
 
-    monkeypatch.setattr(SuiteMachine, "_take", take_then_overrun)
+    monkeypatch.setattr(SuiteMachine, "_take_drawn", take_then_overrun)
     with bench_on(bugs.RestoreNeverRaces, "permissions") as bench:
         outcomes = list(MachineRunner(bench, None, deque()).outcomes(300, "1", saved_examples=False))
     assert sum(one.failure.rule == "restore-race" for one in outcomes if one.failure) > 1
