@@ -49,7 +49,6 @@ _RACES_PER_OVERLAP = 5
 """A race is so short that this many cost about as much as one random trace with overlaps."""
 _SURVEY_SHARE = 0.25
 """What a trace of the scheduler counts for if it stopped nothing."""
-_HELD_RACES = 80
 _LATER_ROUNDS = 4
 """How many of a timed job's later rounds send as many words as its first."""
 _SPARE_ROUNDS = 10
@@ -224,12 +223,12 @@ class Campaign:
         scenarios = list(self._bench.suite.generator.scenarios(self._reach))
         moved, plan = Step("", client=1, stops=(), as_hold=True), self._plan
         of_holds = (rule.name for rule in self._bench.suite.rules.values() if rule.needs == "hold")
-        moves_pauses = plan.schedules and plan.share and any(self._can(rule, moved) for rule in of_holds)
+        moves_pauses = plan.share and any(self._can(rule, moved) for rule in of_holds)
         return {
             _SCENARIOS: len(scenarios),
             _SWEEPS: sum(1 for _ in self._sweeps()),
             _DISTURBED: sum(1 for _ in self._disturbed(scenarios)),
-            _HELD: _HELD_RACES if moves_pauses else 0,
+            _HELD: plan.held_races if moves_pauses else 0,
             RANDOM: int(plan.calls / self._bench.suite.cost),
         }
 

@@ -27,6 +27,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     schedules: int = 0
     line_kills: int = 0
     """Traces in which the scheduler switches between calls, and in which it kills at a line."""
+    held_races: int = 0
+    """Traces in which the scheduler moves a pause point. They are directed, so workers do not share them out."""
     spare_time: float = 0.0
     """The scheduler then does several times as many, while all its work is within this share of the rest's time."""
     word_calls: int = 0
@@ -66,6 +68,7 @@ DEFAULT = Plan(
     kills=6,
     schedules=160,
     line_kills=7,
+    held_races=80,
     spare_time=0.4,
     word_calls=2400,
     learns=True,

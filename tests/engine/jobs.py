@@ -16,12 +16,11 @@ BARE = replace(
     reopens=0,
     kills=0,
     directed_kills=0,
-    share=0,
     sizes=(6,),
     spare_time=0,
     minimising_seconds=0,
 )
-"""The scenarios and the scheduler's fixed share. Nothing is left to luck, or to how busy the machine is."""
+"""The directed traces and the scheduler's fixed share. Nothing is left to luck, or to how busy the machine is."""
 
 
 def report_of(backend, plan=BARE, seed=1, target=None, **choices):

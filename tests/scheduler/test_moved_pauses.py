@@ -16,7 +16,7 @@ from tests.backends.contrary import backend_of
 from tests.engine.jobs import BARE
 from tests.support import bench_on, broken_rules, run_job
 
-HELD_RACES = replace(BARE, schedules=1, share=1e-9)
+HELD_RACES = replace(BARE, schedules=0)
 
 
 class ChecksTheSealBeforeTheLock(MemoryPermissions):
@@ -57,7 +57,7 @@ def test_the_race_is_filed_under_the_rule_of_the_hold_and_can_be_reproduced(capa
 
 def test_a_lost_update_behind_an_early_pause_is_found():
     backend = backend_of("registry", BuildsOnAnEarlyRead, ["hold"])
-    assert broken_rules(run_job(backend, rules=["no-lost-update"], plan=replace(HELD_RACES, schedules=0))) == []
+    assert broken_rules(run_job(backend, rules=["no-lost-update"], plan=replace(HELD_RACES, held_races=0))) == []
     assert broken_rules(run_job(backend, rules=["no-lost-update"], plan=HELD_RACES)) == ["registry.no-lost-update"]
 
 

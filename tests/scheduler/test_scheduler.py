@@ -34,7 +34,7 @@ from tests.scheduler.styles import STYLES, OneLock, Style
 from tests.support import QUICK, ROOT, bench_on, broken_rules, read_report, run_job, statecert
 
 ONLY_SCHEDULES = replace(
-    QUICK, calls=0, overlaps=0, reopens=0, kills=0, directed_kills=0, share=0, sizes=(6,), spare_time=0
+    QUICK, calls=0, overlaps=0, reopens=0, kills=0, directed_kills=0, held_races=0, sizes=(6,), spare_time=0
 )
 """Nothing is left to luck, or to how busy the machine is."""
 UNTIL_FOUND = replace(ONLY_SCHEDULES, schedules=2000, line_kills=12, minimising_seconds=0)
