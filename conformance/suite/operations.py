@@ -72,6 +72,10 @@ class Operation:
     def alternatives(self, state: Any, args: Json, strict: bool) -> list[Alternative]:
         """None at all if the call is never sent here."""
         given = self.model.guarded(f"The model of {self.name}", state, args=args, strict=strict)
+        return self.alternatives_in(state, given)
+
+    def alternatives_in(self, state: Any, given: Any) -> list[Alternative]:
+        """Returns the alternatives that a result of the call's function stands for."""
         if given is never_sent:
             return []
         if not self.writes:

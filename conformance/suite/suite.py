@@ -20,6 +20,7 @@ from statecert.suite.generator import generator_of
 from statecert.suite.mistakes import caller
 from statecert.suite.model import IGNORING, DeclaredModel
 from statecert.suite.operations import Operation
+from statecert.suite.overlapped import OverlappedModel
 from statecert.suite.simulation import needed_calls
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -45,12 +46,15 @@ class Suite:
         rules: Mapping[str, str],
         strict_rules: Mapping[str, str] = {},
         overlaps: Callable[[tuple[str, Json], tuple[str, Json]], bool] | None = None,
+        when_overlapped: Callable[[Any, tuple[str, Json], list[tuple[str, Json]]], Any] | None = None,
         reopened: Callable[[Any], Any] | None = None,
         cost: float = 1.0,
     ) -> None:
         """`rules` and `strict_rules` give each rule's sentence by its name.
 
         `overlaps` says whether a caller could make two calls, each a name and its arguments, at once.
+        `when_overlapped(state, call, writes)` stands in for the call's function at the core level if those writes
+        overlapped the call, unless it returns None.
         `reopened` gives the state after a reopen or a kill. A higher `cost` means fewer random traces.
         """
         self.name, self.cost = name, cost
@@ -62,6 +66,7 @@ class Suite:
         """The params of a call in a few words."""
         self._initial, self._place = initial, caller()
         self._overlaps = Callback(overlaps, 2) if overlaps else None
+        self._when_overlapped = Callback(when_overlapped, 3) if when_overlapped else None
         self._reopened = Callback(reopened, 1) if reopened else None
         self._operations: dict[str, Operation] = {}
         self._handles: set[str] = set()
@@ -158,7 +163,8 @@ class Suite:
     def _declared(self) -> DeclaredModel:
         if not any(operation.writes for operation in self._operations.values()):
             raise self._place.mistake(f"The suite {self.name} has no write.", "Declare one with @suite.write(...).")
-        return DeclaredModel(self.name, self._initial, self._rules, self._operations, self._overlaps, self._reopened)
+        declared = self.name, self._initial, self._rules, self._operations, self._overlaps, self._reopened
+        return OverlappedModel(self._when_overlapped, *declared) if self._when_overlapped else DeclaredModel(*declared)
 
     def _declaring(self, rule: str, arguments: dict[str, Draw], **traits: Any) -> Callable[[F], F]:
         if not any(rule == known.name for known in self._rules):

@@ -48,7 +48,8 @@ SUITE = Suite(
         "load": "A load must give the version that it names, the latest if it names none, and None if there is no "
         "such version (docstring of load_artifact).",
         "text": "Text that a save accepts must load as that text (docstring of load_artifact).",
-        "mime-type": "Bytes must keep a MIME type that their filename bears out (docstring of ArtifactVersion).",
+        "mime-type": "Bytes must keep a MIME type that their filename bears out (LoadArtifactsTool decides by it what "
+        "the model is given).",
         "list-keys": "A listing must name just the session's artifacts and its user's "
         "(docstring of list_artifact_keys).",
         "list-versions": "A list of versions must have each saved version once (docstring of list_versions).",
@@ -225,7 +226,7 @@ def get_artifact_version(state: State, version: int | None, **named: Any) -> Any
 def list_artifact_versions(state: State, **named: Any) -> Any:
     place = Place(**named)
     records = [_record(state, place, *entry) for entry in state.artifacts.get(place.key, {}).items()]
-    return _answer(state, place, "version-info", records)
+    return _answer(state, place, "version-info", expect.any_order(records))
 
 
 def _found(state: State, place: Place, version: int | None) -> tuple[int, Version] | None:

@@ -6,7 +6,15 @@ from typing import Any
 
 from statecert import Suite, draw, expect, refused
 from statecert.frameworks.adk.common import APP, USER, are_plain, is_safe, nearest
-from statecert.frameworks.adk.session_events import DELTA, EVENT, PLAIN_EVENT, WHOLE_EVENT, event_of, values_of
+from statecert.frameworks.adk.session_events import (
+    DELTA,
+    EVENT,
+    PLAIN_EVENT,
+    RIVAL_EVENT,
+    WHOLE_EVENT,
+    event_of,
+    values_of,
+)
 from statecert.frameworks.adk.session_state import Handle, Json, Key, State, in_scope, scope_of, stored
 
 Outcomes = Iterator[tuple[State, Any]]
@@ -29,13 +37,14 @@ SUITE = Suite(
         "partial-events": "A partial event must change nothing (BaseSessionService.append_event).",
         "state": "A delta must replace the value of each of its keys, and leave the other keys alone "
         "(BaseSessionService._update_session_state).",
-        "app-state": "A key that starts with app: must be shared by just the sessions of its app (State.APP_PREFIX).",
+        "app-state": "A key that starts with app: must be shared by just the sessions of its app "
+        "(the State guide, Organizing State with Prefixes).",
         "user-state": "A key that starts with user: must be shared by just one user's sessions of one app "
-        "(State.USER_PREFIX; docstring of get_user_state).",
+        "(the State guide, Organizing State with Prefixes; docstring of get_user_state).",
         "get-user-state": "A user's state must be given without its prefix, and be empty if there is none "
         "(docstring of get_user_state).",
         "temp-state": "A key that starts with temp: must reach the session object, and never storage "
-        "(BaseSessionService._apply_temp_state).",
+        "(docstrings of BaseSessionService._apply_temp_state and _trim_temp_delta_state).",
         "recent-events": "num_recent_events must keep that many of the last events, and 0 none "
         "(docstring of GetSessionConfig).",
         "events-since": "after_timestamp must keep the events from that time on, inclusive "
@@ -43,9 +52,11 @@ SUITE = Suite(
         "filtered-append": "An append through a session that was loaded with only its recent events must keep the "
         "others (the runner loads with RunConfig.get_session_config).",
         "stale-append": "An append through a superseded session object must be refused and change nothing, or else "
-        "lose nothing that was stored since (docstring of append_event).",
-        "stale-policy": "A store that refuses one superseded session object must refuse all, also when their appends "
-        "overlap (docstring of StaleSessionError).",
+        "lose nothing that was stored since (the docstring of append_event allows the refusal; the State guide says "
+        "that a session's events are its full history).",
+        "stale-policy": "A store that refuses an append through a superseded session object must not accept the same "
+        "append when it overlaps its rival (docstring of StaleSessionError; a fix of SqliteSessionService in "
+        "google-adk 2.14.0).",
         "batch": "A batch must have the effect of its events appended in turn (docstring of append_events).",
         "list": "A listing must have each session of the user, or of the app, once (docstring of list_sessions).",
         "list-order": "A listing must run from the least to the most recently updated session "
@@ -60,6 +71,8 @@ SUITE = Suite(
     },
     strict_rules={
         "cancel-safe": "A write whose task is cancelled must happen wholly or not at all (runs get cancelled).",
+        "uniform-staleness": "A store that refuses one superseded session object must refuse all, whatever is "
+        "appended through them (the first-party services agree).",
         "deleted-session": "An append to a deleted session must be refused, and change nothing "
         "(the first-party services agree).",
         "padded-id": "A session created under an id with outer spaces must be found under that id "
@@ -152,17 +165,17 @@ def hold_session(state: State, handle: int, recent: int | None, **ids: str) -> O
 
 
 @SUITE.write("append", local=True, handle=_HELD, event=PLAIN_EVENT)
-def append_to_held(state: State, handle: int, event: Json) -> Outcomes:
-    return _appended(state, handle, [event], "append")
+def append_to_held(state: State, handle: int, event: Json, strict: bool) -> Outcomes:
+    return _appended(state, handle, [event], "append", strict)
 
 
 @SUITE.write("batch", local=True, optional=True, handle=_HELD, events=draw.lists(PLAIN_EVENT, least=1))
-def append_batch_to_held(state: State, handle: int, events: list[Json]) -> Outcomes:
-    return _appended(state, handle, events, "batch")
+def append_batch_to_held(state: State, handle: int, events: list[Json], strict: bool) -> Outcomes:
+    return _appended(state, handle, events, "batch", strict)
 
 
-@SUITE.write("stale-policy", local=True, **_PLAIN, first=WHOLE_EVENT, second=WHOLE_EVENT, late=WHOLE_EVENT)
-def append_as_rivals(state: State, first: Json, second: Json, late: Json, **ids: str) -> Outcomes:
+@SUITE.write("stale-policy", local=True, **_PLAIN, first=WHOLE_EVENT, second=RIVAL_EVENT, late=RIVAL_EVENT)
+def append_as_rivals(state: State, first: Json, second: Json, late: Json, strict: bool, **ids: str) -> Outcomes:
     """Three invocations load a session. Two append at once, and then the third. The reply says whose were accepted."""
     key = Key(**ids)
     if (
@@ -171,13 +184,20 @@ def append_as_rivals(state: State, first: Json, second: Json, late: Json, **ids:
         or _conflict(first["delta"], second["delta"])
     ):
         return
-    for one, other in ((first, second), (second, first)):
-        if state.refuses_stale is not False:
-            after = state.with_events(key, [one])._replace(refuses_stale=True)
-            yield after.written(key, "stale-append"), [one is first, one is second, False]
-        if state.refuses_stale is not True:
-            after = state.with_events(key, [one, other, late])._replace(refuses_stale=False)
-            yield after.written(key, "stale-append"), [True, True, True]
+    # A store may refuse by what is appended. So only among equal deltas does the third show what the loser was due.
+    are_alike = first["delta"] == second["delta"] == late["delta"]
+    is_uniform = strict and not (are_alike and state.refuses_stale is None)
+    rule = "uniform-staleness" if is_uniform else "stale-policy" if are_alike else "stale-append"
+    for winner, loser in ((first, second), (second, first)):
+        for refuses_loser, refuses_late in itertools.product((True, False), repeat=2):
+            if is_uniform and not (refuses_loser == refuses_late and state.refuses_stale in (None, refuses_late)):
+                continue
+            if are_alike and refuses_late and not refuses_loser:
+                continue
+            accepted = [winner, *[loser] * (not refuses_loser), *[late] * (not refuses_late)]
+            after = state.with_events(key, accepted)._replace(refuses_stale=refuses_loser)
+            reply = [any(event is one for one in accepted) for event in (first, second, late)]
+            yield after.written(key, "stale-append"), expect.under(rule, reply)
 
 
 @SUITE.write("generated-id", local=True, app=_PLAIN["app"], user=_PLAIN["user"])
@@ -274,7 +294,7 @@ def get_user_state(state: State, app: str, user: str) -> Any:
     return wanted if values else _or_refused(Key(app, user, "s1"), wanted)
 
 
-def _appended(state: State, number: int, events: list[Json], rule: str) -> Outcomes:
+def _appended(state: State, number: int, events: list[Json], rule: str, strict: bool) -> Outcomes:
     handle, whole = state.handles.get(number), stored(events)
     if handle is None:
         return
@@ -297,10 +317,11 @@ def _appended(state: State, number: int, events: list[Json], rule: str) -> Outco
         cause = cause or ("batch" if rule == "batch" else None)
         yield (after.with_newest(key) if whole else after).written(key, cause), reply
     elif whole:
-        rule = "stale-append" if state.refuses_stale is None else "stale-policy"
-        if state.refuses_stale is not False:
+        policy = state.refuses_stale if strict else None
+        rule = "stale-append" if policy is None else "uniform-staleness"
+        if policy is not False:
             yield dropped._replace(refuses_stale=True).written(key, "stale-append"), expect.under(rule, _INVALID)
-        if state.refuses_stale is not True:
+        if policy is not True:
             # Such a store may or may not bring the object up to date, so it is used no more.
             after = after.holding(number, None)._replace(refuses_stale=False)
             yield after.written(key, "stale-append"), expect.under(rule, expect.anything)

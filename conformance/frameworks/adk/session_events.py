@@ -61,7 +61,13 @@ EVENT = draw.records(number=_NUMBER, fields=_ANY_FIELDS, delta=DELTA)
 
 # For the calls that are not about values, since each awkward value is taken through each call that can have it.
 _PLAIN_DELTA = draw.maps(draw.one_of(*[draw.choice("k", "l")] * 2, *_PREFIXED_KEYS), draw.choice(*_PLAIN_VALUES))
-WHOLE_EVENT = draw.records(number=_NUMBER, fields=draw.choice(_READ_BY_THE_RUNTIME[0]), delta=_PLAIN_DELTA)
+_BARE_FIELDS = draw.choice(_READ_BY_THE_RUNTIME[0])
+WHOLE_EVENT = draw.records(number=_NUMBER, fields=_BARE_FIELDS, delta=_PLAIN_DELTA)
+_DELTA_OF_THE_FIRST = draw.known(lambda state, first: [first["delta"]], _PLAIN_DELTA)
+RIVAL_EVENT = draw.records(
+    number=_NUMBER, fields=_BARE_FIELDS, delta=draw.one_of(_DELTA_OF_THE_FIRST, _DELTA_OF_THE_FIRST, _PLAIN_DELTA)
+)
+"""Often has the same delta as the argument `first`."""
 PLAIN_EVENT = draw.records(number=_NUMBER, fields=draw.choice(*_READ_BY_THE_RUNTIME, _PARTIAL), delta=_PLAIN_DELTA)
 
 

@@ -32,7 +32,7 @@ class State(NamedTuple):
     """By app, and by app and user. Keys have their prefixes."""
     handles: dict[int, Handle] = {}
     refuses_stale: bool | None = None
-    """The store's policy, once it has shown one."""
+    """Whether it refused the last superseded object. At the strict level it must treat all alike."""
     recency: tuple[Key, ...] = ()
     """Sessions by their last update. Only those whose last write cannot have overlapped another."""
     last: Key | None = None

@@ -9,13 +9,13 @@ CORE = {
     "channel-values": "A checkpoint must give back the value of each channel that has one, changed in that step or "
     "not, and of no other (LangGraph's conformance suite).",
     "channel-versions": "Each version from get_next_version must be greater than the last, and a checkpoint must give "
-    "back its own (docstrings of Checkpoint and get_next_version).",
+    "back its own (docstring of get_next_version, and LangGraph's conformance suite).",
     "metadata": "A checkpoint must give back its metadata (LangGraph's conformance suite).",
     "parent": "A checkpoint must name the one that it was put after, if any (LangGraph's conformance suite).",
     "fork": "After a put from an older checkpoint, each branch must keep its own values (time travel, in "
     "langgraph.pregel).",
     "pending-writes": "A checkpoint must give back each task's writes once, in that task's order, however often they "
-    "were sent (LangGraph's conformance suite).",
+    "were sent (LangGraph's conformance suite, and langgraph.pregel, which applies them in that order on resuming).",
     "early-writes": "Writes that arrive before their checkpoint must be kept (langgraph.pregel sends both from a pool "
     "of threads).",
     "special-writes": "A task's error, interrupt and resume must each have a slot of their own, which a call of only "
@@ -25,10 +25,12 @@ CORE = {
     "list": "A listing must have each checkpoint of its namespace, newest first (LangGraph's conformance suite).",
     "list-contents": "A listed checkpoint must be whole, with its parent and pending writes (LangGraph's conformance "
     "suite, and get_state_history).",
-    "list-filter": "A filter must keep just the checkpoints whose metadata has all its values (docstring of list).",
+    "list-filter": "A filter must keep just the checkpoints whose metadata has all its values (LangGraph's "
+    "conformance suite).",
     "list-before": "A listing with `before` must keep just the older checkpoints, even if that id is not of its "
     "namespace (docstring of list, and the replay of a subgraph in langgraph.pregel).",
-    "list-limit": "A limit must keep the newest of the checkpoints that match (docstring of list).",
+    "list-limit": "A limit must keep the newest of the checkpoints that match (docstring of list, and LangGraph's "
+    "conformance suite).",
     "delete-thread": "Deleting a thread must remove all its checkpoints and writes, and nothing else (docstring of "
     "delete_thread).",
     "copy-thread": "A copy of a thread must have all its checkpoints and writes, and leave it as it was (docstring of "
@@ -37,9 +39,10 @@ CORE = {
     "change no other (docstring of prune).",
     "delete-for-runs": "Deleting runs must remove their checkpoints and writes, and leave the others whole (docstring "
     "of delete_for_runs).",
-    "linearizable": "Overlapping calls must act as if made one at a time (langgraph.pregel saves a checkpoint and its "
-    "tasks' writes at once, and runs subgraphs and threads side by side).",
-    "durable": "What a call has stored must outlast a reopen or a kill (docstring of BaseCheckpointSaver).",
+    "linearizable": "Calls on different threads or namespaces, the writes of different tasks, and a put with a write "
+    "or a get must act as if made one at a time (langgraph.pregel saves a checkpoint and its tasks' writes at once, "
+    "and runs subgraphs and threads side by side, while get_state may read).",
+    "durable": "What a call has stored must outlast a reopen or a kill (what --durable claims).",
 }
 
 STRICT = {
@@ -54,7 +57,8 @@ STRICT = {
     "savers agree).",
     "list-by-id": "A listing whose config has an id must have only that checkpoint (LangGraph's own savers agree).",
     "list-zero": "A limit of 0 must give nothing (LangGraph's own savers agree).",
-    "list-nested-filter": "A filter must match a list or an object that equals it (LangGraph's own savers agree).",
+    "list-nested-filter": "A filter must match a list or an object that equals it (InMemorySaver and "
+    "PostgresSaver agree; SqliteSaver does so only while its text is ASCII).",
     "list-namespaces": "A listing without a namespace must cover all of its thread's (LangGraph's own savers agree).",
     "list-threads": "A listing without a config must cover every thread (LangGraph's own savers agree).",
     "delta-history": "A channel's history must be its ancestors' writes, back to the nearest stored value (docstring "

@@ -25,9 +25,9 @@ CORE = {
     "list_namespaces).",
     "whole-store": "A search or a listing with no prefix must cover the whole store (docstring of SearchOp).",
     "batch": "A batch must carry out each operation, and give their results in its order (docstring of batch).",
-    "linearizable": "Overlapping calls must act as if made one at a time (langgraph.pregel gives one store to nodes "
-    "that run side by side).",
-    "durable": "What a call has stored must outlast a reopen or a kill (docstring of BaseStore).",
+    "linearizable": "Overlapping puts, gets and deletes of single items must act as if made one at a time "
+    "(langgraph.pregel gives one store to nodes that run side by side).",
+    "durable": "What a call has stored must outlast a reopen or a kill (what --durable claims).",
 }
 
 STRICT = {

@@ -44,6 +44,10 @@ _OTHER_ITEM = draw.one_of(
 ITEM = draw.one_of(_USER_MESSAGE, _MESSAGE, _OTHER_ITEM)
 
 
+def dialogue(count: int) -> list[Item]:
+    return [{"role": ("user", "assistant")[n % 2], "content": f"message {n}"} for n in range(count)]
+
+
 @dataclass(frozen=True)
 class Conversation:
     """A store without branches only ever has the main one."""

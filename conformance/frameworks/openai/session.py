@@ -6,21 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from statecert import Suite, draw, expect, refused
-from statecert.frameworks.openai.history import ITEM, MAIN, TEXT, Conversation, Item, State
+from statecert.frameworks.openai.history import ITEM, MAIN, TEXT, Conversation, Item, State, dialogue
+from statecert.frameworks.openai.overlaps import may_overlap, promised
 
 Outcome = tuple[State, Any]
 
 _MOST_SESSIONS = 5
 """Each is an object of its own, which may hold a pool of connections."""
-_MADE_BY_RUNS = {"start_session", "add_items", "add_dialogue", "pop_item", "clear_session", "get_items", "get_latest"}
 _INVALID = refused("invalid")
-
-
-def _overlaps(first: tuple[str, Any], second: tuple[str, Any]) -> bool:
-    if first[0] == "start_session" and first[1]["session"] == second[1]["session"]:
-        return False
-    return first[0] in _MADE_BY_RUNS
-
 
 SUITE = Suite(
     "openai-session",
@@ -32,11 +25,13 @@ SUITE = Suite(
         "zero-limit": "With a limit of 0, get_items must give nothing (resolve_session_limit; the runner passes "
         "SessionSettings.limit on as it is).",
         "pop": "pop_item must remove and return the latest item, or give None if there is none (Session.pop_item).",
-        "clear": "clear_session must remove every item, on every branch (Session.clear_session).",
+        "clear": "clear_session must remove every item, on every branch (Session.clear_session and "
+        "AdvancedSQLiteSession.clear_session).",
         "isolation": "Sessions with different ids must have separate histories (the Sessions guide, Multiple "
         "sessions).",
         "branch-create": "A new branch must become current, and hold just the items before the chosen user message. "
-        "A turn that does not exist must be refused (AdvancedSQLiteSession.create_branch_from_turn).",
+        "A turn that does not exist must be refused (AdvancedSQLiteSession.create_branch_from_turn; the guide "
+        "to AdvancedSQLiteSession, Branch workflow example).",
         "branch-ids": "A branch must never get a blank id, or that of another branch "
         "(AdvancedSQLiteSession.create_branch_from_turn).",
         "branch-id-reuse": "The id of a branch that was deleted or cleared must not be used again "
@@ -50,18 +45,20 @@ SUITE = Suite(
         "without force the current one (AdvancedSQLiteSession.delete_branch).",
         "branch-list": "list_branches must give each branch once, with its counts and whether it is current "
         "(AdvancedSQLiteSession.list_branches).",
-        "empty-branch": "A branch other than main must exist until it is deleted, even while it has no items "
-        "(AdvancedSQLiteSession.list_branches).",
+        "empty-branch": "A branch other than main must exist until it is deleted, even while it has no items (a fix in "
+        "openai-agents 0.26.2, which the SDK keeps with test_empty_branch_remains_available_until_deleted).",
         "turns": "get_conversation_turns must number the branch's user messages from 1, each with its content and a "
         "preview as text (AdvancedSQLiteSession.get_conversation_turns).",
         "turn-search": "A search must find the user messages whose text contains the term, and no others "
         "(AdvancedSQLiteSession.find_turns_by_content).",
         "branch-from-content": "A branch from a search term must start at the first user message that contains it, "
         "and be refused if none does (AdvancedSQLiteSession.create_branch_from_content).",
-        "linearizable": "Overlapping calls must act as if made one at a time: a batch stays whole, and two pops never "
-        "get one item (the Sessions guide, Session sharing; the runner saves a tool call and its output as one batch).",
-        "durable": "What a call stored or removed must stay so after a reopen or a kill (the Sessions guide, Session "
-        "persistence).",
+        "linearizable": "Overlapping adds must each store their batch whole, a read meanwhile must show all or "
+        "none of each, and two pops must never get one item (the runner saves a tool call and its output as one batch; "
+        "a fix of SQLAlchemySession.pop_item in openai-agents 0.20.0). Only the strict level demands that all "
+        "overlapping calls act as if made one at a time.",
+        "durable": "What a call stored or removed must stay so after a reopen or a kill (the Sessions guide, Memory "
+        "persistence; what --durable claims).",
     },
     strict_rules={
         "cancel-safe": "A write whose task is cancelled must happen wholly or not at all (runs get cancelled).",
@@ -72,7 +69,8 @@ SUITE = Suite(
         "own-list": "Changing the list that get_items gave must not change the history (the Sessions guide's custom "
         "session gives a copy, as the first-party stores do).",
     },
-    overlaps=_overlaps,
+    overlaps=may_overlap,
+    when_overlapped=promised,
     reopened=State.reopened,
     cost=10,
 )
@@ -168,16 +166,6 @@ def start_session(state: State, session: str, items: list[Item]) -> Any:
     return [(started, expect.under(rule, None))] + [(state, expect.under(rule, _INVALID))] * may_refuse
 
 
-@SUITE.write("pop", session=_SESSION)
-def pop_item(state: State, session: str) -> Any:
-    return _popped(state, "pop", session) if _is_on_main(state, session) else expect.never_sent
-
-
-@SUITE.write("clear", session=_SESSION)
-def clear_session(state: State, session: str) -> Any:
-    return _cleared(state, session) if _is_on_main(state, session) else expect.never_sent
-
-
 @SUITE.write("history", session=_SESSION, items=_ITEMS)
 def add_items(state: State, session: str, items: list[Item]) -> Any:
     return _added(state, "history", session, items) if _is_on_main(state, session) else expect.never_sent
@@ -188,8 +176,20 @@ def add_dialogue(state: State, session: str, count: int) -> Any:
     """Gives the other calls a history with several turns, or one longer than a page or a batch, in a single step."""
     if not _is_on_main(state, session) or len(state.sessions[session].items) > 30:
         return expect.never_sent
-    items = [{"role": ("user", "assistant")[n % 2], "content": f"message {n}"} for n in range(count)]
-    return _added(state, "history", session, items)
+    return _added(state, "history", session, dialogue(count))
+
+
+# These come after the adds, so that the first trace, whose writes are raced, gives them items to race for.
+
+
+@SUITE.write("pop", session=_SESSION)
+def pop_item(state: State, session: str) -> Any:
+    return _popped(state, "pop", session) if _is_on_main(state, session) else expect.never_sent
+
+
+@SUITE.write("clear", session=_SESSION)
+def clear_session(state: State, session: str) -> Any:
+    return _cleared(state, session) if _is_on_main(state, session) else expect.never_sent
 
 
 @SUITE.read("history", audit=_each_session, read_back=3, session=_SESSION)

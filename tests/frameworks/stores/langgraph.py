@@ -82,6 +82,10 @@ HERE = "tests.frameworks.stores.langgraph"
 MEMORY, SQLITE, POSTGRES = "langgraph-checkpoint", "langgraph-checkpoint-sqlite", "langgraph-checkpoint-postgres"
 RESETS_CREATED_AT = {"langgraph-store.created-at": "A put that replaces an item resets its `created_at`."}
 COMPARES_AS_TEXT = {"langgraph-store.search-range": "Range filters compare numbers as text, so 10 is less than 2."}
+MISSES_NESTED_TEXT = {
+    "langgraph-checkpoint.list-nested-filter": 'A filter by `["\u00e9"]` misses the checkpoint that has that value. '
+    "So does one by an object with such text."
+}
 
 STORES = [
     Store(
@@ -94,6 +98,13 @@ STORES = [
         },
     ),
     Store(name="SqliteSaver", target=f"{HERE}:sqlite_saver", package=SQLITE),
+    Store(
+        name="SqliteSaver, filtered by a list or an object",
+        target=f"{HERE}:sqlite_saver",
+        package=SQLITE,
+        options=("--level", "strict", "--rule", "list-nested-filter"),
+        findings=MISSES_NESTED_TEXT,
+    ),
     Store(name="AsyncSqliteSaver", target=f"{HERE}:async_sqlite_saver", package=SQLITE),
     Store(name="PostgresSaver", target=f"{HERE}:postgres_saver", package=POSTGRES, server="postgresql"),
     Store(name="AsyncPostgresSaver", target=f"{HERE}:async_postgres_saver", package=POSTGRES, server="postgresql"),
