@@ -1,6 +1,6 @@
 """Taking secrets out of everything that is shown or saved.
 
-A secret is recognised by its value, if the environment or the user gave it, or by how it is spelled, as in `PWD=...`.
+A secret is recognised by its value, if the environment or the command line has it, or by its form, as in `PWD=...`.
 Replies are judged as they came, and redacted only on their way out, so redaction cannot change a verdict.
 """
 
@@ -8,6 +8,8 @@ import html
 import json
 import os
 import re
+import shlex
+import sys
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, TypeVar, cast
@@ -106,7 +108,7 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
 def _known(environment: tuple[tuple[Any, Any], ...], given: frozenset[str]) -> list[tuple[str, re.Pattern[str]]]:
     """Returns each form in which a known secret may be written, with the pattern that finds it."""
     secrets = set(given)
-    for name, value in (map(os.fsdecode, variable) for variable in environment):
+    for name, value in (map(os.fsdecode, variable) for variable in (*environment, ("", shlex.join(sys.argv)))):
         if _SECRET_VARIABLE.search(name) and not _ABOUT_A_SECRET.fullmatch(name):
             secrets.update([value.strip()], (line for line in value.split() if len(line) > _LONGEST_WORD))
         # Blanking the password of postgresql://postgres:postgres@db wherever it occurs would give it away.

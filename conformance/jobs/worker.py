@@ -19,6 +19,7 @@ from statecert.jobs.leaked_threads import exit_despite_leaked_threads
 from statecert.jobs.messages import CHANNEL, READY, STOP, Order, Update, read_order
 from statecert.jobs.runner import Progress, run_job
 from statecert.jobs.streams import outlast_readers
+from statecert.reports.redaction import redacted
 from statecert.reports.result import Result, revised
 
 
@@ -70,6 +71,8 @@ class _Worker:
 
     def _tell(self, progress: Progress, is_last: bool = False) -> None:
         earlier, self._latest = self._latest, progress.result
-        if (self._latest.report.findings, self._latest.traces) == (earlier.report.findings, earlier.traces):
-            progress = Progress(Result(self._latest.report), progress.done)
+        is_news = (self._latest.report.findings, self._latest.traces) != (earlier.report.findings, earlier.traces)
+        # Only this process knows the secrets of its own environment.
+        traces = {path: saved.redacted() for path, saved in self._latest.traces.items() if is_news}
+        progress = replace(progress, result=Result(redacted(self._latest.report), traces))
         self._channel.send(msgspec.json.encode(Update(progress, is_last)))

@@ -104,6 +104,12 @@ def test_the_password_inside_a_variable_is_redacted_by_itself(monkeypatch):
     assert redact("app, made/up, made%2Fup, sunshine") == "app, REDACTED, REDACTED, REDACTED"
 
 
+def test_a_password_in_an_adapters_command_is_redacted_by_itself(monkeypatch):
+    monkeypatch.setattr("sys.argv", ["statecert", "run", "--", "./adapter", "--password", "made-up"])
+    hide(["so that the known secrets are gathered again"])
+    assert redact("denied: made-up") == "denied: REDACTED"
+
+
 @pytest.mark.parametrize("value", ["1", "true", "test", "core", "strict", "postgres", "statecert", "landed", "pass"])
 def test_a_secret_that_is_an_ordinary_word_spoils_no_report_and_no_history(monkeypatch, value):
     monkeypatch.setenv("DB_PASSWORD", value)
@@ -217,12 +223,12 @@ BACKENDS = """
         ("factory", "--wire-log=wire", 2),
         ("Raises", "--wire-log=wire", 1),
         ("Quotes", "--wire-log=wire", 1),
-        pytest.param("Quotes", "--tx=popen", 1, marks=pytest.mark.slow),
+        pytest.param("Quotes", f"--tx=popen//env:DB_SECRET={SECRET}", 1, marks=pytest.mark.slow),
     ],
 )
 def test_no_output_of_a_run_has_a_secret_and_its_traces_are_judged_the_same(tmp_path, target, option, code):
     (tmp_path / "password.py").write_text(textwrap.dedent(BACKENDS))
-    environment = {"DB_SECRET": SECRET, "MESSAGE": MESSAGE[::-1]}
+    environment = {"DB_SECRET": "" if "--tx" in option else SECRET, "MESSAGE": MESSAGE[::-1]}
     options = "--suite=registry", "--seed=1", "--time=2s", "--out=out", "--corpus=corpus", option
     done = statecert("run", f"password:{target}", *options, cwd=tmp_path, env=environment)
     assert done.returncode == code, done.stdout + done.stderr
