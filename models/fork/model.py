@@ -83,7 +83,7 @@ class ForkModel(Model[Forks]):
             if operation in state.receipts or refusal_reasons(state, params):
                 return []
             return [changes.forked(state, params, new_fork(state, params, UNSEEN + operation, None))]
-        if params["id"] not in state.sessions:
+        if method not in self.writes or params["id"] not in state.sessions:
             return []
         return [changes.marked(state, params) if method == "mark" else changes.appended(state, params, None)]
 
