@@ -11,12 +11,12 @@ from statecert.protocol.fork import ForkStore
 from statecert.protocol.permissions import PermissionStore
 from statecert.protocol.registry import RegistryStore
 from statecert.protocol.replay import ReplayStore
-from statecert.testing import conformance_tests, state_machine
 
 if TYPE_CHECKING:
     from statecert.suite import draw, expect
     from statecert.suite.binding import bind
     from statecert.suite.suite import Suite
+    from statecert.testing import conformance_tests, state_machine
 
 __all__ = [
     "Backend",
@@ -37,7 +37,11 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """What declares a suite is loaded on first use, since every adapter that is served imports this package."""
+    """Loads what tests or declares a suite on first use, since every adapter that is served imports this package."""
+    if name in ("conformance_tests", "state_machine"):
+        # Now, before the test module and its fixtures start threads that a fork would lose.
+        importlib.import_module("statecert.jobs.supervised_tests").supervise_pytest()
+        return getattr(importlib.import_module("statecert.testing"), name)
     if name in ("draw", "expect"):
         return importlib.import_module(f"statecert.suite.{name}")
     if module := {"Suite": "suite", "bind": "binding"}.get(name):

@@ -1,18 +1,18 @@
 """The harness in a user's own tests. It is no pytest plugin: a test run that does not call this never loads it.
 
-Nearly every import is inside a function, since each adapter that is served imports this package.
+Nearly every import is inside a function, since an adapter that is served may import the test module of its factory.
 """
 
 import math
-import os
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from statecert.errors import SetupError
+from statecert.jobs.supervised_tests import supervise_tests
 
 if TYPE_CHECKING:
     from statecert.suite.suite import Suite
@@ -54,7 +54,6 @@ def conformance_tests(
     from statecert.deadlines import Budget
     from statecert.drive.live_port import LivePort
     from statecert.generate.plan import DEFAULT
-    from statecert.jobs.exit_guard import exit_guard
     from statecert.jobs.home import return_to, working_folder
     from statecert.jobs.selection import select
     from statecert.jobs.session import Session
@@ -113,12 +112,10 @@ def conformance_tests(
 
     @pytest.mark.parametrize("suite", named or CONTRACTS, ids=lambda suite: getattr(suite, "name", suite))
     def test_conformance(suite: "str | Suite", tmp_path: Path, pytestconfig: pytest.Config) -> None:
-        capture, home = pytestconfig.pluginmanager.getplugin("capturemanager"), working_folder()
-        with capture.global_and_fixture_disabled() if capture else nullcontext():
-            stderr = os.fdopen(os.dup(2), "wb")
+        supervise_tests()
+        home = working_folder()
         try:
-            with stderr, exit_guard(stderr.fileno()):
-                problem = problem_with(suite, home, tmp_path, pytestconfig.getoption("--hypothesis-seed", None))
+            problem = problem_with(suite, home, tmp_path, pytestconfig.getoption("--hypothesis-seed", None))
         except SetupError as error:
             problem = printable(str(error))
         finally:
@@ -142,9 +139,14 @@ def state_machine(
     _check_options(level, timeout=timeout)
     catalogue = Catalogue([suite])
     labels = [getattr(target, key, "") for key in ("__module__", "__qualname__", "name")]
+
+    def resolve() -> "Target":
+        supervise_tests()
+        return _target_of(target, catalogue, in_process=True)
+
     return user_machine(
         catalogue[catalogue.named[0]],
-        lambda: _target_of(target, catalogue, in_process=True),
+        resolve,
         repr(labels if callable(target) else target),
         level == "strict",
         timeout,

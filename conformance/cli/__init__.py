@@ -1,13 +1,9 @@
 """The `statecert` command. Each subcommand is the function of its name, in the module of its name."""
 
+import faulthandler
 import importlib
-import itertools
-import re
-import signal
 import sys
-import time
 import traceback
-from collections.abc import Callable
 
 import click
 
@@ -15,6 +11,7 @@ from statecert.deadlines import STOP_SIGNALS
 from statecert.errors import SetupError
 from statecert.jobs.leaked_threads import exit_despite_leaked_threads
 from statecert.jobs.streams import outlast_readers
+from statecert.jobs.supervisor import interrupt_on, settle, supervise
 from statecert.reports.text import printable
 
 COMMANDS = (
@@ -31,7 +28,6 @@ COMMANDS = (
     "certify",
     "verify",
 )
-_ECHO_SECONDS = 1.0
 
 
 class _LazyGroup(click.Group):
@@ -57,47 +53,22 @@ def statecert() -> None:
 
 
 def main() -> None:
-    _interrupt_on_signals()
+    interrupt_on(STOP_SIGNALS)
     outlast_readers()
-    if _may_run_a_python_backend(sys.argv[1:]):
-        from statecert.cli.supervisor import supervised
-
-        code = _exit_code(lambda: supervised(lambda: _exit_code(_command)))
-    else:
-        code = _exit_code(_command)
+    code = _exit_code()
+    settle(code)
     exit_despite_leaked_threads(code)
     sys.exit(code)
 
 
-def _interrupt_on_signals() -> None:
-    """A signal to the process group comes again through a supervisor, and must not cut the cleaning up short."""
-    quiet_until = 0.0  # A Deadline would start a thread, and a process must have none when it forks.
-
-    def interrupt(*_: object) -> None:
-        nonlocal quiet_until
-        if time.monotonic() >= quiet_until:
-            quiet_until = time.monotonic() + _ECHO_SECONDS
-            raise KeyboardInterrupt
-
-    for number in STOP_SIGNALS:
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, interrupt)
-
-
-def _may_run_a_python_backend(arguments: list[str]) -> bool:
-    """`serve` gives no verdict, and whoever kills it means the very process that holds the store."""
-    own = itertools.takewhile("--".__ne__, arguments)
-    return arguments[:1] != ["serve"] and any(re.fullmatch(r"[\w.]+:[\w.]+", word) for word in own)
-
-
-def _command() -> int:
-    return statecert.main(prog_name="statecert", standalone_mode=False) or 0
-
-
-def _exit_code(command: Callable[[], int]) -> int:
+def _exit_code() -> int:
     # Exit 1 means that a rule is broken, so nothing else may end with it.
     try:
-        return command()
+        # `serve` gives no verdict, and whoever kills it means the very process that holds the store.
+        if sys.argv[1:2] != ["serve"]:
+            supervise()
+            faulthandler.enable(all_threads=False)
+        return statecert.main(prog_name="statecert", standalone_mode=False) or 0
     except click.ClickException as error:
         error.show()
     except SetupError as error:

@@ -1,10 +1,8 @@
 """A job outlasts what a Python backend does to its process, and what becomes of its reader."""
 
-import json
 import os
 import signal
 import subprocess
-import sys
 
 import pytest
 
@@ -118,42 +116,6 @@ def test_a_job_whose_reader_has_gone_ends_as_it_would_have(tmp_path, more):
     assert (report["error"], report["findings"]) == (None, [])
     assert done.returncode == {"pass": 0, "incomplete": 3}[report["verdict"]]
     assert report["stats"]["operations"] > 0
-
-
-GUARDED = """
-import json, multiprocessing, sys
-from statecert.jobs.exit_guard import exit_guard
-from tests.jobs.unruly import ENDINGS
-
-with exit_guard(2):
-    forked = multiprocessing.get_context("fork").Process(target=int)
-    forked.start()
-    forked.join()
-    print(json.dumps(forked.exitcode), flush=True)
-    ENDINGS.get(sys.argv[1], int)()
-"""
-
-
-@slow
-@pytest.mark.parametrize(
-    ("ending", "status"),
-    [("none", 0), ("os._exit", 2), ("C exit", 2), ("exec", 2), ("segfault", -11), ("imported _exit", 0)],
-)
-def test_the_guard_speaks_up_and_leaves_forks_alone(ending, status):
-    done = subprocess.run([sys.executable, "-c", GUARDED, ending], cwd=ROOT, capture_output=True, text=True)
-    assert (done.returncode, json.loads(done.stdout)) == (status, 0)
-    assert ("before there was a verdict" in done.stderr) == (ending != "none")
-
-
-@slow
-@pytest.mark.parametrize("ending", ["os._exit", "C exit", "exec", "segfault"])
-def test_pytest_does_not_take_it_for_a_pass(tmp_path, ending):
-    test = f"import statecert\ntest_it = statecert.conformance_tests({unruly('Ends')!r})\n"
-    (tmp_path / "test_vendor.py").write_text(test)
-    command = [sys.executable, "-m", "pytest", "-p", "no:schemathesis"]
-    variables = {**os.environ, **FINDS_TROUBLED, "ENDING": ending}
-    done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
-    assert done.returncode != 0 and "before there was a verdict" in done.stderr
 
 
 @slow
