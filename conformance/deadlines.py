@@ -94,7 +94,7 @@ class Deadline:
 
     @property
     def has_passed(self) -> bool:
-        return _now() >= self._end
+        return self.left <= 0
 
     def wait(self, attempt: Callable[[float], T]) -> T:
         """What `attempt(seconds)` gives. A TimeoutError that a suspension brought on early is tried again."""
@@ -110,6 +110,33 @@ class Deadline:
 
     def within(self, seconds: float) -> "Deadline":
         return Deadline(min(self.left, seconds))
+
+
+_renewed = -math.inf
+renewal_listeners: list[Callable[[], None]] = []
+"""A server passes each renewal on to the process that keeps the deadline."""
+
+
+def renew_deadlines() -> None:
+    """Says that a new call on a store begins. One call of a suite may make many, and each gets the whole time."""
+    global _renewed
+    _renewed = _now()
+    for listener in renewal_listeners:
+        listener()
+
+
+class CallDeadline(Deadline):
+    """The deadline of a call, which starts again at each `renew_deadlines`."""
+
+    __slots__ = ("_seconds",)
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(seconds)
+        self._seconds = seconds
+
+    @property
+    def left(self) -> float:
+        return max(self._end, _renewed + self._seconds) - _now()
 
 
 class Alarm(ABC):
@@ -189,7 +216,7 @@ class Watchdog(Alarm):
     def _is_due(self) -> bool:
         running = self.running
         if running is not self._watched:
-            self._watched, self._deadline = running, Deadline(running[0] if running else math.inf)
+            self._watched, self._deadline = running, CallDeadline(running[0] if running else math.inf)
         self._overdue = running if self._deadline.has_passed else None
         return self._overdue is not None
 

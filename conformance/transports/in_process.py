@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from statecert.deadlines import Deadline, Overdue, Watchdog
+from statecert.deadlines import CallDeadline, Overdue, Watchdog
 from statecert.protocol.backend import Backend, Json
 from statecert.protocol.calls import Interface
 from statecert.transports.codec import decode, decode_result, describe, encode, encode_result
@@ -61,12 +61,13 @@ class InProcessLink(ThreadedLink):
 
     def _call_on_another_thread(self, method: str, params: Json, seconds: float) -> Any:
         try:
-            return Deadline(seconds).wait(started(partial(self.exchange, method, params, seconds)).result)
+            return CallDeadline(seconds).wait(started(partial(self.exchange, method, params, seconds)).result)
         except TimeoutError:
             raise no_reply(seconds) from None
 
     def stop(self) -> None:
         self._dispatcher.abandon_holds()
+        self.await_stragglers()
         if self._watchdog:
             self._watchdog.disarm()
             self._watchdog = None

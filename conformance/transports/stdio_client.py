@@ -14,14 +14,14 @@ from typing import Any, cast
 
 import msgspec
 
-from statecert.deadlines import Deadline
+from statecert.deadlines import CallDeadline, Deadline, renew_deadlines
 from statecert.errors import SetupError
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.transports.codec import NOT_JSON, decode_result, encode, half_a_pair_in
 from statecert.transports.link import Absent, Arrival, Breakdown, Link, Request, no_reply
 from statecert.transports.setup_errors import from_wire
-from statecert.transports.stdio_rpc import NO_SUCH_METHOD
+from statecert.transports.stdio_rpc import NO_SUCH_METHOD, RENEWAL
 
 _CHUNK_BYTES = 1 << 16
 _LOG_BYTES = 2000
@@ -77,7 +77,7 @@ class StdioLink(Link):
     def call(self, method: str, params: Json, seconds: float) -> Any:
         ticket = self._last_id = self._last_id + 1
         self._sent_at[ticket] = 0
-        deadline = Deadline(seconds)
+        deadline = CallDeadline(seconds)
         self._write(encode({"jsonrpc": "2.0", "id": ticket, "method": method, "params": params}) + b"\n", seconds)
         while arrival := self._receive(deadline):
             if arrival.ticket == ticket:
@@ -175,6 +175,8 @@ class StdioLink(Link):
             what = "JSON, or not a JSON-RPC reply" if isinstance(error, msgspec.ValidationError) else "JSON"
             raise _garbled(f"a line of stdout is not {what} ({error}); logs belong on stderr", line) from None
         if reply.jsonrpc == "2.0" and type(reply.method) is str and reply.id is msgspec.UNSET:
+            if reply.method == RENEWAL:
+                renew_deadlines()
             return None
         if not reply.result and reply.error is None:
             raise _garbled("a line of stdout is not a JSON-RPC reply", line)

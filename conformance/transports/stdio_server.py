@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -10,17 +11,27 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from statecert.deadlines import renewal_listeners
 from statecert.errors import SetupError
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.transports.codec import NOT_JSON, decode, describe, encode, encode_result
 from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod
 from statecert.transports.link import NotImplementedCall
 from statecert.transports.setup_errors import setup_error_behind, to_wire
-from statecert.transports.stdio_rpc import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, NO_SUCH_METHOD, PARSE_ERROR
+from statecert.transports.stdio_rpc import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    INVALID_REQUEST,
+    NO_SUCH_METHOD,
+    PARSE_ERROR,
+    RENEWAL,
+)
 from statecert.transports.threads import in_background
 
 _NOTIFICATION = object()
 """In place of the id of a request that has none. It is carried out, and never answered."""
+_RENEWAL_SECONDS = 0.02
+"""A request that takes less needs no renewal."""
 _ID_TYPES = (str, int, float, type(None))
 
 
@@ -53,9 +64,12 @@ class StdioServer:
         self._writing = threading.Lock()
         self._quiet = threading.Condition()
         self._in_background = 0
+        self._last_heard = 0.0
+        renewal_listeners.append(self._pass_on_renewal)
 
     def serve(self, source: BinaryIO) -> None:
         for line in self._lines(source):
+            self._last_heard = time.monotonic()
             try:
                 request = decode(line)
             except NOT_JSON as error:
@@ -73,6 +87,11 @@ class StdioServer:
         self._dispatcher.abandon_holds()
         self._await_background()
         self._dispatcher.shut_down(discard=False)
+
+    def _pass_on_renewal(self) -> None:
+        if time.monotonic() > self._last_heard + _RENEWAL_SECONDS:
+            self._last_heard = time.monotonic()
+            self._send(encode({"jsonrpc": "2.0", "method": RENEWAL}) + b"\n")
 
     def _lines(self, source: BinaryIO) -> Iterator[bytes]:
         while line := source.readline(MAX_MESSAGE_BYTES + 1):

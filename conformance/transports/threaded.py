@@ -14,10 +14,13 @@ from statecert.protocol.backend import Json
 from statecert.transports.link import Arrival, Link, Request
 from statecert.transports.threads import in_background
 
+_STRAGGLER_SECONDS = 0.25
+
 
 class ThreadedLink(Link):
     def __init__(self) -> None:
         self._tickets = itertools.count()
+        self._running: set[int] = set()
         # Not a SimpleQueue: in CPython 3.11 its `get` waits for ever if the time runs out before it starts to wait.
         self._arrivals: queue.Queue[Arrival | BaseException] = queue.Queue()
 
@@ -38,6 +41,7 @@ class ThreadedLink(Link):
     def expect(self, call: Callable[[], tuple[int, Any]]) -> int:
         """The ticket of a call that runs on another thread, and gives when it started and its result."""
         ticket = next(self._tickets)
+        self._running.add(ticket)
         in_background(partial(self._deliver, ticket, call))
         return ticket
 
@@ -49,6 +53,13 @@ class ThreadedLink(Link):
         if isinstance(arrival, BaseException):
             raise arrival
         return arrival
+
+    def await_stragglers(self) -> None:
+        """Gives overlapping calls a moment to end after one has failed, so that none writes to a deleted store."""
+        deadline = Deadline(_STRAGGLER_SECONDS)
+        while self._running and not deadline.has_passed:
+            time.sleep(0.001)
+        self._running.clear()
 
     def _next_arrival(self, seconds: float) -> Arrival | BaseException:
         try:
@@ -62,3 +73,4 @@ class ThreadedLink(Link):
             self._arrivals.put(Arrival(ticket, result, started, time.monotonic_ns()))
         except BaseException as error:
             self._arrivals.put(error)
+        self._running.discard(ticket)

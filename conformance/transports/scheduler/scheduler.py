@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from statecert.deadlines import Deadline
+from statecert.deadlines import CallDeadline, Deadline
 from statecert.protocol.backend import Json
 from statecert.transports.codec import decode, describe, encode_result
 from statecert.transports.link import NotImplementedCall, no_reply
@@ -52,7 +52,7 @@ class Scheduler:
                 # However it ends, the scheduler itself holds nothing up from here on.
                 clients.turns.free()
         answered = clients.answered
-        while not clients.await_end(Deadline(schedule.seconds)):
+        while not clients.await_end(CallDeadline(schedule.seconds)):
             if answered == clients.answered:
                 return clients.hung()
             answered = clients.answered
