@@ -6,6 +6,7 @@ from typing import Any
 
 from statecert import Suite, draw, expect, refused
 from statecert.frameworks.langgraph import checkpoint_read_backs as read_backs
+from statecert.frameworks.langgraph import flavours
 from statecert.frameworks.langgraph.checkpoint_draws import (
     ANY_WRITES,
     CHANNEL,
@@ -66,7 +67,7 @@ def overlaps(first: tuple[str, Args], second: tuple[str, Args]) -> bool:
 SUITE = Suite(
     "langgraph-checkpoint",
     initial=Saver(),
-    rules=CORE,
+    rules=CORE | flavours.RULE,
     strict_rules=STRICT,
     overlaps=overlaps,
     reopened=lambda state: state._replace(was_reopened=True),
@@ -392,3 +393,6 @@ def _history(namespace: Namespace, number: int | None, channel: str) -> Args:
         for tasks in (TASKS_BY_PATH, tuple(sorted(TASKS_BY_PATH)))
     ]
     return {"writes": expect.one_of(*orders), **seed}
+
+
+flavours.declare_flavours(SUITE)

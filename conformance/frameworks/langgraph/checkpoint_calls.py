@@ -3,11 +3,13 @@
 import asyncio
 import inspect
 import json
+import sys
 import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from langchain_core.messages import HumanMessage
@@ -23,6 +25,8 @@ OBJECTS = {
 }
 TASK_PATHS = ("", "~__pregel_pull, b", "~__pregel_pull, a", "~__pregel_push, 0000000000")
 FIRST_TICK = 0x1F0E6A4D0000
+GRAPH_METHODS = ("get_tuple", "put", "put_writes")
+"""A graph cannot run without these, and calls them all in one flavour: sync under invoke, async under ainvoke."""
 
 
 @dataclass
@@ -30,33 +34,42 @@ class Subject:
     saver: Any
     prefix: str
     loop: asyncio.AbstractEventLoop
+    journal: Path
+    """Lists the threads that were written to, so that another process can delete them too."""
     threads: set[str] = field(default_factory=set)
+    answered: set[tuple[str, str]] = field(default_factory=set)
 
 
-async def connect(make: Callable[[], Awaitable[Any]], prefix: str) -> Subject:
-    return Subject(await make(), prefix, asyncio.get_running_loop())
+async def connect(make: Callable[[], Awaitable[Any]], prefix: str, folder: Path) -> Subject:
+    return Subject(await make(), prefix, asyncio.get_running_loop(), folder / "threads.jsonl")
 
 
 def call(subject: Subject, flavour: str, name: str, *args: Any, **options: Any) -> Any:
-    """The saver's method in this flavour, or in the other if it lacks this one. Async ones run on the saver's loop."""
+    """Calls the saver's method in this flavour, or in the other if it lacks this one."""
+    try:
+        return call_only(subject, flavour, name, *args, **options)
+    except NotImplementedError:
+        if name in (*GRAPH_METHODS, "list") and (flavour, name) in subject.answered:
+            raise
+    return call_only(subject, "async" if flavour == "sync" else "sync", name, *args, **options)
 
-    def blocking() -> Any:
-        result = getattr(subject.saver, name)(*args, **options)
-        return list(result) if name == "list" else result
+
+def call_only(subject: Subject, flavour: str, name: str, *args: Any, **options: Any) -> Any:
+    """Calls the saver's method in this flavour. An async one runs on the saver's loop."""
+    method = getattr(subject.saver, name if flavour == "sync" else f"a{name}", None)
+    if method is None:
+        raise NotImplementedError(name)
 
     async def awaited() -> Any:
-        result = getattr(subject.saver, f"a{name}")(*args, **options)
+        result = method(*args, **options)
         return [one async for one in result] if name == "list" else await result
 
-    def on_the_loop() -> Any:
-        return asyncio.run_coroutine_threadsafe(awaited(), subject.loop).result()
-
-    if not hasattr(subject.saver, name):
-        raise NotImplementedError(name)
-    first, second = (blocking, on_the_loop) if flavour == "sync" else (on_the_loop, blocking)
-    with suppress(NotImplementedError):
-        return first()
-    return second()
+    if flavour == "async":
+        result = asyncio.run_coroutine_threadsafe(awaited(), subject.loop).result()
+    else:
+        result = list(method(*args, **options)) if name == "list" else method(*args, **options)
+    subject.answered.add((flavour, name))
+    return result
 
 
 def uuid_of(subject: Subject, number: int) -> str:
@@ -74,8 +87,16 @@ def number_of(subject: Subject, uuid: Any) -> Any:
 
 
 def thread_id(subject: Subject, thread: str) -> str:
-    subject.threads.add(thread)
     return f"{subject.prefix}-{thread}"
+
+
+def noted(subject: Subject, thread: str) -> str:
+    """Notes a thread that is about to be written to, for `discard`."""
+    if thread not in subject.threads:
+        with subject.journal.open("a") as journal:
+            journal.write(json.dumps(thread) + "\n")
+        subject.threads.add(thread)
+    return thread
 
 
 def config_of(subject: Subject, thread: str, ns: str, number: int | None = None) -> dict[str, Any]:
@@ -164,7 +185,7 @@ def put(
     flavour: str,
 ) -> Any:
     """One step of a run, as the runtime takes it: load a checkpoint, advance it, and save."""
-    config = config_of(subject, thread, ns, parent)
+    config = config_of(subject, noted(subject, thread), ns, parent)
     saved = call(subject, flavour, "get_tuple", config)
     if saved and saved.checkpoint["id"] > uuid_of(subject, id):
         saved = None  # This is the slower of two runs, which began while the thread was empty.
@@ -178,7 +199,9 @@ def put(
 
 def takes_task_path(subject: Subject) -> bool:
     methods = subject.saver.put_writes, subject.saver.aput_writes
-    return all("task_path" in inspect.signature(method).parameters for method in methods)
+    # From Python 3.14, an annotation may name what is imported only for the type checker. Format 4 leaves it as text.
+    options: dict[str, Any] = {"annotation_format": 4} if sys.version_info >= (3, 14) else {}
+    return all("task_path" in inspect.signature(method, **options).parameters for method in methods)
 
 
 def put_writes(
@@ -188,7 +211,7 @@ def put_writes(
     task_id = f"{task:08x}{uuid_of(subject, id)[8:]}" if task else "00000000-0000-0000-0000-000000000000"
     pairs = [(write["channel"], to_python(write["value"])) for write in writes]
     path = [TASK_PATHS[task]] if takes_task_path(subject) else []
-    call(subject, flavour, "put_writes", config_of(subject, thread, ns, id), pairs, task_id, *path)
+    call(subject, flavour, "put_writes", config_of(subject, noted(subject, thread), ns, id), pairs, task_id, *path)
 
 
 def get_tuple(subject: Subject, thread: str, ns: str, id: int, via: str) -> Any:
@@ -263,7 +286,7 @@ def special_writes_twice(subject: Subject, via: str) -> Any:
 
 
 def copy_thread(subject: Subject, source: str, target: str, flavour: str) -> None:
-    call(subject, flavour, "copy_thread", thread_id(subject, source), thread_id(subject, target))
+    call(subject, flavour, "copy_thread", thread_id(subject, source), thread_id(subject, noted(subject, target)))
 
 
 def prune(subject: Subject, threads: list[str], strategy: str, flavour: str) -> None:
@@ -306,11 +329,41 @@ def delta_history(subject: Subject, thread: str, ns: str, id: int | None, channe
     return found and to_json({channel: {**one, "writes": numbered(one["writes"])} for channel, one in found.items()})
 
 
+def lacking(subject: Subject, flavour: str) -> list[str]:
+    """Takes a graph's first step in one flavour alone, and returns the methods that the saver lacks in it."""
+    thread, number, missing = noted(subject, f"only-{flavour}"), 2**32 + 2, []
+    checkpoint, step, versions = advanced(subject, None, number, {"a": "x"}, [])
+    config, saved = config_of(subject, thread, ""), config_of(subject, thread, "", number)
+    metadata = {**step, "parents": {}, "run_id": uuid_of(subject, number)}
+    arguments = (config,), (config, checkpoint, metadata, versions), (saved, [("a", "y")], uuid_of(subject, 1))
+    for name, args in zip(GRAPH_METHODS, arguments, strict=True):
+        try:
+            call_only(subject, flavour, name, *args)
+        except NotImplementedError:
+            missing.append(name if flavour == "sync" else f"a{name}")
+    with suppress(NotImplementedError):
+        delete_thread(subject, thread, flavour)
+    return missing
+
+
+def use_sync_methods(subject: Subject) -> None:
+    if missing := lacking(subject, "sync"):
+        raise NotImplementedError(*missing)
+
+
+def use_async_methods(subject: Subject) -> None:
+    if missing := lacking(subject, "async"):
+        raise NotImplementedError(*missing)
+
+
+def missing_methods(subject: Subject) -> list[str]:
+    """Returns what each flavour lacks, unless one of them lacks nothing."""
+    of_sync, of_async = lacking(subject, "sync"), lacking(subject, "async")
+    return of_sync + of_async if of_sync and of_async else []
+
+
 def discard(subject: Subject) -> None:
-    """A saver that cannot list or delete is reported by the calls above, so errors here add nothing."""
-    with suppress(Exception):
-        for saved in call(subject, "sync", "list", None, filter={"owner": subject.prefix}):
-            subject.threads.add(place_of(subject, saved.config)[0])
-    for thread in sorted(subject.threads):
-        with suppress(Exception):
-            delete_thread(subject, thread, "sync")
+    lines = subject.journal.read_text().splitlines() if subject.journal.exists() else []
+    for line in dict.fromkeys(lines):
+        with suppress(Exception):  # A rule of its own judges delete_thread.
+            delete_thread(subject, json.loads(line), "sync")

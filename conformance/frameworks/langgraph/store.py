@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from statecert import Suite, draw, expect, refused
+from statecert.frameworks.langgraph import flavours
 from statecert.frameworks.langgraph.store_rules import CORE, STRICT
 
 Args = dict[str, Any]
@@ -47,7 +48,9 @@ def overlaps(first: tuple[str, Args], second: tuple[str, Args]) -> bool:
     return {one, other} <= {*_SINGLE_ITEM_CALLS, "search"}
 
 
-SUITE = Suite("langgraph-store", initial=Store(), rules=CORE, strict_rules=STRICT, overlaps=overlaps, cost=8)
+SUITE = Suite(
+    "langgraph-store", initial=Store(), rules=CORE | flavours.RULE, strict_rules=STRICT, overlaps=overlaps, cost=8
+)
 
 
 def _is_name(name: str) -> bool:
@@ -322,3 +325,6 @@ def list_after_a_miss(state: Store) -> Any:
 @SUITE.read("copies", edited=draw.choice("put", "get", "search"), via=FLAVOUR)
 def edit_a_value(state: Store) -> Any:
     return {"tags": ["x"]}
+
+
+flavours.declare_flavours(SUITE)

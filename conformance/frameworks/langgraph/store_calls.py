@@ -5,7 +5,8 @@ import json
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from langgraph.store.base import GetOp, PutOp, SearchOp
@@ -18,26 +19,42 @@ class Subject:
     store: Any
     root: str
     loop: asyncio.AbstractEventLoop
+    journal: Path
+    """Lists the items that were put, so that another process can delete them too."""
+    items: set[str] = field(default_factory=set)
+    answered: set[tuple[str, str]] = field(default_factory=set)
 
 
-async def connect(make: Callable[[], Awaitable[Any]], prefix: str) -> Subject:
-    return Subject(await make(), prefix, asyncio.get_running_loop())
+async def connect(make: Callable[[], Awaitable[Any]], prefix: str, folder: Path) -> Subject:
+    return Subject(await make(), prefix, asyncio.get_running_loop(), folder / "items.jsonl")
 
 
 def call(subject: Subject, flavour: str, name: str, *args: Any, **options: Any) -> Any:
-    """The store's method in this flavour, or in the other if it lacks this one. Async ones run on the store's loop."""
+    """Calls the store's method in this flavour, or in the other if it lacks this one."""
+    try:
+        return call_only(subject, flavour, name, *args, **options)
+    except NotImplementedError:
+        if name != "batch" and (flavour, name) in subject.answered:
+            raise
+    return call_only(subject, "async" if flavour == "sync" else "sync", name, *args, **options)
 
-    def blocking() -> Any:
-        return getattr(subject.store, name)(*args, **options)
 
-    def on_the_loop() -> Any:
-        pending = getattr(subject.store, f"a{name}")(*args, **options)
-        return asyncio.run_coroutine_threadsafe(pending, subject.loop).result()
+def call_only(subject: Subject, flavour: str, name: str, *args: Any, **options: Any) -> Any:
+    """Calls the store's method in this flavour. An async one runs on the store's loop."""
+    result = getattr(subject.store, name if flavour == "sync" else f"a{name}")(*args, **options)
+    if flavour == "async":
+        result = asyncio.run_coroutine_threadsafe(result, subject.loop).result()
+    subject.answered.add((flavour, name))
+    return result
 
-    first, second = (blocking, on_the_loop) if flavour == "sync" else (on_the_loop, blocking)
-    with suppress(NotImplementedError):
-        return first()
-    return second()
+
+def noted(subject: Subject, namespace: tuple[str, ...], key: str) -> tuple[tuple[str, ...], str]:
+    """Notes an item that is about to be put, for `discard`."""
+    if (line := json.dumps([namespace, key])) not in subject.items:
+        with subject.journal.open("a") as journal:
+            journal.write(line + "\n")
+        subject.items.add(line)
+    return namespace, key
 
 
 def labels_of(subject: Subject, namespace: Any) -> list[str]:
@@ -53,7 +70,7 @@ def shown(subject: Subject, found: Any) -> Any:
 
 
 def put(subject: Subject, namespace: list[str], key: str, value: dict[str, Any], flavour: str) -> None:
-    call(subject, flavour, "put", (subject.root, *namespace), key, value)
+    call(subject, flavour, "put", *noted(subject, (subject.root, *namespace), key), value)
 
 
 def delete(subject: Subject, namespace: list[str], key: str, flavour: str) -> None:
@@ -107,7 +124,7 @@ def batch(subject: Subject, operations: list[dict[str, Any]], flavour: str) -> A
     def operation(kind: str, namespace: list[str], key: str, value: dict[str, Any]) -> Any:
         labels = (subject.root, *namespace)
         if kind in ("put", "delete"):
-            return PutOp(labels, key, value if kind == "put" else None)
+            return PutOp(*noted(subject, labels, key), value if kind == "put" else None)
         return GetOp(labels, key) if kind == "get" else SearchOp(labels, limit=1000)
 
     return shown(subject, call(subject, flavour, "batch", [operation(**one) for one in operations]))
@@ -117,7 +134,7 @@ def batch(subject: Subject, operations: list[dict[str, Any]], flavour: str) -> A
 def passing_item(subject: Subject, flavour: str, value: dict[str, Any]) -> Iterator[tuple[str, ...]]:
     """The namespace of an item with the key "k", which is apart from the others and is deleted afterwards."""
     namespace = (f"aside_{subject.root}", f"end_{subject.root}")
-    call(subject, flavour, "put", namespace, "k", value)
+    call(subject, flavour, "put", *noted(subject, namespace, "k"), value)
     try:
         yield namespace
     finally:
@@ -179,11 +196,41 @@ def edit_a_value(subject: Subject, edited: str, via: str) -> Any:
         return shown(subject, call(subject, via, "get", namespace, "k"))[-1]
 
 
+def lacking(subject: Subject, flavour: str) -> list[str]:
+    """Uses the store in one flavour alone, as a node does, and returns the methods that it lacks in that flavour."""
+    item, missing = noted(subject, (f"aside_{subject.root}", flavour), "k"), []
+    for name, args in {"get": item, "put": (*item, {"n": 1}), "delete": item}.items():
+        try:
+            call_only(subject, flavour, name, *args)
+        except NotImplementedError:
+            missing.append(name if flavour == "sync" else f"a{name}")
+    return missing
+
+
+def use_sync_methods(subject: Subject) -> None:
+    if missing := lacking(subject, "sync"):
+        raise NotImplementedError(*missing)
+
+
+def use_async_methods(subject: Subject) -> None:
+    if missing := lacking(subject, "async"):
+        raise NotImplementedError(*missing)
+
+
+def missing_methods(subject: Subject) -> list[str]:
+    """Returns what each flavour lacks, unless one of them lacks nothing."""
+    of_sync, of_async = lacking(subject, "sync"), lacking(subject, "async")
+    return of_sync + of_async if of_sync and of_async else []
+
+
 def discard(subject: Subject) -> None:
-    """A store that cannot search or delete is reported by the calls above, so errors here add nothing."""
-    for root in (subject.root, f"aside_{subject.root}"):
-        with suppress(Exception):
-            found = call(subject, "sync", "search", (root,), limit=5000)
-            ours = [PutOp(tuple(item.namespace), item.key, None) for item in found if item.namespace[0] == root]
-            if ours:
-                call(subject, "sync", "batch", ours)
+    lines = subject.journal.read_text().splitlines() if subject.journal.exists() else []
+    deletions = [PutOp(tuple(namespace), key, None) for namespace, key in map(json.loads, dict.fromkeys(lines))]
+    try:
+        if deletions:
+            call(subject, "sync", "batch", deletions)
+    except Exception:
+        # One name that the store refuses spoils a batch. Rules of their own judge delete and batch.
+        for deletion in deletions:
+            with suppress(Exception):
+                call(subject, "sync", "delete", deletion.namespace, deletion.key)

@@ -66,7 +66,7 @@ async def discard(sessions: Sessions) -> None:
 async def with_branches(sessions: Sessions, session: str, method: str = "create_branch_from_turn") -> Any:
     found = await sessions.get(session)
     # Ask the class: a wrapper such as EncryptedSession forwards methods that cannot read what it stored.
-    if not hasattr(type(found), method):
+    if not hasattr(found.__class__, method):
         raise NotImplementedError(method)
     return found
 

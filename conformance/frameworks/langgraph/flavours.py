@@ -1,0 +1,25 @@
+"""What both of LangGraph's suites demand of the two flavours of a store's methods, sync and async."""
+
+from typing import Any
+
+from statecert import Suite
+
+RULE = {
+    "whole-flavour": "Either all the sync methods that a graph needs must be there, or all the async ones "
+    "(langgraph.pregel calls only the first under invoke, and only the second under ainvoke).",
+}
+
+
+def declare_flavours(suite: Suite) -> None:
+    """Adds the calls that use one flavour alone. Any other call falls back on the flavour that the store has."""
+
+    @suite.read("whole-flavour", read_back=0)
+    def missing_methods(state: Any) -> Any:
+        return []
+
+    # A store lacks these unless that flavour is whole, which is how a report knows the flavours.
+    @suite.read("whole-flavour", read_back=0, optional=True)
+    def use_sync_methods(state: Any) -> None: ...
+
+    @suite.read("whole-flavour", read_back=0, optional=True)
+    def use_async_methods(state: Any) -> None: ...
