@@ -7,19 +7,19 @@ from functools import partial
 from typing import Any
 
 from statecert.errors import SetupError
-from statecert.suite.binding import closer_of, entered
 from statecert.suite.callbacks import Callback
-from statecert.transports.threads import settled
+from statecert.suite.opening import Run, closer_of, entered
+from statecert.transports.threads import on_the_loops_thread, on_the_running_loop, on_this_thread, settled
 
 OFFERED = ("folder", "session_id")
 
 
 class StoreFactory:
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], run: Run) -> None:
         self.function, self._callback = function, Callback(function)
         self.asks_for = [name for name in OFFERED if name in self._callback.names]
-        self.needs_loop = False
-        """It is sync, and still has to be called, or entered, on a running event loop."""
+        self.run = run
+        """Where it is called, and where what it gives is entered and closed."""
         self.is_awaited = self.is_entered = self.is_entered_async = False
         self.closer: str | None = None
         """What was seen of it, for a script to do the same."""
@@ -31,37 +31,35 @@ class StoreFactory:
             )
 
     def called(self, **offered: Any) -> Any:
-        """What it gives, awaited if need be. It must not be called on the event loop."""
+        """Calls it, and returns what it gives, awaited if need be. This must not run on the event loop."""
         try:
-            made = self._run(partial(self._callback, **offered))
+            made = self.run(partial(self._callback, **offered))
         except RuntimeError as error:
             self._move_to_the_loop(error)
             return self.called(**offered)
         self.is_awaited = inspect.isawaitable(made)
+        if self.is_awaited:
+            self.leave_this_thread()
         return settled(made)
 
-    def store_in(self, made: Any, stack: ExitStack, **offered: Any) -> Any:
-        """`made` is what it gave for these arguments."""
+    def store_in(self, made: Any, stack: ExitStack, run: Run, **offered: Any) -> Any:
+        """Returns the store in `made`, which is what it gave for these arguments. `run` enters and closes that."""
         self.is_entered_async = isinstance(made, AbstractAsyncContextManager)
         self.is_entered = isinstance(made, AbstractContextManager)
         self.closer = closer_of(made)
-        enter = partial(entered, made, stack, closes=True)
-        if self.is_entered_async:
-            return enter()
         try:
-            return self._run(enter)
+            return entered(made, stack, True, run)
         except RuntimeError as error:
             self._move_to_the_loop(error)
-            return self.store_in(self.called(**offered), stack, **offered)
+            return self.store_in(self.called(**offered), stack, run, **offered)
 
-    def _run(self, job: Callable[[], Any]) -> Any:
-        async def on_the_loop() -> list[Any]:
-            return [job()]
-
-        return settled(on_the_loop())[0] if self.needs_loop else job()
+    def leave_this_thread(self) -> None:
+        """Moves to the thread on which a framework calls a store's async methods."""
+        if self.run is on_this_thread:
+            self.run = on_the_loops_thread
 
     def _move_to_the_loop(self, error: RuntimeError) -> None:
         """Raises the error again, unless a running event loop is what was missing."""
-        if self.needs_loop or "event loop" not in str(error):
+        if self.run is on_the_running_loop or "event loop" not in str(error):
             raise error
-        self.needs_loop = True
+        self.run = on_the_running_loop

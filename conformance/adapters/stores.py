@@ -4,34 +4,41 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import distribution, packages_distributions
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from msgspec.structs import replace
+
+from statecert.adapters.disposable import refuse_data_outside
 from statecert.adapters.factories import StoreFactory
 from statecert.adapters.interfaces import INTERFACES, StoreInterface, framework_lacking, interface_of
+from statecert.deadlines import renew_deadlines
 from statecert.errors import SetupError
 from statecert.models.rules import CANCEL_SAFE
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.binding import Binding, bind
 from statecert.suite.callbacks import Callback
+from statecert.suite.foreign import WireLogMask
+from statecert.suite.model import DeclaredModel
 from statecert.suite.suite import Suite
 from statecert.transports.factories import Factory, calling_the_factory, find_factory, lacks_of
-from statecert.transports.targets import Found, found_as_it_is, misplaced
-from statecert.transports.threads import awaitable, settled, started
+from statecert.transports.targets import Bound, Found, found_as_it_is, misplaced
+from statecert.transports.threads import awaitable, on_the_loops_thread, on_this_thread, settled, started
 
 
 def find_backend(target: str | Factory, claims: Sequence[str], suite_named: Callable[[str], Suite]) -> Found:
-    """The factory is called once, to see what it gives."""
+    """Calls the factory once, to see what it gives."""
     function = _imported(target) if isinstance(target, str) else target
     is_backend = hasattr(function, "open") and not interface_of(function)
-    probe = partial(_probed, function, target, claims, suite_named)
-    # With claims no store is made here again. The main thread would hide from a script that one needs a loop.
-    found = found_as_it_is(function) if is_backend else started(probe).result() if claims else probe()
+    found = found_as_it_is(function) if is_backend else _probed(function, target, claims, suite_named)
     if claims and found.script is None:
         raise misplaced(claims)
-    return found
+    if not isinstance(backend := found.backend, Binding):
+        return found
+    check = cache(partial(refuse_data_outside, backend))
+    return replace(found, bound=Bound(check, partial(WireLogMask, cast(DeclaredModel, backend.suite.model))))
 
 
 def _imported(name: str) -> Factory:
@@ -46,13 +53,15 @@ def _imported(name: str) -> Factory:
 def _probed(
     function: Factory, target: str | Factory, claims: Sequence[str], suite_named: Callable[[str], Suite]
 ) -> Found:
-    factory = StoreFactory(function)
+    # A backend's factory may need the main thread. A store's may keep what it makes now, and tie that to its thread.
+    may_give_a_store = any(interface.framework.module in sys.modules for interface in INTERFACES)
+    factory = StoreFactory(function, on_the_loops_thread if may_give_a_store else on_this_thread)
     with tempfile.TemporaryDirectory(prefix="statecert-") as folder, calling_the_factory(), ExitStack() as stack:
         offered = {"folder": Path(folder), "session_id": "statecert_probe"}
         made = factory.called(**offered)
         if not lacks_of(made):
             return found_as_it_is(function) if factory.asks_for else Found(made, function)
-        store = factory.store_in(made, stack, **offered)
+        store = factory.store_in(made, stack, lambda job: factory.run(job), **offered)
     interface = interface_of(store)
     if interface is None:
         names = ", ".join(f"{one.name} ({one.framework.distribution})" for one in INTERFACES)
@@ -60,6 +69,7 @@ def _probed(
             f"The factory gave a {type(store).__name__}, which lacks {', '.join(lacks_of(store))}.",
             f"A backend has name, version, suites and open(): see statecert.Backend. Or give one of {names}.",
         )
+    factory.leave_this_thread()
     backend = _bound(factory, interface, suite_named(interface.suite), type(store), claims)
 
     def script(saved: TraceFile) -> str:
@@ -71,6 +81,20 @@ def _probed(
     return Found(backend, backend, script)
 
 
+class _Timed:
+    """Stands for a store. One call of a suite may make many on the store, and each of those gets a whole deadline."""
+
+    def __init__(self, store: Any) -> None:
+        object.__setattr__(self, "_store", store)
+
+    def __getattribute__(self, name: str) -> Any:
+        renew_deadlines()
+        return getattr(object.__getattribute__(self, "_store"), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(object.__getattribute__(self, "_store"), name, value)
+
+
 def _bound(
     factory: StoreFactory, interface: StoreInterface, suite: Suite, kind: type, capabilities: Sequence[str]
 ) -> Binding:
@@ -80,20 +104,27 @@ def _bound(
     @contextmanager
     def connected(folder: Path, store: str) -> Iterator[Any]:
         # What the calls note down must not turn up among a file store's own files.
-        theirs, ours = folder / "store", folder / "notes"
+        theirs, ours, is_abandoned = folder / "store", folder / "notes", False
         for one in (theirs, ours):
             one.mkdir(exist_ok=True)
+
+        def run(job: Callable[[], Any]) -> Any:
+            # A store that has hung may never close, and must not take the loop's thread with it.
+            return job() if is_abandoned else factory.run(job)
+
         with ExitStack() as stack:
 
             async def make(session_id: str = store) -> Any:
                 offered = {"folder": theirs, "session_id": session_id}
-                return await awaitable(lambda: factory.store_in(factory.called(**offered), stack, **offered))
+                renew_deadlines()
+                made = await awaitable(lambda: factory.store_in(factory.called(**offered), stack, run, **offered))
+                return _Timed(made)
 
             try:
                 yield settled(connect(make, store, folder=ours, has_session_ids="session_id" in factory.asks_for))
             except GeneratorExit:
-                # The store was abandoned. The collector may be on the very loop that closing it would wait for.
-                abandoned = stack.pop_all()
+                # The collector may be on the very loop that closing the store would wait for.
+                abandoned, is_abandoned = stack.pop_all(), True
                 if not sys.is_finalizing():
                     started(abandoned.close)
 
@@ -104,7 +135,7 @@ def _bound(
 
     # No framework promises anything of a cancelled call, so only the strict level may ask.
     is_cancelled = suite.rules[f"{suite.name}.{CANCEL_SAFE}"].level == "strict"
-    return bind(
+    backend = bind(
         suite,
         {method: getattr(calls, method) for method in suite.interface.calls},
         open=connected,
@@ -114,6 +145,9 @@ def _bound(
         name=kind.__name__,
         version=_release_of(kind),
     )
+    # `connected` finds the store's thread itself, and the store that showed its interface has been closed.
+    backend.run, backend.has_closed_a_store = on_this_thread, True
+    return backend
 
 
 def _release_of(kind: type) -> str:

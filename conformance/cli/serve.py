@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
 _PROCESSES = 128
+_CHECK_SECONDS = 5.0
 
 
 class _ServeCommand(click.Command):
@@ -51,14 +52,13 @@ def serve(
     processes: int | None,
     durable: bool,
     shared: bool,
+    disposable: bool,
 ) -> None:
     """Serve a Python backend as an adapter, or put a stdio adapter behind HTTP.
 
     TARGET is memory, sqlite, postgresql://... or package.module:factory.
     COMMAND starts a stdio adapter. It runs once for each store that is open, and --port defaults to 0.
     """
-    if not target and len(command) == 1 and (stdio or _is_a_target(command[0])):
-        target, command = command[0], ()  # `--` only ended the options.
     if bool(target) == bool(command):
         raise click.UsageError("Give either a TARGET, or the command of a stdio adapter after `--`.")
     if not target:
@@ -73,21 +73,17 @@ def serve(
         # HTTP is imported only where it is used, since a stdio adapter is started again after every kill.
         from statecert.transports.http_server import application
 
-        _serve_http(application(_dispatcher(target, suites, durable, shared)), host, port)
+        _serve_http(application(_dispatcher(target, suites, durable, shared, disposable)), host, port)
     elif host is not None:
         raise click.UsageError("--host goes with --port.")
     else:
         output = claim_stdout()
         with telling_the_client(output):
-            dispatcher = _dispatcher(target, suites, durable, shared)
+            dispatcher = _dispatcher(target, suites, durable, shared, disposable)
         StdioServer(dispatcher, output).serve(sys.stdin.buffer)
 
 
-def _is_a_target(word: str) -> bool:
-    return word in ("memory", "sqlite", "postgresql") or "://" in word or is_reference(word)
-
-
-def _dispatcher(target: str, suites: tuple[str, ...], durable: bool, shared: bool) -> Dispatcher:
+def _dispatcher(target: str, suites: tuple[str, ...], durable: bool, shared: bool, disposable: bool) -> Dispatcher:
     is_bundled = not is_reference(target) or target.startswith("statecert.bugs:")
     if is_bundled and not (suites or durable or shared):
         return Dispatcher(make_backend(find_factory(target)))
@@ -96,8 +92,10 @@ def _dispatcher(target: str, suites: tuple[str, ...], durable: bool, shared: boo
     from statecert.transports.targets import claims_of
 
     catalogue = Catalogue(suites)
-    backend = catalogue.find_backend(target, claims_of(durable, shared)).backend
-    return Dispatcher(backend, catalogue.interfaces_for(backend))
+    found = catalogue.find_backend(target, claims_of(durable, shared))
+    if found.bound and found.bound.check and not disposable:
+        found.bound.check(_CHECK_SECONDS)
+    return Dispatcher(found.backend, catalogue.interfaces_for(found.backend))
 
 
 def _bridge(command: tuple[str, ...], suites: tuple[str, ...], processes: int) -> "ASGIApp":

@@ -5,9 +5,11 @@ from hashlib import blake2b
 from msgspec import UNSET
 
 from statecert.diagnose.diagnosis import Diagnosis
+from statecert.diagnose.privacy import without_foreign_rows
 from statecert.judge.checker import FITS_THE_SCHEMA
 from statecert.judge.history import Event, Failure, Outcome
 from statecert.models.rules import DURABLE, LINEARIZABLE, WELL_FORMED, Level
+from statecert.models.step import counted
 from statecert.models.trace import ENGINE_STEPS, KILL, SCRIBBLE
 from statecert.reports.diff import diff, first_difference
 from statecert.reports.result import NO_REPLY, NOT_SENT, Finding, ShownStep, ShownStop
@@ -21,7 +23,9 @@ _SHOWN_STEPS = 40
 
 
 def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -> Finding:
+    diagnosis, foreign_rows = without_foreign_rows(suite, diagnosis)
     outcome, failure = diagnosis.outcome, diagnosis.failure
+    hidden = f"A reply had {counted(foreign_rows, 'row')} with data that statecert did not write, which is not shown."
     rule = f"{suite.name}.{diagnosis.rule}"
     violation, breakdown = failure.violation, failure.breakdown
     at_fault = _place_at_fault(outcome, failure)
@@ -38,7 +42,7 @@ def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -
         shown=shown[-_SHOWN_STEPS:],
         expected=clipped("; ".join(filter(None, [violation.expected, detail])), 400),
         diff=diff(violation.wanted, violation.got, violation.at),
-        problem=problem_of(suite, diagnosis),
+        problem=" ".join(filter(None, [problem_of(suite, diagnosis), hidden if foreign_rows else ""])),
         log=breakdown.log if breakdown else "",
         in_adapter=breakdown.kind == "garbled" if breakdown else violation.rule == WELL_FORMED,
         calls_until_found=calls_until_found,
@@ -61,7 +65,7 @@ def problem_of(suite: Suite, diagnosis: Diagnosis) -> str:
 
 
 def trace_file_of(suite: Suite, level: Level, diagnosis: Diagnosis) -> TraceFile:
-    outcome = diagnosis.outcome
+    outcome = without_foreign_rows(suite, diagnosis)[0].outcome
     return TraceFile(
         format=1,
         suite=suite.name,

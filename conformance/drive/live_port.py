@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import msgspec
 
-from statecert.deadlines import Deadline, checkpoint
+from statecert.deadlines import CallDeadline, checkpoint
 from statecert.drive.port import Hello
 from statecert.errors import SetupError
 from statecert.models.trace import ENGINE_STEPS, Stop
@@ -50,6 +50,7 @@ class LivePort:
         self._timeout = self._seconds = timeout
         self._log_path, self._log_mode = wire_log, "ab" if appends else "wb"
         self._wire_log: IO[bytes] | None = None
+        self._mask = target.bound.mask() if target.bound else None
         self._links: dict[int, Link] = {}
         self._attached: list[int] = []
         self._prefix = f"sc{secrets.token_hex(6)}"
@@ -74,6 +75,8 @@ class LivePort:
         }
 
     def __enter__(self) -> "LivePort":
+        if (bound := self._target.bound) and bound.check:
+            bound.check(self._timeout)
         self._wire_log = open_wire_log(self._log_path, self._log_mode) if self._log_path else None
         try:
             self.hello = self._greet(0)
@@ -145,7 +148,9 @@ class LivePort:
 
     def _greet(self, process: int) -> Hello:
         link = self._target.connect()
-        link = self._links[process] = LoggedLink(link, self._wire_log) if self._wire_log else link
+        if self._wire_log:
+            link = LoggedLink(link, self._wire_log, self._mask)
+        self._links[process] = link
         try:
             seconds = max(3 * self._timeout, _MIN_START_SECONDS)
             if not link.local:
@@ -228,7 +233,8 @@ class LivePort:
         """Delete a store whose link was cut, if it can have outlived that. Nothing here is judged."""
         capabilities = self.hello.suites.get(self._opening["suite"], [])
         remote = "dir" not in self._opening
-        if remote or "durable" in capabilities or "shared" in capabilities:
+        # A bound store is deleted through a new object, which works on the same database.
+        if remote or self._target.bound or "durable" in capabilities or "shared" in capabilities:
             try:
                 if not remote:
                     self._link(0)
@@ -310,10 +316,10 @@ class LivePort:
         return _ranked(arrived)
 
     def _next_arrival(self, links: dict[int, Link]) -> tuple[int, Arrival]:
-        deadline = Deadline(self._seconds)
+        deadline = CallDeadline(self._seconds)
         while not deadline.has_passed:
             for process, link in links.items():
-                arrival = link.collect(self._seconds if len(links) == 1 else _POLL_SECONDS)
+                arrival = link.collect(max(deadline.left, 0) if len(links) == 1 else _POLL_SECONDS)
                 if arrival:
                     return process, arrival
         raise no_reply(self._seconds)

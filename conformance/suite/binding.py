@@ -4,7 +4,7 @@ import inspect
 import shutil
 import traceback
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,10 @@ from statecert.protocol.backend import Json, refused
 from statecert.suite.callbacks import Callback
 from statecert.suite.matching import is_refusal
 from statecert.suite.mistakes import Place, caller
+from statecert.suite.opening import Run, closed_by_us, entered
 from statecert.suite.suite import Suite
 from statecert.transports.codec import encode
-from statecert.transports.threads import settled
+from statecert.transports.threads import on_the_loops_thread, on_this_thread, settled
 
 _CAPABILITIES = ("concurrent", "durable", "shared", "cancellable")
 _OFFERED_TO_OPEN = ("folder", "store", "resume")
@@ -73,19 +74,25 @@ class Binding:
     ) -> None:
         self.suite, self.name, self.version, self.suites = suite, name, version, {suite.name: list(capabilities)}
         self.functions, self.refusals = functions, refusals
+        self.run: Run | None = None
+        """Where `open` and `close` are called. It is None until a sample store has shown whether it is async."""
+        self.discards_sample = True
+        self.has_closed_a_store = False
+        self._survives_closing = False
+        """Whether a call has been answered since then, so that the stores do not share what was closed."""
         self._opener, self._closer, self._place = opener, closer, place
 
     def __call__(self) -> "Binding":
         return self
 
     def open(self, store: str, suite: str, config: Json, folder: Path, resume: bool) -> Any:
-        own = folder / store
-        if "folder" in self._opener.names:
-            own.mkdir(exist_ok=True)
-        with ExitStack() as stack:
-            made = settled(self._opener(folder=own, store=store, resume=resume))
-            subject = entered(made, stack, closes=self._closer is None)
-            return _BoundStore(self, subject, partial(self._close, subject, stack.pop_all(), own))
+        self._survives_closing |= resume
+        if self.run is None:
+            sample = self._opened(f"{store}x", folder, False, on_this_thread)
+            self.run = on_the_loops_thread if self._is_async(sample.__wrapped__) else on_this_thread
+            with suppress(Exception):  # The rules judge how the other stores close.
+                sample.close(self.discards_sample)
+        return self._opened(store, folder, resume, self.run)
 
     def answer(self, subject: Any, method: str, /, **args: Any) -> Any:
         function = self.functions.get(method)
@@ -96,16 +103,46 @@ class Binding:
             result = function(subject, args=args) if function else getattr(subject, method)(**args)
         except Exception as error:
             return self._refusal(error, method, place)
-        return self._awaited(result, method, place) if inspect.isawaitable(result) else _reply(result, method, place)
+        if inspect.isawaitable(result):
+            return self._awaited(result, method, place)
+        self._survives_closing |= self.has_closed_a_store
+        return _reply(result, method, place)
 
     async def _awaited(self, pending: Awaitable[Any], method: str, place: Place) -> Json:
         try:
             result = await pending
         except Exception as error:
             return self._refusal(error, method, place)
+        self._survives_closing |= self.has_closed_a_store
         return _reply(result, method, place)
 
+    def _opened(self, store: str, folder: Path, resume: bool, run: Run) -> "_BoundStore":
+        own = folder / store
+        if "folder" in self._opener.names:
+            own.mkdir(exist_ok=True)
+        with ExitStack() as stack:
+            try:
+                made = settled(run(partial(self._opener, folder=own, store=store, resume=resume)))
+                subject = entered(made, stack, self._closer is None, run)
+            except Exception as error:
+                self._blame_closing_for(error)
+                raise
+            return _BoundStore(self, subject, partial(self._close, subject, stack.pop_all(), own, run))
+
+    def _is_async(self, subject: Any) -> bool:
+        """Tells whether a call is an async function or method, or a function that names such a method."""
+        functions = [callback.function for callback in self.functions.values()]
+        names = {name for one in functions if inspect.isfunction(one) for name in one.__code__.co_names}
+        names |= self.suite.interface.calls.keys() - self.functions.keys()
+        methods = (inspect.getattr_static(subject, name, None) for name in names)
+        return any(map(inspect.iscoroutinefunction, (*functions, *methods)))
+
+    def _blame_closing_for(self, error: Exception) -> None:
+        if self.has_closed_a_store and not self._survives_closing and (explanation := closed_by_us(error)):
+            raise explanation from None
+
     def _refusal(self, error: Exception, method: str, place: Place) -> Json:
+        self._blame_closing_for(error)
         for kind in type(error).__mro__:
             if kind in self.refusals:
                 return refused(self.refusals[kind])
@@ -116,12 +153,13 @@ class Binding:
             raise place.raised(error, f"The binding of {method}") from None
         raise error
 
-    def _close(self, subject: Any, stack: ExitStack, folder: Path, discard: bool) -> None:
+    def _close(self, subject: Any, stack: ExitStack, folder: Path, run: Run, discard: bool) -> None:
         try:
             with stack:
                 if self._closer:
-                    settled(self._closer(subject, discard=discard))
+                    settled(run(partial(self._closer, subject, discard=discard)))
         finally:
+            self.has_closed_a_store = True
             if discard:
                 shutil.rmtree(folder, ignore_errors=True)
 
@@ -131,26 +169,6 @@ class _BoundStore:
         self.close, self.__wrapped__ = close, subject
         for method in binding.suite.interface.calls:
             setattr(self, method, partial(binding.answer, subject, method))
-
-
-def entered(made: Any, stack: ExitStack, closes: bool) -> Any:
-    """What a context manager of either kind gives, to be left when the stack closes. Anything else is given as it is.
-
-    With `closes`, its own `aclose` or `close` is called then.
-    """
-    inside = None
-    if isinstance(made, AbstractAsyncContextManager):
-        inside = settled(made.__aenter__())
-        stack.callback(lambda: settled(made.__aexit__(None, None, None)))
-    elif isinstance(made, AbstractContextManager):
-        inside = stack.enter_context(made)
-    elif closes and (closer := closer_of(made)):
-        stack.callback(lambda: settled(getattr(made, closer)()))
-    return made if inside is None else inside
-
-
-def closer_of(made: Any) -> str | None:
-    return next((name for name in ("aclose", "close") if hasattr(made, name)), None)
 
 
 def _reply(result: Any, method: str, place: Place) -> Json:

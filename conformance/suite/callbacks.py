@@ -1,11 +1,19 @@
 """A user's function gets, by name, whichever of the values on offer it asks for."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from types import GeneratorType
 from typing import Any
 
 from statecert.suite.mistakes import place_of
+
+_UNEVALUATED: dict[str, Any] = {}
+"""From Python 3.14, an annotation may name what is imported only for the type checker."""
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
+
+    _UNEVALUATED = {"annotation_format": Format.FORWARDREF}
 
 
 class Callback:
@@ -13,7 +21,7 @@ class Callback:
         """The first `positional` arguments are always passed, whatever they are called."""
         self.function, self.place = function, place_of(function)
         try:
-            parameters = list(inspect.signature(function).parameters.values())[positional:]
+            parameters = list(inspect.signature(function, **_UNEVALUATED).parameters.values())[positional:]
         except ValueError:
             # Some built-in classes have no signature.
             parameters = []

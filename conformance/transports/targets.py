@@ -28,6 +28,7 @@ from statecert.transports.importing import reference_to
 from statecert.transports.in_process import InProcessLink
 from statecert.transports.link import Breakdown, Link
 from statecert.transports.stdio_client import StdioLink
+from statecert.transports.wire_log import Mask
 
 _SQLITE_PACE, _POSTGRESQL_PACE, _HTTP_PACE = 0.5, 0.15, 0.2
 """So that a default run of all four suites takes about a minute."""
@@ -40,6 +41,14 @@ Script = Callable[[TraceFile], str]
 """Writes a finding as a program that needs only the store's own package."""
 
 
+class Bound(Struct, frozen=True):
+    """What the harness needs for a library's own store, whose database may hold other people's data."""
+
+    check: Callable[[float], None] | None
+    """Raises SetupError if the store keeps data outside its folder. It takes the deadline of a call."""
+    mask: Callable[[], Mask]
+
+
 class Found(Struct, frozen=True):
     """What a Python factory turned out to give."""
 
@@ -47,6 +56,7 @@ class Found(Struct, frozen=True):
     factory: Factory
     """Gives a backend, even where the user's gives a framework's store."""
     script: Script | None = None
+    bound: Bound | None = None
 
 
 class Target(Struct, frozen=True):
@@ -60,10 +70,17 @@ class Target(Struct, frozen=True):
     parallel: int = 1
     """How many stores to keep in flight, unless the user says."""
     is_in_process: bool = False
+    bound: Bound | None = None
 
     @property
     def label(self) -> str:
         return redact(shlex.join(self.arguments))
+
+    def as_disposable(self) -> "Target":
+        """Returns the target whose user has said that its database can be thrown away."""
+        if self.bound is None:
+            return self
+        return replace(self, arguments=(*self.arguments, "--disposable"), bound=replace(self.bound, check=None))
 
 
 class Suites(Protocol):
@@ -91,6 +108,7 @@ class Connection(Struct, frozen=True, kw_only=True):
     parallel: int | None = None
     durable: bool = False
     shared: bool = False
+    disposable: bool = False
 
     def __repr__(self) -> str:
         # A traceback that shows its arguments must not show credentials.
@@ -102,7 +120,7 @@ class Connection(Struct, frozen=True, kw_only=True):
         target = resolve_target(self.target, self.command, self.headers, self.ca_file, suites, claims, **access)
         if target.is_in_process and (self.parallel or 1) > 1:
             raise SetupError("--parallel is for a target in another process.", "Use --workers for this one.")
-        return target
+        return target.as_disposable() if self.disposable else target
 
 
 def claims_of(durable: bool, shared: bool) -> list[str]:
@@ -148,8 +166,8 @@ def resolve_target(
     if _needs_a_process(found.backend) and references is not None:
         # The backend may have moved to another folder, where its own processes could not import it.
         os.chdir(folder)
-        return replace(served_target(name, references, claims=claims), script=found.script)
-    return replace(factory_target(found.factory, name, interfaces), script=found.script)
+        return replace(served_target(name, references, claims=claims), script=found.script, bound=found.bound)
+    return replace(factory_target(found.factory, name, interfaces), script=found.script, bound=found.bound)
 
 
 def found_as_it_is(factory: Factory) -> Found:
@@ -173,9 +191,9 @@ def any_target(
     if name and references is not None:
         served = served_target(name, references, {"PYTHONPATH": os.pathsep.join(sys.path)}, claims)
         if _starts(served):
-            return replace(served, script=found.script)
+            return replace(served, script=found.script, bound=found.bound)
     unnamed = f"{target.__module__}:{getattr(target, '__qualname__', 'factory')}"
-    return replace(factory_target(found.factory, name or unnamed, interfaces), script=found.script)
+    return replace(factory_target(found.factory, name or unnamed, interfaces), script=found.script, bound=found.bound)
 
 
 def _needs_a_process(backend: Backend) -> bool:
@@ -208,7 +226,8 @@ def served_target(
 ) -> Target:
     """A Python backend in processes of its own, which can be killed and can run two at a time."""
     flags = [f"--{claim}" for claim in claims]
-    command = [*_serving(name), *flags, *(f"--suite={reference}" for reference in suites)]
+    # Whether the store may be tested is decided once, in this process.
+    command = [*_serving(name), *flags, "--disposable", *(f"--suite={reference}" for reference in suites)]
     return Target(
         (name, *flags), lambda: StdioLink(command, environment), pace=_SQLITE_PACE if name == "sqlite" else 0.7
     )

@@ -5,6 +5,7 @@ import queue
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol
@@ -47,8 +48,8 @@ def _work(inbox: "queue.SimpleQueue[Callable[[], None]]") -> None:
         _idle.put(inbox)
 
 
-def started(job: Callable[[], Any]) -> Future[Any]:
-    """The outcome of a job that runs in the background, and may raise."""
+def started(job: Callable[[], Any], start: Callable[[Callable[[], None]], None] = in_background) -> Future[Any]:
+    """Starts a job, which may raise, on another thread, and returns the future of its result."""
     outcome: Future[Any] = Future()
     outcome.set_running_or_notify_cancel()
 
@@ -58,7 +59,7 @@ def started(job: Callable[[], Any]) -> Future[Any]:
         except BaseException as error:
             outcome.set_exception(error)
 
-    in_background(run)
+    start(run)
     return outcome
 
 
@@ -78,7 +79,28 @@ def settled(value: Any) -> Any:
         return value
     import asyncio
 
-    return asyncio.run_coroutine_threadsafe(_awaited(value), _event_loop()).result()
+    return asyncio.run_coroutine_threadsafe(_awaited(value), _loop_thread().loop).result()
+
+
+def on_this_thread(job: Callable[[], Any]) -> Any:
+    return job()
+
+
+def on_the_running_loop(job: Callable[[], Any]) -> Any:
+    """Calls a sync function from a task on the event loop, and returns its result."""
+
+    async def task() -> Any:
+        return job()
+
+    return settled(task())
+
+
+def on_the_loops_thread(job: Callable[[], Any]) -> Any:
+    """Calls a sync function as a program does before `asyncio.run`: on the loop's thread, while the loop is stopped.
+
+    So what it makes can be tied to that thread, as a `sqlite3` connection is, and it can run a loop of its own.
+    """
+    return started(job, _loop_thread().interrupt_for).result()
 
 
 _tasks: "set[asyncio.Task[Any]]" = set()
@@ -98,20 +120,47 @@ async def _awaited(value: Awaitable[Any]) -> Any:
     return await value
 
 
-@cache
-def _event_loop() -> "asyncio.AbstractEventLoop":
+class _LoopThread:
+    """Runs the event loop for good, and stops it for each job that needs its thread."""
+
+    def __init__(self) -> None:
+        import asyncio
+
+        self.loop = asyncio.new_event_loop()
+        self.loop.set_task_factory(_new_task)
+        self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._is_in_a_job = False
+        threading.Thread(target=self._run, name=_LOOP_THREAD, daemon=True).start()
+
+    def interrupt_for(self, job: Callable[[], None]) -> None:
+        self._jobs.put(job)
+        # A job may run this very loop for a while, and must not be cut short by the next.
+        self.loop.call_soon_threadsafe(lambda: self._is_in_a_job or self.loop.stop())
+
+    def _run(self) -> None:
+        import asyncio
+
+        while True:
+            self._is_in_a_job = False
+            # A task that raises one of these ends the run of the loop, and still passes it on to its caller.
+            with suppress(SystemExit, KeyboardInterrupt):
+                self.loop.run_forever()
+            self._is_in_a_job = True
+            while not self._jobs.empty():
+                asyncio.set_event_loop(self.loop)
+                self._jobs.get()()
+
+
+_loop_thread = cache(_LoopThread)
+
+
+def _new_task(loop: "asyncio.AbstractEventLoop", coroutine: Any, **options: Any) -> Any:
     import asyncio
 
-    def new_task(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> Any:
-        def make(chosen: Any) -> asyncio.Task[Any]:
-            return asyncio.Task(chosen, loop=loop, **options)
+    def make(chosen: Any) -> asyncio.Task[Any]:
+        return asyncio.Task(chosen, loop=loop, **options)
 
-        owner = follower.get()
-        if owner and not owner.is_over and inspect.iscoroutine(coroutine):
-            return owner.new_task(coroutine, make)
-        return make(coroutine)
-
-    loop = asyncio.new_event_loop()
-    loop.set_task_factory(new_task)
-    threading.Thread(target=loop.run_forever, name=_LOOP_THREAD, daemon=True).start()
-    return loop
+    owner = follower.get()
+    if owner and not owner.is_over and inspect.iscoroutine(coroutine):
+        return owner.new_task(coroutine, make)
+    return make(coroutine)

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -15,6 +15,9 @@ from statecert.transports.codec import encode
 from statecert.transports.link import Arrival, Breakdown, Link, Request
 
 FORMAT = 1
+
+Mask = Callable[[Json], Json]
+"""Takes the data that the harness did not write out of an entry."""
 
 _links = itertools.count(1)
 
@@ -44,9 +47,9 @@ def open_wire_log(path: Path, mode: str) -> IO[bytes]:
 
 
 class LoggedLink(Link):
-    def __init__(self, link: Link, file: IO[bytes]) -> None:
+    def __init__(self, link: Link, file: IO[bytes], mask: Mask | None) -> None:
         self.killable, self.local, self.settle_seconds = link.killable, link.local, link.settle_seconds
-        self._link, self._file = link, file
+        self._link, self._file, self._mask = link, file, mask
         self._number = next(_links)
         self._write(format=FORMAT, event="connected")
 
@@ -90,7 +93,7 @@ class LoggedLink(Link):
             raise
 
     def _write(self, **entry: Any) -> None:
-        entry = {"link": self._number, **entry}
+        entry = {"link": self._number, **(self._mask(entry) if self._mask else entry)}
         line = encode(entry)
         if may_hold_a_secret(line.decode()):
             spare(entry.get("params"))

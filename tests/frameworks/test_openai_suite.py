@@ -146,7 +146,7 @@ def test_a_fault_is_found_under_its_rule(factory, level, rule):
 
 def test_a_session_that_has_items_of_its_own_keeps_them():
     USERS_OWN.items = [HELLO]
-    with port_on(users_own) as port, pytest.raises(Exception, match="Give the factory a session_id"):
+    with pytest.raises(Exception, match="Give the factory a session_id"), port_on(users_own) as port:
         port.perform("open", SUITE, {})
     assert USERS_OWN.items == [HELLO]
 

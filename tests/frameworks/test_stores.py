@@ -11,7 +11,7 @@ pytestmark = pytest.mark.frameworks
 @pytest.mark.parametrize("store", STORES, ids=lambda store: store.name)
 def test_a_store_has_its_listed_findings_and_their_scripts_show_them(store, tmp_path):
     need_store(store)
-    report, printed = run(store.target, tmp_path, *store.options)
+    report, printed = run(store.target, tmp_path, *store.options, *["--disposable"] * bool(store.server))
     findings = [finding for finding in report["findings"] if finding["rule"] not in store.races]
     assert {finding["rule"] for finding in findings} == set(store.findings), printed
     for finding in findings:

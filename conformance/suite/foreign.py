@@ -1,0 +1,128 @@
+"""Hides data that the harness did not write, since a faulty store may answer with other people's rows.
+
+Replies are judged as they came, and masked only on their way to a finding or a wire log.
+"""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+from statecert.errors import SetupError
+from statecert.models.step import Accepted, Call, Json
+from statecert.suite.matching import Matcher, parts_of
+from statecert.suite.model import DeclaredModel
+from statecert.transports.scheduler.messages import SCHEDULE
+
+_RUN = re.compile(r"[^\W\d_]+|\d+")
+_SHORTEST_WORD = 3
+"""In bytes. A shorter run of letters or digits may come from a store that mangles our own text."""
+_ANYONES_WORDS = ("true", "false", "null", "none", "nan", "infinity", "utf")
+_QUOTED_DATA = re.compile(r"(?<!\w)b?'(?![\w.]*'|/)([^'\n]*)'")
+"""A value that an error message quotes. A name or a path there is the store's own."""
+
+
+class ForeignData:
+    """Follows the calls on one store. Text is ours if its words were sent, or are in a reply that the model expects.
+
+    So our own text still shows after a store has cut, trimmed or folded it.
+    """
+
+    def __init__(self, model: DeclaredModel) -> None:
+        self._model, self._state = model, model.initial({}, True)
+        self._words = set(_ANYONES_WORDS)
+        self._marks: dict[str, str] = {}
+
+    def learn(self, data: Any) -> None:
+        """Takes all the text in it for ours."""
+        for leaf in _leaves(data):
+            text = str(leaf.shown() if isinstance(leaf, Matcher) else leaf)
+            self._words.update(_words_in(f"{text} {json.dumps(text)}"))
+
+    def follow(self, method: str, params: Json, reply: Any = None) -> None:
+        """Learns a call's arguments, each reply that the model allows to it, and the handles that its reply gives."""
+        self.learn(params)
+        model, call = self._model, Call(method, params)
+        # This follows one guess at the state, in which the call may not have been due, nor its reply well-formed.
+        with suppress(SetupError, LookupError, TypeError, AttributeError):
+            alternatives = model.alternatives(self._state, call)
+            self.learn([one.reply for one in alternatives])
+            before, self._state = self._state, model.after(self._state, call, alternatives[0])
+            if method in model.writes and model.has_handles and isinstance(reply["value"], str):
+                self.learn(reply["value"])
+            if isinstance(judged := model.step(before, call, reply, ()), Accepted):
+                self._state = judged.state
+                self.learn(list(judged.state.bound.values()))
+
+    def rows_in(self, value: Any) -> int:
+        """Counts the items of the outermost lists that have foreign text. Such text outside any list is one row."""
+        if isinstance(value, dict) and not any(self._is_foreign(part) for pair in value.items() for part in pair):
+            return sum(map(self.rows_in, value.values()))
+        is_a_table = isinstance(value, list) and len(set(map(type, value))) == 1
+        return sum(any(map(self._is_foreign, _leaves(row))) for row in (value if is_a_table else [value]))
+
+    def masked(self, value: Any) -> Any:
+        """Returns the value in the same shape, with a mark in place of each text or number that is not ours."""
+        if isinstance(value, dict):
+            return {self.masked(key): self.masked(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self.masked, value))
+        if self._words.issuperset(_words_in(str(value))):
+            return value
+        # Keys, and values that differ, have to stay apart.
+        return self._marks.setdefault(repr(value), f"<not ours {len(self._marks) + 1}>")
+
+    def masked_result(self, result: Any) -> Any:
+        """Returns the result of any action of a port, with each reply that has foreign rows masked."""
+        if isinstance(result, list | tuple):
+            return type(result)(map(self.masked_result, result))
+        if not isinstance(result, dict):
+            return self.masked_message(result) if isinstance(result, str) else result
+        if result.get("outcome") != "ok":
+            return {key: self.masked_result(item) for key, item in result.items()}
+        return result | {"value": self.masked(result["value"])} if self.rows_in(result.get("value")) else result
+
+    def masked_message(self, text: str) -> str:
+        return _QUOTED_DATA.sub(lambda one: self.masked(one[1]) if self._is_foreign(one[1]) else one[0], text)
+
+    def _is_foreign(self, value: Any) -> bool:
+        words = set(_words_in(value)) - self._words if isinstance(value, str) else ()
+        long = (word for word in words if len(word.encode()) >= _SHORTEST_WORD)
+        return any(not any(ours.startswith(word) for ours in self._words) for word in long)
+
+
+class WireLogMask:
+    """Masks each entry of a wire log, in the order in which they are written."""
+
+    def __init__(self, model: DeclaredModel) -> None:
+        self._model, self._data = model, ForeignData(model)
+        self._unanswered: dict[int | None, tuple[str, Json]] = {}
+
+    def __call__(self, entry: Json) -> Json:
+        if "method" in entry:
+            if entry["method"] == "open" and not entry["params"]["resume"]:
+                self._data = ForeignData(self._model)
+            self._unanswered[entry.get("ticket")] = entry["method"], entry["params"]
+            return entry
+        if request := self._unanswered.pop(entry.get("ticket"), None):
+            calls = chain(*request[1]["lanes"]) if request[0] == SCHEDULE else [request]
+            for method, params, *_ in calls:
+                self._data.follow(method.rpartition("/")[2], params, entry.get("result"))
+        masked: Json = self._data.masked_result(entry)
+        return masked
+
+
+def _leaves(data: Any) -> Iterator[Any]:
+    """Yields the keys, the plain values and the matchers in it."""
+    for part in parts_of(data):
+        if not isinstance(part, list | tuple):
+            yield from part if isinstance(part, dict) else [part]
+
+
+def _words_in(text: str) -> list[str]:
+    """Returns its runs of letters and of digits, without case and accents."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return _RUN.findall(letters if letters.isascii() else "".join(c for c in letters if not unicodedata.combining(c)))
