@@ -37,6 +37,7 @@ def conformance_tests(
     out: str | Path | None = None,
     durable: bool = False,
     shared: bool = False,
+    disposable: bool = False,
     words: str | Path | None = None,
 ) -> Callable[..., None]:
     """A test function with a case for each suite. Assign it to a name that begins with `test_`.
@@ -75,7 +76,7 @@ def conformance_tests(
         # One suite's mistake must not fail the others' cases, unless rules have to be looked up among them all.
         catalogue = Catalogue(named if rules or skip else [suite] if named else [])
         name = find_suite(suite).name if named else str(suite)
-        resolved = _target_of(target, catalogue, claims=claims_of(durable, shared))
+        resolved = _target_of(target, catalogue, disposable, claims=claims_of(durable, shared))
         if not named:
             with LivePort(resolved, timeout) as port:
                 declared = port.hello.suites.keys()
@@ -127,11 +128,17 @@ def conformance_tests(
 
 
 def state_machine(
-    suite: "str | Suite", target: AnyTarget, level: Literal["core", "strict"] = "core", *, timeout: float = 5.0
+    suite: "str | Suite",
+    target: AnyTarget,
+    level: Literal["core", "strict"] = "core",
+    *,
+    timeout: float = 5.0,
+    disposable: bool = False,
 ) -> Any:
     """A Hypothesis `RuleBasedStateMachine` class that tests `target` against `suite`, with a rule for each call.
 
-    `target` is as for `conformance_tests`. A subclass's invariants can read `self.store`, `self.model` and `self.held`.
+    `target` and `disposable` are as for `conformance_tests`. A subclass's invariants can read `self.store`,
+    `self.model` and `self.held`.
     """
     from statecert.jobs.user_machine import user_machine
     from statecert.suites import Catalogue
@@ -142,7 +149,7 @@ def state_machine(
 
     def resolve() -> "Target":
         supervise_tests()
-        return _target_of(target, catalogue, in_process=True)
+        return _target_of(target, catalogue, disposable, in_process=True)
 
     return user_machine(
         catalogue[catalogue.named[0]],
@@ -154,12 +161,13 @@ def state_machine(
 
 
 def _target_of(
-    target: AnyTarget, catalogue: "Catalogue", in_process: bool = False, claims: Sequence[str] = ()
+    target: AnyTarget, catalogue: "Catalogue", disposable: bool, in_process: bool = False, claims: Sequence[str] = ()
 ) -> "Target":
     """With `in_process`, a factory is not given a process of its own, even if it could be killed there."""
     from statecert.transports.targets import any_target
 
-    return any_target(target, catalogue, in_process=in_process, claims=claims)
+    resolved = any_target(target, catalogue, in_process=in_process, claims=claims)
+    return resolved.as_disposable() if disposable else resolved
 
 
 def _own_suites(target: AnyTarget) -> list["str | Suite"]:

@@ -15,8 +15,9 @@ from contextlib import closing
 import psycopg
 import pytest
 
+from statecert import bind, conformance_tests, state_machine
 from statecert.errors import SetupError
-from tests.adapters.shelves import Shelf, round_trip, target_of
+from tests.adapters.shelves import SUITE, Shelf, round_trip, target_of
 from tests.support import missing, statecert
 
 REAL = {"alice": "her own"}
@@ -218,3 +219,13 @@ def test_a_command_exits_with_2(command, file, pytestconfig):
     ran = statecert(*command, "outside:backend", cwd=file.parent, env={"PYTHONPATH": str(pytestconfig.rootpath)})
     assert (ran.returncode, "--disposable" in ran.stderr, "Traceback" in ran.stderr) == (2, True, False)
     assert json.loads(file.read_text()) == REAL
+
+
+@pytest.mark.parametrize("disposable", [False, True])
+def test_the_python_api_takes_the_same_word(disposable, database, tmp_path, pytestconfig):
+    backend = bind(SUITE, open=lambda: on_sql(lambda: sqlite3.connect(database)))
+    with pytest.raises(pytest.fail.Exception) as failed:
+        conformance_tests(backend, disposable=disposable, time=0.1)(SUITE, tmp_path, pytestconfig)
+    with pytest.raises((SetupError, AssertionError)) as raised:
+        state_machine(SUITE, backend, disposable=disposable)().open(config={})
+    assert ["disposable=True" in str(error.value) for error in (failed, raised)] == [not disposable] * 2
