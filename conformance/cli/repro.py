@@ -5,7 +5,9 @@ import click
 from statecert.cli.options import TargetCommand, loaded_suites_option
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.findings import finding_of
+from statecert.diagnose.health import Health
 from statecert.diagnose.reproduction import bench_for, load_trace, rejudge, reproduce
+from statecert.diagnose.timing import is_down_to_luck
 from statecert.drive.bench import Bench
 from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
@@ -20,6 +22,8 @@ from statecert.suite.suite import Suite
 from statecert.suites import Catalogue
 from statecert.transports.http_link import POST
 from statecert.transports.targets import Connection, Target
+
+_UNCONFIRMED = "that did not happen again, so it breaks no rule. A brief outage would explain it."
 
 
 @click.command(cls=TargetCommand)
@@ -44,6 +48,10 @@ def repro(trace: Path, recorded: bool, suites: Catalogue, connection: Connection
         with LivePort(target, connection.timeout, connection.wire_log) as port:
             bench = bench_for(suite, saved, port)
             result, name = _lacking(bench, saved) or _reproduce(bench, saved), target.label.removeprefix("-- ")
+            if isinstance(result, Diagnosis) and not _is_confirmed(bench, saved, result):
+                _heading, _, account = show_finding(finding_of(suite, result)).partition("\n\n")
+                click.echo(f"{account}\n\nINCOMPLETE: {_UNCONFIRMED}")
+                return EXIT_CODES["incomplete"]
     if isinstance(result, str):
         click.echo(f"INCOMPLETE: to run this trace, the target needs {result}.")
         return EXIT_CODES["incomplete"]
@@ -52,10 +60,19 @@ def repro(trace: Path, recorded: bool, suites: Catalogue, connection: Connection
     click.echo(show_finding(finding_of(suite, result)))
     if not _stops_of(result.outcome.trace) <= _stops_of(saved.trace):
         click.echo("\nThe saved schedule no longer fails, but this one does. The code may have moved.")
-    if result.failure.is_silence and result.reproduced < 2 and not recorded:
-        click.echo("\nINCOMPLETE: that happened only once, which breaks no rule.")
-        return EXIT_CODES["incomplete"]
     return EXIT_CODES["fail"]
+
+
+def _is_confirmed(bench: Bench, saved: TraceFile, found: Diagnosis) -> bool:
+    """Returns whether the failure is the store's own. Raises SetupError if the store does not work at all."""
+    health, failure = Health(bench), found.failure
+    health.observe(found.outcome)
+    # A race shows seldom, and the job that saved it has seen it already.
+    is_the_saved_race = is_down_to_luck(saved.trace) and saved.rule == f"{saved.suite}.{found.rule}"
+    if is_the_saved_race and not failure.breakdown:
+        health.check(failure)
+        return True
+    return health.confirms(found.outcome, failure)
 
 
 def _stops_of(trace: Trace) -> set[Stop]:

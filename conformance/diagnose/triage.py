@@ -12,6 +12,7 @@ from statecert.diagnose.diagnosis import ATTEMPTS, Diagnosis, counted, investiga
 from statecert.diagnose.effort import Effort
 from statecert.diagnose.erratic import Erratic
 from statecert.diagnose.findings import finding_of, fingerprint_of, is_about_the_wire, problem_of, trace_file_of
+from statecert.diagnose.health import Health
 from statecert.diagnose.relatives import follows_from
 from statecert.diagnose.resumption import resumed
 from statecert.diagnose.signatures import generalised, rough_signature, signature_of
@@ -31,6 +32,9 @@ _MAX_BREAKDOWNS = 3
 """Of one call, before it is no longer sent. Each costs a deadline or a restart."""
 _MAX_DETOURS = 3
 """How often a rule's failures may turn out to be another's, before they count as familiar."""
+_FAILURES_FOR_A_CONTROL = 20
+"""A failure that looks familiar is not examined, and an outage can look familiar."""
+_AS_IN_AN_OUTAGE = " Calls that had worked earlier failed at that time too, as in a brief outage."
 
 
 class Triage:
@@ -58,6 +62,13 @@ class Triage:
         self._bugs = Bugs({fingerprint_of(one) for one in saved}, self._describe)
         self._erratic = Erratic(bench.suite.name, self._describe)
         self._effort = Effort(bench)
+        self._health = Health(bench)
+        self._failures = 0
+        self._unconfirmed: list[Diagnosis] = []
+        """Wrong replies that were seen once. A database that restarts and loses its data would explain them."""
+        self._has_worked_since = False
+        self._first_sighting: Outcome | None = None
+        """The run that is being examined. Any other run of its steps came after a control had passed."""
         self._provisional: Found | None = None
         self._silent_incidents = 0
         self._breakdowns: Counter[tuple[str, bool]] = Counter()
@@ -90,10 +101,29 @@ class Triage:
             by_path[path] = replace(finding, trace=path), saved
         return list(by_path.values())
 
+    def doubts(self) -> Iterator[str]:
+        """Yields an incident for each rule that seemed to be broken once, and has no finding."""
+        for rule in sorted({diagnosis.rule for diagnosis in self._unconfirmed} - self.findings):
+            yield (
+                f"{self.bench.suite.name}.{rule}: a reply was wrong, and that did not happen again. "
+                "A brief outage or a restart of the database would explain it, and so would a rare bug. Run again."
+            )
+
+    def observe(self, outcome: Outcome) -> None:
+        """Takes note of a trace that passed."""
+        self._health.observe(outcome)
+        if self._unconfirmed and not self._has_worked_since:
+            self._has_worked_since = self._health.shows_health(outcome)
+
     def examine(self, outcome: Outcome, failure: Failure, calls: int) -> None:
-        """`calls` is how many it took to get here."""
+        """Files a failure, which took `calls` calls to reach. Raises SetupError if the store has stopped working."""
         self._effort.planned_calls = calls
         self.unsettled = failure.rule if failure.rule in self._selected else None
+        self._health.observe(outcome)
+        self._health.failed_controls = 0
+        self._failures += 1
+        if self._unrecalled or self._failures % _FAILURES_FOR_A_CONTROL == 0:
+            self._health.check(failure)
         while self._unrecalled:
             self._recall(self._unrecalled.pop(0))
         with self._effort.counted():
@@ -125,6 +155,7 @@ class Triage:
                 diagnosis = Diagnosis(rule, outcome, failure, 1, 1)
                 if not failure.is_silence:
                     diagnosis = counted(bench, diagnosis, ATTEMPTS, self._deadline())
+                self._health.check(failure)
                 self._bugs.show(self._bugs.recall(rule, signature, fingerprint), diagnosis)
                 self._note_silence(failure)
                 self._on_finding()
@@ -133,6 +164,8 @@ class Triage:
         if not self._is_its_rivals(failure) and self._is_worth_it(failure.rule, outcome, failure):
             if failure.rule in self._selected:
                 self.unsettled = failure.rule
+            self._health.check(failure)
+            self._first_sighting = outcome
             if not self._is_erratic_again(outcome, failure):
                 if failure.rule in self._selected:
                     outcome = with_less_luck(self.bench, outcome, failure)
@@ -193,21 +226,29 @@ class Triage:
 
     def _report(self, bench: Bench, located: Diagnosis, proven: bool) -> None:
         is_first = located.rule not in self.findings and not self._detours[located.rule] and not self._erratic.best
-        if is_first and not located.failure.breakdown:
+        if is_first and not located.failure.breakdown and located.outcome is not self._first_sighting:
             # Should the job be stopped while it minimises, the finding is not lost.
+            self._health.check(located.failure)
             self._provisional = self._describe(located)
             self._on_finding()
         before = self._summary()
         deadline = self._deadline()
         diagnosis = investigate(bench, located, deadline)
+        self._health.check(diagnosis.failure)
         self._provisional = None
-        if diagnosis.failure.breakdown and not diagnosis.has_recurred:
+        if diagnosis.failure.breakdown and not self._is_proven(diagnosis):
             self._note_incident(diagnosis, proven)
         elif not (deadline.has_passed and self._may_be_known(diagnosis)):
             self._note_silence(diagnosis.failure)
             self._file(bench, located.rule, diagnosis)
         if self._summary() != before or is_first:
             self._on_finding()
+
+    def _is_proven(self, breakdown: Diagnosis) -> bool:
+        """After an outage, each stale connection of a pool fails once. So an error that comes and goes must return."""
+        if not breakdown.has_recurred or breakdown.reproduced == breakdown.attempts:
+            return breakdown.has_recurred
+        return is_down_to_luck(breakdown.outcome.trace) or self._health.confirms(breakdown.outcome, breakdown.failure)
 
     def _may_be_known(self, diagnosis: Diagnosis) -> bool:
         """A trace that there was no time to minimise may show a known bug at another call, or in more fields."""
@@ -225,7 +266,22 @@ class Triage:
         elif rule not in self._selected and first_rule in (DURABLE, LINEARIZABLE):
             self.broken_but_skipped.add(rule)
         else:
-            self._keep(diagnosis if rule in self._selected else replace(diagnosis, rule=first_rule))
+            for confirmed in self._confirmed(
+                diagnosis if rule in self._selected else replace(diagnosis, rule=first_rule)
+            ):
+                self._keep(confirmed)
+
+    def _confirmed(self, diagnosis: Diagnosis) -> list[Diagnosis]:
+        """Holds back a wrong reply that never came again, until another is seen after the store has worked."""
+        has_recurred = diagnosis.reproduced or diagnosis.outcome is not self._first_sighting
+        signature = signature_of(self.bench, diagnosis.outcome, diagnosis.failure)
+        is_known_race = is_down_to_luck(diagnosis.outcome.trace) and self._bugs.covering(diagnosis.rule, signature)
+        if has_recurred or is_known_race:
+            return [diagnosis]
+        earlier = [other for other in self._unconfirmed if other.rule not in self.findings]
+        is_confirmed = self._erratic.best or (earlier and self._has_worked_since)
+        self._unconfirmed, self._has_worked_since = [] if is_confirmed else [*earlier, diagnosis], False
+        return [*earlier, diagnosis] if is_confirmed else []
 
     def _keep(self, diagnosis: Diagnosis) -> None:
         rule, outcome = diagnosis.rule, diagnosis.outcome
@@ -279,7 +335,8 @@ class Triage:
         if breakdown and (proven or breakdown.kind != "hang"):
             log = f"\nThe end of its log:\n{breakdown.log.rstrip()}" if breakdown.log.strip() else ""
             problem = problem_of(self.bench.suite, diagnosis).removesuffix(".")
-            self.incidents.append(f"{problem}. It did not happen again.{log}")
+            outage = _AS_IN_AN_OUTAGE if self._health.failed_controls else ""
+            self.incidents.append(f"{problem}. It did not happen again.{outage}{log}")
             self._silent_incidents += diagnosis.failure.is_silence
 
     def _summary(self) -> list[tuple[Signature, int]]:

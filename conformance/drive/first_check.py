@@ -29,7 +29,7 @@ def learn_calls(bench: Bench, tour: Trace | None = None) -> Outcome:
     """Fills `bench.absent`. Gives a run of the tour that met no absent call."""
     suite = bench.suite
     bench.absent.update(call for call in suite.interface.calls if suite.wire_name(call) in bench.port.hello.absent)
-    tour, known = tour or next(iter(_scenarios(bench))), len(bench.absent)
+    tour, known = tour or first_scenario(bench), len(bench.absent)
     while True:
         count, outcome = len(bench.absent), retried(partial(run_trace, bench, tour, audited=True))
         if len(bench.absent) == count:
@@ -37,6 +37,11 @@ def learn_calls(bench: Bench, tour: Trace | None = None) -> Outcome:
     if len(bench.absent) > known:
         _probe_the_rest(bench)
     return outcome
+
+
+def first_scenario(bench: Bench) -> Trace:
+    """Returns the scenario that makes each of the suite's calls."""
+    return next(iter(_scenarios(bench)))
 
 
 def _scenarios(bench: Bench) -> Iterable[Trace]:

@@ -26,6 +26,8 @@ class SuiteResults:
         self.counts.update(outcome.counts, traces=1, calls=len(outcome.tape))
         if outcome.failure:
             self.triage.examine(outcome, outcome.failure, self.counts["calls"])
+        else:
+            self.triage.observe(outcome)
 
     def rules(self) -> Iterator[RuleResult]:
         selected = self._selection.rules_of(self.bench.suite)
@@ -57,6 +59,7 @@ class SuiteResults:
         if due := self._calls_to_write():
             yield f"{self._name}: {NOT_OFFERED}. Write these next: {', '.join(due)}."
         yield from triage.incidents
+        yield from triage.doubts()
         if triage.unsettled and triage.unsettled not in triage.findings:
             yield f"{self._name}.{triage.unsettled}: the job ended while a failure was being examined."
 

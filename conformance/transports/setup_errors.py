@@ -1,6 +1,9 @@
 """Exceptions of a Python backend that blame its surroundings, and how they get from a server to its client."""
 
 import errno
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from statecert.errors import SetupError
@@ -12,12 +15,62 @@ _ADVICE = {
     errno.EDQUOT: "Raise the quota, or set TMPDIR to a folder that has room.",
     errno.EROFS: "Give the backend a file system that it can write to.",
 }
+_OUT_OF_DESCRIPTORS = (errno.EMFILE, errno.ENFILE)
+_SPARE_DESCRIPTORS = 8
+"""A call that ran out of them may have closed a few on its way out."""
 
 
 def setup_error_behind(error: BaseException) -> SetupError | None:
-    if isinstance(error, OSError) and error.errno in _ADVICE:
-        return SetupError(f"The backend could not write: {error.strerror}.", _ADVICE[error.errno])
-    return error if isinstance(error, SetupError) else None
+    """Returns the trouble with the machine that caused an exception, or None if the backend has to answer for it."""
+    if isinstance(error, SetupError):
+        return error
+    for cause in _chain(error):
+        if isinstance(cause, OSError) and cause.errno in _ADVICE:
+            return SetupError(f"The backend could not write: {cause.strerror}.", _ADVICE[cause.errno])
+        if isinstance(cause, OSError) and cause.errno in _OUT_OF_DESCRIPTORS:
+            return _out_of_descriptors()
+    # Drivers often hide the errno. SQLite says only "unable to open database file".
+    return lack_of_descriptors()
+
+
+def lack_of_descriptors() -> SetupError | None:
+    """Returns an error if this process can open hardly any more files."""
+    try:
+        with spare_descriptors():
+            return None
+    except SetupError as error:
+        return error
+
+
+@contextmanager
+def spare_descriptors() -> Iterator[None]:
+    """Keeps a few file descriptors back, to be free afterwards. Raises SetupError if there are not that many."""
+    with ExitStack() as spares:
+        try:
+            for _ in range(_SPARE_DESCRIPTORS):
+                spares.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+        except OSError as error:
+            if error.errno in _OUT_OF_DESCRIPTORS:
+                raise _out_of_descriptors() from None
+        yield
+
+
+def _out_of_descriptors() -> SetupError:
+    return SetupError(
+        "The process ran out of file descriptors, so the store could not be tested any further.",
+        "Check that closing a store closes its files and connections, or raise the limit with `ulimit -n`.",
+    )
+
+
+def _chain(error: BaseException) -> Iterator[BaseException]:
+    """Yields an exception, and each that it wraps or groups."""
+    due, seen = [error], set[int]()
+    while due:
+        if id(one := due.pop()) not in seen:
+            seen.add(id(one))
+            yield one
+            members = one.exceptions if isinstance(one, BaseExceptionGroup) else ()
+            due += (other for other in (one.__cause__, one.__context__, *members) if other is not None)
 
 
 def to_wire(error: SetupError) -> Json:

@@ -50,6 +50,8 @@ def _concluded(bench: Bench, saved: TraceFile, name: str, live: bool) -> tuple[V
     try:
         with Trial(bench, saved.trace, method) as trial:
             misses, attempts = trial.repeat(body, ATTEMPTS if live else 1)
+            if live and misses:
+                trial.check_health(misses[0])
     except Unarranged:
         return "incomplete", "INCOMPLETE: a call before the request failed, so the request was not sent."
     if not trial.judged:

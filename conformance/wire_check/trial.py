@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from statecert.diagnose.diagnosis import ATTEMPTS
 from statecert.diagnose.findings import fingerprint_of
+from statecert.diagnose.health import Health
 from statecert.drive.accidents import Tries
 from statecert.drive.bench import Bench
 from statecert.drive.case import Case
-from statecert.judge.history import Outcome
+from statecert.judge.history import Failure, Outcome
 from statecert.models.rules import WELL_FORMED
+from statecert.models.step import Violation
 from statecert.models.trace import Trace
 from statecert.reports.result import Finding, ShownStep
 from statecert.reports.steps import describe_reply
@@ -44,6 +46,10 @@ class Miss(Struct, frozen=True):
     @property
     def silence(self) -> bool:
         return self.breakdown is not None and self.breakdown.kind in ("hang", "crash")
+
+    @property
+    def may_be_an_outage(self) -> bool:
+        return self.breakdown is not None or self.reply.startswith("5")
 
 
 class Trial:
@@ -112,6 +118,13 @@ class Trial:
             misses += filter(None, [self._post_once(body)])
             self._finish()
         return misses, attempts
+
+    def check_health(self, miss: Miss) -> None:
+        """Raises SetupError if the miss may be due to an outage, and ordinary calls fail too."""
+        if miss.may_be_an_outage:
+            breakdown = miss.breakdown or Breakdown("error", miss.reply)
+            pending = miss.method.rpartition("/")[2], False
+            Health(self.bench).check(Failure(Violation(WELL_FORMED, miss.expected), None, pending, breakdown))
 
     def _arranged(self) -> Case:
         tries = Tries()

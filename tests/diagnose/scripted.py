@@ -21,7 +21,7 @@ class ScriptedPort:
         """The method and params of each call to the present store."""
         self.overlapped = []
         """The methods of its last overlap."""
-        self._script = script
+        self._script, self._kept = script, {}
 
     def perform(self, action, *arguments):
         if action == "open":
@@ -36,7 +36,11 @@ class ScriptedPort:
         self.operations += 1
         self.calls.append((method, params))
         extra = {"pause": lambda: None} if method == "update" else {}
-        reply = {} if method in ENGINE_STEPS else getattr(self.store, method)(**params, **extra)
+        if method == "kept":
+            return self._kept[params["keep"]]
+        own = {name: value for name, value in params.items() if name != "keep"}
+        reply = {} if method in ENGINE_STEPS else getattr(self.store, method)(**own, **extra)
+        self._kept[params.get("keep")] = reply
         return self._script(self, method, params, reply) or reply
 
     def has_seen(self, method):

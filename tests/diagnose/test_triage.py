@@ -29,11 +29,15 @@ def triaged(script, *traces, saved=(), deadline=Deadline):
         outcome = run_trace(bench, trace(*steps))
         if outcome.failure:
             triage.examine(outcome, outcome.failure, 0)
+        else:
+            triage.observe(outcome)
     return triage
 
 
 def minding(*characters):
-    return skipping(lambda params: any(c in edit["prompt"] for edit in params.get("edits", ()) for c in characters))
+    return skipping(
+        lambda params: any(c in edit.get("prompt", "") for edit in params.get("edits", ()) for c in characters)
+    )
 
 
 def awkward(triage):

@@ -1,5 +1,3 @@
-import itertools
-
 import pytest
 from msgspec.structs import replace
 
@@ -120,14 +118,26 @@ def test_a_history_past_the_budget_is_undecided_and_never_a_pass(monkeypatch):
     assert report.stats.undecided
 
 
-def test_a_flaky_failure_keeps_the_trace_that_showed_it():
-    reads = itertools.count()
+def wrong_in(*traces):
+    """The result of a job in which each of these planned traces has one wrong reply."""
+    done = []
 
-    class WrongOnce(MemoryRegistry):
+    class SeldomWrong(MemoryRegistry):
         def version(self):
-            return {"version": self.current.version + (next(reads) == 2)}
+            return {"version": self.current.version + (len(done) in traces)}
 
-    result = run_job(backend_of("registry", WrongOnce))
+    plan = replace(QUICK, calls=0, share=0)
+    return run_job(backend_of("registry", SeldomWrong), plan=plan, on_outcome=done.append)
+
+
+def test_one_wrong_reply_is_no_pass_and_no_finding():
+    report = wrong_in(4).report
+    assert (report.verdict, report.findings) == ("incomplete", [])
+    assert "a reply was wrong, and that did not happen again" in report.incidents[0]
+
+
+def test_a_flaky_failure_keeps_the_trace_that_showed_it():
+    result = wrong_in(4, 6)
     (finding,) = result.report.findings
     assert (finding.reproduced, finding.attempts, finding.minimising_runs) == (0, 10, 0)
     assert finding.steps > 5
