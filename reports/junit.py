@@ -61,7 +61,7 @@ def _cases(report: Report, folder: Path) -> Iterator[_Case]:
             is_red = True
             yield _Case(f"{_JOB}.{name}", outcome, entries[0].partition("\n")[0], "\n\n".join(entries))
     if shortfall(report):
-        yield _Case(f"{_JOB}.plan", "skipped", f"Partial: {shortfall(report)}", account(report))
+        yield _Case(f"{_JOB}.plan", "skipped", shortfall(report).capitalize(), account(report))
     if report.verdict != "pass" and not is_red:
         yield _Case(f"{_JOB}.verdict", "error", f"{report.verdict}: {headline(report)}", "\n\n".join(report.notes))
 

@@ -8,7 +8,7 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from statecert.reports.plan_done import summed
+from statecert.reports.plan_done import OUT_OF_TIME, held_to_its_plan, summed
 from statecert.reports.result import (
     MAX_SAMPLES,
     Finding,
@@ -18,7 +18,6 @@ from statecert.reports.result import (
     Sample,
     Stats,
     Status,
-    judged,
     stale_entry,
 )
 from statecert.reports.signature import NOT_DETERMINISTIC, Signature
@@ -54,7 +53,7 @@ def merged(results: Sequence[Result]) -> Result:
         rules=rules,
         findings=findings,
         stats=_stats([report.stats for report in reports]),
-        incidents=bounded(incident for report in reports for incident in report.incidents),
+        incidents=bounded(one for report in reports for one in report.incidents if not one.startswith(OUT_OF_TIME)),
         notes=bounded(_unlike(note for report in reports for note in report.notes)),
         error="\n".join(errors[:_MAX_ERRORS]) or None,
         fixed=[one for one in fixed if (one.rule, one.fingerprint) not in found],
@@ -64,7 +63,7 @@ def merged(results: Sequence[Result]) -> Result:
         suite_seconds={suite: sum(report.suite_seconds.get(suite, 0) for report in reports) for suite in timed},
         samples=_samples([report.samples for report in reports if report.samples]),
     )
-    return Result(judged(report), traces)
+    return held_to_its_plan(Result(report, traces))
 
 
 def gone_entry(rule: str, fingerprint: str) -> str:

@@ -5,7 +5,7 @@ import textwrap
 from collections import Counter
 from pathlib import Path
 
-from statecert.reports.plan_done import account, shortfall
+from statecert.reports.plan_done import account
 from statecert.reports.result import Finding, Report, ShownStep
 from statecert.reports.schedule import stops_in_words
 from statecert.reports.text import printable
@@ -70,10 +70,9 @@ def show_report(report: Report, folder: Path | None, verbose: bool = False) -> s
 
 
 def summary(report: Report) -> str:
-    partial = " (partial)" if report.verdict == "pass" and shortfall(report) else ""
     broken = broken_rules(report)
     names = f": {', '.join(broken)}" if report.verdict == "fail" and 0 < len(broken) <= _NAMED_RULES else ""
-    return f"{report.verdict.upper()}{partial}: {headline(report)}{names}."
+    return f"{report.verdict.upper()}: {headline(report)}{names}."
 
 
 def _show_suites(report: Report) -> str:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from msgspec import Struct
 
 from statecert.models.step import counted as counted
-from statecert.reports.plan_done import shortfall
+from statecert.reports.plan_done import OUT_OF_TIME, shortfall
 from statecert.reports.result import ERRATIC, NOT_OFFERED, STOPPED, Finding, Report, RuleResult, Status
 
 _LACKS_A_CALL = "Needs a call that the target does not offer"
@@ -53,6 +53,8 @@ def headline(report: Report) -> str:
         count = len(broken_rules(report)) or statuses.count("failed")
         return f"{counted(count, 'rule was', 'rules were')} broken"
     if report.verdict == "incomplete":
+        if any(incident.startswith(OUT_OF_TIME) for incident in report.incidents):
+            return OUT_OF_TIME
         if "untested" in statuses:
             return f"{counted(statuses.count('untested'), 'rule')} went untested"
         if report.absent_calls and any(NOT_OFFERED in incident for incident in report.incidents):
@@ -62,7 +64,7 @@ def headline(report: Report) -> str:
     if excused := sum(bool(finding.excuse) for finding in report.findings):
         known = f"baseline excuses {counted(excused, 'known failure')}"
         held = f"{held}, and the {known}" if "passed" in statuses else f"The {known}"
-    return f"{held}, but {shortfall(report)}" if shortfall(report) else held
+    return held
 
 
 def effort(report: Report) -> list[str]:

@@ -28,7 +28,7 @@ from statecert.judge.history import Outcome
 from statecert.models.rules import CONTRACT_VERSION, RESPONSIVE, WELL_FORMED
 from statecert.protocol.calls import PROTOCOL_VERSION
 from statecert.reports.plan_done import summed
-from statecert.reports.result import BackendInfo, Finding, Report, Result, Sample, Stats, revised
+from statecert.reports.result import BackendInfo, Finding, PlanPart, Report, Result, Sample, Stats, revised
 from statecert.reports.signature import NOT_DETERMINISTIC
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.suite import Suite
@@ -144,7 +144,6 @@ class Job:
             notes.append(f"More stores at once than {width}: the target failed some calls only under that load.")
         found = [pair for part in parts for pair in part.triage.in_order()]
         findings = [self._explained(finding, saved) for finding, saved in found]
-        planned = (part for campaign in self._campaigns.values() for part in campaign.parts())
         return revised(
             Result(not_started(settings).report, {finding.trace: saved for finding, saved in found}),
             backend=BackendInfo(hello.name, hello.version),
@@ -158,8 +157,13 @@ class Job:
             fixed=self._regressions.fixed(rules, findings),
             samples=self._sampler.samples() if self._budget.seconds else [],
             suite_seconds={name: round(part.seconds, 3) for name, part in self._results.items()},
-            plan=summed(planned) if self._budget.seconds else [],
+            plan=self._plan_done() if self._budget.seconds else [],
         )
+
+    def _plan_done(self) -> list[PlanPart]:
+        """Leaves out a suite that was given up, since more time would not get it done."""
+        going = (one for name, one in self._campaigns.items() if not self._results[name].triage.is_hopeless)
+        return summed(part for campaign in going for part in campaign.parts())
 
     def _is_cut_off(self) -> bool:
         stats = self._stats()

@@ -12,7 +12,9 @@ from statecert.drive.port import Port
 from statecert.errors import SetupError
 from statecert.jobs.job import Job, Settings, not_started
 from statecert.judge.history import Outcome
+from statecert.reports.plan_done import held_to_its_plan, shortfall
 from statecert.reports.result import STOPPED, Result, revised, with_incident
+from statecert.transports.setup_errors import setup_error_behind, spare_descriptors
 
 _PROGRESS_SECONDS = 0.5
 
@@ -54,9 +56,11 @@ def run_job(
         pool = stack.enter_context(Pool(port))
         budget.begin(lambda: pool.calls_awaited)
         job, due = Job(port, pool, settings, budget, tell), Deadline(0)
-        cut_short_by: BaseException | None = None
+        problem: SetupError | None = None
+        is_stalled = False
         try:
-            with budget.interrupts(), rare_collections():
+            # The spares are for writing the reports, should the backend use up all others.
+            with spare_descriptors(), budget.interrupts(), rare_collections():
                 for outcome in job.outcomes():
                     if on_outcome:
                         on_outcome(outcome)
@@ -65,16 +69,18 @@ def run_job(
                     if due.has_passed:
                         tell()
                         due = Deadline(_PROGRESS_SECONDS)
-        except (Interrupted, SetupError) as error:
-            cut_short_by = error
-        is_stalled = isinstance(cut_short_by, Interrupted) and budget.is_stalled and not budget.is_stopped
+        except Interrupted:
+            is_stalled = budget.is_stalled and not budget.is_stopped
+        except (SetupError, OSError) as error:
+            if not (problem := setup_error_behind(error)):
+                raise
         with suppress(Interrupted, SetupError), budget.interrupts():
             job.record_gathered()
-        if isinstance(cut_short_by, SetupError):
-            return revised(job.result(), error=str(cut_short_by))
-        if is_stalled:
+        if problem:
+            return held_to_its_plan(revised(job.result(), error=str(problem)))
+        if is_stalled and not shortfall(job.result().report):
             return with_incident(job.result(), "The time ran out while a call was waiting for its reply.")
-        return with_incident(job.result(), STOPPED) if budget.is_stopped else job.result()
+        return held_to_its_plan(with_incident(job.result(), STOPPED) if budget.is_stopped else job.result())
     finally:
         budget.allow(CLEANUP_SECONDS)
         with suppress(Interrupted), budget.interrupts():

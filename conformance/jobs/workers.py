@@ -19,6 +19,7 @@ from statecert.jobs.messages import READY, STOP, Order, Update, order_bytes
 from statecert.jobs.runner import Progress
 from statecert.jobs.xdist import Gone, Message, XdistSession
 from statecert.reports.merging import bounded, merged
+from statecert.reports.plan_done import held_to_its_plan
 from statecert.reports.result import STOPPED, Result, revised, with_incident
 from statecert.transports.targets import Connection
 
@@ -70,7 +71,7 @@ class Workers:
     def _so_far(self) -> Result:
         result = merged([worker.result for worker in self._workers if worker.result])
         stopped = [STOPPED] * self._budget.is_stopped
-        return revised(result, incidents=bounded(self._losses + result.report.incidents + stopped))
+        return held_to_its_plan(revised(result, incidents=bounded(self._losses + result.report.incidents + stopped)))
 
     def _order_for(self, place: int, scratch: Path) -> Order:
         settings = replace(self._settings, worker=place, workers=len(self._workers))

@@ -21,6 +21,7 @@ from statecert.models.rules import WELL_FORMED
 from statecert.models.trace import ENGINE_STEPS, Step, Trace
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import Traits
+from statecert.reports.plan_done import OUT_OF_TIME
 from statecert.reports.result import STOPPED, Finding, Fixed, Report, Result, revised
 from statecert.reports.text import clipped
 from statecert.reports.trace_file import TraceFile
@@ -67,7 +68,7 @@ def check_wire(
     suites = suites_due(known, report)
     if not suites or report.error:
         return result
-    if report.incidents:
+    if not all(incident.startswith(OUT_OF_TIME) for incident in report.incidents):
         note = "The adapter was not checked against the OpenAPI document, since the job was incomplete."
         return revised(result, notes=[*report.notes, note])
     check, error = _Check(report.seed), None
@@ -150,7 +151,7 @@ class _Check:
             findings=report.findings + findings,
             fixed=[one for one in report.fixed if one not in refound],
             stats=replace(report.stats, seconds=seconds, **totals),
-            incidents=self.incidents,
+            incidents=report.incidents + self.incidents,
             error=error,
         )
 
@@ -197,16 +198,18 @@ class _Check:
         yield from ([body] for body in fitting)
 
     def _confirm(self, trial: Trial, miss: Miss) -> None:
-        """Silence accuses only if it happens again. Until then it is an incident, as it stays if the server is gone."""
+        """A miss that an outage could cause is an incident, until it happens again while other calls work."""
         rule = f"{trial.bench.suite.name}.{WELL_FORMED}"
-        if miss.silence:
+        if miss.may_be_an_outage:
             self.incidents.append(f"At {miss.method}, with the body {clipped(miss.body, 300)}: {miss.reply}.")
         else:
             self._found[rule] = finding_of(trial.bench, miss, 1, 1)
+        trial.check_health(miss)
         misses, attempts = trial.repeat(miss.body)
-        if miss.silence and misses:
+        if miss.may_be_an_outage and misses:
+            trial.check_health(miss)
             self.incidents.pop()
-        if misses or not miss.silence:
+        if misses or not miss.may_be_an_outage:
             self._found[rule] = finding_of(trial.bench, [*misses, miss][0], len(misses), attempts)
 
 
@@ -225,6 +228,5 @@ def _try(route: _Route, bodies: list[str], bench: Bench) -> _Tried:
 
 
 def _may_be_load(tried: _Tried) -> bool:
-    miss = tried.miss
-    is_broken = miss and (miss.breakdown or miss.reply.startswith("5"))
+    is_broken = tried.miss and tried.miss.may_be_an_outage
     return tried.is_unarranged or bool(is_broken or tried.counts["crowded"])

@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import time
 
+from statecert.reports.plan_done import OUT_OF_TIME
 from tests.support import ROOT, STATECERT, read_report
 
 FINDS_TROUBLED = {"PYTHONPATH": str(ROOT)}
@@ -13,6 +15,12 @@ FINDS_TROUBLED = {"PYTHONPATH": str(ROOT)}
 
 def troubled(name):
     return f"tests.jobs.troubled:{name}"
+
+
+def found_nothing(done):
+    """Whether a job with a short --time passed, or else lacked nothing but time. That depends on the machine."""
+    lacked_only_time = re.search(rf"^Incomplete:\n  - {OUT_OF_TIME}.*\n\n", done.stdout, re.MULTILINE)
+    return done.returncode == 0 or (done.returncode == 3 and bool(lacked_only_time))
 
 
 @contextlib.contextmanager

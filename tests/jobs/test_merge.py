@@ -89,7 +89,8 @@ def test_what_one_job_still_finds_is_neither_stale_nor_fixed(passing, failing):
     missed = baseline.applied_to(revised(passing, fixed=[Fixed(RULE, failing.report.findings[0].fingerprint)]))
     assert merged([missed, missed]).report.verdict == "fail"
     report = merged([missed, baseline.applied_to(failing)]).report
-    assert (report.verdict, report.fixed) == ("pass", [])
+    assert (report.verdict, report.fixed) == ("fail", [])
+    assert not any("stale" in problem for problem in report.baseline_problems)
 
 
 def test_samples_add_up(passing):

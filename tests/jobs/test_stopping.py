@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from statecert.reports.plan_done import OUT_OF_TIME
 from tests.jobs.running import FINDS_TROUBLED, has_settled_finding, started, troubled, wait_until, worker_ids
 from tests.support import read_report, statecert
 
@@ -81,4 +82,5 @@ def test_the_budget_ends_a_call_that_hangs(tmp_path):
     arguments = troubled("HangsAtOnce"), "--time", "2s", "--timeout", "1h", "--out", "out"
     done = statecert("fuzz", *arguments, cwd=tmp_path, env=FINDS_TROUBLED)
     assert done.returncode == 3
-    assert read_report(tmp_path / "out")["incidents"] == ["The time ran out while a call was waiting for its reply."]
+    (incident,) = read_report(tmp_path / "out")["incidents"]
+    assert incident.startswith(OUT_OF_TIME)

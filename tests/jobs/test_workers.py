@@ -15,7 +15,7 @@ from statecert.jobs.selection import select
 from statecert.suites import SUITES
 from statecert.transports.codec import encode
 from statecert.transports.targets import resolve_target
-from tests.jobs.running import FINDS_TROUBLED, troubled, worker_ids
+from tests.jobs.running import FINDS_TROUBLED, found_nothing, troubled, worker_ids
 from tests.support import QUICK, STATECERT, read_report, statecert
 
 BUG = "statecert.bugs:RestoreMerges"
@@ -53,7 +53,7 @@ def test_workers_ignore_the_users_pytest_and_leave_nothing_behind(tmp_path):
     done = statecert(
         "fuzz", troubled("Nosy"), "--rule", "grant-lands", "--time", "1s", "--workers", 2, cwd=tmp_path, env=environment
     )
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert found_nothing(done), done.stdout + done.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted([*files, "pids"])
     assert [path.read_text() for path in tmp_path.glob("pids/*")] == ["", ""]
 
@@ -89,11 +89,12 @@ def test_a_gateway_gets_the_corpus_and_sends_back_its_findings(tmp_path):
     here, there = tmp_path / "here", tmp_path / "there"
     here.mkdir()
     there.mkdir()
-    options = "--rule", "restore-replaces", "--time", "2s", "--corpus", "corpus", "--out", "out"
+    options = "--rule", "restore-replaces", "--corpus", "corpus", "--out", "out"
     with socket_server(there) as gateway:
-        assert statecert("fuzz", BUG, "--tx", gateway, *options, cwd=here).returncode == 1
+        assert statecert("fuzz", BUG, "--tx", gateway, "--time", "2s", *options, cwd=here).returncode == 1
         assert statecert("repro", "out/traces/permissions.restore-replaces.json", BUG, cwd=here).returncode == 1
-        assert statecert("fuzz", "--tx", gateway, "--workers", 1, *options, cwd=here).returncode == 0
+        # Only a job that finishes calls a bug fixed.
+        assert statecert("run", "--tx", gateway, "--workers", 1, *options, cwd=here).returncode == 0
     assert [fixed["rule"] for fixed in read_report(here / "out")["fixed"]] == ["permissions.restore-replaces"]
     assert [path.name for path in there.iterdir()] == ["pyexecnetcache"]
 
@@ -129,7 +130,7 @@ def test_the_wire_is_checked_by_run_and_left_out_by_fuzz(tmp_path):
             options = url, "--rule", "registry.well-formed", "--time", "1s", "--header", "Authorization: hunter2"
             for command in ("run", "fuzz"):
                 done = statecert(command, *options, "--workers", 2, "--out", tmp_path / command)
-                assert done.returncode == 0, done.stdout + done.stderr
+                assert found_nothing(done), done.stdout + done.stderr
                 assert ("not checked against the OpenAPI document" in done.stdout) == (command == "fuzz")
         finally:
             server.kill()

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.docs.following import Terminal, follow
-from tests.support import ROOT, need
+from tests.support import ROOT, need, statecert
 
 EXAMPLE = ROOT / "examples/nightly/statecert-nightly.yml"
 PULL_REQUESTS = ROOT / "examples/pull-requests/statecert.yml"
@@ -47,6 +47,8 @@ def test_the_scripts_of_the_example_lead_from_two_shards_to_one_summary(tmp_path
     assert "permissions.restore-replaces" in (tmp_path / "summary").read_text()
     assert len(list(tmp_path.glob("corpus/findings/*.json"))) == 1
     shutil.copy(ROOT / "tests/fixtures/formats/1/baseline.toml", tmp_path / "statecert-baseline.toml")
+    assert run("Merge", tmp_path) == 1
+    assert statecert("baseline", "statecert-baseline.toml", "report", cwd=tmp_path).stdout.startswith("Renewed")
     assert run("Merge", tmp_path) == 0
 
 

@@ -10,6 +10,7 @@ from urllib.request import urlopen
 import pytest
 
 from tests.certification.bundles import small_statecert, statement_of
+from tests.jobs.running import found_nothing
 from tests.support import read_report, statecert
 from tests.transports.serving import serve_command
 
@@ -30,6 +31,7 @@ def test_a_bound_target_needs_no_suite_for_workers_a_corpus_a_baseline_or_repro(
     assert reproduced(run.stdout, project).returncode == 1
     assert statecert("repro", "one/traces/notes.first-wins.json", *SUITE, "--recorded", cwd=project).returncode == 1
     (project / "known.toml").write_text('[[known]]\nrule = "notes.first-wins"\nreason = "It folds case."\n')
+    assert statecert("baseline", "known.toml", "one", *SUITE, cwd=project).stdout.startswith("Renewed")
     run = statecert("fuzz", *job, "--time", "2s", "--baseline", "known.toml", "--out", "two", cwd=project)
     assert "KNOWN notes.first-wins" in run.stdout, run.stdout + run.stderr
     run = statecert("merge", "one", "two", *SUITE, "--baseline", "known.toml", "--out", "both", cwd=project)
@@ -50,7 +52,7 @@ def test_over_http_the_document_and_the_wire_check_come_from_its_schemas(project
         with urlopen(f"{server.url}/openapi.json") as reply:
             assert "/v1/notes/add" in json.load(reply)["paths"]
         run = statecert("run", server.url, *SUITE, "--time", "5s", "--wire-log", "log", "--timeout", 30, cwd=project)
-    assert run.returncode == 0, run.stdout + run.stderr
+    assert found_nothing(run), run.stdout + run.stderr
     assert "addedInALaterVersion" in (project / "log").read_text()
 
 

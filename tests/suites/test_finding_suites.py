@@ -1,6 +1,7 @@
 """How suites are found, and that nothing is imported unless the user or the target's `hello` asks for it."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from statecert.errors import SetupError
 from statecert.suites import CONTRACTS, SUITES, Catalogue, find_suite
 from statecert.transports.importing import reference_to
 from tests.declared import shelves
+from tests.jobs.running import found_nothing
 from tests.support import statecert
 
 
@@ -77,7 +79,7 @@ def test_an_entry_point_is_imported_only_when_it_is_named_or_declared(project):
     env = install(project, notes="notes:NOTES", broken="broken:SUITE", other="notes:NOTES", registry="broken:SUITE")
     adapter = ["--", sys.executable, "-m", "statecert", "serve", "notes:ByHand", "--stdio"]
     run = statecert("run", "-v", "--rule", "notes.first-wins", "--time", "2s", *adapter, env=env)
-    assert (run.returncode, "notes.first-wins" in run.stdout) == (0, True), run.stderr
+    assert found_nothing(run) and re.search(r"notes.first-wins +passed", run.stdout), run.stderr
     assert " broken, " in statecert("rules", env=env).stdout.partition("Other suites are installed:")[2]
     run = statecert("run", "--suite", "broken", env=env)
     assert run.returncode == 2
