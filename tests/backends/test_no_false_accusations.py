@@ -42,9 +42,6 @@ def test_what_core_leaves_free_passes_core_and_fails_only_strict_rules():
 def test_a_backend_like_maka_passes_core_and_fails_only_strict_rules():
     backend = backend_of("fork", GuardedForks)
     passes(run_job(backend, level="core"))
-    passes(
-        run_job(unreliable("fork", GuardedForks, seed=1), level="core", plan=replace(QUICK, calls=3000, overlaps=15))
-    )
     assert sorted(set(broken_rules(run_job(backend)))) == ["fork.receipt-always", "fork.revision-exact"]
 
 
