@@ -16,7 +16,9 @@ from statecert.suites import CONTRACTS, SUITES, Catalogue
 from statecert.transports.targets import factory_target
 from tests.support import QUICK, bench_on
 
-LIVES_ALONE = replace(QUICK, calls=0, overlaps=0, reopens=0, schedules=0, line_kills=0, share=0.0, life=DEFAULT.life)
+LIVES_ALONE = replace(
+    QUICK, calls=0, overlaps=0, reopens=0, schedules=0, line_kills=0, held_races=0, share=0.0, life=DEFAULT.life
+)
 PLANTED = [
     pytest.param(bug, id=name, marks=[pytest.mark.slow] * bug.rule.endswith("durable"))
     for name, bug in bank().items()
