@@ -88,12 +88,12 @@ from statecert.generate.state_machine import SuiteMachine
 take = SuiteMachine._take
 
 
-def take_under_an_alarm(machine, calls):
+def take_under_an_alarm(*arguments, **named):
     SuiteMachine._take = take
     # This is how pytest-timeout ends a test.
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail("Timeout"))
     signal.setitimer(signal.ITIMER_REAL, 0.02)
-    take(machine, calls)
+    take(*arguments, **named)
 
 
 SuiteMachine._take = take_under_an_alarm

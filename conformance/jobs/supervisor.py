@@ -75,6 +75,7 @@ def interrupt_on(numbers: Iterable[int]) -> None:
 
     def interrupt(*_: object) -> None:
         nonlocal quiet_until
+        __tracebackhide__ = True  # pytest says where the test was interrupted.
         if time.monotonic() >= quiet_until:
             quiet_until = time.monotonic() + _ECHO_SECONDS
             raise KeyboardInterrupt

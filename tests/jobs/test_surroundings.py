@@ -28,6 +28,7 @@ def run(*arguments, cwd, **variables):
     [
         ("os._exit", "exited with status 0"),
         pytest.param("C exit", "exited with status 0", marks=slow),
+        pytest.param("C _exit", "exited with status 0", marks=slow),
         pytest.param("exec", "exited with status 0", marks=slow),
         pytest.param("exec of a server", "was replaced by another program", marks=slow),
         pytest.param("segfault", "was killed by signal 11", marks=slow),

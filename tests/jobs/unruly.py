@@ -19,7 +19,6 @@ ENDINGS = {
     "C exit": lambda: ctypes.CDLL(None).exit(0),
     "C _exit": lambda: ctypes.CDLL(None)._exit(0),
     "C exec": lambda: ctypes.CDLL(None).execlp(b"true", b"true", None),
-    "sys.exit": lambda: sys.exit(0),
     "exec": lambda: os.execlp("true", "true"),
     "exec of a server": lambda: os.execlp("sleep", "sleep", "3600"),
     "segfault": lambda: ctypes.string_at(0),
