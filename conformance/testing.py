@@ -58,8 +58,8 @@ def conformance_tests(
     from statecert.jobs.home import return_to, working_folder
     from statecert.jobs.selection import select
     from statecert.jobs.session import Session
+    from statecert.jobs.streams import redacted_output
     from statecert.reports.folder import write_folder, write_traces
-    from statecert.reports.plan_done import account, shortfall
     from statecert.reports.terminal import show_report
     from statecert.reports.text import printable
     from statecert.suites import CONTRACTS, Catalogue, find_suite
@@ -105,18 +105,15 @@ def conformance_tests(
         with Budget(time) as budget:
             result = session.run(resolved, budget, warn, lambda progress: None)
         (write_folder if folder else write_traces)(result, folder or scratch)
-        if result.report.verdict != "pass":
-            return show_report(result.report, folder or scratch)
-        if shortfall(result.report):
-            warn(account(result.report))
-        return None
+        return None if result.report.verdict == "pass" else show_report(result.report, folder or scratch)
 
     @pytest.mark.parametrize("suite", named or CONTRACTS, ids=lambda suite: getattr(suite, "name", suite))
     def test_conformance(suite: "str | Suite", tmp_path: Path, pytestconfig: pytest.Config) -> None:
         supervise_tests()
         home = working_folder()
         try:
-            problem = problem_with(suite, home, tmp_path, pytestconfig.getoption("--hypothesis-seed", None))
+            with redacted_output():
+                problem = problem_with(suite, home, tmp_path, pytestconfig.getoption("--hypothesis-seed", None))
         except SetupError as error:
             problem = printable(str(error))
         finally:

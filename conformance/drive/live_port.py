@@ -135,7 +135,7 @@ class LivePort:
             if breakdown.kind != "error" or action != "call" or self._waiting is not None:
                 self._stop_all()
             failure = copy.copy(breakdown)
-            failure.log = breakdown.log or redact(next(filter(None, (link.log() for link in links)), ""))
+            failure.log = breakdown.log or next(filter(None, (link.log() for link in links)), "")
         else:
             # After the call, so that nothing is judged which a backend said because it was interrupted.
             checkpoint()
@@ -144,7 +144,7 @@ class LivePort:
         raise failure
 
     def log(self) -> str:
-        return redact(self._links[0].log()) if 0 in self._links else ""
+        return self._links[0].log() if 0 in self._links else ""
 
     def _greet(self, process: int) -> Hello:
         link = self._target.connect()

@@ -15,6 +15,7 @@ from statecert.jobs.baseline import FORMAT, Baseline, Entry, read_baseline
 from statecert.reports.files import read_text, write_atomically
 from statecert.reports.folder import trace_bytes
 from statecert.reports.merging import numbered_path
+from statecert.reports.ownership import check_replaceable
 from statecert.reports.result import Finding, Result
 from statecert.reports.signature import NOT_DETERMINISTIC
 from statecert.reports.trace_file import TraceFile
@@ -72,6 +73,7 @@ def _write(path: Path, baseline: Baseline, stale: Collection[Entry], accepted: l
     for entry, saved in accepted:
         trace = numbered_path(f"{folder}/{entry.rule}.{saved.fingerprint}.json", taken)
         taken.add(trace)
+        check_replaceable(path.parent / trace, "trace")
         write_atomically(path.parent / trace, trace_bytes(saved))
         document.put(entry, fingerprint=saved.fingerprint, trace=trace)
     write_atomically(path, document.text_without(stale).encode())

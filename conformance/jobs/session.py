@@ -20,7 +20,6 @@ from statecert.jobs.job import Settings, not_started
 from statecert.jobs.output import Output
 from statecert.jobs.runner import Progress, run_job
 from statecert.jobs.selection import Selection
-from statecert.jobs.streams import redacted_output
 from statecert.jobs.wire import WireCheck
 from statecert.reports.folder import check_folder, write_folder
 from statecert.reports.result import NO_WIRE_CHECK, Result, revised, with_scripts
@@ -48,8 +47,7 @@ class Session(Struct, frozen=True, kw_only=True):
         names = ("out", "corpus", "baseline", "words")
         paths = {name: self.home / path for name in names if (path := getattr(self, name))}
         try:
-            with redacted_output():
-                return replace(self, **paths)._run(target, budget, warn, show)
+            return replace(self, **paths)._run(target, budget, warn, show)
         finally:
             return_to(self.home)
 

@@ -18,13 +18,14 @@ from statecert.deadlines import CallDeadline, Deadline, renew_deadlines
 from statecert.errors import SetupError
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
+from statecert.reports.redaction import redact
 from statecert.transports.codec import NOT_JSON, decode_result, encode, half_a_pair_in
 from statecert.transports.link import Absent, Arrival, Breakdown, Link, Request, no_reply
 from statecert.transports.setup_errors import from_wire
 from statecert.transports.stdio_rpc import NO_SUCH_METHOD, RENEWAL
 
 _CHUNK_BYTES = 1 << 16
-_LOG_BYTES = 2000
+_LOG_CHARACTERS = 2000
 _EXIT_SECONDS = 1.0
 _QUICK_MILLISECONDS = 100
 _FINEST_SECONDS = 0.00005
@@ -112,12 +113,13 @@ class StdioLink(Link):
         self._logger.join(0.2)
 
     def log(self) -> str:
-        return self._log.decode(errors="replace")
+        # Cut only now, since a part of a secret would not be recognised.
+        return redact(self._log.decode(errors="replace"))[-_LOG_CHARACTERS:]
 
     def _drain_log(self) -> None:
         with cast(Any, self._process.stderr) as stderr:
             while chunk := os.read(stderr.fileno(), _CHUNK_BYTES):
-                self._log = (self._log + chunk[-_LOG_BYTES:])[-_LOG_BYTES:]
+                self._log = (self._log + chunk)[-4 * _LOG_CHARACTERS :]
 
     def _write(self, data: bytes | memoryview, seconds: float) -> None:
         deadline = None
@@ -250,4 +252,5 @@ def _garbled(problem: str, line: bytes) -> Breakdown:
 
 
 def _excerpt(data: bytes | bytearray) -> str:
-    return data[:300].decode(errors="replace").rstrip("\r") + ("..." if len(data) > 300 else "")
+    text = redact(data[:_CHUNK_BYTES].decode(errors="replace")).rstrip("\r")
+    return text[:300] + "..." * (len(text) > 300)

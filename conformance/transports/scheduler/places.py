@@ -6,6 +6,8 @@ import sys
 from types import FrameType
 from typing import Any, NamedTuple
 
+from statecert.reports.redaction import redact
+
 _PLUMBING = frozenset(
     """
     _frozen_importlib _frozen_importlib_external _weakrefset abc annotationlib asyncio codecs concurrent contextlib
@@ -66,4 +68,5 @@ def suspended_in(coroutine: Any) -> FrameType | None:
 
 
 def quoted(frame: FrameType) -> str:
-    return linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0, frame.f_globals).strip()[:_LONGEST_QUOTE]
+    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0, frame.f_globals)
+    return redact(line.strip())[:_LONGEST_QUOTE]
