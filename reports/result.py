@@ -188,6 +188,8 @@ class Report(Struct, frozen=True, kw_only=True):
     """Of a job with a time budget, which may end before its plan does."""
     suite_seconds: dict[str, float] = {}
     """The time spent on each suite, summed over workers and merged jobs."""
+    flavours: list[str] = []
+    """Of a store that may have sync and async methods: those of the two that are whole, and were tested."""
 
 
 class Result(Struct, frozen=True):

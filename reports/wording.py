@@ -28,7 +28,8 @@ def duration(seconds: float) -> str:
 
 
 def subject(report: Report) -> str:
-    return f"{report.backend.name} {report.backend.version}".strip() if report.backend else report.target
+    name = f"{report.backend.name} {report.backend.version}".strip() if report.backend else report.target
+    return f"{name}, {' and '.join(report.flavours)} methods" if report.flavours else name
 
 
 def broken_rules(report: Report) -> list[str]:

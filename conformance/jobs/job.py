@@ -154,6 +154,7 @@ class Job:
             incidents=incidents,
             notes=notes + [note for part in parts for note in part.notes()],
             absent_calls=[call for part in parts for call in part.absent_calls()],
+            flavours=[flavour for part in parts for flavour in part.flavours()],
             fixed=self._regressions.fixed(rules, findings),
             samples=self._sampler.samples() if self._budget.seconds else [],
             suite_seconds={name: round(part.seconds, 3) for name, part in self._results.items()},

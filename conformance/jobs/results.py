@@ -54,6 +54,9 @@ class SuiteResults:
     def absent_calls(self) -> list[str]:
         return self._on_the_wire(self.bench.absent)
 
+    def flavours(self) -> list[str]:
+        return [flavour for flavour, call in self.bench.suite.flavours.items() if call in self.bench.answered]
+
     def incidents(self) -> Iterator[str]:
         triage = self.triage
         if due := self._calls_to_write():

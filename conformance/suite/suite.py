@@ -64,6 +64,8 @@ class Suite:
         """How another process can load it."""
         self.describe: Callable[[str, Json], str] = describe_any
         """The params of a call in a few words."""
+        self.flavours: dict[str, str] = {}
+        """For each flavour that a store's methods may come in, the call that only a store with all of them has."""
         self._initial, self._place = initial, caller()
         self._overlaps = Callback(overlaps, 2) if overlaps else None
         self._when_overlapped = Callback(when_overlapped, 3) if when_overlapped else None

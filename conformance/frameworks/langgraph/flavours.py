@@ -17,9 +17,10 @@ def declare_flavours(suite: Suite) -> None:
     def missing_methods(state: Any) -> Any:
         return []
 
-    # A store lacks these unless that flavour is whole, which is how a report knows the flavours.
     @suite.read("whole-flavour", read_back=0, optional=True)
     def use_sync_methods(state: Any) -> None: ...
 
     @suite.read("whole-flavour", read_back=0, optional=True)
     def use_async_methods(state: Any) -> None: ...
+
+    suite.flavours = {"sync": use_sync_methods.__name__, "async": use_async_methods.__name__}
