@@ -56,7 +56,7 @@ def issue(order: Order, result: Result, hello: Hello, wire_checked: bool, folder
             declared[name],
             terms.suites[name].all_but(declared[name]),
             judged.tally,
-            not_bundled(order.plan.suites[name], report.absent_calls),
+            not_bundled(order.plan.suites[name], order.plan.suites[name].optional, report.absent_calls),
         )
         for name, judged in judge_histories(evidence, order.plan, _JUDGING_PROCESSES).items()
     }

@@ -36,6 +36,8 @@ class SuiteTerms(Struct, frozen=True):
     calls: int
     durable_calls: int
     """The least number of calls: without `durable`, and with it."""
+    optional: list[str] = []
+    """The calls that a backend may lack."""
 
     def all_but(self, declared: list[str]) -> list[str]:
         return [capability for capability in self.capabilities if capability not in declared]
@@ -54,11 +56,13 @@ class Terms(Struct, frozen=True, kw_only=True):
     suites: dict[str, SuiteTerms]
 
     def including(self, suites: Iterable[Suite]) -> "Terms":
+        """Returns the terms with those of each suite that they lack. A plan's file has the frameworks' suites too."""
         added = {}
-        for suite in suites:
+        for suite in (suite for suite in suites if suite.name not in self.suites):
             calls = self.calls / suite.cost
             rules = list(map(suite.with_calls, suite.rules.values()))
-            added[suite.name] = SuiteTerms(rules, capabilities_of(suite), int(calls), int(calls * _DURABLE_SHARE))
+            least = int(calls), int(calls * _DURABLE_SHARE)
+            added[suite.name] = SuiteTerms(rules, capabilities_of(suite), *least, sorted(suite.optional))
         return replace(self, suites=self.suites | added)
 
     def claim(self, challenge: str | None) -> PlanClaim:
@@ -99,7 +103,7 @@ class FixedPlan(Struct, frozen=True):
 
 
 PLAN = FixedPlan(
-    version=2,
+    version=3,
     effort=Plan(
         calls=200_000,
         # What Hypothesis draws from a seed differs between its versions.
@@ -135,12 +139,12 @@ def capabilities_of(suite: Suite) -> list[str]:
     return [capability for capability in CAPABILITIES if capability in known]
 
 
-def not_bundled(suite: Suite, absent: Collection[str]) -> OtherSuite | None:
-    """What a certificate says of a suite, if the target lacked the calls with these wire names."""
+def not_bundled(suite: Suite, optional: Collection[str], absent: Collection[str]) -> OtherSuite | None:
+    """Returns what a certificate says of a suite's optional calls. `absent` has the wire names of those lacking."""
     if suite.name in CONTRACTS:
         return None
-    lacking = sorted(call for call in suite.optional if suite.wire_name(call) in absent)
-    return OtherSuite(sorted(suite.optional.difference(lacking)), lacking)
+    lacking = sorted(call for call in optional if suite.wire_name(call) in absent)
+    return OtherSuite(sorted(set(optional).difference(lacking)), lacking)
 
 
 def checked_challenge(text: str | None) -> str | None:

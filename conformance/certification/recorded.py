@@ -14,6 +14,7 @@ from statecert.judge.history import Outcome
 from statecert.models.step import Call, Json
 from statecert.models.trace import KILL, Step
 from statecert.reports.trace_file import Exchange
+from statecert.suite.model import DeclaredModel
 
 
 class _RecordedCase(Case):
@@ -38,9 +39,13 @@ class _RecordedCase(Case):
             self._unconfirmed.clear()
 
     def resolve(self, method: str, args: Json) -> Call | None:
-        """Also allows a read that the likeliest world allows, since plans 1 and 2 chose their read-backs there."""
-        params = None if method in self._model.writes else self._model.resolve(self.state, method, args)
-        return super().resolve(method, args) if params is None else Call(method, params)
+        """Also allows a read that some world forbids, since plans 1 and 2 chose their read-backs in one world."""
+        if method in self._model.writes:
+            return super().resolve(method, args)
+        params = self._model.resolve(self.state, method, args)
+        if params is None and self._disturbance and isinstance(self._model, DeclaredModel):
+            params = args
+        return None if params is None else Call(method, params)
 
     def pass_over(self, entries: Iterator[Exchange]) -> None:
         """A model has no state to go on from after a violation, so the rest of the trace is taken unjudged."""

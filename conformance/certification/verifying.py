@@ -62,7 +62,7 @@ def verify_folder(
     """The certificate, and what went unchecked because its plan is old. Raises `Refusal` unless the rest holds."""
     certificate = open_folder(folder, key)
     terms = _terms_of(certificate, current)
-    absent = _absent_calls(certificate, current)
+    absent = _absent_calls(certificate, current, terms)
     _check_suites(certificate, terms, folder)
     demands.check(certificate, current)
     report = read_part(folder / "report.json", _ReportClaims)
@@ -98,7 +98,7 @@ def _terms_of(certificate: Certificate, current: FixedPlan) -> Terms:
     return terms
 
 
-def _absent_calls(certificate: Certificate, current: FixedPlan) -> list[str]:
+def _absent_calls(certificate: Certificate, current: FixedPlan, terms: Terms) -> list[str]:
     """The optional calls that the backend lacked. The buyer must have named each suite that is not bundled."""
     absent = []
     for name, claim in certificate.suites.items():
@@ -108,9 +108,9 @@ def _absent_calls(certificate: Certificate, current: FixedPlan) -> list[str]:
                 f"The certificate covers the suite {word(name)}, which is not a bundled contract.",
                 "Get that suite from a source that you trust, and name it with --suite.",
             )
-        if suite:
+        if suite and name in terms.suites:
             absent += [suite.wire_name(call) for call in other.absent] if other else []
-            if other != not_bundled(suite, absent):
+            if other != not_bundled(suite, terms.suites[name].optional, absent):
                 raise Refusal(f"What the certificate says of {name} and its optional calls does not fit that suite.")
     return absent
 

@@ -13,13 +13,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from statecert.adapters.interfaces import INTERFACES
 from statecert.backends.memory import MemoryBackend
 from statecert.certification.plan import PLAN, capabilities_of, stored_terms
 from statecert.certification.tally import Work
 from statecert.drive.bench import Bench
 from statecert.drive.live_port import LivePort
 from statecert.jobs.runner import run_job
-from statecert.suites import SUITES
+from statecert.suites import SUITES, Catalogue
 from statecert.transports.targets import factory_target
 from tests.support import ROOT
 
@@ -99,6 +100,11 @@ def plan_digest():
     return hashlib.sha256(repr(PLAN.effort).encode()).hexdigest()
 
 
+def whole_terms():
+    """The frameworks' suites change from release to release too, and their old certificates must still verify."""
+    return PLAN.terms().including(Catalogue()[interface.suite] for interface in INTERFACES)
+
+
 def pin():
     release = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     stored = stored_terms().get(PLAN.version)
@@ -106,7 +112,7 @@ def pin():
         sys.exit(f"Plan {PLAN.version} came out with statecert {stored.release}. Give PLAN the next version first.")
     digests = {depth: {suite: digest(suite, depth) for suite in SUITES} for depth in DEPTHS}
     DIGESTS.write_text(json.dumps({"plan": plan_digest(), **digests}, indent=2) + "\n")
-    terms = msgspec.json.format(msgspec.json.encode(replace(PLAN.terms(), release=release)))
+    terms = msgspec.json.format(msgspec.json.encode(replace(whole_terms(), release=release)))
     (ROOT / "conformance" / "certification" / "plans" / f"{PLAN.version}.json").write_bytes(terms + b"\n")
 
 

@@ -7,14 +7,15 @@ from msgspec.structs import replace
 
 from statecert.certification.plan import PLAN, stored_terms
 from statecert.suites import SUITES
-from tests.certification.pinning import DIGESTS, digest, plan_digest
+from tests.certification.pinning import DIGESTS, digest, plan_digest, whole_terms
 
 CHANGED = "This changes the plan. See 'Versions' in docs/how-to/certify.md."
 
 
+@pytest.mark.slow
 def test_the_terms_of_the_plan_are_stored():
     stored = stored_terms()[PLAN.version]
-    assert replace(PLAN.terms(), release=stored.release) == stored, CHANGED
+    assert replace(whole_terms(), release=stored.release) == stored, CHANGED
 
 
 def test_the_size_of_the_plan_is_pinned():

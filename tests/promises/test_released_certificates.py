@@ -37,6 +37,13 @@ def test_a_certificate_of_plan_2():
 
 
 @pytest.mark.slow
+def test_a_certificate_of_a_framework_suite_that_has_gained_rules_and_calls_since():
+    signed = FORMAT_2 / "certificate-of-a-store"
+    run = statecert("verify", signed, "--key", signed.with_suffix(".pub"), "--suite", "langgraph-store")
+    assert run.returncode == 0 and "plan 2" in run.stdout, run.stdout + run.stderr
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "value", "cause"),
     [
