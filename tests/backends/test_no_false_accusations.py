@@ -51,8 +51,8 @@ def test_lost_and_late_writes_accuse_nobody(suite, store):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [2, 3])
-def test_the_default_effort_accuses_no_correct_backend(seed):
-    for backend in [*CONTRARY.values(), *(unreliable(suite, store, seed) for suite, store in UNRELIABLE)]:
-        passes(run_job(backend, plan=DEFAULT, seed=seed))
-    passes(run_job(unreliable("fork", GuardedForks, seed), level="core", plan=DEFAULT, seed=seed))
+def test_the_default_effort_accuses_no_correct_backend():
+    """The quick tests have each of these backends, but without the words, the soak tests and the machine."""
+    passes(run_job(unreliable("fork", GuardedForks, seed=2), level="core", plan=DEFAULT, seed=2))
+    for backend in CONTRARY.values():
+        passes(run_job(backend, plan=DEFAULT, seed=2))

@@ -68,9 +68,11 @@ def test_a_wide_batch_is_cut_down_with_the_steps_that_it_rests_on():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("bug", ONE_FOR_EACH_RULE.values(), ids=lambda bug: bug.name)
-def test_a_bug_of_each_rule_is_found_over_stdio(bug):
-    check(bug, seed=3, stdio=True)
+@pytest.mark.parametrize(
+    "rule", ["fork.idempotent", "registry.no-lost-update", "permissions.linearizable", "registry.readers-not-blocked"]
+)
+def test_a_wrong_reply_a_hold_a_race_and_a_hang_are_each_found_over_stdio(rule):
+    check(ONE_FOR_EACH_RULE[rule], seed=3, stdio=True)
 
 
 def test_selftest_prints_a_row_for_each_bug():

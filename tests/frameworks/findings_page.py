@@ -9,9 +9,10 @@ _TEXT = """\
 # Findings in the frameworks' own stores
 
 `python -m tests.frameworks.findings_page` writes this page from the lists in `tests/frameworks/stores/`, which also
-have each store's factory. `.ci/frameworks` runs every store with seed 1, and fails if it finds other rules broken than
-these, or if a finding's script passes. A finding marked as a race depends on timing, so CI allows it without demanding
-it. The readings are model-written, from the scripts and the frameworks' docs. The frameworks' maintainers have not
+have each store's factory. `.ci/frameworks` runs one store for each suite and kind of storage, and `.ci/other-stores`
+the rest, with seed 1. They fail if they find other rules broken than these, or if a finding's script passes. A finding
+marked as a race depends on timing, so it is allowed without being demanded.
+The readings are model-written, from the scripts and the frameworks' docs. The frameworks' maintainers have not
 confirmed them.
 
 ## Current releases
@@ -36,8 +37,8 @@ def _row(*cells):
 
 def _rows_of(store):
     found = [(f"`{rule}`", reading) for rule, reading in store.findings.items()]
-    found += [(f"`{rule}` (a race)", reading) for rule, reading in store.races.items()]
-    options = f"`{' '.join(store.options)}`" if store.options else ""
+    found += [(f"`{rule}` (a race)", race.reading) for rule, race in store.races.items()]
+    options = f"`{' '.join(store.flags)}`" if store.flags else ""
     first, *others = found or [("None", "")]
     yield _row(store.name, f"{store.package} {PINNED[store.package]}", options, *first)
     yield from (_row("", "", "", *other) for other in others)

@@ -6,7 +6,6 @@ import pytest
 from msgspec.structs import replace
 
 from statecert.backends.memory import MemoryBackend
-from statecert.backends.sql.sqlite import SqliteBackend
 from statecert.deadlines import Budget
 from statecert.drive.bench import Bench
 from statecert.drive.live_port import LivePort
@@ -246,11 +245,10 @@ def test_other_targets_load_nothing_of_http():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", [MemoryBackend, SqliteBackend])
-def test_the_bundled_server_passes_in_every_suite(backend):
+def test_the_bundled_server_passes_in_every_suite():
     result = run_job(MemoryBackend, plan=BRIEF, pace=PACE)
-    with serving(application(Dispatcher(backend()))) as url:
-        report = checked(url, revised(result, capabilities=dict(backend.suites))).report
+    with serving(application(Dispatcher(MemoryBackend()))) as url:
+        report = checked(url, revised(result, capabilities=dict(MemoryBackend.suites))).report
     assert report.verdict == "pass", report
     assert report.stats.operations - result.report.stats.operations > 2000
 

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 
-from tests.frameworks.table import Fault, Store
+from tests.frameworks.table import Fault, Race, Store
 
 
 def file_artifacts(folder):
@@ -67,7 +67,12 @@ def _store(name, factory, **more):
 
 
 STORES = [
-    Store(name="InMemoryArtifactService", target="google.adk.artifacts:InMemoryArtifactService", package="google-adk"),
+    Store(
+        name="InMemoryArtifactService",
+        target="google.adk.artifacts:InMemoryArtifactService",
+        package="google-adk",
+        in_ci=True,
+    ),
     _store(
         "FileArtifactService",
         file_artifacts,
@@ -95,10 +100,21 @@ STORES = [
             "adk-artifact.separate-scopes": "Session `1` of the user `1` lists the artifacts of the user `1/1`.",
             "adk-artifact.well-formed": "Saving `a/0` raises `FileExistsError` once `a` has a version 0.",
         },
-        races={"adk-artifact.linearizable": "While a version is being saved, a load of the latest may give `None`."},
+        races={
+            "adk-artifact.linearizable": Race(
+                "While a version is being saved, a load of the latest may give `None`.",
+                "^load_artifact and save_artifact$",
+            )
+        },
+        in_ci=True,
     ),
-    Store(name="InMemorySessionService", target="google.adk.sessions:InMemorySessionService", package="google-adk"),
-    _store("SqliteSessionService", sqlite_sessions),
+    Store(
+        name="InMemorySessionService",
+        target="google.adk.sessions:InMemorySessionService",
+        package="google-adk",
+        in_ci=True,
+    ),
+    _store("SqliteSessionService", sqlite_sessions, in_ci=True),
     _store("BufferedSessionService around SqliteSessionService", buffered_sessions),
     _store("DatabaseSessionService on SQLite", sqlalchemy_sessions),
     _store("DatabaseSessionService on PostgreSQL", postgresql_sessions, server="postgresql"),
@@ -106,6 +122,7 @@ STORES = [
         "RedisSessionService",
         redis_sessions,
         server="redis",
+        in_ci=True,
         findings={
             "adk-session.separate-sessions": "User `1:1` with session `1`, and user `1` with session `1:1`, collide."
         },

@@ -3,7 +3,7 @@
 import os
 from contextlib import asynccontextmanager, contextmanager
 
-from tests.frameworks.table import Fault, Store
+from tests.frameworks.table import Fault, Race, Store
 
 
 @contextmanager
@@ -93,9 +93,13 @@ STORES = [
         target="langgraph.checkpoint.memory:InMemorySaver",
         package=MEMORY,
         races={
-            "langgraph-checkpoint.linearizable": "Two overlapping first calls on a thread or namespace each make its "
-            "`defaultdict`, and the later one replaces what the other has put."
+            "langgraph-checkpoint.linearizable": Race(
+                "Two overlapping first calls on a thread or namespace each make its "
+                "`defaultdict`, and the later one replaces what the other has put.",
+                "defaultdict",
+            )
         },
+        in_ci=True,
     ),
     Store(name="SqliteSaver", target=f"{HERE}:sqlite_saver", package=SQLITE),
     Store(
@@ -104,16 +108,23 @@ STORES = [
         package=SQLITE,
         options=("--level", "strict", "--rule", "list-nested-filter"),
         findings=MISSES_NESTED_TEXT,
+        in_ci=True,
     ),
-    Store(name="AsyncSqliteSaver", target=f"{HERE}:async_sqlite_saver", package=SQLITE),
-    Store(name="PostgresSaver", target=f"{HERE}:postgres_saver", package=POSTGRES, server="postgresql"),
+    Store(name="AsyncSqliteSaver", target=f"{HERE}:async_sqlite_saver", package=SQLITE, in_ci=True),
+    Store(name="PostgresSaver", target=f"{HERE}:postgres_saver", package=POSTGRES, server="postgresql", in_ci=True),
     Store(name="AsyncPostgresSaver", target=f"{HERE}:async_postgres_saver", package=POSTGRES, server="postgresql"),
     Store(
         name="InMemoryStore",
         target="langgraph.store.memory:InMemoryStore",
         package=MEMORY,
         findings=RESETS_CREATED_AT,
-        races={"langgraph-store.well-formed": "A search raises `RuntimeError` if another thread adds a namespace."},
+        races={
+            "langgraph-store.well-formed": Race(
+                "A search raises `RuntimeError` if another thread adds a namespace.",
+                "RuntimeError: dictionary changed size",
+            )
+        },
+        in_ci=True,
     ),
     Store(
         name="SqliteStore",
@@ -130,10 +141,17 @@ STORES = [
             ),
         ),
     ),
-    Store(name="AsyncSqliteStore", target=f"{HERE}:async_sqlite_store", package=SQLITE, findings=RESETS_CREATED_AT),
+    Store(
+        name="AsyncSqliteStore",
+        target=f"{HERE}:async_sqlite_store",
+        package=SQLITE,
+        in_ci=True,
+        findings=RESETS_CREATED_AT,
+    ),
     Store(
         name="PostgresStore",
         target=f"{HERE}:postgres_store",
+        in_ci=True,
         package=POSTGRES,
         server="postgresql",
         findings=COMPARES_AS_TEXT,

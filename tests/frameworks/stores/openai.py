@@ -3,7 +3,7 @@
 import os
 from contextlib import asynccontextmanager
 
-from tests.frameworks.table import Fault, Store
+from tests.frameworks.table import Fault, Race, Store
 
 
 def sqlite(session_id, folder):
@@ -70,9 +70,9 @@ _LASTING = ("--durable", "--shared")
 
 STORES = [
     Store(name="SQLiteSession in memory", target="agents:SQLiteSession", package="openai-agents"),
-    _store("SQLiteSession", "sqlite", *_LASTING),
+    _store("SQLiteSession", "sqlite", *_LASTING, in_ci=True),
     _store("AsyncSQLiteSession", "async_sqlite"),
-    _store("AdvancedSQLiteSession", "advanced_sqlite"),
+    _store("AdvancedSQLiteSession", "advanced_sqlite", in_ci=True),
     _store(
         "SQLAlchemySession on SQLite",
         "sqlalchemy_sqlite",
@@ -91,11 +91,14 @@ STORES = [
         "sqlalchemy_postgresql",
         server="postgresql",
         races={
-            "openai-session.well-formed": "Of two first adds, one raises `IntegrityError` if a clear deletes the "
-            "session's row just after the other has made it."
+            "openai-session.well-formed": Race(
+                "Of two first adds, one raises `IntegrityError` if a clear deletes the "
+                "session's row just after the other has made it.",
+                "IntegrityError",
+            )
         },
     ),
-    _store("RedisSession", "redis", server="redis"),
+    _store("RedisSession", "redis", server="redis", in_ci=True),
     _store("EncryptedSession around SQLiteSession", "encrypted"),
     _store("OpenAIResponsesCompactionSession around SQLiteSession", "compacting"),
 ]
