@@ -8,6 +8,7 @@ from statecert.deadlines import Budget
 from statecert.drive.live_port import LivePort
 from statecert.jobs.runner import Progress
 from statecert.jobs.selection import Selection
+from statecert.reports.plan_done import held_to_its_plan
 from statecert.reports.result import STOPPED, Result, with_incident
 from statecert.transports.targets import Connection, Target
 
@@ -43,4 +44,4 @@ class WireCheck(ExitStack):
             port = LivePort(self._target, timeout, log, appends=True, parallel=self._parallel)
             result = check_wire(port, self._suites, result, budget, self._generation)
         is_unnoted = budget.is_stopped and STOPPED not in result.report.incidents
-        return with_incident(result, STOPPED) if is_unnoted else result
+        return held_to_its_plan(with_incident(result, STOPPED) if is_unnoted else result)
