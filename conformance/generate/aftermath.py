@@ -23,11 +23,13 @@ _REFUSED, _CHANGING, _IDLE = range(3)
 def follow_cut(bench: Bench, case: Case, cut: Step, others: Sequence[Step] = (), turn: int = 0) -> None:
     """Reads the store back, and then makes writes that touch what `cut` touched, each with its read-back.
 
-    `others` are further writes to choose from. Another `turn` gives another order to those that rank alike.
+    `cut` is the step without its kill or cancellation, and is itself sent again. `others` are further writes to
+    choose from. Another `turn` gives another order to those that rank alike.
     """
     case.audit()
-    retry = Step(cut.call, cut.args)
-    left = list({repr(step): step for step in (*_related(bench, case, retry), *others, retry)}.values())
+    # A read touches nothing, and the args of a repeated or staged call suit no other.
+    writes = (*_related(bench, case, cut), *others) if _is_plain_write(bench.suite, cut) else ()
+    left = list({repr(step): step for step in (*writes, cut)}.values())
     turn %= len(left)
     left = left[turn:] + left[:turn]
     for _ in range(_WRITES):
@@ -36,8 +38,8 @@ def follow_cut(bench: Bench, case: Case, cut: Step, others: Sequence[Step] = (),
             break
         case.perform(left.pop(min(ranks)[1]))
         case.audit()
-    if retry in left:
-        case.perform(retry)
+    if cut in left:
+        case.perform(cut)
         case.audit()
 
 
@@ -56,9 +58,10 @@ def _related(bench: Bench, case: Case, cut: Step) -> Iterator[Step]:
 
 
 def _rank(bench: Bench, case: Case, step: Step) -> int | None:
-    """Returns how early a write should be made in this state, or None if it may not be sent."""
+    """Returns how early a write should be made in this state, or None if it is none that may be sent."""
     model, state = bench.suite.model, case.state
-    call = None if bench.lacks(step) else case.resolve(step.call, step.args)
+    is_offered = _is_plain_write(bench.suite, step) and not bench.lacks(step)
+    call = case.resolve(step.call, step.args) if is_offered else None
     if call is None:
         return None
     if model.refuses(state, call):

@@ -70,3 +70,24 @@ def test_only_strict_kills_the_write_that_stands_in_for_an_agent(strict, monkeyp
         for seed in range(40):
             explore(bench, Reach(strict, bench.capabilities, (6,)), str(seed), "kill")
     assert "prepare" in killed and ("put_state" in killed) == strict
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_what_follows_a_kill_fits_its_schema_and_accuses_nobody(suite, monkeypatch):
+    """Each call that is cut short lands, and loses its reply."""
+
+    def perform(action, *arguments):
+        if action != "kill":
+            return really(action, *arguments)
+        if arguments[0]:
+            really("call", 0, *arguments[:2])
+        return None
+
+    with bench_on(MemoryBackend, suite) as bench:
+        really = bench.port.perform
+        monkeypatch.setattr(bench.port, "perform", perform)
+        bench.port.hello = replace(bench.port.hello, killable=True)
+        bench = replace(bench, capabilities=frozenset(["durable"]))
+        for seed in range(40):
+            outcome = explore(bench, Reach(True, bench.capabilities, (6,)), str(seed), "kill")
+            assert (outcome.failure, bench.suite.fault_in(outcome.trace, explain=True)) == (None, None), seed
