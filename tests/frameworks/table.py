@@ -1,4 +1,4 @@
-"""The records of the real stores that are run, and of what each run must find. Each module of `stores` lists its own."""
+"""Which real stores are run, and what each run must find. Each module of `stores` lists its own."""
 
 import re
 from collections.abc import Mapping

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from pathlib import Path
 from contextlib import ExitStack
 
 import pytest
@@ -49,13 +50,15 @@ def test_a_suspended_harness_blames_no_backend_and_loses_no_worker(transport, wo
         target = STDIO if transport == "stdio" else ["drowsy:Drowsy"]
         if transport == "http":
             target = [stack.enter_context(serve_command("drowsy:Drowsy", cwd=tmp_path)).url]
-        options = ["--rule", "registry.monotonic", "--time", "3s", "--workers", str(workers), "--out", "out"]
-        harness = stack.enter_context(subprocess.Popen([*STATECERT, "fuzz", *options, *target], cwd=tmp_path))
+        options = ["--rule", "registry.monotonic", "--workers", str(workers), "--out", "out"]
+        harness = stack.enter_context(subprocess.Popen([*STATECERT, "run", *options, *target], cwd=tmp_path))
         stack.callback(harness.terminate)
         while not waiting.exists() or len(waiting.read_text().split()) < workers:
             assert harness.poll() is None
             time.sleep(0.02)
-        sleepers = {harness.pid, *(map(int, waiting.read_text().split()) if with_adapter else ())}
+        # The process that was started only supervises the one that does the job.
+        job = int(Path(f"/proc/{harness.pid}/task/{harness.pid}/children").read_text())
+        sleepers = {harness.pid, job, *(map(int, waiting.read_text().split()) if with_adapter else ())}
         for pid in sleepers:
             os.kill(pid, signal.SIGSTOP)
         try:
