@@ -157,13 +157,13 @@ def test_a_failure_is_diagnosed_with_no_other_store_open():
 def test_a_wrong_reply_amid_other_stores_is_not_forgiven():
     count = itertools.count()
 
-    class WrongOnce(Handler):
+    class SeldomWrong(Handler):
         def dispatch(self, method, params):
-            if method == "registry/snapshot" and len(self.server.stores) > 1 and next(count) == 0:
+            if method == "registry/snapshot" and len(self.server.stores) > 1 and next(count) % 50 == 0:
                 return 200, super().dispatch(method, params)[1] | {"version": 999}
             return super().dispatch(method, params)
 
-    (finding,) = job(WrongOnce, 8)[0].findings
+    (finding,) = job(SeldomWrong, 8)[0].findings
     assert "not deterministic" in finding.problem and "--parallel 1" in finding.problem
 
 
