@@ -7,8 +7,8 @@ import sys
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from types import FrameType
 from typing import Any, Self, TypeVar
 
@@ -18,6 +18,9 @@ CLEANUP_SECONDS = 5.0
 _GRACE_SECONDS = 3.0
 """How long the trace, or the finding, at hand may go on past the budget."""
 _STOP_GRACE_SECONDS = 1.0
+_SLOW_CALL_SECONDS = 1.0
+_SLOW_CALLS_AWAITED = 4
+"""Past the budget. That is enough for a call that hangs, and for the calls that then close its store."""
 _OVERTIME_SECONDS = 0.8
 """For minimising a finding that comes as the budget runs out."""
 _LEAST_SECONDS = 2.0
@@ -249,7 +252,9 @@ class Budget(Alarm):
         self._signal_due, self._cleanup_due = Deadline(0), Deadline(0)
         self._is_interruptible = False
         self._count_calls: Callable[[], int] = lambda: 0
-        self._calls_at_deadline = 0
+        self._calls, self._call_is_slow = 0, Deadline()
+        self._is_patient = self._is_waiting = False
+        self._waits_left = _SLOW_CALLS_AWAITED
         # A job under nohup goes on when its terminal closes.
         self._signals = [one for one in STOP_SIGNALS if signals and signal.getsignal(one) is not signal.SIG_IGN]
 
@@ -273,11 +278,6 @@ class Budget(Alarm):
     def left(self) -> float | None:
         """For work that starts now."""
         return self.seconds and max(self.deadline.left, min(self.seconds, _LEAST_SECONDS))
-
-    @property
-    def is_stalled(self) -> bool:
-        """Whether one call has been waiting ever since the time ran out."""
-        return self.deadline.left <= -_GRACE_SECONDS and self._count_calls() == self._calls_at_deadline
 
     def begin(self, count_calls: Callable[[], int]) -> None:
         """The target has answered, and the work starts."""
@@ -304,10 +304,27 @@ class Budget(Alarm):
         """Where they are allowed, `Interrupted` is raised once the grace has passed, and again if it is swallowed."""
         return _Interrupts(self, allowed)
 
+    @contextmanager
+    def patience(self, is_patient: bool) -> Iterator[None]:
+        """Lets a slow call outlast the budget, since only the call's own deadline tells whether it hangs."""
+        self._is_patient = is_patient
+        try:
+            yield
+        finally:
+            self._is_patient = False
+
+    def _awaits_a_call(self) -> bool:
+        may_wait = self._is_patient and not self.is_stopped and self._waits_left > 0
+        if (calls := self._count_calls()) != self._calls:
+            self._calls, self._call_is_slow = calls, Deadline(_SLOW_CALL_SECONDS)
+            if self._is_waiting and may_wait:
+                # If the call got no reply, its trace needs a moment to end and say so.
+                self._due, self._waits_left = Deadline(_GRACE_SECONDS), self._waits_left - 1
+        self._is_waiting = may_wait and self._due.has_passed and self._call_is_slow.has_passed
+        return self._is_waiting
+
     def _is_due(self) -> bool:
-        if self.deadline.left > -4 * _TICK_SECONDS:
-            self._calls_at_deadline = self._count_calls()
-        if not (self._is_interruptible and self._due.has_passed):
+        if self._awaits_a_call() or not (self._is_interruptible and self._due.has_passed):
             if Budget._overrun is self:
                 Budget._overrun = None
             return False

@@ -26,7 +26,7 @@ class _RecordedCase(Case):
         for step in _steps_of(entry):
             if step.process and self._is_setting(step):
                 self._prepare_second()
-            elif step.call in self._interface.calls:
+            elif step.call in self._interface.calls and self._checker.is_specified:
                 self.perform(replace(step, args=self._model.unresolved(self.state, Call(step.call, step.args))))
             else:
                 self.perform(step)
@@ -40,6 +40,9 @@ class _RecordedCase(Case):
 
     def resolve(self, method: str, args: Json) -> Call | None:
         """Also allows a read that some world forbids, since plans 1 and 2 chose their read-backs in one world."""
+        if not self._checker.is_specified:
+            # The model has come to demand nothing here, where that of the history's plan went on.
+            return Call(method, args)
         if method in self._model.writes:
             return super().resolve(method, args)
         params = self._model.resolve(self.state, method, args)

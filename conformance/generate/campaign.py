@@ -95,15 +95,18 @@ class Campaign:
         self._examples = Examples(bench.suite)
         self._learner, self._given = Learner(bench), words
         self._done: Counter[str] = Counter()
+        self._sizes: dict[str, int] = {}
+        """Of the directed parts that have ended, and of those whose size is only guessed until they do."""
         self._masking = Masking(self._skipped)
-        self._scheduled: list[tuple[Part, int]] = []
-        """The scheduler's parts, which go on from round to round, each with its traces in one round."""
+        self._scheduled: list[tuple[str, Part, int]] = []
+        """The scheduler's parts, which go on from round to round, each with its name and its traces in one round."""
         self._scheduled_seconds = defaultdict[Part, float](float)
         self._pool, self._ahead = pool, Ahead(pool, bench)
         self._foreseen: _Foreseen | None = None
 
     def parts(self) -> list[PlanPart]:
-        return [PlanPart(name, min(self._done[name], size), size) for name, size in self._planned.items() if size]
+        sizes = self._planned | self._sizes
+        return [PlanPart(name, min(self._done[name], size), size) for name, size in sizes.items() if size]
 
     def look_ahead(self) -> None:
         """Lets the pool start on the plan, before its outcomes are asked for."""
@@ -145,7 +148,8 @@ class Campaign:
             self.give_up()
             foreseen = self._foresee(has_scenarios=False)
         self._scheduled = list(self._scheduler_parts(endless))
-        yield from _in_turn(*foreseen.directed, self._held_races(endless), *self._with_the_scheduler(foreseen.random))
+        others = self._with_the_scheduler(foreseen.random, is_first=True)
+        yield from _in_turn(*foreseen.directed, self._held_races(endless), *others)
 
     def _held_races(self, endless: bool) -> Part:
         """Yields the likeliest of the scenarios' races with a moved pause point, or in a timed job all of them."""
@@ -174,16 +178,30 @@ class Campaign:
         others = [
             part(_SWEEPS, map(directed, self._sweeps()), long=long),
             part(_DISTURBED, self._disturbed(self._scenarios)),
-            aimed_kills(self._pool, self._bench, self._examples, kills),
+            self._counted("aimed kills", aimed_kills(self._pool, self._bench, self._examples, kills), 2 * kills),
         ]
         self._foreseen = _Foreseen(scenarios, others, self._random(0), len(self._bench.absent))
         return self._foreseen
 
-    def _with_the_scheduler(self, parts: list[Part]) -> list[Part]:
-        scheduled = (
-            self._alone(_limited(_timed(part, self._scheduled_seconds), count)) for part, count in self._scheduled
-        )
+    def _with_the_scheduler(self, parts: list[Part], is_first: bool = False) -> list[Part]:
+        scheduled = []
+        for name, part, count in self._scheduled:
+            limited = self._alone(_limited(_timed(part, self._scheduled_seconds), count))
+            scheduled.append(self._counted(name, limited, count) if is_first else limited)
         return [parts[0], *scheduled, *parts[1:]]
+
+    def _counted(self, name: str, part: Part, guess: int) -> Part:
+        """Counts a directed part whose size is known only at its end. Until then, one trace at least is left."""
+
+        def counting() -> Part:
+            for outcome in part:
+                self._done[name] += 1
+                self._sizes[name] = max(guess, self._done[name] + 1)
+                yield outcome
+            self._sizes[name] = self._done[name]
+
+        self._sizes[name] = guess
+        return counting()
 
     def _alone(self, part: Part) -> Part:
         """The scheduler tells a blocked call by the clock, and each of its traces follows from the one before."""
@@ -194,21 +212,21 @@ class Campaign:
                 return
             yield outcome
 
-    def _scheduler_parts(self, endless: bool) -> Iterator[tuple[Part, int]]:
+    def _scheduler_parts(self, endless: bool) -> Iterator[tuple[str, Part, int]]:
         bench, plan = self._bench, self._plan
         seed = f"{self._seed}:{bench.suite.name}"
         situations = Situations(bench, self._reach, self._examples, seed, self._masking.skipped)
         if self._can(LINEARIZABLE, Step("", client=1, stops=())):
-            yield Switches(bench, situations, self._seed).outcomes(), plan.schedules
+            yield "schedules", Switches(bench, situations, self._seed).outcomes(), plan.schedules
         if self._can(DURABLE, Step("", kill_after_us=0, stops=())):
-            yield line_kills(bench, situations, at_every_line=endless), plan.line_kills
+            yield "kills at a line", line_kills(bench, situations, at_every_line=endless), plan.line_kills
         if self._can(CANCEL_SAFE, Step("", cancel=True, stops=())):
-            yield cancellations(bench, situations), max(plan.schedules // 4, 8 * plan.minimum_hits)
+            yield "cancellations", cancellations(bench, situations), max(plan.schedules // 4, 8 * plan.minimum_hits)
 
     def _in_spare_time(self, other_seconds: float) -> Part:
         """What a schedule costs beside a plain trace differs a hundredfold between stores, so no count suits all."""
         seconds = self._scheduled_seconds
-        left = {part: self._alone(_limited(part, _SPARE_ROUNDS * count)) for part, count in self._scheduled}
+        left = {part: self._alone(_limited(part, _SPARE_ROUNDS * count)) for _, part, count in self._scheduled}
         while left and sum(seconds.values()) < self._plan.spare_time * other_seconds:
             part, began = min(left, key=seconds.__getitem__), time.monotonic()
             outcome = next(left[part], None)
@@ -243,6 +261,9 @@ class Campaign:
             if outcome.failure and outcome.failure.rule in self._masking.rules and config != outcome.config:
                 again = directed(Trace(config, _whole(outcome).steps))
                 yield self._observed(name, self._pool.run(self._bench, again))
+        if name:
+            # It may be shorter than was planned, if a call has since turned out to be absent.
+            self._sizes[name] = self._done[name]
 
     def _observed(self, name: str, outcome: Outcome) -> Outcome:
         if name == _SCENARIOS:
@@ -294,16 +315,20 @@ class Campaign:
     def _random_parts(self, number: int) -> Iterator[Part]:
         plan, seed = self._plan, f"{self._seed}:{self._bench.suite.name}:{number}"
         calls = plan.calls / self._bench.suite.cost
+
+        def directed_at_first(name: str, part: Part, guess: int) -> Part:
+            return part if number else self._counted(name, part, guess)
+
         yield self._plain(self._explorations(RANDOM, seed, "plain", itertools.count(), calls=calls), calls)
         if self._can(LINEARIZABLE, Step("", client=1)):
-            yield self._races(seed)
+            yield directed_at_first("races", self._races(seed), plan.overlaps * _RACES_PER_OVERLAP)
             yield self._explored(seed, "overlap", plan.overlaps)
         if self._can(DURABLE, Step(REOPEN)):
             yield self._explored(seed, "reopen", plan.reopens)
         if self._can(DURABLE, Step(KILL)):
             yield self._explored(seed, "kill", plan.kills)
-        yield self._words(number)
-        yield self._lives(number)
+        yield directed_at_first("traces with words", self._words(number), plan.word_calls // _MIN_CALLS_IN_A_TRACE)
+        yield directed_at_first("long lives", self._lives(number), min(plan.life, 1))
         if plan.examples or (self._database and number == 0):
             yield self._machine(seed, saved_examples=number == 0)
 

@@ -27,7 +27,7 @@ from statecert.jobs.selection import Selection
 from statecert.judge.history import Outcome
 from statecert.models.rules import CONTRACT_VERSION, RESPONSIVE, WELL_FORMED
 from statecert.protocol.calls import PROTOCOL_VERSION
-from statecert.reports.plan_done import summed
+from statecert.reports.plan_done import directed_traces, summed
 from statecert.reports.result import BackendInfo, Finding, PlanPart, Report, Result, Sample, Stats, revised
 from statecert.reports.signature import NOT_DETERMINISTIC
 from statecert.reports.trace_file import TraceFile
@@ -97,7 +97,9 @@ class Job:
             name = min(working, key=lambda one: self._results[one].seconds) if timed else next(iter(working))
             results, began = self._results[name], time.monotonic()
             self._port.hurried = results.triage.expects_hangs
-            outcome = None if results.triage.is_hopeless else next(working[name], None)
+            # Only a job that may still pass needs to know whether its last call hangs.
+            with self._budget.patience(timed and self._has_done_its_directed_traces()):
+                outcome = None if results.triage.is_hopeless else next(working[name], None)
             if outcome is None:
                 del working[name]
                 self._campaigns[name].progress = 1.0
@@ -165,6 +167,10 @@ class Job:
         """Leaves out a suite that was given up, since more time would not get it done."""
         going = (one for name, one in self._campaigns.items() if not self._results[name].triage.is_hopeless)
         return summed(part for campaign in going for part in campaign.parts())
+
+    def _has_done_its_directed_traces(self) -> bool:
+        done, planned = directed_traces(self._plan_done())
+        return done == planned
 
     def _is_cut_off(self) -> bool:
         stats = self._stats()

@@ -82,7 +82,7 @@ class SuiteResults:
         for method, held in sorted(self.bench.avoided):
             yield f"{name}: {method}{' during a hold' * held} was no longer sent once it had often got no usable reply."
         for skipped in sorted(self.triage.broken_but_skipped):
-            yield f"{name}.{skipped} was skipped, and is broken. Each trace that broke it ended there."
+            yield f"{name}.{skipped} was skipped, and is broken."
 
     def _on_the_wire(self, calls: Iterable[str]) -> list[str]:
         return sorted(map(self.bench.suite.wire_name, calls))

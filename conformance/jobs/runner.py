@@ -12,7 +12,7 @@ from statecert.drive.port import Port
 from statecert.errors import SetupError
 from statecert.jobs.job import Job, Settings, not_started
 from statecert.judge.history import Outcome
-from statecert.reports.plan_done import held_to_its_plan, shortfall
+from statecert.reports.plan_done import held_to_its_plan
 from statecert.reports.result import STOPPED, Result, revised, with_incident
 from statecert.transports.setup_errors import setup_error_behind, spare_descriptors
 
@@ -57,7 +57,6 @@ def run_job(
         budget.begin(lambda: pool.calls_awaited)
         job, due = Job(port, pool, settings, budget, tell), Deadline(0)
         problem: SetupError | None = None
-        is_stalled = False
         try:
             # The spares are for writing the reports, should the backend use up all others.
             with spare_descriptors(), budget.interrupts(), rare_collections():
@@ -70,7 +69,7 @@ def run_job(
                         tell()
                         due = Deadline(_PROGRESS_SECONDS)
         except Interrupted:
-            is_stalled = budget.is_stalled and not budget.is_stopped
+            pass
         except (SetupError, OSError) as error:
             if not (problem := setup_error_behind(error)):
                 raise
@@ -78,8 +77,6 @@ def run_job(
             job.record_gathered()
         if problem:
             return held_to_its_plan(revised(job.result(), error=str(problem)))
-        if is_stalled and not shortfall(job.result().report):
-            return with_incident(job.result(), "The time ran out while a call was waiting for its reply.")
         return held_to_its_plan(with_incident(job.result(), STOPPED) if budget.is_stopped else job.result())
     finally:
         budget.allow(CLEANUP_SECONDS)

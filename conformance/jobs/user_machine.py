@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from statecert.diagnose.diagnosis import blame
 from statecert.diagnose.findings import finding_of
+from statecert.diagnose.health import Health
 from statecert.drive.bench import Bench
 from statecert.drive.case import Case
 from statecert.drive.first_check import first_check
@@ -37,6 +38,8 @@ class _Subject:
         self.suite, self.strict, self.timeout = suite, strict, timeout
         self.target = cache(resolve)
         self.checked: Bench | None = None
+        self.first_run = Outcome({})
+        """The run of the first scenario, from which controls are taken."""
 
 
 class _Connection(ExitStack):
@@ -94,7 +97,7 @@ def _checked(subject: _Subject, port: LivePort) -> Bench:
         cause = printable(f"The target does not declare the suite {suite.name}. It has: {', '.join(declared)}.")
         raise SetupError(cause, "Check `suites` in its answer to `hello`.")
     bench = Bench(suite, port, subject.strict, frozenset(declared[suite.name]))
-    first_check(bench)
+    subject.first_run = first_check(bench)
     if bench.absent:
         warnings.warn(f"Not tested, as the backend lacks them: {', '.join(sorted(bench.absent))}.", stacklevel=1)
     return bench
@@ -152,6 +155,10 @@ class UserMachine(SuiteMachine):
         if hypothesis.currently_in_test_context():
             for rule in sorted(set(outcome.hits)):
                 hypothesis.event(f"hit {self._suite.name}.{rule}")
+        if outcome.failure:
+            health = Health(self._bench)
+            health.observe(self._subject.first_run)
+            health.check(outcome.failure)
         message = outcome.failure and _account_of(self._bench, outcome, outcome.failure)
         connection, self._connection = self._connection, None
         if connection:

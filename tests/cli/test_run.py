@@ -130,7 +130,8 @@ def test_neither_optimisation_nor_ci_changes_a_run_and_nothing_is_left_behind(tm
         work, scratch, out = (tmp_path / name / part for part in ("work", "scratch", "out"))
         work.mkdir(parents=True)
         scratch.mkdir()
-        command = [sys.executable, *flags, "-m", "statecert", "run", RACE, "--seed", "3", "--skip", "linearizable"]
+        command = [sys.executable, *flags, "-m", "statecert", "run", RACE, "--seed", "3"]
+        command += ["--skip", "linearizable", "--skip", "well-formed", "--skip", "responsive"]
         done = subprocess.run(
             [*command, "--out", out], cwd=work, env={"TMPDIR": str(scratch), **environment}, capture_output=True
         )

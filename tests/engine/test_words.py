@@ -25,7 +25,16 @@ from statecert.transports.targets import factory_target, served_target
 from tests.support import QUICK, broken_rules, run_job, statecert
 
 WORDS_ALONE = replace(
-    QUICK, calls=0, overlaps=0, reopens=0, kills=0, schedules=0, line_kills=0, share=1e-9, word_calls=DEFAULT.word_calls
+    QUICK,
+    calls=0,
+    overlaps=0,
+    reopens=0,
+    kills=0,
+    schedules=0,
+    line_kills=0,
+    held_races=0,
+    share=1e-9,
+    word_calls=DEFAULT.word_calls,
 )
 PLANTED = [bug for name, bug in bank().items() if hasattr(words, name)]
 

@@ -1,10 +1,12 @@
 """A job that `--time` cuts short is no pass, and says how long it needs."""
 
+import time
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
+from statecert import deadlines
 from statecert.backends.memory import MemoryBackend
 from statecert.deadlines import Budget
 from statecert.drive.live_port import LivePort
@@ -20,14 +22,15 @@ from statecert.reports.result import Fixed, PlanPart, Result, Stats
 from statecert.reports.terminal import show_report, summary
 from statecert.suites import SUITES
 from statecert.transports.targets import factory_target
+from tests.diagnose.outages import troubled
 from tests.support import QUICK
 
 FORMATS = [show_report, report_html, summary_markdown, lambda *arguments: junit_xml(*arguments).decode()]
 
 
-def timed_job(until):
+def timed_job(until, plan=QUICK):
     """It ends by a count and not by the clock, as if the time had run out there."""
-    settings = Settings(label="memory", selection=select(SUITES, "core", ["registry"]), plan=QUICK, seed=1)
+    settings = Settings(label="memory", selection=select(SUITES, "core", ["registry"]), plan=plan, seed=1)
     port = LivePort(factory_target(MemoryBackend, "memory"))
     return run_job(port, settings, Budget(3600), until=lambda job: until(job.result().report)).report
 
@@ -69,3 +72,35 @@ def test_a_job_that_got_through_its_plan_passes_plainly():
     report = timed_job(lambda report: not shortfall(report) or report.stats.traces > 20_000)
     assert summary(report).startswith("PASS: ")
     assert {"scenarios", "sweeps", RANDOM} <= {part.name for part in report.plan}
+
+
+def test_whatever_is_not_random_counts_as_directed():
+    plan = replace(QUICK, share=0.01, word_calls=100, life=64, life_calls=200)
+    report = timed_job(lambda report: not shortfall(report) or report.stats.traces > 20_000, plan)
+    assert not shortfall(report)
+    assert {"schedules", "races", "traces with words", "long lives"} <= {part.name for part in report.plan}
+
+
+@pytest.mark.parametrize(("timeout", "passes"), [(60, True), (1, False)])
+def test_a_call_that_outlasts_the_time_matters_only_if_it_hangs(monkeypatch, timeout, passes):
+    monkeypatch.setattr(deadlines, "_GRACE_SECONDS", 0.5)
+    monkeypatch.setattr(deadlines, "_SLOW_CALL_SECONDS", 0.1)
+    budget, is_due, was_slow = Budget(3600), [], []
+
+    def outlast_the_time(store):
+        was_slow.append(True)
+        budget.deadline = deadlines.Deadline(0)
+        budget.allow(0.5)
+        time.sleep(1.5)
+
+    def note_the_plan(job):
+        if not is_due and not shortfall(job.result().report):
+            is_due.append(True)
+
+    backend = troubled(outlast_the_time, lambda number: is_due and not was_slow)
+    settings = Settings(label="slow", selection=select(SUITES, "core", []), plan=replace(QUICK, share=0), seed=1)
+    port = LivePort(factory_target(backend, "slow"), timeout)
+    with budget:
+        report = run_job(port, settings, budget, until=note_the_plan).report
+    assert was_slow and not report.findings
+    assert (report.verdict == "pass", not report.incidents) == (passes, passes)

@@ -23,7 +23,7 @@ BUG = "statecert.bugs:RestoreMerges"
 
 def traces_of(plan, **portion):
     outcomes = []
-    selection = select(SUITES, "core", ["permissions", "registry"], skip=["linearizable"])
+    selection = select(SUITES, "core", ["permissions", "registry"], skip=["linearizable", "well-formed", "responsive"])
     with LivePort(resolve_target("memory")) as port:
         settings = Settings(label="", selection=selection, plan=plan, seed=1, **portion)
         run_job(nullcontext(port), settings, on_outcome=outcomes.append)

@@ -10,7 +10,8 @@ from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.transports.http_tls import PASSPHRASE_VARIABLE
 from statecert.transports.targets import resolve_target
-from tests.support import read_report, statecert
+from tests.jobs.running import found_nothing
+from tests.support import statecert
 from tests.transports.foreign_adapter import Handler, foreign
 from tests.transports.gateways import PASSPHRASE, nginx, proxy_to, write_certificates
 from tests.transports.test_http_client import EMPTY, UPDATE, greeting_error, on, raw
@@ -136,7 +137,7 @@ def test_a_run_passes_through_all_of_it_at_once(url, files, tmp_path):
     with proxy_to(url, LOGIN) as proxy:
         flags += ["--proxy", with_login(proxy), "--timeout", "60s", "--parallel", 8, "--time", "3s"]
         run = statecert("run", url, *flags, "--rule", "well-formed", "--out", tmp_path)
-    assert read_report(tmp_path)["verdict"] == "pass", run.stdout + run.stderr
+    assert found_nothing(run), run.stdout + run.stderr
     written = [path.read_text() for path in tmp_path.rglob("*") if path.is_file()]
     assert not any(PASSWORD in text or str(files) in text for text in (run.stdout, run.stderr, *written))
     ratios = [line.split()[1] for line in (files / "sizes.log").read_text().splitlines() if line.startswith("200")]

@@ -11,6 +11,7 @@ from statecert.bugs import bank
 from statecert.transports.codec import decode, encode
 from statecert.transports.in_process import InProcessLink
 from tests.backends.contrary import backend_of
+from tests.jobs.running import found_nothing
 from tests.support import STATECERT, broken_rules, run_job, statecert
 
 
@@ -77,7 +78,7 @@ def test_a_factory_is_imported_from_the_working_folder_and_may_print(tmp_path):
     )
     for target in (["models:make"], ["--", *STATECERT, "serve", "models:make", "--stdio"]):
         done = statecert("run", "--rule", "registry.monotonic", "--time", "1s", *target, cwd=tmp_path)
-        assert done.returncode == 0, done.stderr
+        assert found_nothing(done), done.stderr
 
 
 def test_a_wait_whose_time_is_up_before_it_begins_still_ends():

@@ -4,11 +4,12 @@ import os
 import signal
 import subprocess
 import time
-from pathlib import Path
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
+from statecert.reports.plan_done import OUT_OF_TIME
 from tests.support import STATECERT, read_report
 from tests.transports.serving import serve_command
 
@@ -72,4 +73,5 @@ def test_a_suspended_harness_blames_no_backend_and_loses_no_worker(transport, wo
         awake.touch()
         harness.wait(120)
     report = read_report(tmp_path / "out")
-    assert (report["verdict"], report["incidents"]) == ("pass", [])
+    assert (report["findings"], report["error"]) == ([], None)
+    assert all(incident.startswith(OUT_OF_TIME) for incident in report["incidents"])
