@@ -73,7 +73,7 @@ class Watch:
                 self._note(self._harm_of_connecting(peer))
             elif stat.S_ISREG(now.st_mode) and now.st_nlink:
                 with suppress(OSError):
-                    self._note(self._harm_of_holding(number))
+                    self._note(self._harm_of_holding(number, now))
 
     def on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         match event, arguments:
@@ -123,10 +123,13 @@ class Watch:
         self._written.add(path)
         return ""
 
-    def _harm_of_holding(self, descriptor: int) -> str:
+    def _harm_of_holding(self, descriptor: int, seen: os.stat_result) -> str:
         """A database is opened to be both read and written, and a log is not."""
         path = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_RDWR and self._outside(_path_of(descriptor))
-        return f"has {path} open for writing" if path and path not in self._written else ""
+        # Another thread may have closed the descriptor since it was seen, or have used its number again.
+        if not path or path in self._written or not os.path.samestat(path.stat(), seen):
+            return ""
+        return f"has {path} open for writing"
 
     def _harm_of_changing(self, name: Any) -> str:
         path = self._outside(name)
@@ -212,7 +215,7 @@ def _descriptors() -> Iterator[tuple[int, os.stat_result]]:
 def _path_of(descriptor: int) -> str | bytes:
     if sys.platform == "darwin":
         return fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0")
-    return f"/dev/fd/{descriptor}"
+    return os.readlink(f"/dev/fd/{descriptor}")
 
 
 def _peer_of(descriptor: int) -> Any:

@@ -16,6 +16,7 @@ import psycopg
 import pytest
 
 from statecert import bind, conformance_tests, state_machine
+from statecert.adapters import outside
 from statecert.errors import SetupError
 from tests.adapters.shelves import SUITE, Shelf, round_trip, target_of
 from tests.support import missing, statecert
@@ -229,3 +230,13 @@ def test_the_python_api_takes_the_same_word(disposable, database, tmp_path, pyte
     with pytest.raises((SetupError, AssertionError)) as raised:
         state_machine(SUITE, backend, disposable=disposable)().open(config={})
     assert ["disposable=True" in str(error.value) for error in (failed, raised)] == [not disposable] * 2
+
+
+def test_a_file_of_the_folder_that_is_closed_while_it_is_looked_at_is_not_outside(tmp_path, monkeypatch):
+    watch, path_of = outside.Watch(tmp_path), outside._path_of
+    with open(tmp_path / "store.db", "w+b") as file:
+        monkeypatch.setattr(outside, "_path_of", lambda number: file.close() or path_of(number))
+        watch.scan()
+        assert file.closed
+    watch.close()
+    assert not watch.sighting

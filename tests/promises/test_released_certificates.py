@@ -37,9 +37,10 @@ def test_a_certificate_of_plan_2():
 
 
 @pytest.mark.slow
-def test_a_certificate_of_a_framework_suite_that_has_gained_rules_and_calls_since():
-    signed = FORMAT_2 / "certificate-of-a-store"
-    run = statecert("verify", signed, "--key", signed.with_suffix(".pub"), "--suite", "langgraph-store")
+@pytest.mark.parametrize(("kind", "suite"), [("store", "langgraph-store"), ("session", "openai-session")])
+def test_a_certificate_of_a_framework_suite_whose_rules_and_calls_have_changed_since(kind, suite):
+    signed = FORMAT_2 / f"certificate-of-a-{kind}"
+    run = statecert("verify", signed, "--key", signed.with_suffix(".pub"), "--suite", suite)
     assert run.returncode == 0 and "plan 2" in run.stdout, run.stdout + run.stderr
 
 
