@@ -35,7 +35,7 @@ from statecert.generate.plan import DEFAULT
 from statecert.jobs.job import Settings
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.suites import Catalogue
 from statecert.transports.targets import any_target
 
@@ -82,14 +82,14 @@ def by_statecert(calls: int) -> str:
     catalogue = Catalogue([SUITE.name])
     port = LivePort(any_target(memory.InMemorySaver, catalogue, in_process=True), timeout=10)
 
-    def look_at(outcome: Outcome) -> None:
+    def look_at(outcome: History) -> None:
         if outcome.failure or port.operations > calls:
             raise Ended(outcome.failure.violation.rule if outcome.failure else "")
 
     selection = select(catalogue, "strict", [SUITE.name], skip=RACES)
     settings = Settings(label="mutant", selection=selection, plan=DEFAULT, seed=1)
     try:
-        report = run_job(port, settings, on_outcome=look_at).report
+        report = run_job(port, settings, on_history=look_at).report
     except Ended as ended:
         return str(ended)
     if report.verdict != "pass":

@@ -18,14 +18,14 @@ from textbook import textbook_machine
 
 from statecert.bugs import bank
 from statecert.deadlines import Budget
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.generate.explorer import explore
 from statecert.generate.plan import DEFAULT
 from statecert.jobs.job import Settings
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.suites import SUITES
 from statecert.transports.targets import factory_target
 
@@ -39,18 +39,18 @@ class Stop(BaseException):
     """Leaves Hypothesis at once, before any shrinking."""
 
 
-def default_run(bench, watch):
+def default_run(context, watch):
     settings = Settings(label="bug", selection=select(SUITES, "strict", [SUITE.name]), plan=DEFAULT, seed=1)
-    run_job(nullcontext(bench.port), settings, Budget(3600), on_outcome=watch)
+    run_job(nullcontext(context.port), settings, Budget(3600), on_history=watch)
 
 
-def explorer_alone(bench, watch):
+def explorer_alone(context, watch):
     for seed in itertools.count():
-        watch(explore(bench, Reach(True, bench.capabilities, DEFAULT.sizes), str(seed)))
+        watch(explore(context, Limits(True, context.capabilities, DEFAULT.sizes), str(seed)))
 
 
-def textbook(bench, watch):
-    machine = hypothesis.seed(1)(textbook_machine(bench, lambda case: watch(case.outcome)))
+def textbook(context, watch):
+    machine = hypothesis.seed(1)(textbook_machine(context, lambda case: watch(case.history)))
     settings = hypothesis.settings(
         max_examples=10**9, database=None, deadline=None, suppress_health_check=list(hypothesis.HealthCheck)
     )
@@ -74,9 +74,9 @@ def seconds_to_find(search, factory):
             raise Stop
 
     with LivePort(factory_target(factory, "bug")) as port, suppress(Stop):
-        bench = Bench(SUITE, port, True, frozenset(port.hello.suites[SUITE.name]))
+        context = RunContext(SUITE, port, True, frozenset(port.hello.suites[SUITE.name]))
         started = time.process_time()
-        search(bench, watch)
+        search(context, watch)
     return found
 
 

@@ -11,8 +11,8 @@ from statecert.backends.memory import MemoryBackend
 from statecert.judge.linearizability import Operation, overlapping_writes
 from statecert.judge.worlds import World, advance, spread
 from statecert.models.step import Call, Json, Model, Violation
-from statecert.strategies.dice import Dice
-from statecert.strategies.generator import Reach
+from statecert.strategies.choices import Choices
+from statecert.strategies.generator import Limits
 from statecert.suite.suite import Suite
 from statecert.transports.codec import decode, encode
 from statecert.transports.dispatcher import Dispatcher
@@ -21,7 +21,7 @@ from statecert.transports.dispatcher import Dispatcher
 def history(suite: Suite, seed: int, clients: int, calls: int) -> tuple[Any, list[Operation]]:
     """A state, and a correct history from it: calls made one by one, with their intervals stretched to overlap."""
     rng, model = random.Random(seed), suite.model
-    generator = suite.generator(Dice(rng.randbytes(8)), Reach(True, frozenset(), (6,)))
+    generator = suite.generator(Choices(rng.randbytes(8)), Limits(True, frozenset(), (6,)))
     store = Dispatcher(MemoryBackend())
     store.handle("open", {"store": "s", "suite": suite.name, "config": generator.config, "dir": "", "resume": False})
 
@@ -31,13 +31,13 @@ def history(suite: Suite, seed: int, clients: int, calls: int) -> tuple[Any, lis
 
     state = model.initial(generator.config, True)
     for _ in range(6):
-        step = generator.step(state, Dice(rng.randbytes(8)))
+        step = generator.step(state, Choices(rng.randbytes(8)))
         if not step.times and (params := model.resolve(state, step.call, step.args)) is not None:
             judged = model.step(state, Call(step.call, params), send(Call(step.call, params)), ())
             state = state if isinstance(judged, Violation) else judged.state
     chosen: list[Call] = []
     while len(chosen) < clients * calls:
-        step = generator.contended(state, Dice(rng.randbytes(8)))
+        step = generator.contended(state, Choices(rng.randbytes(8)))
         params = model.resolve(state, step.call, step.args)
         if params is not None and all(model.may_overlap(Call(step.call, params), other) for other in chosen):
             chosen.append(Call(step.call, params))
@@ -58,10 +58,10 @@ def spoiled(operations: list[Operation], rng: random.Random) -> list[Operation]:
     a, b = rng.sample(range(len(result)), 2)
     first, second = result[a], result[b]
     if "outcome" in first.reply and rng.random() < 0.3:
-        result[a] = replace(first, reply={"outcome": "unknown"}, evasive=True)
+        result[a] = replace(first, reply={"outcome": "unknown"}, indeterminate=True)
     elif first.call.method == second.call.method:
-        result[a] = replace(first, reply=second.reply, evasive=second.evasive)
-        result[b] = replace(second, reply=first.reply, evasive=first.evasive)
+        result[a] = replace(first, reply=second.reply, indeterminate=second.indeterminate)
+        result[b] = replace(second, reply=first.reply, indeterminate=first.indeterminate)
     else:
         result[a] = replace(first, start=second.start, end=second.end)
         result[b] = replace(second, start=first.start, end=first.end)
@@ -85,7 +85,9 @@ def brute_force(model: Model[Any], state: Any, operations: Sequence[Operation]) 
         worlds = [World(state)]
         for place in order:
             one = operations[place]
-            results = (advance(model, world, one.call, one.reply, one.evasive, overlapping[place]) for world in worlds)
+            results = (
+                advance(model, world, one.call, one.reply, one.indeterminate, overlapping[place]) for world in worlds
+            )
             worlds = list(itertools.chain.from_iterable(r[0] for r in results if not isinstance(r, Violation)))
             if not worlds:
                 break

@@ -11,12 +11,12 @@ import subprocess
 import sys
 import time
 
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.generate.explorer import explore
 from statecert.generate.plan import DEFAULT
-from statecert.judge.history import Outcome
-from statecert.strategies.generator import Reach
+from statecert.judge.history import History
+from statecert.strategies.generator import Limits
 from statecert.suites import SUITES
 from statecert.transports.codec import encode
 from statecert.transports.targets import resolve_target
@@ -25,7 +25,7 @@ ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 5
 CALLS = 1000
 
 
-def requests_of(suite: str, outcome: Outcome) -> list[tuple[str, bytes]]:
+def requests_of(suite: str, outcome: History) -> list[tuple[str, bytes]]:
     calls = [("open", {"suite": suite, "config": outcome.config, "resume": False})]
     for exchange in outcome.tape[1:-1]:
         _, method, params = exchange.arguments
@@ -34,14 +34,14 @@ def requests_of(suite: str, outcome: Outcome) -> list[tuple[str, bytes]]:
     return [(f"/v1/{method}", encode({"store": "bare", **params})) for method, params in calls]
 
 
-def one_round(bench: Bench, bare: http.client.HTTPConnection, number: int) -> tuple[float, float]:
+def one_round(context: RunContext, bare: http.client.HTTPConnection, number: int) -> tuple[float, float]:
     """Both rates. The two take turns by the trace, so that a change of load affects both."""
     calls, exploring, posting = 0, 0.0, 0.0
     while calls < CALLS:
         started = time.perf_counter()
-        outcome = explore(bench, Reach(True, bench.capabilities, DEFAULT.sizes), f"{number}:{calls}")
+        outcome = explore(context, Limits(True, context.capabilities, DEFAULT.sizes), f"{number}:{calls}")
         exploring += time.perf_counter() - started
-        requests = requests_of(bench.suite.name, outcome)
+        requests = requests_of(context.suite.name, outcome)
         calls += len(requests)
         started = time.perf_counter()
         for path, body in requests:
@@ -60,7 +60,7 @@ def measure(url: str) -> None:
     with LivePort(resolve_target(url), timeout=60) as port:
         for name, suite in SUITES.items():
             # No holds: a bare client cannot make a write wait.
-            rates = [one_round(Bench(suite, port, True, frozenset()), bare, number) for number in range(ROUNDS)]
+            rates = [one_round(RunContext(suite, port, True, frozenset()), bare, number) for number in range(ROUNDS)]
             ours, theirs = (statistics.median(column) for column in zip(*rates, strict=True))
             print(f"{name:<12} {ours:>10,.0f} {theirs:>8,.0f}  {statistics.median(a / b for a, b in rates):.2f}")
 

@@ -17,8 +17,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from statecert.bugs import bank
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.generate.plan import DEFAULT
 from statecert.jobs.accepting import accept
@@ -62,8 +62,8 @@ def together(first, second):
 
 def fails(factory, saved):
     with LivePort(factory_target(factory, "bank"), TIMEOUT_SECONDS) as port:
-        bench = Bench(SUITES[saved.suite], port, True, frozenset(port.hello.suites[saved.suite]))
-        return run_trace(bench, saved.trace).failure is not None
+        context = RunContext(SUITES[saved.suite], port, True, frozenset(port.hello.suites[saved.suite]))
+        return run_trace(context, saved.trace).failure is not None
 
 
 def traces_under_its_rule(bug, result):

@@ -11,14 +11,14 @@ from unittest.mock import patch
 
 from histories import brute_force, history
 
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.generate.explorer import explore
 from statecert.judge import linearizability
 from statecert.judge.linearizability import Linearized, linearize
 from statecert.judge.worlds import World
 from statecert.strategies.awkward import SIZES
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.suite.suite import Suite
 from statecert.suites import SUITES
 from statecert.transports.targets import resolve_target
@@ -40,11 +40,11 @@ def share_of_checking(suite: Suite, port: LivePort) -> float:
         checking += time.perf_counter() - began
         return result
 
-    bench = Bench(suite, port, True, frozenset(port.hello.suites[suite.name]))
+    context = RunContext(suite, port, True, frozenset(port.hello.suites[suite.name]))
     began = time.perf_counter()
     with patch.object(linearizability, "linearize", timed):
         for seed in range(TRACES):
-            if explore(bench, Reach(True, bench.capabilities, SIZES), str(seed), "overlap").failure:
+            if explore(context, Limits(True, context.capabilities, SIZES), str(seed), "overlap").failure:
                 sys.exit("The target broke a rule. Name a correct one.")
     return checking / (time.perf_counter() - began)
 

@@ -19,12 +19,12 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from statecert import state_machine
 from statecert.bugs import bank
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.generate.explorer import explore
 from statecert.generate.plan import DEFAULT
 from statecert.generate.state_machine import RuleBroken
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.suites import SUITES
 from statecert.transports.targets import factory_target
 
@@ -52,11 +52,11 @@ def explorer(bug, seed):
     suite = SUITES[bug.suite]
     with LivePort(factory_target(bug.factory, bug.name), TIMEOUT) as port:
         capabilities = frozenset(port.hello.suites[bug.suite])
-        bench, reach = Bench(suite, port, True, capabilities), Reach(True, capabilities, DEFAULT.sizes)
+        context, limits = RunContext(suite, port, True, capabilities), Limits(True, capabilities, DEFAULT.sizes)
         traces = 0
         while port.operations < DEFAULT.calls / suite.cost:
             traces += 1
-            if explore(bench, reach, f"{seed}:{traces}").failure:
+            if explore(context, limits, f"{seed}:{traces}").failure:
                 return True
     return False
 

@@ -20,14 +20,14 @@ from statecert.generate.plan import DEFAULT, Plan
 from statecert.jobs.job import Job, Settings
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.reports.result import Report
 from statecert.suites import Catalogue
 from statecert.transports.targets import Target, factory_target, resolve_target
 
 QUICK = replace(DEFAULT, minimising_seconds=0)
-NO_WORDS_OR_LIVES = replace(QUICK, word_calls=0, life=0)
-NOTHING_RANDOM = replace(NO_WORDS_OR_LIVES, calls=0, examples=0, reopens=0, share=0, sizes=(6,))
+NO_WORDS_OR_SOAKS = replace(QUICK, word_calls=0, soak=0)
+NOTHING_RANDOM = replace(NO_WORDS_OR_SOAKS, calls=0, examples=0, reopens=0, share=0, sizes=(6,))
 ONLY_LUCK = replace(NOTHING_RANDOM, overlaps=10**6, kills=10**6, schedules=0, line_kills=0, held_races=0)
 ONLY_SCHEDULES = replace(NOTHING_RANDOM, overlaps=0, kills=0, directed_kills=0, aimed_kills=0, spare_time=0)
 
@@ -38,26 +38,26 @@ def run(
     plan: Plan,
     seed: int,
     until: Callable[[Job], bool] | None = None,
-    on_outcome: Callable[[Outcome], None] | None = None,
+    on_history: Callable[[History], None] | None = None,
     timeout: float = 30,
     skip: tuple[str, ...] = (),
 ) -> Report:
     selection = select(suites, "strict", [], [], skip)
     settings = Settings(label="", selection=selection, plan=plan, seed=seed, pace=target.pace)
-    return run_job(LivePort(target, timeout), settings, until=until, on_outcome=on_outcome).report
+    return run_job(LivePort(target, timeout), settings, until=until, on_history=on_history).report
 
 
 def cost(name: str, *claims: str) -> None:
     suites, seconds, last = Catalogue(()), Counter[bool](), time.monotonic()
     target = resolve_target(name, suites=suites, claims=claims)
 
-    def note(outcome: Outcome) -> None:
+    def note(outcome: History) -> None:
         nonlocal last
         seconds[any(event.ran for event in outcome.events)] += time.monotonic() - last
         last = time.monotonic()
 
     last = time.monotonic()
-    report = run(target, suites, QUICK, 1, on_outcome=note)
+    report = run(target, suites, QUICK, 1, on_history=note)
     print(f"{name}: +{seconds[True] / seconds[False]:.0%}", report.stats, [one.rule for one in report.findings])
 
 
@@ -86,7 +86,7 @@ def score(seeds: range, names: list[str]) -> None:
     narrow = [name for name in bank() if any(hasattr(module, name) for module in modules)]
     print(f"{'bug':34} default  luck  seconds")
     for name in names or [*narrow, "TwinSlipsBetweenCommits"]:
-        hunts = [hunt(name, NO_WORDS_OR_LIVES, seed) for seed in seeds]
+        hunts = [hunt(name, NO_WORDS_OR_SOAKS, seed) for seed in seeds]
         lucky = [hunt(name, ONLY_LUCK, seed, seconds) for seed, (_, seconds) in zip(seeds, hunts, strict=True)]
         row = (sum(found for found, _ in hunts), sum(found for found, _ in lucky), sum(spent for _, spent in hunts))
         print("{:34} {:7} {:5} {:8.1f}".format(name, *row), flush=True)

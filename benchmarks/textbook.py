@@ -6,7 +6,7 @@ To be fair to it, it has the same model as its judge, stages holds, sends malfor
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, precondition, rule
 
-from statecert.drive.case import Case
+from statecert.drive.executor import Executor
 from statecert.models.permissions.rows import BEHAVIORS, ORIGINS, to_rows
 from statecert.models.trace import RELEASE, Step
 from statecert.strategies.permissions import steps
@@ -17,7 +17,7 @@ spelled = st.builds(steps.rule, st.sampled_from(BEHAVIORS), text, names, st.samp
 misspelled = st.fixed_dictionaries(dict.fromkeys(("behavior", "rule", "tool", "match", "command"), text))
 
 
-def textbook_machine(bench, on_step):
+def textbook_machine(context, on_step):
     """`on_step` gets the case after every step."""
 
     class Textbook(RuleBasedStateMachine):
@@ -25,7 +25,7 @@ def textbook_machine(bench, on_step):
 
         def __init__(self):
             super().__init__()
-            self.case = Case(bench, {})
+            self.executor = Executor(context, {})
 
         @rule(target=sessions, name=names)
         def new_session(self, name):
@@ -41,36 +41,36 @@ def textbook_machine(bench, on_step):
 
         @rule(session=sessions, of=rules, add=adds, hold=st.booleans())
         def apply(self, session, of, add, hold):
-            self.case.perform(steps.apply(session, of, add, hold and not self.case.held))
+            self.executor.perform(steps.apply(session, of, add, hold and not self.executor.held))
 
         @rule(target=snapshots, session=sessions, keep=st.sampled_from(["k1", "k2"]))
         def snapshot(self, session, keep):
-            self.case.perform(steps.snapshot(session, keep))
-            return to_rows(session, self.case.state.sessions.get(session, {}))
+            self.executor.perform(steps.snapshot(session, keep))
+            return to_rows(session, self.executor.state.sessions.get(session, {}))
 
         @rule(session=sessions, rows=snapshots, hold=st.booleans())
         def restore_snapshot(self, session, rows, hold):
-            self.case.perform(steps.restore(session, rows, hold and not self.case.held))
+            self.executor.perform(steps.restore(session, rows, hold and not self.executor.held))
 
         @rule(session=sessions, rows=st.lists(st.tuples(rules, st.lists(adds, max_size=3)), max_size=3))
         def restore_rows(self, session, rows):
-            self.case.perform(steps.restore(session, [steps.row(session, of, *adds) for of, adds in rows]))
+            self.executor.perform(steps.restore(session, [steps.row(session, of, *adds) for of, adds in rows]))
 
         @rule(session=sessions)
         def end(self, session):
-            self.case.perform(steps.end(session))
+            self.executor.perform(steps.end(session))
 
-        @precondition(lambda self: self.case.held)
+        @precondition(lambda self: self.executor.held)
         @rule()
         def release(self):
-            self.case.perform(Step(RELEASE))
+            self.executor.perform(Step(RELEASE))
 
         @invariant()
         def agrees_with_the_model(self):
-            self.case.audit()
-            on_step(self.case)
+            self.executor.audit()
+            on_step(self.executor)
 
         def teardown(self):
-            self.case.finish()
+            self.executor.finish()
 
     return Textbook

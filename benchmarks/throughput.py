@@ -15,14 +15,14 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 from msgspec.structs import replace
 
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.generate.explorer import explore
 from statecert.generate.machine import MachineRunner
 from statecert.generate.plan import FUZZ
 from statecert.generate.state_machine import SuiteMachine
 from statecert.jobs.runner import rare_collections
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.suites import SUITES
 from statecert.transports.codec import decode, encode
 from statecert.transports.targets import resolve_target, served_target
@@ -59,16 +59,16 @@ def empty_machine():
     return steps
 
 
-def bench_and_reach(port, suite):
+def context_and_limits(port, suite):
     capabilities = frozenset(port.hello.suites[suite])
-    return Bench(SUITES[suite], port, False, capabilities), Reach(False, capabilities, FUZZ.sizes)
+    return RunContext(SUITES[suite], port, False, capabilities), Limits(False, capabilities, FUZZ.sizes)
 
 
 def explorer(port, suite, seeds):
     def work():
         before = port.operations
         with rare_collections():
-            explore(*bench_and_reach(port, suite), str(next(seeds)))
+            explore(*context_and_limits(port, suite), str(next(seeds)))
         return port.operations - before
 
     return work
@@ -88,8 +88,8 @@ def machine(port, suite, seeds):
         before, SuiteMachine._take = steps, counted
         try:
             with rare_collections():
-                runner = MachineRunner(bench_and_reach(port, suite)[0], None, deque())
-                list(runner.outcomes(30, str(next(seeds)), False))
+                runner = MachineRunner(context_and_limits(port, suite)[0], None, deque())
+                list(runner.histories(30, str(next(seeds)), False))
         finally:
             SuiteMachine._take = take
         return steps - before
@@ -109,8 +109,8 @@ def echo(process, requests):
 
 
 def typical_requests(port, suite):
-    bench, reach = bench_and_reach(port, suite)
-    tapes = [explore(bench, replace(reach, sizes=(6,)), str(seed)).tape for seed in range(10)]
+    context, limits = context_and_limits(port, suite)
+    tapes = [explore(context, replace(limits, sizes=(6,)), str(seed)).tape for seed in range(10)]
     calls = [entry.arguments for tape in tapes for entry in tape if entry.action == "call"]
     return [{"jsonrpc": "2.0", "id": 1, "method": method, "params": params} for _, method, params in calls]
 

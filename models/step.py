@@ -139,7 +139,7 @@ class Model(ABC, Generic[State]):
         """Whether nothing is demanded of a reply in this state."""
         return False
 
-    def essence(self, state: State) -> object:
+    def state_key(self, state: State) -> object:
         """The part of the state that decides verdicts. The rest only names rules and counts hits."""
         return state
 

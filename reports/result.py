@@ -23,7 +23,7 @@ _RETRIES = "Tries that were cut short, and made again on a new store"
 _ACCIDENTS = "Broken connections and gateway errors"
 STOPPED = "The job was stopped before its end."
 NO_REPLY, NOT_SENT = "no reply", "not sent"
-ERRATIC = "The backend is not deterministic"
+FLAKY = "The backend is not deterministic"
 NOT_OFFERED = "the target does not offer every call"
 NO_WIRE_CHECK = "The adapter was not checked against the OpenAPI document: `statecert run` does that."
 

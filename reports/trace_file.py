@@ -22,7 +22,7 @@ class Exchange(Struct, frozen=True, array_like=True, omit_defaults=True):
     action: str
     arguments: tuple[Any, ...]
     result: Any
-    breakdown: tuple[Literal["hang", "crash", "garbled", "error"], str, str] | None = None
+    call_error: tuple[Literal["hang", "crash", "garbled", "error"], str, str] | None = None
 
 
 class TraceFile(Struct, frozen=True, kw_only=True):
@@ -53,5 +53,5 @@ def redacted_history(history: Sequence[Exchange]) -> tuple[Exchange, ...]:
         return tuple(history)
     spare([entry.arguments for entry in history])
     return tuple(
-        replace(entry, result=redacted(entry.result), breakdown=redacted(entry.breakdown)) for entry in history
+        replace(entry, result=redacted(entry.result), call_error=redacted(entry.call_error)) for entry in history
     )

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from statecert.models.step import counted as counted
 from statecert.reports.plan_done import OUT_OF_TIME, shortfall
-from statecert.reports.result import ERRATIC, NOT_OFFERED, STOPPED, Finding, Report, RuleResult, Status
+from statecert.reports.result import FLAKY, NOT_OFFERED, STOPPED, Finding, Report, RuleResult, Status
 
 _LACKS_A_CALL = "Needs a call that the target does not offer"
 
@@ -142,7 +142,7 @@ def remarks(finding: Finding) -> list[str]:
 def _why_not_always(finding: Finding) -> str:
     """What it means that some runs of its trace did not fail. Empty if each did."""
     others = finding.attempts - finding.reproduced
-    if others <= 0 or ERRATIC in finding.problem:
+    if others <= 0 or FLAKY in finding.problem:
         return ""
     went_otherwise = f"In {others} of {counted(finding.attempts, 'more run')}, the same steps did not fail in this way"
     if any(step.client or "(waited)" in step.reply or "then a kill" in step.arguments for step in finding.shown):

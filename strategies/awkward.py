@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from statecert.strategies.dice import Dice
+from statecert.strategies.choices import Choices
 
 _LONG = "n" * 300
 
@@ -107,27 +107,27 @@ def near_misses(word: str) -> tuple[str, ...]:
     )
 
 
-def pool(dice: Dice, family: tuple[str, ...] | None, plain: tuple[str, ...]) -> list[str]:
+def pool(choices: Choices, family: tuple[str, ...] | None, plain: tuple[str, ...]) -> list[str]:
     """Two or three ids for one field: plain ones, those of the trace's family, or those of another."""
-    roll = dice.below(8)
-    source = plain if family is None or roll == 0 else dice.pick(FAMILIES) if roll == 1 else family
-    return dice.shuffled(source)[: 2 + dice.below(2)]
+    roll = choices.below(8)
+    source = plain if family is None or roll == 0 else choices.pick(FAMILIES) if roll == 1 else family
+    return choices.shuffled(source)[: 2 + choices.below(2)]
 
 
-def family(dice: Dice) -> tuple[str, ...] | None:
+def family(choices: Choices) -> tuple[str, ...] | None:
     """The family that most fields of a trace share, so that ids also collide across fields."""
-    return dice.pick(FAMILIES) if dice.chance(70) else None
+    return choices.pick(FAMILIES) if choices.chance(70) else None
 
 
-def texts(dice: Dice, plain: tuple[str, ...]) -> tuple[str, ...]:
-    return (*plain, dice.pick(TEXTS), dice.pick(TEXTS)) if dice.chance(50) else plain
+def texts(choices: Choices, plain: tuple[str, ...]) -> tuple[str, ...]:
+    return (*plain, choices.pick(TEXTS), choices.pick(TEXTS)) if choices.chance(50) else plain
 
 
-def size(dice: Dice, sizes: tuple[int, ...]) -> int:
+def size(choices: Choices, sizes: tuple[int, ...]) -> int:
     """The length of a trace's long lists, or 0. Each size is rarer than the one before, as it costs more."""
     chosen = 0
     for candidate in sizes:
-        if candidate > _LARGEST_RANDOM_SIZE or not dice.chance(25 if chosen == 0 else 40 if candidate < 200 else 12):
+        if candidate > _LARGEST_RANDOM_SIZE or not choices.chance(25 if chosen == 0 else 40 if candidate < 200 else 12):
             break
         chosen = candidate
     return chosen

@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from statecert.models.step import Json, State
 from statecert.models.trace import Step, Trace
-from statecert.strategies.dice import Dice
-from statecert.strategies.lives import Life
+from statecert.strategies.choices import Choices
+from statecert.strategies.soak_tests import SoakTest
 from statecert.strategies.words import Word
 
 
-class Reach(Struct, frozen=True):
+class Limits(Struct, frozen=True):
     """What may be tried on this target, in this run."""
 
     strict: bool
@@ -38,38 +38,38 @@ class Generator(ABC, Generic[State]):
     """Where a call means little alone: the runs of calls that the machine has a rule for, in place of one a call."""
 
     @abstractmethod
-    def __init__(self, dice: Dice, reach: Reach) -> None: ...
+    def __init__(self, choices: Choices, limits: Limits) -> None: ...
 
     @abstractmethod
-    def step(self, state: State, dice: Dice) -> Step:
+    def step(self, state: State, choices: Choices) -> Step:
         """A step of any call. The explorer asks for this."""
 
-    def move(self, method: str, state: State, dice: Dice) -> Step:
+    def move(self, method: str, state: State, choices: Choices) -> Step:
         """A step of this call, made by the same code as `step`. The machine takes only its call and its args."""
         raise NotImplementedError
 
-    def episode(self, name: str, state: State, dice: Dice) -> list[Step]:
+    def episode(self, name: str, state: State, choices: Choices) -> list[Step]:
         """The steps of one rule of the machine. A generator with `episodes` overrides this, and any other `move`."""
-        return [self.move(name, state, dice)]
+        return [self.move(name, state, choices)]
 
     def offers(self, method: str, state: State) -> bool:
         """Whether there is a move of this call, or an episode of this name, in this state."""
         return True
 
-    def contended(self, state: State, dice: Dice) -> Step:
+    def contended(self, state: State, choices: Choices) -> Step:
         """A step that is worth overlapping with others like it, or cutting short with a kill."""
-        return self.step(state, dice)
+        return self.step(state, choices)
 
     @staticmethod
     @abstractmethod
-    def scenarios(reach: Reach) -> Iterator[Trace]:
+    def scenarios(limits: Limits) -> Iterator[Trace]:
         """Short directed traces that exercise every rule, whatever the seed. The engine audits after each write.
 
         The first one sends every method once, with plain arguments: it is the adapter's first check.
         """
 
     @staticmethod
-    def sweeps(reach: Reach) -> Iterator[Trace]:
+    def sweeps(limits: Limits) -> Iterator[Trace]:
         """Directed traces that take every awkward id, text and size through every field.
 
         Unlike the scenarios, these are not run again with restarts and a second process. Each ends in one reopen.
@@ -77,7 +77,7 @@ class Generator(ABC, Generic[State]):
         return iter(())
 
     @staticmethod
-    def worded(reach: Reach, words: Sequence[Word]) -> Iterator[Trace]:
+    def worded(limits: Limits, words: Sequence[Word]) -> Iterator[Trace]:
         """Traces that send these words as ids, keys and texts, with their own reads.
 
         At a reopen, the engine repeats the reads just before it. It leaves the reopen out where there can be none.
@@ -85,7 +85,7 @@ class Generator(ABC, Generic[State]):
         return iter(())
 
     @staticmethod
-    def lives(reach: Reach) -> Sequence[Callable[[], Life]]:
+    def soak_tests(limits: Limits) -> Sequence[Callable[[], SoakTest]]:
         """What makes a long life, for each kind of write."""
         return ()
 
@@ -98,6 +98,6 @@ class Generator(ABC, Generic[State]):
         return iter(())
 
 
-def kind_among(kinds: Sequence[str], mix: Sequence[str], dice: Dice) -> str:
+def kind_among(kinds: Sequence[str], mix: Sequence[str], choices: Choices) -> str:
     """One of a call's kinds of step, weighted as in the trace's mix. If that left them all out, any."""
-    return dice.pick([kind for kind in mix if kind in kinds] or kinds)
+    return choices.pick([kind for kind in mix if kind in kinds] or kinds)

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from statecert.models.step import Json
-from statecert.strategies.dice import Dice
+from statecert.strategies.choices import Choices
 
 _KEY_PARTS = "meta index lock tmp data state version latest log count deleted json".split()  # noqa: SIM905
 """What layouts put beside an id, to name another record of the same thing."""
@@ -51,7 +51,7 @@ class Dictionary(Struct, frozen=True):
     files: Sequence[str] = ()
     replies: Sequence[str] = ()
 
-    def forms(self, dice: Dice) -> Iterator[Word]:
+    def forms(self, choices: Choices) -> Iterator[Word]:
         """With the words that layouts commonly use. A run has time only for the first, so the sources take turns."""
         constants = [word for word in self.constants if any(map(str.isalnum, word.text))]
         own = [word.text for word in self.constants if word.text in _SEPARATORS]
@@ -63,11 +63,11 @@ class Dictionary(Struct, frozen=True):
             _as_found(map(Word, self.files)),
             _as_found(word for word in constants if not is_marked(word.text)),
             _as_found(map(Word, self.replies)),
-            _as_found(map(Word, dice.shuffled([*_KEY_PARTS, *_LAYOUT_WORDS]))),
-            dice.shuffled(list(_joined(_KEY_PARTS, usual))),
+            _as_found(map(Word, choices.shuffled([*_KEY_PARTS, *_LAYOUT_WORDS]))),
+            choices.shuffled(list(_joined(_KEY_PARTS, usual))),
             _joined(learned, own[:2] or usual[:2]),
         )
-        rest = dice.shuffled(list(_joined([*_KEY_PARTS, *_LAYOUT_WORDS, *learned], _SEPARATORS)))
+        rest = choices.shuffled(list(_joined([*_KEY_PARTS, *_LAYOUT_WORDS, *learned], _SEPARATORS)))
         return _distinct(itertools.chain(likely, rest))
 
 

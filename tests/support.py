@@ -12,7 +12,7 @@ import pytest
 from msgspec.structs import replace
 
 from statecert.deadlines import Budget
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.generate.plan import DEFAULT
 from statecert.jobs import runner
@@ -34,7 +34,7 @@ QUICK = replace(
     directed_kills=1,
     aimed_kills=0,
     word_calls=0,
-    life=0,
+    soak=0,
     sizes=(6, 12, 34),
 )
 """The scenarios and sweeps, at small sizes, and a little exploration."""
@@ -79,7 +79,7 @@ def run_job(
     plan=QUICK,
     timeout=5.0,
     seconds=None,
-    on_outcome=None,
+    on_history=None,
     parallel=1,
     **settings,
 ):
@@ -89,15 +89,15 @@ def run_job(
     selection = select(SUITES, level, suites, rules, skip)
     settings = Settings(label=target.label, selection=selection, plan=plan, seed=seed, **settings)
     return runner.run_job(
-        LivePort(target, timeout, parallel=parallel), settings, Budget(seconds), on_outcome=on_outcome
+        LivePort(target, timeout, parallel=parallel), settings, Budget(seconds), on_history=on_history
     )
 
 
 @contextmanager
-def bench_on(factory, suite):
+def context_on(factory, suite):
     """What single traces run on, at the strict level."""
     with LivePort(factory_target(factory, "test")) as port:
-        yield Bench(SUITES[suite], port, True, frozenset(port.hello.suites[suite]))
+        yield RunContext(SUITES[suite], port, True, frozenset(port.hello.suites[suite]))
 
 
 def broken_rules(result):

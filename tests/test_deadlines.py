@@ -8,7 +8,7 @@ import pytest
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.deadlines import Budget, Interrupted, checkpoint
 from statecert.drive.live_port import LivePort
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 from statecert.transports.targets import factory_target
 from tests.backends.contrary import backend_of
 
@@ -98,7 +98,7 @@ def test_what_a_backend_makes_of_an_alarm_is_never_its_reply(store, dropped):
     target = factory_target(backend_of("registry", store, []), "test")
     with LivePort(target, 0.3) as port:
         port.perform("open", "registry", EMPTY)
-        with pytest.raises(Breakdown, match="no reply within"):
+        with pytest.raises(CallError, match="no reply within"):
             port.perform("call", 0, "version", {})
     with Budget(LONG) as budget, LivePort(target, 2 * LONG) as port:
         port.perform("open", "registry", EMPTY)

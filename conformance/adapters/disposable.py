@@ -11,10 +11,10 @@ from statecert.drive.live_port import adapter_mistake
 from statecert.errors import SetupError
 from statecert.models.trace import Step
 from statecert.strategies.awkward import SIZES
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.suite.binding import Binding
 from statecert.transports.in_process import InProcessLink
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 
 if TYPE_CHECKING:
     from statecert.adapters.outside import Watch
@@ -34,8 +34,8 @@ def refuse_data_outside(backend: Binding, timeout: float) -> None:
 
     # Nothing may be deleted before it is known whose it is.
     suite, backend.discards_sample = backend.suite, False
-    tour = next(iter(suite.generator.scenarios(Reach(False, frozenset(), SIZES)))).steps
-    steps = [*(step for step in tour if step.call not in suite.model.writes), *tour]
+    smoke_test = next(iter(suite.generator.scenarios(Limits(False, frozenset(), SIZES)))).steps
+    steps = [*(step for step in smoke_test if step.call not in suite.model.writes), *smoke_test]
     with tempfile.TemporaryDirectory(prefix="statecert-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         with watching(folder) as watch:
@@ -58,11 +58,11 @@ def _try_a_store(backend: Binding, folder: Path, steps: Iterable[Step], watch: "
     suite, store = backend.suite, f"sc{secrets.token_hex(6)}_0"
     with closing(InProcessLink(backend)) as link:
 
-        def send(method: str, params: dict[str, object], seconds: float = timeout) -> Breakdown | None:
+        def send(method: str, params: dict[str, object], seconds: float = timeout) -> CallError | None:
             try:
                 link.call(method, {**params, "store": store}, seconds)
-            except Breakdown as breakdown:
-                return breakdown
+            except CallError as call_error:
+                return call_error
             except SetupError:
                 if not watch.sighting:
                     raise
@@ -72,13 +72,13 @@ def _try_a_store(backend: Binding, folder: Path, steps: Iterable[Step], watch: "
 
         opening = {"suite": suite.name, "config": {}, "resume": False, "dir": str(folder)}
         # The first `open` may also import a library.
-        if (breakdown := send("open", opening, _SLOWDOWN**2 * timeout)) and not watch.sighting:
-            raise adapter_mistake("open", breakdown)
+        if (call_error := send("open", opening, _SLOWDOWN**2 * timeout)) and not watch.sighting:
+            raise adapter_mistake("open", call_error)
         for step in steps:
             if watch.sighting:
                 break
-            breakdown = send(suite.wire_name(step.call), suite.sample(step), _SLOWDOWN * timeout)
-            if breakdown and breakdown.kind == "hang":
+            call_error = send(suite.wire_name(step.call), suite.sample(step), _SLOWDOWN * timeout)
+            if call_error and call_error.kind == "hang":
                 return step.call
         with suppress(SetupError):
             send("close", {"discard": not watch.sighting})

@@ -37,10 +37,10 @@ def script_for(
     diagnosis = rejudge(suite, saved)
     if reference is None or not isinstance(diagnosis, Diagnosis):
         return ""
-    events, failure = diagnosis.outcome.events, diagnosis.failure
+    events, failure = diagnosis.history.events, diagnosis.failure
     kills = [at for at, event in enumerate(events) if event.step.call == KILL or event.step.kill_after_us is not None]
     places, conditions = list[int](), list[str]()
-    if failure.breakdown is None:
+    if failure.call_error is None:
         model = cast(DeclaredModel, suite.model)
         start = model.initial(saved.config, saved.level == "strict")
         cancels = [at for at, event in enumerate(events) if event.step.cancel]

@@ -20,7 +20,7 @@ from typing import IO, Any, Literal, cast
 from msgspec import Struct
 
 from statecert.certification.bundle import MAX_FILE_BYTES, PLAIN_NAME, added
-from statecert.certification.litter import litter_in, litter_name
+from statecert.certification.ignored_files import ignored_files_in, ignored_name
 from statecert.certification.refusal import Refusal
 from statecert.errors import SetupError
 from statecert.reports.files import write_atomically
@@ -78,7 +78,7 @@ def as_folder(path: Path) -> Iterator[tuple[Path, list[str]]]:
     """The files of a folder or an archive, and the names of the litter in it."""
     try:
         if path.is_dir():
-            yield path, litter_in(path)
+            yield path, ignored_files_in(path)
         else:
             with tempfile.TemporaryDirectory(prefix="statecert-") as name:
                 yield Path(name), _unpack(path, Path(name))
@@ -89,15 +89,15 @@ def as_folder(path: Path) -> Iterator[tuple[Path, list[str]]]:
 
 
 def _unpack(archive: Path, folder: Path) -> list[str]:
-    litter: set[str] = set()
+    ignored_files: set[str] = set()
     homes: dict[tuple[str, ...], str] = {}
     """The folders that hold more than litter, each with its first file."""
     folders = []
     try:
         with closing(_entries(archive)) as entries:
             for parts, entry in _checked(entries):
-                if name := litter_name(parts, entry.kind == "folder"):
-                    litter.add(name)
+                if name := ignored_name(parts, entry.kind == "folder"):
+                    ignored_files.add(name)
                     if name == parts[-1] and entry.kind == "file":
                         folders.append(parts[:-1])
                 elif entry.kind == "folder":
@@ -116,7 +116,7 @@ def _unpack(archive: Path, folder: Path) -> list[str]:
     for parts in folders:
         if parts != home[: len(parts)]:
             raise added("/".join(parts))
-    return sorted(litter)
+    return sorted(ignored_files)
 
 
 def _checked(entries: Iterator[_Entry]) -> Iterator[tuple[tuple[str, ...], _Entry]]:

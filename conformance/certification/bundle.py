@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from msgspec import Meta, Struct, field
 
 from statecert.certification.envelope import Envelope, seal, unseal
-from statecert.certification.litter import litter_in
+from statecert.certification.ignored_files import ignored_files_in
 from statecert.certification.refusal import Refusal
 from statecert.errors import SetupError
 from statecert.reports.certificate import Certificate, Digest, Resource
@@ -82,7 +82,7 @@ def _check_files(folder: Path, files: list[Resource]) -> None:
     listed = {file.name for file in files}
     if len(listed) < len(files):
         raise Refusal("The certificate lists a file twice.")
-    expected = {ENVELOPE_NAME, *listed, *litter_in(folder)}
+    expected = {ENVELOPE_NAME, *listed, *ignored_files_in(folder)}
     for path in folder.iterdir():
         if path.name not in expected:
             raise added(path.name)

@@ -10,7 +10,7 @@ import msgspec
 
 from statecert.certification.refusal import Refusal
 from statecert.errors import SetupError
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.reports.trace_file import Exchange, redacted_history
 from statecert.transports.codec import NOT_JSON, encode
 
@@ -33,10 +33,10 @@ class Recorder(ExitStack):
         self._folder = folder
         self._files: dict[str, gzip.GzipFile] = {}
 
-    def record(self, outcome: Outcome) -> None:
-        suite = outcome.tape[0].arguments[0]
+    def record(self, history: History) -> None:
+        suite = history.tape[0].arguments[0]
         path = self._folder / history_name(suite)
-        lines = b"".join(encode(entry) + b"\n" for entry in redacted_history(outcome.tape))
+        lines = b"".join(encode(entry) + b"\n" for entry in redacted_history(history.tape))
         try:
             if suite not in self._files:
                 self._files[suite] = self.enter_context(gzip.GzipFile(path, "wb", compresslevel=6, mtime=0))

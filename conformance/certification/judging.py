@@ -16,20 +16,20 @@ from msgspec.structs import replace
 
 from statecert.certification.history import history_name, read_history
 from statecert.certification.plan import FixedPlan, Terms
-from statecert.certification.recorded import recorded_outcomes
+from statecert.certification.recorded import recorded_histories
 from statecert.certification.refusal import Refusal
 from statecert.certification.tally import Work
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.port import Hello, Playback, TapeMismatch
 from statecert.errors import SetupError
 from statecert.jobs.runner import run_job
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.models.rules import Level
 from statecert.reports.certificate import Tally
 from statecert.reports.text import clipped
 from statecert.suites import CONTRACTS, SUITES
 from statecert.transports.codec import describe
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 
 
 class Evidence(Struct, frozen=True):
@@ -51,14 +51,14 @@ class Judged(Struct, frozen=True):
 class _LenientPlayback(Playback):
     """Lets the trace end when the history parts from it. If a violation came first, that is the cause to name."""
 
-    mismatch: Breakdown | None = None
+    mismatch: CallError | None = None
 
     def perform(self, action: str, *arguments: Any) -> Any:
         if self.mismatch is None:
             try:
                 return super().perform(action, *arguments)
             except TapeMismatch as mismatch:
-                self.mismatch = Breakdown("error", str(mismatch))
+                self.mismatch = CallError("error", str(mismatch))
         raise self.mismatch
 
 
@@ -93,23 +93,23 @@ def _judge(name: str, evidence: Evidence, current: FixedPlan) -> Judged:
     suite, terms, file = current.suites[name], evidence.terms, history_name(name)
     port = _LenientPlayback(evidence.hello, read_history(evidence.folder / file))
     absent = {call for call in suite.interface.calls if suite.wire_name(call) in evidence.hello.absent}
-    bench = Bench(suite, port, evidence.level == "strict", frozenset(evidence.hello.suites[name]), absent=absent)
-    work = Work(bench, terms)
+    context = RunContext(suite, port, evidence.level == "strict", frozenset(evidence.hello.suites[name]), absent=absent)
+    work = Work(context, terms)
 
     def check_the_calls() -> None:
         if port.mismatch:
             what = "plan and challenge" if name in CONTRACTS else "plan, challenge and version of the suite"
             raise Refusal(f"is not the record of this {what}: {port.mismatch.detail}.")
 
-    def check(outcome: Outcome) -> None:
-        failure, where = outcome.failure, f"before entry {port.played}"
-        if failure and (failure.breakdown is None or failure.breakdown is not port.mismatch):
+    def check(history: History) -> None:
+        failure, where = history.failure, f"before entry {port.played}"
+        if failure and (failure.call_error is None or failure.call_error is not port.mismatch):
             expected = clipped(failure.violation.expected, 400)
             raise Refusal(f"breaks {name}.{failure.rule} {where}. Expected: {expected}")
-        if outcome.counts["undecided"]:
+        if history.counts["undecided"]:
             raise Refusal(f"has overlapping calls that are too costly to judge, {where}.")
         check_the_calls()
-        work.record(outcome)
+        work.record(history)
 
     later = {rule.name for rule in suite.rules.values()} - {rule.name for rule in terms.suites[name].rules}
     try:
@@ -117,15 +117,15 @@ def _judge(name: str, evidence: Evidence, current: FixedPlan) -> Judged:
             raise Refusal(f"is of a backend without {min(required)}, which is not optional.")
         if terms.version == current.version:
             settings = current.settings(evidence.level, [name], evidence.challenge)
-            report = run_job(nullcontext(port), settings, on_outcome=check).report
+            report = run_job(nullcontext(port), settings, on_history=check).report
             check_the_calls()
             if report.error:
                 raise Refusal("shows an adapter that failed its first check.")
             if next(port.tape, None):
                 raise Refusal(f"goes on after entry {port.played}, where the plan ends.")
         else:
-            for outcome in recorded_outcomes(bench, port, later):
-                check(outcome)
+            for history in recorded_histories(context, port, later):
+                check(history)
             work.check_amount()
         return Judged(work.tally(port.operations), sorted(rule for rule in later if work.counts[f"later:{rule}"]))
     except Refusal as refusal:

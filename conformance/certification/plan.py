@@ -115,8 +115,8 @@ PLAN = FixedPlan(
         aimed_kills=24,
         # A buyer has only the history to generate the calls from, so no word is learned.
         word_calls=6_000,
-        life=512,
-        life_calls=9_000,
+        soak=512,
+        soak_calls=9_000,
         sizes=(6, 12, 34, 130, 1030),
         minimum_hits=5,
     ),

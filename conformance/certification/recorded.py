@@ -6,18 +6,18 @@ from itertools import takewhile, tee
 from msgspec.structs import replace
 
 from statecert.certification.refusal import Refusal
-from statecert.drive.bench import Bench
-from statecert.drive.case import Case
+from statecert.drive.context import RunContext
+from statecert.drive.executor import Executor
 from statecert.drive.port import Playback
-from statecert.judge.checker import Wrong
-from statecert.judge.history import Outcome
+from statecert.judge.checker import ViolationError
+from statecert.judge.history import History
 from statecert.models.step import Call, Json
 from statecert.models.trace import KILL, Step
 from statecert.reports.trace_file import Exchange
 from statecert.suite.model import DeclaredModel
 
 
-class _RecordedCase(Case):
+class _RecordedExecutor(Executor):
     broken: str | None = None
     """The rule as the model names it. After a restart or an overlap, a failure is named for that."""
 
@@ -35,7 +35,7 @@ class _RecordedCase(Case):
         self.is_over |= len(self._tape) == taken
         is_read = entry.action == "call" and entry.arguments[1] in self._interface.calls.keys() - self._model.writes
         if is_read:
-            self.outcome.hits += self._unconfirmed
+            self.history.hits += self._unconfirmed
             self._unconfirmed.clear()
 
     def resolve(self, method: str, args: Json) -> Call | None:
@@ -52,34 +52,34 @@ class _RecordedCase(Case):
 
     def pass_over(self, entries: Iterator[Exchange]) -> None:
         """A model has no state to go on from after a violation, so the rest of the trace is taken unjudged."""
-        self.outcome.failure = None
-        self.outcome.counts[f"later:{self.broken}"] += 1
+        self.history.failure = None
+        self.history.counts[f"later:{self.broken}"] += 1
         for entry in entries:
             self._ask(entry.action, *entry.arguments)
 
     def _end(self, problem: Exception) -> None:
-        self.broken = problem.violation.rule if isinstance(problem, Wrong) else None
+        self.broken = problem.violation.rule if isinstance(problem, ViolationError) else None
         super()._end(problem)
 
 
-def recorded_outcomes(bench: Bench, port: Playback, later_rules: Collection[str]) -> Iterator[Outcome]:
+def recorded_histories(context: RunContext, port: Playback, later_rules: Collection[str]) -> Iterator[History]:
     """`later_rules` are those that the history's plan did not have. It may break them."""
     ahead, port.tape = tee(port.tape)
     # One step can take several entries, as a kill takes the settings that follow it.
     entries = (entry for number, entry in enumerate(ahead, 1) if number > port.played)
     for opening in entries:
-        case = _RecordedCase(bench, opening.arguments[-1])
+        executor = _RecordedExecutor(context, opening.arguments[-1])
         calls = takewhile(lambda entry: entry.action != "close", entries)
         for entry in calls:
-            case.follow(entry)
-            if case.broken in later_rules:
-                case.pass_over(calls)
-            elif case.is_over:
+            executor.follow(entry)
+            if executor.broken in later_rules:
+                executor.pass_over(calls)
+            elif executor.is_over:
                 break
-        outcome = case.finish()
-        if fault := bench.suite.fault_in(outcome.trace, explain=True):
+        history = executor.finish()
+        if fault := context.suite.fault_in(history.trace, explain=True):
             raise Refusal(f"has a trace that the harness never sends, before entry {port.played}: {fault}")
-        yield outcome
+        yield history
 
 
 def _steps_of(entry: Exchange) -> list[Step]:

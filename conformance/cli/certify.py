@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from statecert.certification.archive import folder_of, pack
 from statecert.certification.bundle import ENVELOPE_NAME, resource_of
 from statecert.certification.history import Recorder
+from statecert.certification.ignored_files import ignored_files_in
 from statecert.certification.issuing import Order, issue, known_part
 from statecert.certification.keys import fingerprint, public_path, read_private_key
-from statecert.certification.litter import litter_in
 from statecert.certification.plan import PLAN, checked_challenge
 from statecert.certification.refusal import Refusal
 from statecert.cli.job_options import suite_options
@@ -127,7 +127,7 @@ def run_order(
 
             hello = port.hello = known_part(port.hello, order.plan)
             result = checked = run_job(
-                nullcontext(port), settings, budget, on_progress=tell, on_outcome=recorder.record
+                nullcontext(port), settings, budget, on_progress=tell, on_history=recorder.record
             )
         return_to(home)
         if target.is_http:
@@ -170,7 +170,7 @@ def _claim(out: Path, wire_log: Path | None) -> None:
 
 
 def _holds_files(out: Path) -> bool:
-    return out.is_dir() and bool({path.name for path in out.iterdir()}.difference(litter_in(out)))
+    return out.is_dir() and bool({path.name for path in out.iterdir()}.difference(ignored_files_in(out)))
 
 
 def _deliver(draft: Path, out: Path) -> None:

@@ -6,12 +6,12 @@ from statecert.cli.options import TargetCommand, loaded_suites_option
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.findings import finding_of
 from statecert.diagnose.health import Health
-from statecert.diagnose.reproduction import bench_for, load_trace, rejudge, reproduce
+from statecert.diagnose.reproduction import context_for, load_trace, rejudge, reproduce
 from statecert.diagnose.timing import is_down_to_luck
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.models.step import counted
 from statecert.models.trace import Stop, Trace
 from statecert.reports.result import EXIT_CODES
@@ -41,14 +41,14 @@ def repro(trace: Path, recorded: bool, suites: Catalogue, connection: Connection
     suite = suites[saved.suite]
     if any(exchange.action == POST for exchange in saved.history):
         return _post_again(suite, saved, recorded, target, connection)
-    result: Diagnosis | Outcome | str
+    result: Diagnosis | History | str
     if recorded:
         result, name = rejudge(suite, saved), "the recorded history"
     else:
         with LivePort(target, connection.timeout, connection.wire_log) as port:
-            bench = bench_for(suite, saved, port)
-            result, name = _lacking(bench, saved) or _reproduce(bench, saved), target.label.removeprefix("-- ")
-            if isinstance(result, Diagnosis) and not _is_confirmed(bench, saved, result):
+            context = context_for(suite, saved, port)
+            result, name = _lacking(context, saved) or _reproduce(context, saved), target.label.removeprefix("-- ")
+            if isinstance(result, Diagnosis) and not _is_confirmed(context, saved, result):
                 _heading, _, account = show_finding(finding_of(suite, result)).partition("\n\n")
                 click.echo(f"{account}\n\nINCOMPLETE: {_UNCONFIRMED}")
                 return EXIT_CODES["incomplete"]
@@ -58,40 +58,40 @@ def repro(trace: Path, recorded: bool, suites: Catalogue, connection: Connection
     if not isinstance(result, Diagnosis):
         return _no_failure(saved, result, printable(name))
     click.echo(show_finding(finding_of(suite, result)))
-    if not _stops_of(result.outcome.trace) <= _stops_of(saved.trace):
+    if not _stops_of(result.history.trace) <= _stops_of(saved.trace):
         click.echo("\nThe saved schedule no longer fails, but this one does. The code may have moved.")
     return EXIT_CODES["fail"]
 
 
-def _is_confirmed(bench: Bench, saved: TraceFile, found: Diagnosis) -> bool:
+def _is_confirmed(context: RunContext, saved: TraceFile, found: Diagnosis) -> bool:
     """Returns whether the failure is the store's own. Raises SetupError if the store does not work at all."""
-    health, failure = Health(bench), found.failure
-    health.observe(found.outcome)
+    health, failure = Health(context), found.failure
+    health.observe(found.history)
     # A race shows seldom, and the job that saved it has seen it already.
     is_the_saved_race = is_down_to_luck(saved.trace) and saved.rule == f"{saved.suite}.{found.rule}"
-    if is_the_saved_race and not failure.breakdown:
+    if is_the_saved_race and not failure.call_error:
         health.check(failure)
         return True
-    return health.confirms(found.outcome, failure)
+    return health.confirms(found.history, failure)
 
 
 def _stops_of(trace: Trace) -> set[Stop]:
     return {stop for step in trace.steps for stop in step.stops or ()}
 
 
-def _lacking(bench: Bench, saved: TraceFile) -> str | None:
-    return next(filter(None, map(bench.lacks, saved.steps)), None)
+def _lacking(context: RunContext, saved: TraceFile) -> str | None:
+    return next(filter(None, map(context.lacks, saved.steps)), None)
 
 
-def _reproduce(bench: Bench, saved: TraceFile) -> Diagnosis | Outcome | str:
+def _reproduce(context: RunContext, saved: TraceFile) -> Diagnosis | History | str:
     """A string says what the target lacks."""
-    result = reproduce(bench, saved)
-    if bench.absent:
+    result = reproduce(context, saved)
+    if context.absent:
         # The trace may be about a call that works at first, and then claims to be absent.
-        bench.absent.clear()
-        learn_calls(bench)
-        result = reproduce(bench, saved)
-    return _lacking(bench, saved) or result
+        context.absent.clear()
+        learn_calls(context)
+        result = reproduce(context, saved)
+    return _lacking(context, saved) or result
 
 
 def _post_again(suite: Suite, saved: TraceFile, recorded: bool, target: Target, connection: Connection) -> int:
@@ -102,32 +102,32 @@ def _post_again(suite: Suite, saved: TraceFile, recorded: bool, target: Target, 
         verdict, text = post_as_recorded(suite, saved)
     elif target.is_http:
         with LivePort(target, connection.timeout, connection.wire_log) as port:
-            verdict, text = post_again(bench_for(suite, saved, port), saved, target.label)
+            verdict, text = post_again(context_for(suite, saved, port), saved, target.label)
     else:
         verdict, text = "incomplete", "INCOMPLETE: to run this trace, the target needs to be an HTTP adapter."
     click.echo(printable(text))
     return EXIT_CODES[verdict]
 
 
-def _no_failure(saved: TraceFile, outcome: Outcome, name: str) -> int:
-    taken = [event.step for event in outcome.events]
+def _no_failure(saved: TraceFile, history: History, name: str) -> int:
+    taken = [event.step for event in history.events]
     # A call that is refused at once needs no release.
     skipped = [step for step in saved.steps if step not in taken and step.call != "release"]
-    evaded = any(count for key, count in outcome.counts.items() if key.startswith("evaded:") or key == "undecided")
+    evaded = any(count for key, count in history.counts.items() if key.startswith("evaded:") or key == "undecided")
     unheld = any(
         event.step.args.get("hold") and event.reply.get("outcome") not in ("held", "refused")
-        for event in outcome.events
+        for event in history.events
     )
     if skipped:
         why = f"{counted(len(skipped), 'step')} could not be sent, the first a {skipped[0].call}"
     elif evaded:
         why = "some replies decided nothing"
-    elif unheld and not outcome.counts["held"]:
+    elif unheld and not history.counts["held"]:
         why = "the call with `hold` never paused"
     elif not taken:
         why = "the trace has no steps"
     else:
-        others = outcome.counts["other_schedules"]
+        others = history.counts["other_schedules"]
         searched = f", under the saved schedule or {others:,} others" if others else ""
         click.echo(f"PASS: {name} breaks no rule on the trace's {counted(len(taken), 'step')}{searched}.")
         return EXIT_CODES["pass"]

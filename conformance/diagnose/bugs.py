@@ -64,7 +64,7 @@ class Bugs:
 
     def known(self) -> list[KnownBug]:
         shown = ((bug, bug.diagnosis) for bug in self._bugs if bug.is_known and bug.diagnosis)
-        return [KnownBug(bug.rule, bug.signature, one.outcome.trace, one.failure) for bug, one in shown]
+        return [KnownBug(bug.rule, bug.signature, one.history.trace, one.failure) for bug, one in shown]
 
     def recall(self, rule: str, signature: Signature, fingerprint: str) -> Bug:
         self._bugs.append(Bug(rule, signature, fingerprint, is_known=True))
@@ -136,7 +136,7 @@ def new_fingerprint(name: str, signature: Signature, taken: Collection[str] = ()
 
 
 def _rank(diagnosis: Diagnosis) -> tuple[bool, int]:
-    return diagnosis.reproduced < diagnosis.attempts, len(diagnosis.outcome.events)
+    return diagnosis.reproduced < diagnosis.attempts, len(diagnosis.history.events)
 
 
 def _differ_only_in_a_field(first: Signature, second: Signature) -> bool:

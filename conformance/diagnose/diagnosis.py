@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from statecert.deadlines import Deadline
 from statecert.diagnose.shrinker import Shrinker
 from statecert.diagnose.timing import is_disturbing, is_down_to_luck, is_scheduled, sequential, sequential_orders
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
 from statecert.drive.schedules import other_schedules
-from statecert.judge.history import Failure, Outcome
+from statecert.judge.history import Failure, History
 from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
 from statecert.models.trace import RELEASE, Trace
 
@@ -28,12 +28,12 @@ _RECURRENCES = 2
 
 class Diagnosis(Struct, frozen=True):
     rule: str
-    outcome: Outcome
+    history: History
     failure: Failure
     reproduced: int = 0
     attempts: int = 0
     runs: int = 0
-    instead: Outcome | None = None
+    instead: History | None = None
     """A failure of another rule, on a slightly simpler trace."""
     is_minimal: bool = False
 
@@ -43,18 +43,18 @@ class Diagnosis(Struct, frozen=True):
         return self.reproduced >= max(needed, 1)
 
 
-def locate(bench: Bench, outcome: Outcome, failure: Failure) -> Diagnosis:
+def locate(context: RunContext, history: History, failure: Failure) -> Diagnosis:
     """Find the plainest form of the failure: without restarts and overlap, and at the first write that went wrong."""
-    if any(is_disturbing(event.step) for event in outcome.events):
-        outcome, failure = _either(run_trace(bench, sequential(outcome)), outcome, failure)
+    if any(is_disturbing(event.step) for event in history.events):
+        history, failure = _either(run_trace(context, sequential(history)), history, failure)
     if not failure.is_silence:
-        outcome, failure = _either(run_trace(bench, outcome.trace, audited=True), outcome, failure)
-    return blame(bench, outcome, failure)
+        history, failure = _either(run_trace(context, history.trace, audited=True), history, failure)
+    return blame(context, history, failure)
 
 
-def blame(bench: Bench, outcome: Outcome, failure: Failure) -> Diagnosis:
+def blame(context: RunContext, history: History, failure: Failure) -> Diagnosis:
     """If a trace fails only with its refused calls in it, then a refused call changed something."""
-    model, events = bench.suite.model, outcome.events
+    model, events = context.suite.model, history.events
     refusals: dict[int, str] = {}
     held = 0
     for place, event in enumerate(events[: failure.place]):
@@ -65,141 +65,141 @@ def blame(bench: Bench, outcome: Outcome, failure: Failure) -> Diagnosis:
             refusals[held if event.step.call == RELEASE else place] = str(event.reply.get("reason"))
     # A refusal may leave a lock held, which shows as a hang. Any other breakdown says nothing about behaviour.
     if not refusals or failure.rule in _OF_DISTURBANCES or _kind(failure) not in (None, "hang"):
-        return Diagnosis(failure.rule, outcome, failure)
+        return Diagnosis(failure.rule, history, failure)
     steps = tuple(event.step for place, event in enumerate(events) if place not in refusals)
-    without = run_trace(bench, Trace(outcome.config, steps))
+    without = run_trace(context, Trace(history.config, steps))
     if without.failure:
-        outcome, failure = _either(without, outcome, failure)
-    elif all(repeats(bench, outcome, failure) for _ in range(2)):
-        return Diagnosis(model.refusal_rule(failure.rule, refusals[max(refusals)]), outcome, failure)
-    return Diagnosis(failure.rule, outcome, failure)
+        history, failure = _either(without, history, failure)
+    elif all(repeats(context, history, failure) for _ in range(2)):
+        return Diagnosis(model.refusal_rule(failure.rule, refusals[max(refusals)]), history, failure)
+    return Diagnosis(failure.rule, history, failure)
 
 
-def investigate(bench: Bench, located: Diagnosis, deadline: Deadline) -> Diagnosis:
+def investigate(context: RunContext, located: Diagnosis, deadline: Deadline) -> Diagnosis:
     """Minimise, and count how often the result fails. One that does not recur keeps the trace that showed it."""
     if located.failure.is_silence:
-        return _investigate_silence(bench, located, deadline)
-    failure, racy = located.failure, _is_racy(located.outcome)
+        return _investigate_silence(context, located, deadline)
+    failure, racy = located.failure, _is_racy(located.history)
     # A race between two processes may need both, and then no schedule shows it. So that search comes last.
-    has_second = any(event.step.process for event in located.outcome.events)
-    if not has_second and (pinned := _pinned(bench, located, deadline)):
-        return investigate(bench, pinned, deadline)
-    steady = all(repeats(bench, located.outcome, failure) for _ in range(2))
-    is_sure = steady and (not racy or is_scheduled(located.outcome.trace))
-    if not steady and (failure.breakdown or not racy):
-        located = counted(bench, located, ATTEMPTS, deadline)
+    has_second = any(event.step.process for event in located.history.events)
+    if not has_second and (pinned := _pinned(context, located, deadline)):
+        return investigate(context, pinned, deadline)
+    steady = all(repeats(context, located.history, failure) for _ in range(2))
+    is_sure = steady and (not racy or is_scheduled(located.history.trace))
+    if not steady and (failure.call_error or not racy):
+        located = counted(context, located, ATTEMPTS, deadline)
         if not located.has_recurred:
             return located
-    shortest, *longer = _minimised(bench, located, 1 if is_sure else _RACE_TRIES, deadline)
-    if plain := _without_disturbance(bench, shortest.outcome, failure):
-        return investigate(bench, plain, deadline)
-    if has_second and (pinned := _pinned(bench, shortest, deadline)):
-        return investigate(bench, pinned, deadline)
+    shortest, *longer = _minimised(context, located, 1 if is_sure else _RACE_TRIES, deadline)
+    if plain := _without_disturbance(context, shortest.history, failure):
+        return investigate(context, plain, deadline)
+    if has_second and (pinned := _pinned(context, shortest, deadline)):
+        return investigate(context, pinned, deadline)
     for candidate in (shortest, *longer):
-        tried = counted(bench, candidate, ATTEMPTS, deadline)
-        if tried.has_recurred or (racy and tried.reproduced and not failure.breakdown):
+        tried = counted(context, candidate, ATTEMPTS, deadline)
+        if tried.has_recurred or (racy and tried.reproduced and not failure.call_error):
             return tried
     # An overlap's history is proof by itself, however seldom it comes back.
     has_history = failure.rule == shortest.rule == LINEARIZABLE
-    return replace(counted(bench, shortest if has_history else located, ATTEMPTS, deadline), runs=shortest.runs)
+    return replace(counted(context, shortest if has_history else located, ATTEMPTS, deadline), runs=shortest.runs)
 
 
-def _pinned(bench: Bench, located: Diagnosis, deadline: Deadline) -> Diagnosis | None:
+def _pinned(context: RunContext, located: Diagnosis, deadline: Deadline) -> Diagnosis | None:
     """A schedule that shows what luck showed, and so gives its place."""
-    trace, failure = located.outcome.trace, located.failure
+    trace, failure = located.history.trace, located.failure
     if not is_down_to_luck(trace) or any(step.stops is not None for step in trace.steps):
         return None
     deadline = deadline.within(min(_PINNING_SECONDS, deadline.left / 4))
-    schedules = other_schedules(bench, trace)
-    while not deadline.has_passed and (outcome := next(schedules, None)):
-        other = outcome.failure
+    schedules = other_schedules(context, trace)
+    while not deadline.has_passed and (history := next(schedules, None)):
+        other = history.failure
         if other and other.is_silence:
             break
-        if other and (other.rule, _kind(other)) == (failure.rule, _kind(failure)) and outcome.counts["schedules"]:
-            return Diagnosis(located.rule, outcome, other)
+        if other and (other.rule, _kind(other)) == (failure.rule, _kind(failure)) and history.counts["schedules"]:
+            return Diagnosis(located.rule, history, other)
     return None
 
 
-def _without_disturbance(bench: Bench, outcome: Outcome, failure: Failure) -> Diagnosis | None:
+def _without_disturbance(context: RunContext, history: History, failure: Failure) -> Diagnosis | None:
     """An overlap may only have chosen the order in which a plain bug shows. A short trace can be tried in each."""
-    if any(is_disturbing(event.step) for event in outcome.events):
-        for trace in sequential_orders(outcome):
-            calm = run_trace(bench, trace)
+    if any(is_disturbing(event.step) for event in history.events):
+        for trace in sequential_orders(history):
+            calm = run_trace(context, trace)
             if calm.failure and _kind(calm.failure) == _kind(failure):
-                return locate(bench, calm, calm.failure)
+                return locate(context, calm, calm.failure)
     return None
 
 
-def _investigate_silence(bench: Bench, located: Diagnosis, deadline: Deadline) -> Diagnosis:
+def _investigate_silence(context: RunContext, located: Diagnosis, deadline: Deadline) -> Diagnosis:
     """A hang costs its whole deadline. So minimise under a short one, and then confirm under the real one."""
-    port, failure = bench.port, located.failure
-    was_hurried, port.hurried = port.hurried, True
+    port, failure = context.port, located.failure
+    had_short_timeout, port.short_timeout = port.short_timeout, True
     try:
-        recurs = any(repeats(bench, located.outcome, failure) for _ in range(2))
-        candidates = [*_minimised(bench, located, 1, deadline), located] if recurs else []
-        port.hurried = False
-        is_crash = failure.breakdown is not None and failure.breakdown.kind == "crash"
+        recurs = any(repeats(context, located.history, failure) for _ in range(2))
+        candidates = [*_minimised(context, located, 1, deadline), located] if recurs else []
+        port.short_timeout = False
+        is_crash = failure.call_error is not None and failure.call_error.kind == "crash"
         for candidate in candidates:
             # A hang under the short deadline was no proof, so it has to be seen twice more.
-            needed = 2 if was_hurried and not is_crash else 1
-            tried = counted(bench, candidate, _CRASH_ATTEMPTS if is_crash else needed, Deadline())
+            needed = 2 if had_short_timeout and not is_crash else 1
+            tried = counted(context, candidate, _CRASH_ATTEMPTS if is_crash else needed, Deadline())
             if tried.reproduced >= needed:
                 return tried
         return located
     finally:
-        port.hurried = was_hurried
+        port.short_timeout = had_short_timeout
 
 
-def _minimised(bench: Bench, located: Diagnosis, tries: int, deadline: Deadline) -> list[Diagnosis]:
+def _minimised(context: RunContext, located: Diagnosis, tries: int, deadline: Deadline) -> list[Diagnosis]:
     """The shortest failure, and for a race a few that came before it."""
-    shrinker = Shrinker(bench, located.outcome, tries, deadline)
+    shrinker = Shrinker(context, located.history, tries, deadline)
     best = shrinker.shrink()
-    longer = [outcome for _, outcome in sorted(shrinker.longer.items())[:_LONGER_RACES]]
-    named = (blame(bench, outcome, outcome.failure or located.failure) for outcome in (best, *longer))
+    longer = [history for _, history in sorted(shrinker.longer.items())[:_LONGER_RACES]]
+    named = (blame(context, history, history.failure or located.failure) for history in (best, *longer))
     return [
         replace(one, runs=shrinker.runs, instead=shrinker.simpler_failure, is_minimal=shrinker.is_minimal)
         for one in named
     ]
 
 
-def counted(bench: Bench, diagnosis: Diagnosis, attempts: int, deadline: Deadline) -> Diagnosis:
+def counted(context: RunContext, diagnosis: Diagnosis, attempts: int, deadline: Deadline) -> Diagnosis:
     """Past the deadline, one attempt has to do."""
     made = reproduced = 0
     while made < attempts and (made == 0 or deadline.left > -2):
         made += 1
-        again = run_trace(bench, diagnosis.outcome.trace)
-        if again.failure and _is_alike(again, diagnosis.outcome, diagnosis.failure):
+        again = run_trace(context, diagnosis.history.trace)
+        if again.failure and _is_alike(again, diagnosis.history, diagnosis.failure):
             reproduced += 1
             if again.failure.is_silence:
-                diagnosis = replace(diagnosis, outcome=again, failure=again.failure)
+                diagnosis = replace(diagnosis, history=again, failure=again.failure)
     return replace(diagnosis, reproduced=reproduced, attempts=made)
 
 
-def repeats(bench: Bench, outcome: Outcome, failure: Failure) -> bool:
-    return _is_alike(run_trace(bench, outcome.trace), outcome, failure)
+def repeats(context: RunContext, history: History, failure: Failure) -> bool:
+    return _is_alike(run_trace(context, history.trace), history, failure)
 
 
-def _is_alike(again: Outcome, outcome: Outcome, failure: Failure) -> bool:
+def _is_alike(again: History, history: History, failure: Failure) -> bool:
     """A fault that strikes at random breaks a long trace again, but at another call."""
     other = again.failure
     if other is None or (other.rule, _kind(other)) != (failure.rule, _kind(failure)):
         return False
-    if _is_racy(outcome):
-        return failure.is_silence or not failure.breakdown or other.place == failure.place
-    return other.place == failure.place and (failure.is_silence or len(again.tape) == len(outcome.tape))
+    if _is_racy(history):
+        return failure.is_silence or not failure.call_error or other.place == failure.place
+    return other.place == failure.place and (failure.is_silence or len(again.tape) == len(history.tape))
 
 
-def _is_racy(outcome: Outcome) -> bool:
-    waited = (event.end > event.start + 1 and not event.step.cancel for event in outcome.events)
-    return is_down_to_luck(outcome.trace) or any(waited)
+def _is_racy(history: History) -> bool:
+    waited = (event.end > event.start + 1 and not event.step.cancel for event in history.events)
+    return is_down_to_luck(history.trace) or any(waited)
 
 
 def _kind(failure: Failure) -> str | None:
-    return failure.breakdown.kind if failure.breakdown else None
+    return failure.call_error.kind if failure.call_error else None
 
 
-def _either(variant: Outcome, outcome: Outcome, failure: Failure) -> tuple[Outcome, Failure]:
+def _either(variant: History, history: History, failure: Failure) -> tuple[History, Failure]:
     """The variant if it fails too. A breakdown that it brings is another matter, and proves nothing about this one."""
     if variant.failure and _kind(variant.failure) == _kind(failure):
         return variant, variant.failure
-    return outcome, failure
+    return history, failure

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from statecert.diagnose.signatures import needs_of, reply_kind
 from statecert.diagnose.values import vocabulary_of
-from statecert.drive.bench import Bench
-from statecert.judge.history import Failure, Outcome
+from statecert.drive.context import RunContext
+from statecert.judge.history import Failure, History
 from statecert.models.trace import ENGINE_STEPS, Step, Trace
 from statecert.transports.codec import encode
 
@@ -17,9 +17,9 @@ _SHARE_IF_FAMILIAR = 0.4
 
 
 class Effort:
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, context: RunContext) -> None:
         self.planned_calls = 0
-        self._bench = bench
+        self._context = context
         self._spent = 0
         self._examined: set[int] = set()
         self._seen: dict[tuple[str, str, str], set[str]] = {}
@@ -29,33 +29,33 @@ class Effort:
     def has_calls_left(self) -> bool:
         return self._is_within(_SHARE_IF_NOVEL)
 
-    def admits(self, rule: str, outcome: Outcome, failure: Failure) -> bool:
+    def admits(self, rule: str, history: History, failure: Failure) -> bool:
         """A symptom that is new to the rule is always examined."""
-        symptom = rule, failure.pending[0], reply_kind(outcome, failure)
+        symptom = rule, failure.pending[0], reply_kind(history, failure)
         if symptom in self._seen and not self.has_calls_left:
             return False
-        steps = outcome.trace.steps[: None if failure.place is None else failure.place + 1]
-        writes = [step for step in steps if step.call in self._bench.suite.model.writes]
-        vocabulary = vocabulary_of(self._bench.suite, self._bench.capabilities)
+        steps = history.trace.steps[: None if failure.place is None else failure.place + 1]
+        writes = [step for step in steps if step.call in self._context.suite.model.writes]
+        vocabulary = vocabulary_of(self._context.suite, self._context.capabilities)
         needs, _ = needs_of(vocabulary, Trace({}, (*writes[-1:], *steps[-1:])))
         is_novel = symptom not in self._seen or not needs <= self._seen[symptom]
         self._seen.setdefault(symptom, set()).update(needs)
         return is_novel or self._is_within(_SHARE_IF_FAMILIAR)
 
-    def is_a_repeat(self, rule: str, outcome: Outcome, failure: Failure) -> bool:
+    def is_a_repeat(self, rule: str, history: History, failure: Failure) -> bool:
         """Whether these very writes have been seen to fail so. Saying no notes that they now have."""
-        *earlier, last = outcome.trace.steps or [Step("")]
-        changes = [step for step in earlier if step.call in self._bench.suite.model.writes | ENGINE_STEPS]
-        key = hash(encode([rule, reply_kind(outcome, failure), outcome.config, changes, last]))
+        *earlier, last = history.trace.steps or [Step("")]
+        changes = [step for step in earlier if step.call in self._context.suite.model.writes | ENGINE_STEPS]
+        key = hash(encode([rule, reply_kind(history, failure), history.config, changes, last]))
         is_seen = key in self._examined
         self._examined.add(key)
         return is_seen
 
     @contextmanager
     def counted(self) -> Iterator[None]:
-        before = self._bench.port.operations
+        before = self._context.port.operations
         yield
-        self._spent += self._bench.port.operations - before
+        self._spent += self._context.port.operations - before
 
     def _is_within(self, share: float) -> bool:
         return self._spent < share * (_FREE_CALLS + self.planned_calls)

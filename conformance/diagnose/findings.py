@@ -7,7 +7,7 @@ from msgspec import UNSET
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.privacy import without_foreign_rows
 from statecert.judge.checker import FITS_THE_SCHEMA
-from statecert.judge.history import Event, Failure, Outcome
+from statecert.judge.history import Event, Failure, History
 from statecert.models.rules import DURABLE, LINEARIZABLE, WELL_FORMED, Level
 from statecert.models.step import counted
 from statecert.models.trace import ENGINE_STEPS, KILL, SCRIBBLE
@@ -24,12 +24,12 @@ _SHOWN_STEPS = 40
 
 def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -> Finding:
     diagnosis, foreign_rows = without_foreign_rows(suite, diagnosis)
-    outcome, failure = diagnosis.outcome, diagnosis.failure
+    history, failure = diagnosis.history, diagnosis.failure
     hidden = f"A reply had {counted(foreign_rows, 'row')} with data that statecert did not write, which is not shown."
     rule = f"{suite.name}.{diagnosis.rule}"
-    violation, breakdown = failure.violation, failure.breakdown
-    at_fault = _place_at_fault(outcome, failure)
-    shown = [_shown(suite, event, failure, place == at_fault) for place, event in enumerate(outcome.events)]
+    violation, call_error = failure.violation, failure.call_error
+    at_fault = _place_at_fault(history, failure)
+    shown = [_shown(suite, event, failure, place == at_fault) for place, event in enumerate(history.events)]
     detail = violation.detail or first_difference(violation.wanted, violation.got, violation.at, violation.expected)
     return Finding(
         rule=rule,
@@ -38,13 +38,13 @@ def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -
         trace=f"traces/{rule}.json",
         reproduced=diagnosis.reproduced,
         attempts=diagnosis.attempts,
-        setup=suite.describe("open", outcome.config) if outcome.config else "",
+        setup=suite.describe("open", history.config) if history.config else "",
         shown=shown[-_SHOWN_STEPS:],
         expected=clipped("; ".join(filter(None, [violation.expected, detail])), 400),
         diff=diff(violation.wanted, violation.got, violation.at),
         problem=" ".join(filter(None, [problem_of(suite, diagnosis), hidden if foreign_rows else ""])),
-        log=breakdown.log if breakdown else "",
-        in_adapter=breakdown.kind == "garbled" if breakdown else violation.rule == WELL_FORMED,
+        log=call_error.log if call_error else "",
+        in_adapter=call_error.kind == "garbled" if call_error else violation.rule == WELL_FORMED,
         calls_until_found=calls_until_found,
         minimising_runs=diagnosis.runs,
         suite_reference=suite.reference or "",
@@ -53,27 +53,27 @@ def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -
 
 def problem_of(suite: Suite, diagnosis: Diagnosis) -> str:
     failure = diagnosis.failure
-    breakdown, method = failure.breakdown, failure.pending[0]
-    if breakdown is None:
-        event = diagnosis.outcome.events[failure.place] if failure.place is not None else None
+    call_error, method = failure.call_error, failure.pending[0]
+    if call_error is None:
+        event = diagnosis.history.events[failure.place] if failure.place is not None else None
         # A Python backend's None arrives as an empty object.
         if event and _is_malformed(failure) and event.reply in (None, {}):
             return f"{suite.wire_name(event.step.call)} gave no result. Is a `return` missing?"
         return ""
     pending = "overlapping calls" if method == "overlap" else suite.wire_name(method)
-    return f"At {pending}: {clipped(breakdown.detail, 600)}"
+    return f"At {pending}: {clipped(call_error.detail, 600)}"
 
 
 def trace_file_of(suite: Suite, level: Level, diagnosis: Diagnosis) -> TraceFile:
-    outcome = without_foreign_rows(suite, diagnosis)[0].outcome
+    history = without_foreign_rows(suite, diagnosis)[0].history
     return TraceFile(
         format=1,
         suite=suite.name,
         level=level,
         rule=f"{suite.name}.{diagnosis.rule}",
-        config=outcome.config,
-        steps=outcome.trace.steps,
-        history=tuple(outcome.tape),
+        config=history.config,
+        steps=history.trace.steps,
+        history=tuple(history.tape),
     )
 
 
@@ -94,9 +94,9 @@ def is_about_the_wire(saved: TraceFile) -> bool:
 def _symptom(saved: TraceFile) -> str:
     if is_about_the_wire(saved):
         return "wire"
-    breakdown = next((exchange.breakdown for exchange in saved.history if exchange.breakdown), None)
-    if breakdown:
-        return breakdown[0]
+    call_error = next((exchange.call_error for exchange in saved.history if exchange.call_error), None)
+    if call_error:
+        return call_error[0]
     # Which reply gives a race or a lost write away is a matter of chance, and a malformed one has no kind.
     if str(saved.rule).partition(".")[2] in (LINEARIZABLE, DURABLE, WELL_FORMED):
         return "wrong"
@@ -111,12 +111,12 @@ def _is_malformed(failure: Failure) -> bool:
     return failure.violation.expected.startswith(FITS_THE_SCHEMA)
 
 
-def _place_at_fault(outcome: Outcome, failure: Failure) -> int | None:
+def _place_at_fault(history: History, failure: Failure) -> int | None:
     """Of overlapping calls that broke down, the first that is still without its reply."""
-    if not failure.breakdown or failure.pending[0] != "overlap":
+    if not failure.call_error or failure.pending[0] != "overlap":
         return failure.place
-    unanswered = (at for at, event in enumerate(outcome.events) if event.step.client and event.reply is None)
-    return next((at for at in unanswered if outcome.events[at].is_sent), failure.place)
+    unanswered = (at for at, event in enumerate(history.events) if event.step.client and event.reply is None)
+    return next((at for at in unanswered if history.events[at].is_sent), failure.place)
 
 
 def _reply_in_words(event: Event, failure: Failure, at_fault: bool) -> str:
@@ -127,13 +127,13 @@ def _reply_in_words(event: Event, failure: Failure, at_fault: bool) -> str:
     if event.reply is not None:
         return describe_reply(event.reply)
     if event.step.cancel or event.step.kill_after_us is not None:
-        return NO_REPLY if failure.breakdown and at_fault else event.step.at_stop
+        return NO_REPLY if failure.call_error and at_fault else event.step.at_stop
     if not event.is_sent:
         return NOT_SENT
     # Of calls that overlap by chance, nothing tells which one an error answers.
-    if at_fault and failure.breakdown and not failure.is_silence and (event.ran or not event.step.client):
-        return "an error" if failure.breakdown.kind == "error" else "garbled"
-    return "null" if event.step.client and not failure.breakdown else NO_REPLY
+    if at_fault and failure.call_error and not failure.is_silence and (event.ran or not event.step.client):
+        return "an error" if failure.call_error.kind == "error" else "garbled"
+    return "null" if event.step.client and not failure.call_error else NO_REPLY
 
 
 def _shown(suite: Suite, event: Event, failure: Failure, at_fault: bool) -> ShownStep:

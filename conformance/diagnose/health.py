@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from statecert.diagnose.diagnosis import ATTEMPTS, repeats
 from statecert.diagnose.timing import is_disturbing
 from statecert.drive.accidents import retried
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
 from statecert.drive.first_check import first_scenario
 from statecert.errors import SetupError
-from statecert.judge.history import Event, Failure, Outcome
-from statecert.judge.worlds import is_evasive
+from statecert.judge.history import Event, Failure, History
+from statecert.judge.worlds import is_indeterminate
 from statecert.models.rules import DURABLE
 from statecert.models.trace import ENGINE_STEPS, REOPEN, Trace
 from statecert.reports.text import clipped
@@ -33,57 +33,57 @@ _TRIES = {None: 20, "error": 5, "garbled": 5, "crash": 2, "hang": 2}
 class Health:
     """Learns controls from the traces of one suite, and runs them on request."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, context: RunContext) -> None:
         self.failed_controls = 0
-        self._bench = replace(bench, avoided=())
+        self._context = replace(context, avoided=())
         self._observed = 0
         self._controls: dict[str, Trace] = {}
         """For each call, the shortest trace that makes it and also reads back something that was written."""
         self._fallback = Trace({}, ())
         """The longest trace that went well. It serves a store that has never been seen to keep anything."""
 
-    def observe(self, outcome: Outcome) -> None:
+    def observe(self, history: History) -> None:
         """Takes controls from the part of a trace that went well. It sends nothing."""
         self._observed += 1
         if self._observed > _TRACES_TO_LEARN_FROM and self._controls:
             return
-        events = self._sound_events(outcome)
+        events = self._sound_events(history)
         steps = tuple(event.step for event in events)
         if len(steps) > len(self._fallback.steps) and any(map(self._reaches_the_store, events)):
-            self._fallback = Trace(outcome.config, steps)
+            self._fallback = Trace(history.config, steps)
         start = 0
         for end in self._read_backs(events):
             for step in steps[start:end]:
                 if step.call not in self._controls or end < len(self._controls[step.call].steps):
-                    self._controls[step.call] = Trace(outcome.config, steps[:end])
+                    self._controls[step.call] = Trace(history.config, steps[:end])
             start = end
 
-    def shows_health(self, outcome: Outcome) -> bool:
+    def shows_health(self, history: History) -> bool:
         """Returns whether a trace that passed shows as much as a control would. One that reads nothing may not."""
-        return not self._controls or any(self._read_backs(self._sound_events(outcome)))
+        return not self._controls or any(self._read_backs(self._sound_events(history)))
 
     def check(self, failure: Failure) -> None:
         """Runs the control that is most like this failure on a new store. Raises SetupError if it keeps failing."""
-        port = self._bench.port
-        was_hurried, port.hurried = port.hurried, False
+        port = self._context.port
+        had_short_timeout, port.short_timeout = port.short_timeout, False
         try:
             control, tries = self._control_for(failure), 0
             while True:
-                outcome = retried(lambda: run_trace(self._bench, control))
+                history = retried(lambda: run_trace(self._context, control))
                 # A store whose `close` fails has a bug to report, and is otherwise healthy.
-                if len(self._sound_events(outcome)) == len(control.steps):
+                if len(self._sound_events(history)) == len(control.steps):
                     return
                 tries, self.failed_controls = tries + 1, self.failed_controls + 1
-                breakdown = outcome.failure.breakdown if outcome.failure else None
-                if tries >= _TRIES[breakdown.kind if breakdown else None]:
-                    raise lack_of_descriptors() or self._outage(failure, outcome.failure)
+                call_error = history.failure.call_error if history.failure else None
+                if tries >= _TRIES[call_error.kind if call_error else None]:
+                    raise lack_of_descriptors() or self._outage(failure, history.failure)
         finally:
-            port.hurried = was_hurried
+            port.short_timeout = had_short_timeout
 
-    def confirms(self, outcome: Outcome, failure: Failure) -> bool:
+    def confirms(self, history: History, failure: Failure) -> bool:
         """Returns whether the failure happens again between two controls. Raises SetupError as `check` does."""
         self.check(failure)
-        has_recurred = any(repeats(self._bench, outcome, failure) for _ in range(ATTEMPTS))
+        has_recurred = any(repeats(self._context, history, failure) for _ in range(ATTEMPTS))
         self.check(failure)
         return has_recurred
 
@@ -97,46 +97,46 @@ class Health:
     def _find_a_call_that_works(self, failure: Failure) -> None:
         """Runs the first scenario, and again without each call that fails, until a part of it goes well."""
         broken: set[tuple[str, bool]] = set()
-        bench, scenario = replace(self._bench, avoided=broken), first_scenario(self._bench)
-        are_all_breakdowns = failure.breakdown is not None
+        context, scenario = replace(self._context, avoided=broken), first_scenario(self._context)
+        are_all_call_errors = failure.call_error is not None
         while not self._fallback.steps:
-            left_out = len(broken) + len(bench.absent)
-            outcome = retried(lambda: run_trace(bench, scenario, audited=True))
-            self.observe(outcome)
-            if outcome.failure:
-                broken.add(outcome.failure.pending)
-                are_all_breakdowns &= outcome.failure.breakdown is not None
-            if len(broken) + len(bench.absent) == left_out:
+            left_out = len(broken) + len(context.absent)
+            history = retried(lambda: run_trace(context, scenario, audited=True))
+            self.observe(history)
+            if history.failure:
+                broken.add(history.failure.pending)
+                are_all_call_errors &= history.failure.call_error is not None
+            if len(broken) + len(context.absent) == left_out:
                 break
-        if are_all_breakdowns and not self._fallback.steps:
+        if are_all_call_errors and not self._fallback.steps:
             raise lack_of_descriptors() or SetupError(
                 f"No call to the store works, so it cannot be tested. {self._in_words(failure)}",
                 "Check that its database is running and set up, and that the address and the password are right.",
             )
 
-    def _sound_events(self, outcome: Outcome) -> list[Event]:
+    def _sound_events(self, history: History) -> list[Event]:
         """Returns the first steps of a trace, up to one that failed, decided nothing or depends on timing."""
-        failure, staging = outcome.failure, self._bench.suite.interface.staging_params
+        failure, staging = history.failure, self._context.suite.interface.staging_params
 
         def is_sound(event: Event) -> bool:
             step, reply = event.step, event.reply
             is_plain = not (is_disturbing(step) or step.times) and staging.isdisjoint(step.args)
-            return (is_plain or step.call == REOPEN) and not (isinstance(reply, dict) and is_evasive(reply))
+            return (is_plain or step.call == REOPEN) and not (isinstance(reply, dict) and is_indeterminate(reply))
 
-        answered = islice(outcome.events, failure.place if failure else None)
+        answered = islice(history.events, failure.place if failure else None)
         return list(takewhile(is_sound, islice(answered, _MAX_CONTROL_STEPS)))
 
     def _read_backs(self, events: list[Event]) -> Iterator[int]:
         """Yields the position after each read that answers otherwise than it did at first, and so shows a write."""
         first_replies: dict[bytes, object] = {}
         for end, event in enumerate(events, 1):
-            if self._reaches_the_store(event) and event.step.call not in self._bench.suite.model.writes:
+            if self._reaches_the_store(event) and event.step.call not in self._context.suite.model.writes:
                 read = encode([event.step.call, event.params])
                 if first_replies.setdefault(read, event.reply) != event.reply:
                     yield end
 
     def _reaches_the_store(self, event: Event) -> bool:
-        return event.step.call not in ENGINE_STEPS and not self._bench.suite.interface.calls[event.step.call].local
+        return event.step.call not in ENGINE_STEPS and not self._context.suite.interface.calls[event.step.call].local
 
     def _outage(self, first: Failure, now: Failure | None) -> SetupError:
         symptom = self._in_words(now) if now else "Its replies decide nothing."
@@ -150,5 +150,5 @@ class Health:
 
     def _in_words(self, failure: Failure) -> str:
         method = failure.pending[0]
-        where = "overlapping calls" if method == "overlap" else self._bench.suite.wire_name(method)
-        return f"At {where}: {clipped(failure.breakdown.detail, 600) if failure.breakdown else 'a wrong reply.'}"
+        where = "overlapping calls" if method == "overlap" else self._context.suite.wire_name(method)
+        return f"At {where}: {clipped(failure.call_error.detail, 600) if failure.call_error else 'a wrong reply.'}"

@@ -7,32 +7,32 @@ from statecert.models.trace import rounds
 from statecert.suite.foreign import ForeignData
 from statecert.suite.model import DeclaredModel
 from statecert.suite.suite import Suite
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 
 
 def without_foreign_rows(suite: Suite, diagnosis: Diagnosis) -> tuple[Diagnosis, int]:
     """Returns the diagnosis with those rows masked, and the most of them that one reply had."""
     if not isinstance(suite.model, DeclaredModel):
         return diagnosis, 0
-    outcome, failure, data = diagnosis.outcome, diagnosis.failure, ForeignData(suite.model)
-    for event in outcome.events:
+    history, failure, data = diagnosis.history, diagnosis.failure, ForeignData(suite.model)
+    for event in history.events:
         for args in list(rounds(event.step))[:-1]:
             data.follow(event.step.call, args)
         data.follow(event.step.call, event.params, event.reply)
     violation = failure.violation
-    data.learn([violation.wanted, violation.expected, [entry.arguments for entry in outcome.tape]])
-    values = [event.reply.get("value") for event in outcome.events if isinstance(event.reply, dict)]
+    data.learn([violation.wanted, violation.expected, [entry.arguments for entry in history.tape]])
+    values = [event.reply.get("value") for event in history.events if isinstance(event.reply, dict)]
     rows = max(map(data.rows_in, values), default=0)
     if rows:
         failure = replace(failure, violation=replace(violation, got=data.masked(violation.got), detail=""))
-    if (broken := failure.breakdown) is not None:
+    if (broken := failure.call_error) is not None:
         texts = map(data.masked_message, (broken.detail, broken.log))
-        failure = replace(failure, breakdown=Breakdown(broken.kind, *texts))
-    events = [replace(event, reply=data.masked_result(event.reply)) for event in outcome.events]
+        failure = replace(failure, call_error=CallError(broken.kind, *texts))
+    events = [replace(event, reply=data.masked_result(event.reply)) for event in history.events]
     tape = [
-        replace(entry, result=data.masked_result(entry.result), breakdown=data.masked_result(entry.breakdown))
-        for entry in outcome.tape
+        replace(entry, result=data.masked_result(entry.result), call_error=data.masked_result(entry.call_error))
+        for entry in history.tape
     ]
     return replace(
-        diagnosis, outcome=replace(outcome, events=events, tape=tape, failure=failure), failure=failure
+        diagnosis, history=replace(history, events=events, tape=tape, failure=failure), failure=failure
     ), rows

@@ -6,12 +6,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from statecert.diagnose.diagnosis import ATTEMPTS, Diagnosis, blame
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
 from statecert.drive.port import Hello, Playback, Port, TapeMismatch
 from statecert.drive.schedules import other_schedules
 from statecert.errors import SetupError
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.models.trace import SCRIBBLE, Trace
 from statecert.reports.files import read_json
 from statecert.reports.trace_file import TraceFile
@@ -34,58 +34,58 @@ def load_trace(path: Path, suites: Mapping[str, Suite]) -> TraceFile:
     return saved
 
 
-def bench_for(suite: Suite, saved: TraceFile, port: Port) -> Bench:
+def context_for(suite: Suite, saved: TraceFile, port: Port) -> RunContext:
     if suite.name not in port.hello.suites:
         raise SetupError(
             f"The target does not declare the suite {suite.name}.", "Name the target that the trace is for."
         )
-    return Bench(suite, port, saved.level == "strict", frozenset(port.hello.suites[suite.name]))
+    return RunContext(suite, port, saved.level == "strict", frozenset(port.hello.suites[suite.name]))
 
 
-def reproduce(bench: Bench, saved: TraceFile) -> Diagnosis | Outcome:
+def reproduce(context: RunContext, saved: TraceFile) -> Diagnosis | History:
     """The failure with how often it showed, or else the last run.
 
     A stop names a line, and any edit may have moved the fault to another. So a trace with stops that no longer fails
     is tried with every other schedule.
     """
-    bench.port.careful = True
-    result = _attempted(bench, saved.trace)
-    if isinstance(result, Outcome) and any(step.stops for step in saved.steps):
-        for outcome in other_schedules(bench, saved.trace):
-            if failure := outcome.failure:
-                again = _attempted(bench, outcome.trace)
+    context.port.long_settle = True
+    result = _attempted(context, saved.trace)
+    if isinstance(result, History) and any(step.stops for step in saved.steps):
+        for history in other_schedules(context, saved.trace):
+            if failure := history.failure:
+                again = _attempted(context, history.trace)
                 return (
                     again
                     if isinstance(again, Diagnosis)
-                    else Diagnosis(failure.rule, outcome, failure, 1, 1 + ATTEMPTS)
+                    else Diagnosis(failure.rule, history, failure, 1, 1 + ATTEMPTS)
                 )
-            result.counts["other_schedules"] += outcome.counts["schedules"]
+            result.counts["other_schedules"] += history.counts["schedules"]
     return result
 
 
-def _attempted(bench: Bench, trace: Trace) -> Diagnosis | Outcome:
+def _attempted(context: RunContext, trace: Trace) -> Diagnosis | History:
     found: list[Diagnosis] = []
     attempts = 0
     while attempts < ATTEMPTS:
         attempts += 1
-        outcome = run_trace(bench, trace)
-        if outcome.failure:
-            found.append(Diagnosis(outcome.failure.rule, outcome, outcome.failure))
-            if outcome.failure.is_silence and len(found) > 1:
+        history = run_trace(context, trace)
+        if history.failure:
+            found.append(Diagnosis(history.failure.rule, history, history.failure))
+            if history.failure.is_silence and len(found) > 1:
                 break
     if not found:
-        return outcome
+        return history
     first = found[0]
     alike = sum(other.rule == first.rule for other in found)
-    return replace(blame(bench, first.outcome, first.failure), reproduced=alike, attempts=attempts)
+    return replace(blame(context, first.history, first.failure), reproduced=alike, attempts=attempts)
 
 
-def rejudge(suite: Suite, saved: TraceFile) -> Diagnosis | Outcome:
+def rejudge(suite: Suite, saved: TraceFile) -> Diagnosis | History:
     """Judge the replies that were observed when the trace was saved. No backend is needed."""
     port = Playback(Hello("", "", {suite.name: _EVERY_CAPABILITY}, killable=True, probes=_PROBES), saved.history)
     try:
-        outcome = run_trace(bench_for(suite, saved, port), saved.trace)
+        history = run_trace(context_for(suite, saved, port), saved.trace)
     except (TapeMismatch, LookupError, TypeError, ValueError) as error:
         cause = f"The recorded history does not belong to the trace's steps: {error}."
         raise SetupError(cause, "Use the file as it was saved, or leave --recorded out.") from None
-    return Diagnosis(outcome.failure.rule, outcome, outcome.failure, 1, 1) if outcome.failure else outcome
+    return Diagnosis(history.failure.rule, history, history.failure, 1, 1) if history.failure else history

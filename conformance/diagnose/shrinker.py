@@ -10,9 +10,9 @@ from statecert.deadlines import Deadline
 from statecert.diagnose.signatures import refusal_due, reply_kind
 from statecert.diagnose.timing import is_down_to_luck
 from statecert.diagnose.values import Value, vocabulary_of
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
-from statecert.judge.history import Failure, Outcome
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
+from statecert.judge.history import Failure, History
 from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
 from statecert.models.trace import ENGINE_STEPS, KILL, RELEASE, REOPEN, Step, Stop, Trace
 from statecert.transports.codec import encode
@@ -36,27 +36,27 @@ class _OutOfBudget(Exception):
 
 
 class Shrinker:
-    def __init__(self, bench: Bench, first: Outcome, tries: int, deadline: Deadline) -> None:
+    def __init__(self, context: RunContext, first: History, tries: int, deadline: Deadline) -> None:
         """A race shows only sometimes, so a candidate gets `tries` runs."""
         self.best = first
         self.runs = 0
         self.is_minimal = False
         """Whether it got to its end, and not to that of its budget."""
-        self.simpler_failure: Outcome | None = None
+        self.simpler_failure: History | None = None
         """A failure of another rule that is left without a step or a hold, or for a circumstantial rule an item."""
-        self.longer: dict[int, Outcome] = {}
+        self.longer: dict[int, History] = {}
         """Of a race, the last failure of each length on the way. The best may owe its place to luck."""
-        self._bench, self._suite, self._tries, self._deadline = bench, bench.suite, tries, deadline
-        self._vocabulary = vocabulary_of(bench.suite, bench.capabilities)
+        self._context, self._suite, self._tries, self._deadline = context, context.suite, tries, deadline
+        self._vocabulary = vocabulary_of(context.suite, context.capabilities)
         self._reply = first.failure and reply_kind(first, first.failure)
         self._due = first.failure and _due(first.failure)
         self._was_refusal_due = bool(first.failure and refusal_due(first.failure))
         self._rule = first.failure and first.failure.rule
         self._trace = first.trace
-        self._latest_other: Outcome | None = None
-        self._seen: dict[int, Outcome | None] = {hash(encode(self._trace)): None}
+        self._latest_other: History | None = None
+        self._seen: dict[int, History | None] = {hash(encode(self._trace)): None}
 
-    def shrink(self) -> Outcome:
+    def shrink(self) -> History:
         try:
             self._calm()
             self._cut_long_lists()
@@ -93,20 +93,20 @@ class Shrinker:
             if self.runs >= _MAX_RUNS * self._tries or self._deadline.has_passed:
                 raise _OutOfBudget
             self.runs += 1
-            outcome = run_trace(self._bench, trace)
-            if outcome.failure and outcome.failure.rule != self._rule:
-                self._seen[key] = self._latest_other = outcome
-            elif outcome.failure and self._is_alike(outcome, outcome.failure):
+            history = run_trace(self._context, trace)
+            if history.failure and history.failure.rule != self._rule:
+                self._seen[key] = self._latest_other = history
+            elif history.failure and self._is_alike(history, history.failure):
                 # The engine adds the release that a trace lacks, which can undo the very change that was tried.
-                if outcome.trace == self._trace and encode(outcome.trace) == encode(self._trace):
+                if history.trace == self._trace and encode(history.trace) == encode(self._trace):
                     return False
                 if self._tries > 1:
                     self.longer[len(self.best.events)] = self.best
-                self.best, self._trace = outcome, outcome.trace
+                self.best, self._trace = history, history.trace
                 return True
         return False
 
-    def _is_alike(self, outcome: Outcome, failure: Failure) -> bool:
+    def _is_alike(self, history: History, failure: Failure) -> bool:
         """Another kind of reply may be another bug's, unless the same answer was due.
 
         Which reply gives a race or a lost write away is chance.
@@ -115,7 +115,7 @@ class Shrinker:
         is_as_due = self._due is not None and _due(failure) == self._due
         # Leaving out the step that made a call lawful gives a new situation, which may show another bug.
         is_newly_unlawful = refusal_due(failure) is not None and not self._was_refusal_due
-        return is_chance or is_as_due or (reply_kind(outcome, failure) == self._reply and not is_newly_unlawful)
+        return is_chance or is_as_due or (reply_kind(history, failure) == self._reply and not is_newly_unlawful)
 
     def _with(self, steps: tuple[Step, ...]) -> Trace:
         return Trace(self._trace.config, steps)
@@ -299,7 +299,7 @@ class Shrinker:
 
 
 def _due(failure: Failure) -> str | None:
-    return None if failure.breakdown else failure.violation.expected
+    return None if failure.call_error else failure.violation.expected
 
 
 def _keys(container: Any) -> Iterator[Any]:

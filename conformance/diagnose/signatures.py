@@ -8,8 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from statecert.diagnose.values import Vocabulary, vocabulary_of
-from statecert.drive.bench import Bench
-from statecert.judge.history import Failure, Outcome
+from statecert.drive.context import RunContext
+from statecert.judge.history import Failure, History
 from statecert.models.rules import LINEARIZABLE
 from statecert.models.step import same_json
 from statecert.models.trace import KILL, Trace
@@ -26,24 +26,28 @@ _QUOTED = re.compile(r"""(['"`]).*?\1""")
 _EXCEPTION = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
 
 
-def signature_of(bench: Bench, outcome: Outcome, failure: Failure) -> Signature:
-    if rough := rough_signature(bench, outcome, failure):
+def signature_of(context: RunContext, history: History, failure: Failure) -> Signature:
+    if rough := rough_signature(context, history, failure):
         return rough
-    vocabulary, violation, call = vocabulary_of(bench.suite, bench.capabilities), failure.violation, failure.pending[0]
-    reply = reply_kind(outcome, failure)
-    kind = reply if failure.breakdown else _kind(reply)
+    vocabulary, violation, call = (
+        vocabulary_of(context.suite, context.capabilities),
+        failure.violation,
+        failure.pending[0],
+    )
+    reply = reply_kind(history, failure)
+    kind = reply if failure.call_error else _kind(reply)
     places = set(_differences(vocabulary, "", violation.wanted, violation.got))
     symptom = {kind, reply, f"at {call}", *([f"in {_listed(places)}"] if places else [])}
     if kind == "accepted" and (due := refusal_due(failure)):
         symptom.add(f"instead of {due}")
     area = [kind, _listed(places.difference(_ITEMS))]
-    if failure.breakdown:
-        area.append(_gist(failure.breakdown.detail))
+    if failure.call_error:
+        area.append(_gist(failure.call_error.detail))
     elif kind == "wrong" and failure.place is not None:
-        area.append(f"{call}({_listed(outcome.events[failure.place].params)})")
+        area.append(f"{call}({_listed(history.events[failure.place].params)})")
     # A field that is wrong says more about a bug than the calls that happened to put the data there.
-    needs, awkward = needs_of(vocabulary, outcome.trace, with_calls=not places.difference(_ITEMS))
-    if any(step.args.get("hold") for step in outcome.trace.steps):
+    needs, awkward = needs_of(vocabulary, history.trace, with_calls=not places.difference(_ITEMS))
+    if any(step.args.get("hold") for step in history.trace.steps):
         # A staged race is a matter of its calls, which only need some data or other to show it.
         needs = {one for one in needs if not one.startswith(_ITEM)}
     if kind in ("wrong", "refused"):
@@ -54,15 +58,15 @@ def signature_of(bench: Bench, outcome: Outcome, failure: Failure) -> Signature:
     )
 
 
-def rough_signature(bench: Bench, outcome: Outcome, failure: Failure) -> Signature | None:
+def rough_signature(context: RunContext, history: History, failure: Failure) -> Signature | None:
     """Of a failure that allows few experiments: a hang costs its deadline, and a race or a kill is down to luck."""
-    kind = reply_kind(outcome, failure) if failure.breakdown else "wrong"
-    steps = outcome.trace.steps
+    kind = reply_kind(history, failure) if failure.call_error else "wrong"
+    steps = history.trace.steps
     if failure.is_silence:
         return Signature((kind, f"at {failure.pending[0]}"), area=kind)
     if failure.rule == LINEARIZABLE or any(step.client for step in steps):
         racing = [step.call for step in steps if step.client]
-        writes = sum(call in bench.suite.model.writes for call in racing)
+        writes = sum(call in context.suite.model.writes for call in racing)
         needs = {*racing, *["two writes"] * (writes > 1), *["a read"] * (writes < len(racing))}
         return Signature((kind, "in a race"), tuple(sorted(needs)), area=f"{kind}; in a race")
     if any(step.call == KILL or step.kill_after_us is not None for step in steps):
@@ -82,11 +86,11 @@ def generalised(signature: Signature, is_minimal: bool) -> Signature:
     return signature
 
 
-def reply_kind(outcome: Outcome, failure: Failure) -> str:
-    if breakdown := failure.breakdown:
-        exception = _EXCEPTION.search(breakdown.detail) if breakdown.kind == "error" else None
-        return f"error ({exception[0]})" if exception else breakdown.kind
-    reply: Any = None if failure.place is None else outcome.events[failure.place].reply
+def reply_kind(history: History, failure: Failure) -> str:
+    if call_error := failure.call_error:
+        exception = _EXCEPTION.search(call_error.detail) if call_error.kind == "error" else None
+        return f"error ({exception[0]})" if exception else call_error.kind
+    reply: Any = None if failure.place is None else history.events[failure.place].reply
     answer = reply.get("outcome") if isinstance(reply, dict) else None
     if answer == "refused":
         return f"refused ({reply.get('reason')})"

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
-from statecert.judge.history import Failure, Outcome
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
+from statecert.judge.history import Failure, History
 from statecert.models.rules import DURABLE, LINEARIZABLE
 from statecert.models.step import Json
 from statecert.models.trace import ENGINE_STEPS, KILL, REOPEN, SCRIBBLE, Step, Trace
@@ -37,21 +37,21 @@ def is_scheduled(trace: Trace) -> bool:
     return bool(decided) and all(decided)
 
 
-def sequential(outcome: Outcome) -> Trace:
+def sequential(history: History) -> Trace:
     """The trace with one client, one process and no restart. Calls that overlapped go in the order they ended."""
-    events = sorted(outcome.events, key=lambda event: event.end if event.step.client else event.start)
-    return _undisturbed(outcome.config, (event.step for event in events))
+    events = sorted(history.events, key=lambda event: event.end if event.step.client else event.start)
+    return _undisturbed(history.config, (event.step for event in events))
 
 
-def sequential_orders(outcome: Outcome) -> Iterator[Trace]:
+def sequential_orders(history: History) -> Iterator[Trace]:
     """As `sequential`, and then with the calls that overlapped in other orders, if they are few."""
-    yield sequential(outcome)
-    steps = list(outcome.trace.steps)
+    yield sequential(history)
+    steps = list(history.trace.steps)
     places = [place for place, step in enumerate(steps) if step.client]
     if 1 < len(places) <= _MOST_PERMUTED:
         for order in itertools.permutations([steps[place] for place in places]):
             moved = dict(zip(places, order, strict=True))
-            yield _undisturbed(outcome.config, (moved.get(place, step) for place, step in enumerate(steps)))
+            yield _undisturbed(history.config, (moved.get(place, step) for place, step in enumerate(steps)))
 
 
 def _undisturbed(config: Json, steps: Iterable[Step]) -> Trace:
@@ -59,19 +59,19 @@ def _undisturbed(config: Json, steps: Iterable[Step]) -> Trace:
     return Trace(config, tuple(Step(step.call, step.args, step.times) for step in kept))
 
 
-def with_less_luck(bench: Bench, outcome: Outcome, failure: Failure) -> Outcome:
+def with_less_luck(context: RunContext, history: History, failure: Failure) -> History:
     """A plainer run that breaks the same rule, or else this one. The shrinker gives a trace only a few tries."""
-    if failure.is_silence or failure.rule not in (DURABLE, LINEARIZABLE) or is_scheduled(outcome.trace):
-        return outcome
+    if failure.is_silence or failure.rule not in (DURABLE, LINEARIZABLE) or is_scheduled(history.trace):
+        return history
     if failure.rule == DURABLE:
-        plainer, tries = _with_kills_between_calls(outcome.trace), 1
+        plainer, tries = _with_kills_between_calls(history.trace), 1
     else:
-        plainer, tries = _with_only_the_last_overlap(bench, outcome), _RACE_TRIES
-    for _ in range(tries if plainer != outcome.trace else 0):
-        again = run_trace(bench, plainer)
+        plainer, tries = _with_only_the_last_overlap(context, history), _RACE_TRIES
+    for _ in range(tries if plainer != history.trace else 0):
+        again = run_trace(context, plainer)
         if again.failure and again.failure.rule == failure.rule and not again.failure.is_silence:
             return again
-    return outcome
+    return history
 
 
 def _with_kills_between_calls(trace: Trace) -> Trace:
@@ -81,12 +81,12 @@ def _with_kills_between_calls(trace: Trace) -> Trace:
     return Trace(trace.config, tuple(steps))
 
 
-def _with_only_the_last_overlap(bench: Bench, outcome: Outcome) -> Trace:
+def _with_only_the_last_overlap(context: RunContext, history: History) -> Trace:
     """Before it come the writes alone, one by one, in the order in which they ended."""
-    events = outcome.events
+    events = history.events
     starts = (at for at, event in enumerate(events) if event.step.client and not (at and events[at - 1].step.client))
     start = max(starts, default=0)
     earlier = sorted(events[:start], key=lambda event: event.end if event.step.client else event.start)
-    kept = bench.suite.model.writes | ENGINE_STEPS
+    kept = context.suite.model.writes | ENGINE_STEPS
     lead_up = (replace(event.step, client=0) for event in earlier if event.step.call in kept)
-    return Trace(outcome.config, (*lead_up, *(event.step for event in events[start:])))
+    return Trace(history.config, (*lead_up, *(event.step for event in events[start:])))

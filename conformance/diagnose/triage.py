@@ -10,16 +10,16 @@ from statecert.deadlines import Deadline
 from statecert.diagnose.bugs import Bugs, Found
 from statecert.diagnose.diagnosis import ATTEMPTS, Diagnosis, counted, investigate, locate, repeats
 from statecert.diagnose.effort import Effort
-from statecert.diagnose.erratic import Erratic
 from statecert.diagnose.findings import finding_of, fingerprint_of, is_about_the_wire, problem_of, trace_file_of
+from statecert.diagnose.flaky import Flaky
 from statecert.diagnose.health import Health
 from statecert.diagnose.relatives import follows_from
 from statecert.diagnose.resumption import resumed
 from statecert.diagnose.signatures import generalised, rough_signature, signature_of
 from statecert.diagnose.timing import is_down_to_luck, with_less_luck
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
-from statecert.judge.history import Failure, Outcome
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
+from statecert.judge.history import Failure, History
 from statecert.models.rules import DURABLE, LINEARIZABLE
 from statecert.models.trace import ENGINE_STEPS
 from statecert.reports.merging import numbered_path
@@ -28,7 +28,7 @@ from statecert.reports.trace_file import TraceFile
 
 _MAX_SILENT_INCIDENTS = 3
 _MAX_INCIDENTS = 20
-_MAX_BREAKDOWNS = 3
+_MAX_CALL_ERRORS = 3
 """Of one call, before it is no longer sent. Each costs a deadline or a restart."""
 _MAX_DETOURS = 3
 """How often a rule's failures may turn out to be another's, before they count as familiar."""
@@ -40,7 +40,7 @@ _AS_IN_AN_OUTAGE = " Calls that had worked earlier failed at that time too, as i
 class Triage:
     def __init__(
         self,
-        bench: Bench,
+        context: RunContext,
         selected: Collection[str],
         deadline: Callable[[], Deadline],
         on_finding: Callable[[], None],
@@ -51,34 +51,34 @@ class Triage:
         `saved` are the traces of the bugs that earlier jobs found.
         """
         self._avoided: set[tuple[str, bool]] = set()
-        self.bench = replace(bench, avoided=self._avoided)
+        self.context = replace(context, avoided=self._avoided)
         self.incidents: list[str] = []
         self.broken_but_skipped: set[str] = set()
         self.expects_hangs = False
         self.unsettled: str | None = None
         """The rule of the failure that is being examined."""
         self._selected, self._deadline, self._on_finding = selected, deadline, on_finding
-        self._unrecalled = [one for one in saved if one.suite == bench.suite.name and not is_about_the_wire(one)]
+        self._unrecalled = [one for one in saved if one.suite == context.suite.name and not is_about_the_wire(one)]
         self._bugs = Bugs({fingerprint_of(one) for one in saved}, self._describe)
-        self._erratic = Erratic(bench.suite.name, self._describe)
-        self._effort = Effort(bench)
-        self._health = Health(bench)
+        self._flaky = Flaky(context.suite.name, self._describe)
+        self._effort = Effort(context)
+        self._health = Health(context)
         self._failures = 0
         self._unconfirmed: list[Diagnosis] = []
         """Wrong replies that were seen once. A database that restarts and loses its data would explain them."""
         self._has_worked_since = False
-        self._first_sighting: Outcome | None = None
+        self._first_sighting: History | None = None
         """The run that is being examined. Any other run of its steps came after a control had passed."""
         self._provisional: Found | None = None
         self._silent_incidents = 0
-        self._breakdowns: Counter[tuple[str, bool]] = Counter()
+        self._call_errors: Counter[tuple[str, bool]] = Counter()
         self._detours: Counter[str] = Counter()
         self._is_following_up = False
 
     @property
     def findings(self) -> set[str]:
         """The names of the rules that have one."""
-        others = [*self._erratic.findings(), *filter(None, [self._provisional])]
+        others = [*self._flaky.findings(), *filter(None, [self._provisional])]
         return {bug.rule for bug in self._bugs.shown()} | {_name(finding.rule) for finding, _ in others}
 
     @property
@@ -88,13 +88,13 @@ class Triage:
 
     def in_order(self) -> list[Found]:
         """One bug can break several rules. The one with the plainest trace says most about it, and comes first."""
-        broad = self.bench.suite.model.circumstantial
+        broad = self.context.suite.model.circumstantial
 
         def rank(found: Found) -> tuple[bool, bool, int]:
             name = _name(found[0].rule)
             return name in (DURABLE, LINEARIZABLE), name in broad, found[0].steps
 
-        found = [*self._bugs.findings(), *self._erratic.findings(), *filter(None, [self._provisional])]
+        found = [*self._bugs.findings(), *self._flaky.findings(), *filter(None, [self._provisional])]
         by_path: dict[str, Found] = {}
         for finding, saved in sorted(found, key=rank):
             path = numbered_path(finding.trace, by_path)
@@ -105,21 +105,21 @@ class Triage:
         """Yields an incident for each rule that seemed to be broken once, and has no finding."""
         for rule in sorted({diagnosis.rule for diagnosis in self._unconfirmed} - self.findings):
             yield (
-                f"{self.bench.suite.name}.{rule}: a reply was wrong, and that did not happen again. "
+                f"{self.context.suite.name}.{rule}: a reply was wrong, and that did not happen again. "
                 "A brief outage or a restart of the database would explain it, and so would a rare bug. Run again."
             )
 
-    def observe(self, outcome: Outcome) -> None:
+    def observe(self, history: History) -> None:
         """Takes note of a trace that passed."""
-        self._health.observe(outcome)
+        self._health.observe(history)
         if self._unconfirmed and not self._has_worked_since:
-            self._has_worked_since = self._health.shows_health(outcome)
+            self._has_worked_since = self._health.shows_health(history)
 
-    def examine(self, outcome: Outcome, failure: Failure, calls: int) -> None:
+    def examine(self, history: History, failure: Failure, calls: int) -> None:
         """Files a failure, which took `calls` calls to reach. Raises SetupError if the store has stopped working."""
         self._effort.planned_calls = calls
         self.unsettled = failure.rule if failure.rule in self._selected else None
-        self._health.observe(outcome)
+        self._health.observe(history)
         self._health.failed_controls = 0
         self._failures += 1
         if self._unrecalled or self._failures % _FAILURES_FOR_A_CONTROL == 0:
@@ -127,8 +127,8 @@ class Triage:
         while self._unrecalled:
             self._recall(self._unrecalled.pop(0))
         with self._effort.counted():
-            self._consider(outcome, failure)
-        later = resumed(self.bench, outcome)
+            self._consider(history, failure)
+        later = resumed(self.context, history)
         while self._effort.has_calls_left and not self._deadline().has_passed:
             with self._effort.counted():
                 if not ((past := next(later, None)) and past.failure):
@@ -144,124 +144,126 @@ class Triage:
         if signature and is_down_to_luck(saved.trace):
             self._bugs.recall(rule, signature, fingerprint)
             return
-        with self._carefully() as bench:
-            outcome = run_trace(bench, saved.trace)
-            if not (failure := outcome.failure):
+        with self._with_long_settle() as context:
+            history = run_trace(context, saved.trace)
+            if not (failure := history.failure):
                 return
             if signature is None:
                 self._bugs.inheritable.add(fingerprint)
-                self._consider(outcome, failure)
-            elif set(signature.symptom) <= set(signature_of(bench, outcome, failure).symptom):
-                diagnosis = Diagnosis(rule, outcome, failure, 1, 1)
+                self._consider(history, failure)
+            elif set(signature.symptom) <= set(signature_of(context, history, failure).symptom):
+                diagnosis = Diagnosis(rule, history, failure, 1, 1)
                 if not failure.is_silence:
-                    diagnosis = counted(bench, diagnosis, ATTEMPTS, self._deadline())
+                    diagnosis = counted(context, diagnosis, ATTEMPTS, self._deadline())
                 self._health.check(failure)
                 self._bugs.show(self._bugs.recall(rule, signature, fingerprint), diagnosis)
                 self._note_silence(failure)
                 self._on_finding()
 
-    def _consider(self, outcome: Outcome, failure: Failure) -> None:
-        if not self._is_its_rivals(failure) and self._is_worth_it(failure.rule, outcome, failure):
+    def _consider(self, history: History, failure: Failure) -> None:
+        if not self._is_its_rivals(failure) and self._is_worth_it(failure.rule, history, failure):
             if failure.rule in self._selected:
                 self.unsettled = failure.rule
             self._health.check(failure)
-            self._first_sighting = outcome
-            if not self._is_erratic_again(outcome, failure):
+            self._first_sighting = history
+            if not self._is_flaky_again(history, failure):
                 if failure.rule in self._selected:
-                    outcome = with_less_luck(self.bench, outcome, failure)
-                self._examine(outcome, outcome.failure or failure)
+                    history = with_less_luck(self.context, history, failure)
+                self._examine(history, history.failure or failure)
         self.unsettled = None
-        if failure.breakdown and failure.breakdown.kind != "error":
-            self._breakdowns[failure.pending] += 1
+        if failure.call_error and failure.call_error.kind != "error":
+            self._call_errors[failure.pending] += 1
             known = failure.rule in self.findings or self._detours[failure.rule] or failure.rule not in self._selected
-            if known and self._breakdowns[failure.pending] >= _MAX_BREAKDOWNS:
+            if known and self._call_errors[failure.pending] >= _MAX_CALL_ERRORS:
                 self._avoided.add(failure.pending)
 
     def _is_its_rivals(self, failure: Failure) -> bool:
         """Whether another rule, which may as well be at fault, has a finding already."""
         return failure.violation.rival in self.findings - {failure.rule}
 
-    def _is_worth_it(self, rule: str, outcome: Outcome, failure: Failure) -> bool:
-        if rough := rough_signature(self.bench, outcome, failure):
+    def _is_worth_it(self, rule: str, history: History, failure: Failure) -> bool:
+        if rough := rough_signature(self.context, history, failure):
             bug = self._bugs.covering(rule, rough)
             if (bug and bug.found) or (not bug and self._bugs.widen(rule, rough)):
                 return False
         if self._detours[rule] >= _MAX_DETOURS:
-            return not failure.is_silence and self._effort.admits(rule, outcome, failure)
-        is_a_repeat = self._effort.is_a_repeat(rule, outcome, failure)
+            return not failure.is_silence and self._effort.admits(rule, history, failure)
+        is_a_repeat = self._effort.is_a_repeat(rule, history, failure)
         if not any(bug.found for bug in self._bugs.under(rule)):
             return True
-        return not is_a_repeat and self._effort.admits(rule, outcome, failure)
+        return not is_a_repeat and self._effort.admits(rule, history, failure)
 
-    def _is_erratic_again(self, outcome: Outcome, failure: Failure) -> bool:
+    def _is_flaky_again(self, history: History, failure: Failure) -> bool:
         """Once the backend is known not to be deterministic, two runs are enough to tell."""
-        if failure.breakdown or not self._erratic.best or failure.rule not in self._selected:
+        if failure.call_error or not self._flaky.best or failure.rule not in self._selected:
             return False
-        diagnosis = Diagnosis(failure.rule, outcome, failure)
-        if self._erratic.is_improved_by(diagnosis) or any(repeats(self.bench, outcome, failure) for _ in range(2)):
+        diagnosis = Diagnosis(failure.rule, history, failure)
+        if self._flaky.is_improved_by(diagnosis) or any(repeats(self.context, history, failure) for _ in range(2)):
             return False
-        self._erratic.add(diagnosis)
+        self._flaky.add(diagnosis)
         return True
 
     @contextmanager
-    def _carefully(self) -> Iterator[Bench]:
-        port = self.bench.port
-        was_careful, port.careful = port.careful, True
+    def _with_long_settle(self) -> Iterator[RunContext]:
+        port = self.context.port
+        had_long_settle, port.long_settle = port.long_settle, True
         try:
-            yield replace(self.bench, avoided=())
+            yield replace(self.context, avoided=())
         finally:
-            port.hurried, port.careful = self.expects_hangs, was_careful
+            port.short_timeout, port.long_settle = self.expects_hangs, had_long_settle
 
-    def _examine(self, outcome: Outcome, failure: Failure) -> None:
-        port = self.bench.port
-        with self._carefully() as bench:
-            was_hurried = port.hurried
-            port.hurried = was_hurried or failure.is_silence
-            located = locate(bench, outcome, failure)
-            port.hurried = was_hurried
+    def _examine(self, history: History, failure: Failure) -> None:
+        port = self.context.port
+        with self._with_long_settle() as context:
+            had_short_timeout = port.short_timeout
+            port.short_timeout = had_short_timeout or failure.is_silence
+            located = locate(context, history, failure)
+            port.short_timeout = had_short_timeout
             if located.rule not in self._selected:
                 self.broken_but_skipped.add(located.rule)
-            elif located.rule == failure.rule or self._is_worth_it(located.rule, located.outcome, located.failure):
-                self._report(bench, located, proven=not was_hurried)
+            elif located.rule == failure.rule or self._is_worth_it(located.rule, located.history, located.failure):
+                self._report(context, located, proven=not had_short_timeout)
 
-    def _report(self, bench: Bench, located: Diagnosis, proven: bool) -> None:
-        is_first = located.rule not in self.findings and not self._detours[located.rule] and not self._erratic.best
-        if is_first and not located.failure.breakdown and located.outcome is not self._first_sighting:
+    def _report(self, context: RunContext, located: Diagnosis, proven: bool) -> None:
+        is_first = located.rule not in self.findings and not self._detours[located.rule] and not self._flaky.best
+        if is_first and not located.failure.call_error and located.history is not self._first_sighting:
             # Should the job be stopped while it minimises, the finding is not lost.
             self._health.check(located.failure)
             self._provisional = self._describe(located)
             self._on_finding()
         before = self._summary()
         deadline = self._deadline()
-        diagnosis = investigate(bench, located, deadline)
+        diagnosis = investigate(context, located, deadline)
         self._health.check(diagnosis.failure)
         self._provisional = None
-        if diagnosis.failure.breakdown and not self._is_proven(diagnosis):
+        if diagnosis.failure.call_error and not self._is_proven(diagnosis):
             self._note_incident(diagnosis, proven)
         elif not (deadline.has_passed and self._may_be_known(diagnosis)):
             self._note_silence(diagnosis.failure)
-            self._file(bench, located.rule, diagnosis)
+            self._file(context, located.rule, diagnosis)
         if self._summary() != before or is_first:
             self._on_finding()
 
-    def _is_proven(self, breakdown: Diagnosis) -> bool:
+    def _is_proven(self, call_error: Diagnosis) -> bool:
         """After an outage, each stale connection of a pool fails once. So an error that comes and goes must return."""
-        if not breakdown.has_recurred or breakdown.reproduced == breakdown.attempts:
-            return breakdown.has_recurred
-        return is_down_to_luck(breakdown.outcome.trace) or self._health.confirms(breakdown.outcome, breakdown.failure)
+        if not call_error.has_recurred or call_error.reproduced == call_error.attempts:
+            return call_error.has_recurred
+        return is_down_to_luck(call_error.history.trace) or self._health.confirms(
+            call_error.history, call_error.failure
+        )
 
     def _may_be_known(self, diagnosis: Diagnosis) -> bool:
         """A trace that there was no time to minimise may show a known bug at another call, or in more fields."""
-        signature = signature_of(self.bench, diagnosis.outcome, diagnosis.failure)
+        signature = signature_of(self.context, diagnosis.history, diagnosis.failure)
         return not diagnosis.is_minimal and any(
             bug.found and bug.signature.may_cover(signature) for bug in self._bugs.under(diagnosis.rule)
         )
 
-    def _file(self, bench: Bench, first_rule: str, diagnosis: Diagnosis) -> None:
+    def _file(self, context: RunContext, first_rule: str, diagnosis: Diagnosis) -> None:
         rule = diagnosis.rule
         if rule != first_rule and rule in self._selected:
             self._detours[first_rule] += 1
-        if self._is_an_echo(bench, diagnosis) or self._follows_from_a_known_bug(bench, diagnosis):
+        if self._is_a_duplicate(context, diagnosis) or self._follows_from_a_known_bug(context, diagnosis):
             self._detours[first_rule] += 1
         elif rule not in self._selected and first_rule in (DURABLE, LINEARIZABLE):
             self.broken_but_skipped.add(rule)
@@ -273,24 +275,24 @@ class Triage:
 
     def _confirmed(self, diagnosis: Diagnosis) -> list[Diagnosis]:
         """Holds back a wrong reply that never came again, until another is seen after the store has worked."""
-        has_recurred = diagnosis.reproduced or diagnosis.outcome is not self._first_sighting
-        signature = signature_of(self.bench, diagnosis.outcome, diagnosis.failure)
-        is_known_race = is_down_to_luck(diagnosis.outcome.trace) and self._bugs.covering(diagnosis.rule, signature)
+        has_recurred = diagnosis.reproduced or diagnosis.history is not self._first_sighting
+        signature = signature_of(self.context, diagnosis.history, diagnosis.failure)
+        is_known_race = is_down_to_luck(diagnosis.history.trace) and self._bugs.covering(diagnosis.rule, signature)
         if has_recurred or is_known_race:
             return [diagnosis]
         earlier = [other for other in self._unconfirmed if other.rule not in self.findings]
-        is_confirmed = self._erratic.best or (earlier and self._has_worked_since)
+        is_confirmed = self._flaky.best or (earlier and self._has_worked_since)
         self._unconfirmed, self._has_worked_since = [] if is_confirmed else [*earlier, diagnosis], False
         return [*earlier, diagnosis] if is_confirmed else []
 
     def _keep(self, diagnosis: Diagnosis) -> None:
-        rule, outcome = diagnosis.rule, diagnosis.outcome
+        rule, history = diagnosis.rule, diagnosis.history
         # A race or a kill is expected to show seldom, so by itself it does not prove a random fault.
-        if not diagnosis.has_recurred and (self._erratic.best or not is_down_to_luck(outcome.trace)):
+        if not diagnosis.has_recurred and (self._flaky.best or not is_down_to_luck(history.trace)):
             for earlier in (*self._bugs.withdraw(lambda other: not other.has_recurred), diagnosis):
-                self._erratic.add(earlier)
+                self._flaky.add(earlier)
             return
-        signature = signature_of(self.bench, outcome, diagnosis.failure)
+        signature = signature_of(self.context, history, diagnosis.failure)
         if bug := self._bugs.covering(rule, signature):
             self._bugs.show(bug, diagnosis)
             return
@@ -298,7 +300,7 @@ class Triage:
         self._bugs.withdraw(lambda other: other.failure.violation.rival == rule != other.rule)
         self._bugs.add(diagnosis, generalised(signature, is_exact))
 
-    def _is_an_echo(self, bench: Bench, diagnosis: Diagnosis) -> bool:
+    def _is_a_duplicate(self, context: RunContext, diagnosis: Diagnosis) -> bool:
         """A wrong read is blamed on the last write, and a wrong reply amid a hold on the race.
 
         If a simpler trace breaks another rule, that was a wrong guess.
@@ -306,10 +308,10 @@ class Triage:
         simpler = diagnosis.instead
         if self._is_its_rivals(diagnosis.failure):
             return True
-        is_read = diagnosis.failure.pending[0] not in bench.suite.model.writes | ENGINE_STEPS
+        is_read = diagnosis.failure.pending[0] not in context.suite.model.writes | ENGINE_STEPS
         if not (simpler and simpler.failure) or simpler.failure.rule == diagnosis.rule:
             return False
-        if not is_read and not (_has_hold(diagnosis.outcome) and not _has_hold(simpler)):
+        if not is_read and not (_has_hold(diagnosis.history) and not _has_hold(simpler)):
             return False
         if simpler.failure.rule not in self.findings and not self._is_following_up:
             self._is_following_up = True
@@ -319,22 +321,22 @@ class Triage:
                 self._is_following_up = False
         return any(bug.found for bug in self._bugs.under(simpler.failure.rule))
 
-    def _follows_from_a_known_bug(self, bench: Bench, diagnosis: Diagnosis) -> bool:
-        outcome, failure = diagnosis.outcome, diagnosis.failure
-        if failure.breakdown or is_down_to_luck(outcome.trace):
+    def _follows_from_a_known_bug(self, context: RunContext, diagnosis: Diagnosis) -> bool:
+        history, failure = diagnosis.history, diagnosis.failure
+        if failure.call_error or is_down_to_luck(history.trace):
             return False
-        is_filed = self._bugs.covering(diagnosis.rule, signature_of(bench, outcome, failure))
-        return not is_filed and follows_from(bench, diagnosis, self._bugs.known())
+        is_filed = self._bugs.covering(diagnosis.rule, signature_of(context, history, failure))
+        return not is_filed and follows_from(context, diagnosis, self._bugs.known())
 
     def _note_silence(self, failure: Failure) -> None:
-        self.expects_hangs |= failure.breakdown is not None and failure.breakdown.kind == "hang"
+        self.expects_hangs |= failure.call_error is not None and failure.call_error.kind == "hang"
 
     def _note_incident(self, diagnosis: Diagnosis, proven: bool) -> None:
         """A hang under the short deadline proves nothing, not even an accident."""
-        breakdown = diagnosis.failure.breakdown
-        if breakdown and (proven or breakdown.kind != "hang"):
-            log = f"\nThe end of its log:\n{breakdown.log.rstrip()}" if breakdown.log.strip() else ""
-            problem = problem_of(self.bench.suite, diagnosis).removesuffix(".")
+        call_error = diagnosis.failure.call_error
+        if call_error and (proven or call_error.kind != "hang"):
+            log = f"\nThe end of its log:\n{call_error.log.rstrip()}" if call_error.log.strip() else ""
+            problem = problem_of(self.context.suite, diagnosis).removesuffix(".")
             outage = _AS_IN_AN_OUTAGE if self._health.failed_controls else ""
             self.incidents.append(f"{problem}. It did not happen again.{outage}{log}")
             self._silent_incidents += diagnosis.failure.is_silence
@@ -343,14 +345,14 @@ class Triage:
         return [(saved.signature or Signature(), finding.steps) for finding, saved in self.in_order()]
 
     def _describe(self, diagnosis: Diagnosis) -> Found:
-        suite = self.bench.suite
-        saved = trace_file_of(suite, "strict" if self.bench.strict else "core", diagnosis)
+        suite = self.context.suite
+        saved = trace_file_of(suite, "strict" if self.context.strict else "core", diagnosis)
         finding = finding_of(suite, diagnosis, self._effort.planned_calls)
         return replace(finding, fingerprint=fingerprint_of(saved)), saved
 
 
-def _has_hold(outcome: Outcome) -> bool:
-    return any(event.step.args.get("hold") for event in outcome.events)
+def _has_hold(history: History) -> bool:
+    return any(event.step.args.get("hold") for event in history.events)
 
 
 def _name(rule_id: str) -> str:

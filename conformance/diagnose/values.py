@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from statecert.models.trace import Step, Trace
 from statecert.strategies.awkward import SIZES
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.suite.suite import Suite
 
 _TRIED = 3
@@ -50,7 +50,7 @@ class Vocabulary:
         self._names = {name for names in _keyword(schemas, "properties", dict) for name in names}
         self._usual_params: dict[str, set[str]] = {}
         counts, stems = Counter[Value](), Counter[str]()
-        for scenario in suite.generator.scenarios(Reach(True, capabilities, SIZES)):
+        for scenario in suite.generator.scenarios(Limits(True, capabilities, SIZES)):
             values = self.values_in(scenario)
             counts.update(values)
             for step in scenario.steps:

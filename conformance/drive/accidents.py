@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable
 
-from statecert.judge.history import Failure, Outcome
-from statecert.transports.http_link import Accident
-from statecert.transports.link import Breakdown
+from statecert.judge.history import Failure, History
+from statecert.transports.http_link import TransientError
+from statecert.transports.link import CallError
 
 _RECURRENCES = 3
 """At one call. Then it is no accident, and is examined like any other failure."""
@@ -21,20 +21,20 @@ class Tries:
         self._places: Counter[object] = Counter()
         self._was_refused = False
 
-    def calls_for_another(self, breakdown: Breakdown | None, place: object, is_plain: bool = True) -> bool:
+    def calls_for_another(self, call_error: CallError | None, place: object, is_plain: bool = True) -> bool:
         """A call is not plain if it takes one more store or connection, which a limit may refuse at any pace."""
-        if not isinstance(breakdown, Accident):
+        if not isinstance(call_error, TransientError):
             return False
-        if not breakdown.slow_down:
+        if not call_error.slow_down:
             self._places[place] += 1
         elif self._was_refused:
-            breakdown.slow_down()
-        self._was_refused |= breakdown.slow_down is not None
+            call_error.slow_down()
+        self._was_refused |= call_error.slow_down is not None
         if self._places[place] < _RECURRENCES and self.counts["retries"] < _MAX_TRIES:
-            self.counts.update(retries=1, accidents=int(breakdown.is_new), crowded=int(breakdown.is_crowding))
+            self.counts.update(retries=1, accidents=int(call_error.is_new), crowded=int(call_error.is_crowding))
             return True
-        if breakdown.limit and (breakdown.is_only_a_limit or breakdown.slow_down or not is_plain):
-            raise breakdown.limit
+        if call_error.limit and (call_error.is_only_a_limit or call_error.slow_down or not is_plain):
+            raise call_error.limit
         return False
 
     def follow(self, failure: Failure | None) -> bool:
@@ -43,16 +43,16 @@ class Tries:
             return False
         method, is_held = failure.pending
         is_plain = not is_held and method not in ("open", "overlap")
-        return self.calls_for_another(failure.breakdown, (method, failure.place), is_plain)
+        return self.calls_for_another(failure.call_error, (method, failure.place), is_plain)
 
 
-def retried(attempt: Callable[[], Outcome], first: Outcome | None = None) -> Outcome:
+def retried(attempt: Callable[[], History], first: History | None = None) -> History:
     """The last attempt, whose counts tell of the others. `first` is one that was made already."""
-    outcome = first or attempt()
-    if outcome.failure and outcome.failure.breakdown:
+    history = first or attempt()
+    if history.failure and history.failure.call_error:
         tries = Tries()
-        while tries.follow(outcome.failure):
-            outcome = attempt()
-        if not (outcome.failure and isinstance(outcome.failure.breakdown, Accident)):
-            outcome.counts.update(tries.counts)
-    return outcome
+        while tries.follow(history.failure):
+            history = attempt()
+        if not (history.failure and isinstance(history.failure.call_error, TransientError)):
+            history.counts.update(tries.counts)
+    return history

@@ -5,74 +5,74 @@ from contextlib import suppress
 from functools import partial
 
 from statecert.drive.accidents import Tries, retried
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
 from statecert.drive.live_port import adapter_mistake
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.models.step import Json
 from statecert.models.trace import Step, Trace
 from statecert.strategies.awkward import SIZES
-from statecert.strategies.generator import Reach
-from statecert.transports.link import Absent, Breakdown
+from statecert.strategies.generator import Limits
+from statecert.transports.link import Absent, CallError
 
 
-def first_check(bench: Bench, tour: Trace | None = None) -> Outcome:
+def first_check(context: RunContext, smoke_test: Trace | None = None) -> History:
     """Runs the suite's first scenario. An adapter that cannot open a store or frame a reply accuses no backend."""
-    outcome = learn_calls(bench, tour)
-    failure = outcome.failure
-    if failure and failure.breakdown and (failure.breakdown.kind == "garbled" or failure.pending[0] == "open"):
-        raise adapter_mistake(bench.suite.wire_name(failure.pending[0]), failure.breakdown)
-    return outcome
+    history = learn_calls(context, smoke_test)
+    failure = history.failure
+    if failure and failure.call_error and (failure.call_error.kind == "garbled" or failure.pending[0] == "open"):
+        raise adapter_mistake(context.suite.wire_name(failure.pending[0]), failure.call_error)
+    return history
 
 
-def learn_calls(bench: Bench, tour: Trace | None = None) -> Outcome:
-    """Fills `bench.absent`. Gives a run of the tour that met no absent call."""
-    suite = bench.suite
-    bench.absent.update(call for call in suite.interface.calls if suite.wire_name(call) in bench.port.hello.absent)
-    tour, known = tour or first_scenario(bench), len(bench.absent)
+def learn_calls(context: RunContext, smoke_test: Trace | None = None) -> History:
+    """Fills `context.absent`, and returns a run of the smoke test that met no absent call."""
+    suite = context.suite
+    context.absent.update(call for call in suite.interface.calls if suite.wire_name(call) in context.port.hello.absent)
+    smoke_test, known = smoke_test or first_scenario(context), len(context.absent)
     while True:
-        count, outcome = len(bench.absent), retried(partial(run_trace, bench, tour, audited=True))
-        if len(bench.absent) == count:
+        count, history = len(context.absent), retried(partial(run_trace, context, smoke_test, audited=True))
+        if len(context.absent) == count:
             break
-    if len(bench.absent) > known:
-        _probe_the_rest(bench)
-    return outcome
+    if len(context.absent) > known:
+        _probe_the_rest(context)
+    return history
 
 
-def first_scenario(bench: Bench) -> Trace:
+def first_scenario(context: RunContext) -> Trace:
     """Returns the scenario that makes each of the suite's calls."""
-    return next(iter(_scenarios(bench)))
+    return next(iter(_scenarios(context)))
 
 
-def _scenarios(bench: Bench) -> Iterable[Trace]:
-    return bench.suite.generator.scenarios(Reach(bench.strict, bench.capabilities, SIZES))
+def _scenarios(context: RunContext) -> Iterable[Trace]:
+    return context.suite.generator.scenarios(Limits(context.strict, context.capabilities, SIZES))
 
 
-def _probe_the_rest(bench: Bench) -> None:
+def _probe_the_rest(context: RunContext) -> None:
     """A call that needs what an absent one would have made is never sent, and may be absent too."""
-    unknown = bench.suite.interface.calls.keys() - bench.absent - bench.answered
-    for trace in _scenarios(bench):
+    unknown = context.suite.interface.calls.keys() - context.absent - context.answered
+    for trace in _scenarios(context):
         for step in trace.steps:
-            if step.call in unknown and "hold" not in step.args and not bench.lacks(step):
+            if step.call in unknown and "hold" not in step.args and not context.lacks(step):
                 unknown.remove(step.call)
-                _probe(bench, trace.config, step)
+                _probe(context, trace.config, step)
 
 
-def _probe(bench: Bench, config: Json, step: Step) -> None:
+def _probe(context: RunContext, config: Json, step: Step) -> None:
     """On a store of its own. No other answer is judged, since the params name things that were never made."""
-    params = {name: value for name, value in bench.suite.sample(step).items() if name != "store"}
+    params = {name: value for name, value in context.suite.sample(step).items() if name != "store"}
     tries, is_due = Tries(), True
     while is_due:
         try:
-            bench.port.perform("open", bench.suite.name, config)
+            context.port.perform("open", context.suite.name, config)
             try:
-                bench.port.perform("call", 0, step.call, params)
+                context.port.perform("call", 0, step.call, params)
             finally:
-                with suppress(Breakdown):
-                    bench.port.perform("close")
+                with suppress(CallError):
+                    context.port.perform("close")
             return
         except Absent:
-            bench.absent.add(step.call)
+            context.absent.add(step.call)
             return
-        except Breakdown as breakdown:
-            is_due = tries.calls_for_another(breakdown, step.call)
+        except CallError as call_error:
+            is_due = tries.calls_for_another(call_error, step.call)

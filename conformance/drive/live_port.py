@@ -19,21 +19,21 @@ from statecert.protocol.backend import Json
 from statecert.protocol.calls import COMMON, PROTOCOL_VERSION, bundled
 from statecert.reports.redaction import redact
 from statecert.transports.codec import decode_result
-from statecert.transports.http_link import POST, STORE, HttpBreakdown
-from statecert.transports.link import Arrival, Breakdown, Link, Request, no_reply
+from statecert.transports.http_link import POST, STORE, HttpCallError
+from statecert.transports.link import Arrival, CallError, Link, Request, no_reply
 from statecert.transports.scheduler.messages import SCHEDULE, Mode, Run
 from statecert.transports.targets import Target
 from statecert.transports.wire_log import LoggedLink, open_wire_log
 
 _MIN_START_SECONDS = 5.0
 _MIN_REMOTE_GREETING_SECONDS = 2.0
-_HURRIED_SECONDS = 0.25
-_CAREFUL_SETTLE_SECONDS = 0.02
+_SHORT_TIMEOUT_SECONDS = 0.25
+_LONG_SETTLE_SETTLE_SECONDS = 0.02
 _POLL_SECONDS = 0.0001
 
 
 class LivePort:
-    hurried = careful = False
+    short_timeout = long_settle = False
     before_action: Callable[[str], None] | None = None
 
     def __init__(
@@ -129,13 +129,13 @@ class LivePort:
         except SetupError as error:
             self._stop_all()
             raise SetupError(redact(error.cause), redact(error.next_step)) from None
-        except Breakdown as breakdown:
+        except CallError as call_error:
             links = list(self._links.values())
             # After an error amid other calls in flight, their replies would be taken for later ones.
-            if breakdown.kind != "error" or action != "call" or self._waiting is not None:
+            if call_error.kind != "error" or action != "call" or self._waiting is not None:
                 self._stop_all()
-            failure = copy.copy(breakdown)
-            failure.log = breakdown.log or next(filter(None, (link.log() for link in links)), "")
+            failure = copy.copy(call_error)
+            failure.log = call_error.log or next(filter(None, (link.log() for link in links)), "")
         else:
             # After the call, so that nothing is judged which a backend said because it was interrupted.
             checkpoint()
@@ -157,10 +157,10 @@ class LivePort:
                 seconds = max(self._timeout, _MIN_REMOTE_GREETING_SECONDS)
             said = link.call("hello", {"protocol": PROTOCOL_VERSION}, seconds)
             if not bundled(COMMON).validator("hello.result")(said):
-                raise Breakdown("garbled", f"the result is wrong {bundled(COMMON).explain('hello.result', said)}")
-        except Breakdown as breakdown:
+                raise CallError("garbled", f"the result is wrong {bundled(COMMON).explain('hello.result', said)}")
+        except CallError as call_error:
             self._links.pop(process).stop()
-            raise adapter_mistake("hello", breakdown, link.log()) from None
+            raise adapter_mistake("hello", call_error, link.log()) from None
         except SetupError:
             self._links.pop(process).stop()
             raise
@@ -187,13 +187,13 @@ class LivePort:
         self._waiting = None
 
     def _send(self, process: int, method: str, params: Json) -> None:
-        """One of the calls that attach and detach. They get the whole deadline, hurried or not."""
+        """One of the calls that attach and detach. They get the whole deadline, even with a short timeout."""
         if process not in self._links:
             self._greet(process)
         self.operations += 1
         result = self._links[process].call(method, params, self._timeout)
         if not isinstance(result, dict):
-            raise Breakdown("garbled", f"the result of {method} must be an object, such as {{}}")
+            raise CallError("garbled", f"the result of {method} must be an object, such as {{}}")
 
     def _open(self, suite: str, config: Json) -> None:
         if self._opening and not self._links:
@@ -201,7 +201,9 @@ class LivePort:
         self._discard_strays()
         decode_result.cache_clear()
         self._stores += 1
-        self._seconds = min(self._timeout, max(self._timeout / 20, _HURRIED_SECONDS)) if self.hurried else self._timeout
+        self._seconds = (
+            min(self._timeout, max(self._timeout / 20, _SHORT_TIMEOUT_SECONDS)) if self.short_timeout else self._timeout
+        )
         self._store, self._suite = f"{self._prefix}_{self._stores}", suite + "/"
         if 0 not in self._links:
             self._greet(0)
@@ -239,7 +241,7 @@ class LivePort:
                 if not remote:
                     self._link(0)
                 self._send(0, "close", {"store": self._store, "discard": True})
-            except (Breakdown, SetupError):
+            except (CallError, SetupError):
                 self._stop_all()
                 self._strays += [self._store] * (remote and self._is_sibling)
         self._attached.clear()
@@ -248,8 +250,8 @@ class LivePort:
         while self._strays and not self._is_sibling:
             try:
                 self._send(0, "close", {"store": self._strays.pop(), "discard": True})
-            except (Breakdown, SetupError) as error:
-                if not (isinstance(error, Breakdown) and error.kind == "error"):
+            except (CallError, SetupError) as error:
+                if not (isinstance(error, CallError) and error.kind == "error"):
                     self._stop_all()
                     self._strays.clear()
 
@@ -272,8 +274,10 @@ class LivePort:
         link = self._link(process)
         link.submit([self._request(method, params)], self._seconds)
         self._waiting = process
-        patient = self.careful or self._writes_overtake
-        arrival = link.collect(max(link.settle_seconds, _CAREFUL_SETTLE_SECONDS) if patient else link.settle_seconds)
+        patient = self.long_settle or self._writes_overtake
+        arrival = link.collect(
+            max(link.settle_seconds, _LONG_SETTLE_SETTLE_SECONDS) if patient else link.settle_seconds
+        )
         if arrival is None:
             return None
         # Where writes do not wait, a longer settle costs nothing and keeps the order the same from run to run.
@@ -307,11 +311,11 @@ class LivePort:
                 lane = flying.pop((process, arrival.ticket))
                 arrived[lane].append(arrival)
                 idle = [lane] if len(arrived[lane]) < len(lanes[lane]) else []
-        except Breakdown as breakdown:
+        except CallError as call_error:
             now = time.monotonic_ns()
             for lane in {*idle, *flying.values()}:
                 arrived[lane].append(Arrival(0, None, sent_at[lane], now))
-            breakdown.so_far = _ranked(arrived)
+            call_error.so_far = _ranked(arrived)
             raise
         return _ranked(arrived)
 
@@ -326,14 +330,14 @@ class LivePort:
 
     def _schedule(self, mode: Mode, lanes: list[list[tuple[str, Json, tuple[Stop, ...]]]]) -> Any:
         planned = [[(*self._request(method, params), stops) for method, params, stops in lane] for lane in lanes]
-        params = {"mode": mode, "lanes": planned, "seconds": self._seconds, "careful": self.careful}
+        params = {"mode": mode, "lanes": planned, "seconds": self._seconds, "careful": self.long_settle}
         # The scheduler keeps the deadline itself, so that it can say where each call hangs.
         said = self._links[0].call(SCHEDULE, params, (1 + sum(map(len, lanes))) * self._seconds)
         try:
             run = msgspec.convert(said, Run)
         except msgspec.ValidationError as error:
-            raise Breakdown("garbled", f"the result of {SCHEDULE} is wrong: {error}") from None
-        if run.breakdown and run.breakdown[0] == "hang":
+            raise CallError("garbled", f"the result of {SCHEDULE} is wrong: {error}") from None
+        if run.call_error and run.call_error[0] == "hang":
             self._stop_all()
         return msgspec.to_builtins(run)
 
@@ -363,10 +367,10 @@ def _scratch_folder() -> str:
         raise SetupError(cause, "Set TMPDIR to a folder that can be written to.") from None
 
 
-def adapter_mistake(method: str, breakdown: Breakdown, log: str = "") -> SetupError:
+def adapter_mistake(method: str, call_error: CallError, log: str = "") -> SetupError:
     """The error for an adapter that cannot get through the first check. It says nothing about the backend."""
-    log = redact(breakdown.log or log).rstrip()
-    cause = f"The adapter failed its first check, at `{method}`: {breakdown.detail}"
+    log = redact(call_error.log or log).rstrip()
+    cause = f"The adapter failed its first check, at `{method}`: {call_error.detail}"
     if log:
         cause += "\nThe end of its log:\n" + "\n".join(f"  {line}" for line in log.splitlines()[-15:])
     advice = {
@@ -375,7 +379,7 @@ def adapter_mistake(method: str, breakdown: Breakdown, log: str = "") -> SetupEr
         "garbled": "This is a mistake in the adapter, not in the backend. --wire-log FILE records every message.",
         "error": "Check the adapter's set-up. --wire-log FILE records every message.",
     }
-    if isinstance(breakdown, HttpBreakdown):
+    if isinstance(call_error, HttpCallError):
         advice["hang"] = "End each reply. If the adapter is only slow, raise --timeout."
         advice["crash"] = "See why in the adapter's log."
-    return SetupError(cause, advice[breakdown.kind])
+    return SetupError(cause, advice[call_error.kind])

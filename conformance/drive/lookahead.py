@@ -9,13 +9,13 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.port import Port
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 
 T = TypeVar("T")
 
-Task = Callable[[Bench], T]
+Task = Callable[[RunContext], T]
 """Uses stores of its own, and changes nothing else. So it may be run early, or again, or for nothing."""
 
 _USUAL_CALLS = 50
@@ -23,14 +23,18 @@ _UNPACKED_BYTES = 100_000
 _RUNS_OF_A_RACE = 10
 
 
-def doubt_about(result: Outcome | list[Outcome] | None) -> int:
+def reruns_needed_by(result: History | list[History] | None) -> int:
     """If the load of other stores may have spoilt it: how many runs alone must go well to show that. Otherwise 0."""
-    if not isinstance(result, Outcome):
-        return max(map(doubt_about, result or ()), default=0)
-    if result.failure and (not result.failure.breakdown or result.failure.breakdown.kind == "garbled"):
+    if not isinstance(result, History):
+        return max(map(reruns_needed_by, result or ()), default=0)
+    if result.failure and (not result.failure.call_error or result.failure.call_error.kind == "garbled"):
         return 0
-    is_evasive = any(count for key, count in result.counts.items() if key.startswith("evaded:"))
-    if not is_evasive and not result.counts["crowded"] and not any(exchange.breakdown for exchange in result.tape):
+    is_indeterminate = any(count for key, count in result.counts.items() if key.startswith("evaded:"))
+    if (
+        not is_indeterminate
+        and not result.counts["crowded"]
+        and not any(exchange.call_error for exchange in result.tape)
+    ):
         return 0
     return _RUNS_OF_A_RACE if result.failure and any(event.step.client for event in result.events) else 1
 
@@ -38,13 +42,13 @@ def doubt_about(result: Outcome | list[Outcome] | None) -> int:
 class Done(Struct):
     """A task's run beside others."""
 
-    premises: object
+    cache_key: object
     width: int
     """How many stores the pool kept in flight."""
     operations: int = 0
     seconds: float = 0.0
     answered: set[str] = set()
-    doubt: int = 0
+    reruns_needed: int = 0
     met_absence: bool = False
     packed: bytes = b""
     unpacked: Any = None
@@ -78,22 +82,22 @@ class Lookahead(Generic[T]):
 
     def __init__(
         self,
-        bench: Bench,
+        context: RunContext,
         tasks: Iterable[Task[T]],
         *,
         long: Iterable[tuple[int, Task[T]]] = (),
         calls: float = math.inf,
-        premises: Callable[[], object] = tuple,
-        doubt: Callable[[Any], int] = doubt_about,
+        cache_key: Callable[[], object] = tuple,
+        reruns_needed: Callable[[Any], int] = reruns_needed_by,
     ) -> None:
         """`long` repeats, with their places, the tasks that should start first. No more than about `calls` calls will
-        be wanted. `premises` gives what the tasks depend on besides the bench, and never an earlier value again."""
-        self.bench, self.tasks, self.doubt = bench, iter(tasks), doubt
+        be wanted. `cache_key` gives what they depend on besides the context, and never an earlier value again."""
+        self.context, self.tasks, self.reruns_needed = context, iter(tasks), reruns_needed
         self.is_wanted = False
         """Whether a result has been asked for."""
         self.size = 0
         """Of the results that wait, in bytes."""
-        self._long, self._calls, self._premises = long, calls, premises
+        self._long, self._calls, self._cache_key = long, calls, cache_key
         self._slots: deque[Slot] = deque()
         self._early: dict[int, Slot] = {}
         self._overdue: list[Slot] = []
@@ -102,9 +106,9 @@ class Lookahead(Generic[T]):
         self._is_exhausted = False
 
     @property
-    def premises(self) -> object:
+    def cache_key(self) -> object:
         # Both sets only grow.
-        return len(self.bench.absent), len(self.bench.avoided), self._premises()
+        return len(self.context.absent), len(self.context.avoided), self._cache_key()
 
     @property
     def lead(self) -> int:
@@ -156,8 +160,8 @@ class Lookahead(Generic[T]):
         self.size -= slot.done.size if slot.done else 0
 
     def sound_results(self) -> list[Done]:
-        premises = self.premises
-        return [done for _, done in self._results() if done.premises == premises and not done.doubt]
+        cache_key = self.cache_key
+        return [done for _, done in self._results() if done.cache_key == cache_key and not done.reruns_needed]
 
     def _results(self) -> Iterator[tuple[Slot, Done]]:
         return ((slot, slot.done) for slot in (*self._slots, *self._early.values()) if slot.done)
@@ -187,7 +191,7 @@ class Lookahead(Generic[T]):
 def _raising(error: Exception) -> Task[Any]:
     """A generator's error is due at its place in the order, and on the job's own thread."""
 
-    def task(bench: Bench) -> None:
+    def task(context: RunContext) -> None:
         raise error
 
     return task

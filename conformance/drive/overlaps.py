@@ -9,7 +9,7 @@ from statecert.judge.history import Event
 from statecert.models.rules import LINEARIZABLE
 from statecert.models.trace import Step
 from statecert.suite.suite import Suite
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 from statecert.transports.scheduler.messages import SCHEDULE, Mode, Run
 
 Ask = Callable[..., Any]
@@ -39,8 +39,8 @@ def send_at_once(ask: Ask, lanes: Lanes, clock: int) -> None:
     requests = [[(event.step.process, event.step.call, event.params) for event in lane] for lane in lanes]
     try:
         replies = ask("overlap", requests)
-    except Breakdown as breakdown:
-        for lane, sent in zip(lanes, breakdown.so_far, strict=False):
+    except CallError as call_error:
+        for lane, sent in zip(lanes, call_error.so_far, strict=False):
             _note(lane[: len(sent)], sent, base)
             for event in lane[len(sent) :]:
                 event.start, event.end, event.is_sent = clock, clock + 1, False
@@ -49,7 +49,7 @@ def send_at_once(ask: Ask, lanes: Lanes, clock: int) -> None:
         _note(lane, results, base)
 
 
-def send_scheduled(ask: Ask, mode: Mode, lanes: Lanes) -> tuple[int, Breakdown | None]:
+def send_scheduled(ask: Ask, mode: Mode, lanes: Lanes) -> tuple[int, CallError | None]:
     """Gives the last moment that it used, and how the schedule broke down, if it did."""
     requests = [[(event.step.call, event.params, event.step.stops or ()) for event in lane] for lane in lanes]
     run, base = convert(ask(SCHEDULE, mode, requests), Run), lanes[0][0].start - 1
@@ -61,7 +61,7 @@ def send_scheduled(ask: Ask, mode: Mode, lanes: Lanes) -> tuple[int, Breakdown |
     for event, ran in timed:
         event.start, event.end = (base + moment if moment else last for moment in (ran.start, ran.end))
         event.reply, event.ran, event.is_sent = ran.reply, ran, bool(ran.start)
-    return max(last, *(event.end for event, _ in timed)), Breakdown(*run.breakdown) if run.breakdown else None
+    return max(last, *(event.end for event, _ in timed)), CallError(*run.call_error) if run.call_error else None
 
 
 def _note(events: Sequence[Event], results: Sequence[tuple[int, int, Any]], base: int) -> None:

@@ -16,15 +16,15 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from statecert.deadlines import CLEANUP_SECONDS, Deadline, checkpoint
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.drive.lookahead import Done, Lookahead, Slot, T, Task
 from statecert.drive.port import Port
 
 _MAX_WAITING_BYTES = 16 << 20
-_LEAD_FOR_A_LANE = 4
+_LEAD_FOR_A_WORKER = 4
 """However many results wait, the tasks that are wanted now are run this far ahead."""
-_LANES_FOR_A_WAITING_WRITE = 10
+_WORKERS_FOR_A_WAITING_WRITE = 10
 """Each write that waits for a hold takes a thread of the server. If they took all, no `release` could ever end them."""
 _DRAIN_SECONDS = 1.0
 """How long a lane may go on with its task, before that is called off."""
@@ -44,18 +44,18 @@ class Pool:
         self.was_wide = self.width > 1
         self.retries = 0
         """The tasks that were run again because of the load."""
-        self.lane_seconds = 0.0
+        self.worker_seconds = 0.0
         """What the results that lanes have handed over took, added up."""
         self._port = port
         self._lookaheads: list[Lookahead[Any]] = []
         self._awaited: tuple[Lookahead[Any], Slot] | None = None
         self._lock = threading.RLock()
         self._has_work, self._has_news = threading.Condition(self._lock), threading.Condition(self._lock)
-        self._lanes: set[LivePort] = set()
+        self._workers: set[LivePort] = set()
         self._writers: set[LivePort] = set()
         """The lanes that may have a write waiting."""
         self._writer_left = threading.Condition(self._lock)
-        self._busy_lanes, self._is_at_rest = 0, False
+        self._busy_workers, self._is_at_rest = 0, False
         self._drain: Deadline | None = Deadline(0)
         """None while the lanes are at work."""
 
@@ -66,10 +66,10 @@ class Pool:
 
     def __exit__(self, *_: object) -> None:
         try:
-            self._drain_lanes(0, Deadline(CLEANUP_SECONDS - 1))
+            self._drain_workers(0, Deadline(CLEANUP_SECONDS - 1))
         finally:
-            for lane in list(self._lanes):
-                lane.let_go()
+            for worker in list(self._workers):
+                worker.let_go()
             if isinstance(self._port, LivePort):
                 self._port.before_action = None
 
@@ -77,8 +77,8 @@ class Pool:
     def calls_awaited(self) -> int:
         """Changes with each call of the task that the job is waiting for, or else with that of any lane."""
         awaited = self._awaited
-        lane = awaited[1].port if awaited else None
-        return self._port.operations + sum(one.operations for one in ([lane] if lane else list(self._lanes)))
+        worker = awaited[1].port if awaited else None
+        return self._port.operations + sum(one.operations for one in ([worker] if worker else list(self._workers)))
 
     def add(self, lookahead: Lookahead[T]) -> Lookahead[T]:
         """Its tasks may start at once."""
@@ -99,7 +99,7 @@ class Pool:
     def results(self, lookahead: Lookahead[T]) -> Iterator[T]:
         """Of one that was added."""
         if not self.was_wide:
-            yield from (task(lookahead.bench) for task in lookahead.tasks)
+            yield from (task(lookahead.context) for task in lookahead.tasks)
             return
         while True:
             with self._lock:
@@ -109,17 +109,17 @@ class Pool:
                 return
             yield self._result(lookahead, slot)
 
-    def run(self, bench: Bench, task: Task[T]) -> T:
+    def run(self, context: RunContext, task: Task[T]) -> T:
         """A task that could not be foreseen."""
-        (result,) = self.results(self.add(Lookahead(bench, [task])))
+        (result,) = self.results(self.add(Lookahead(context, [task])))
         return result
 
     @contextmanager
     def at_rest(self) -> Iterator[None]:
         """For planned work on the job's own port. The lanes get as far as they can first, and keep their processes."""
-        while self._lanes and not self._is_at_rest:
+        while self._workers and not self._is_at_rest:
             with self._lock:
-                self._is_at_rest = self._busy_lanes == 0
+                self._is_at_rest = self._busy_workers == 0
                 if not self._is_at_rest:
                     self._has_news.wait(_NAP_SECONDS)
             checkpoint()
@@ -139,11 +139,11 @@ class Pool:
 
     def _result(self, lookahead: Lookahead[T], slot: Slot) -> T:
         done = self._wait_for(lookahead, slot)
-        if done and not done.doubt:
+        if done and not done.reruns_needed:
             return self._accept(lookahead, done)
-        for _ in range(done.doubt if done else 1):
-            result: T = slot.task(lookahead.bench)
-            if lookahead.doubt(result):
+        for _ in range(done.reruns_needed if done else 1):
+            result: T = slot.task(lookahead.context)
+            if lookahead.reruns_needed(result):
                 return result
         if done and not done.met_absence:
             self.retries += 1
@@ -152,20 +152,20 @@ class Pool:
 
     def _accept(self, lookahead: Lookahead[T], done: Done) -> T:
         self._port.operations += done.operations
-        self.lane_seconds += done.seconds
-        lookahead.bench.answered.update(done.answered)
+        self.worker_seconds += done.seconds
+        lookahead.context.answered.update(done.answered)
         result: T = done.result
         return result
 
     def _wait_for(self, lookahead: Lookahead[Any], slot: Slot) -> Done | None:
         """None if the pool has narrowed to the job's own port."""
-        premises = lookahead.premises
+        cache_key = lookahead.cache_key
 
         def is_stale(done: Done) -> bool:
-            return done.premises != premises
+            return done.cache_key != cache_key
 
         def was_crowded(done: Done) -> bool:
-            return bool(done.doubt) and done.width > self.width
+            return bool(done.reruns_needed) and done.width > self.width
 
         while True:
             with self._lock:
@@ -179,62 +179,62 @@ class Pool:
                     return slot.done
                 if not self._awaited:
                     self._awaited = lookahead, slot
-                    self._start_lanes()
+                    self._start_workers()
                     self._has_work.notify()
                 self._has_news.wait(_NAP_SECONDS)
             checkpoint()
 
     def _make_way(self, action: str) -> None:
-        if self._lanes and not self._is_at_rest:
-            self._drain_lanes(_DRAIN_SECONDS, Deadline())
+        if self._workers and not self._is_at_rest:
+            self._drain_workers(_DRAIN_SECONDS, Deadline())
 
-    def _drain_lanes(self, grace: float, deadline: Deadline) -> None:
+    def _drain_workers(self, grace: float, deadline: Deadline) -> None:
         """They hang up too, since even an idle connection may take one of a server's few threads."""
         with self._lock:
             self._drain = Deadline(grace)
             self._has_work.notify_all()
-        while self._lanes and not deadline.has_passed:
+        while self._workers and not deadline.has_passed:
             with self._lock:
                 self._has_news.wait(_NAP_SECONDS)
             checkpoint()
 
-    def _start_lanes(self) -> None:
+    def _start_workers(self) -> None:
         self._drain = None
-        while len(self._lanes) < self.width and isinstance(self._port, LivePort):
-            lane = self._port.sibling()
-            lane.before_action = partial(self._admit, lane)
-            self._lanes.add(lane)
-            threading.Thread(target=self._work, args=(lane,), name="statecert-lane", daemon=True).start()
+        while len(self._workers) < self.width and isinstance(self._port, LivePort):
+            worker = self._port.sibling()
+            worker.before_action = partial(self._admit, worker)
+            self._workers.add(worker)
+            threading.Thread(target=self._work, args=(worker,), name="statecert-lane", daemon=True).start()
 
     # The rest runs on the lanes.
 
-    def _work(self, lane: LivePort) -> None:
+    def _work(self, worker: LivePort) -> None:
         try:
-            work = self._take_work(lane)
+            work = self._take_work(worker)
             while work:
                 lookahead, slot = work
-                done = self._run(lane, lookahead, slot.task)
+                done = self._run(worker, lookahead, slot.task)
                 if done is None:
-                    _tidy(lane)
+                    _tidy(worker)
                 # In one go, so that a lane is not seen to be idle between two tasks.
                 with self._lock:
-                    self._end_waiting(lane)
+                    self._end_waiting(worker)
                     lookahead.finish(slot, done)
-                    self._busy_lanes -= 1
+                    self._busy_workers -= 1
                     self._has_news.notify()
-                    work = self._take_work(lane)
+                    work = self._take_work(worker)
         finally:
-            _tidy(lane)
+            _tidy(worker)
             with self._lock:
-                self._lanes.remove(lane)
+                self._workers.remove(worker)
                 self._has_news.notify()
 
-    def _take_work(self, lane: LivePort) -> tuple[Lookahead[Any], Slot] | None:
+    def _take_work(self, worker: LivePort) -> tuple[Lookahead[Any], Slot] | None:
         with self._lock:
             while self._drain is None:
                 if not self._is_at_rest and (work := next(self._work_by_urgency(), None)):
-                    work[0].start(work[1], lane)
-                    self._busy_lanes += 1
+                    work[0].start(work[1], worker)
+                    self._busy_workers += 1
                     self._has_work.notify()
                     return work
                 self._has_work.wait()
@@ -245,46 +245,46 @@ class Pool:
             yield self._awaited
         everything = self._lookaheads
         yield from ((one, slot) for one in everything if (slot := one.overdue()))
-        wanted = [one for one in everything if one.is_wanted and one.lead < _LEAD_FOR_A_LANE * self.width]
+        wanted = [one for one in everything if one.is_wanted and one.lead < _LEAD_FOR_A_WORKER * self.width]
         wanted.sort(key=lambda one: one.lead)
         has_room = sum(one.size for one in everything) < _MAX_WAITING_BYTES
         yield from ((one, slot) for one in wanted + everything * has_room if (slot := one.fresh()))
 
-    def _run(self, lane: LivePort, lookahead: Lookahead[Any], task: Task[Any]) -> Done | None:
-        done, before, shared = Done(lookahead.premises, self.width), lane.operations, lookahead.bench
-        bench = replace(shared, port=lane, absent=set(shared.absent), answered=set(shared.answered))
-        lane.hurried, lane.careful, absent = self._port.hurried, False, len(bench.absent)
+    def _run(self, worker: LivePort, lookahead: Lookahead[Any], task: Task[Any]) -> Done | None:
+        done, before, shared = Done(lookahead.cache_key, self.width), worker.operations, lookahead.context
+        context = replace(shared, port=worker, absent=set(shared.absent), answered=set(shared.answered))
+        worker.short_timeout, worker.long_settle, absent = self._port.short_timeout, False, len(context.absent)
         began = time.monotonic()
         try:
-            result = task(bench)
+            result = task(context)
             done.seconds = time.monotonic() - began
-            done.met_absence = len(bench.absent) > absent
-            done.doubt = lookahead.doubt(result) or done.met_absence
-            if not done.doubt:
+            done.met_absence = len(context.absent) > absent
+            done.reruns_needed = lookahead.reruns_needed(result) or done.met_absence
+            if not done.reruns_needed:
                 done.keep(result)
         except _CalledOff:
             return None
         except BaseException:
             # If it is not for the load, it is raised again where the job can deal with it.
-            done.doubt = 1
-            _tidy(lane)
-        done.operations, done.answered = lane.operations - before, bench.answered
+            done.reruns_needed = 1
+            _tidy(worker)
+        done.operations, done.answered = worker.operations - before, context.answered
         return done
 
-    def _admit(self, lane: LivePort, action: str) -> None:
+    def _admit(self, worker: LivePort, action: str) -> None:
         self._check_for_a_drain()
         if action == "begin":
             with self._lock:
-                while len(self._writers - {lane}) >= max(self.width // _LANES_FOR_A_WAITING_WRITE, 1):
+                while len(self._writers - {worker}) >= max(self.width // _WORKERS_FOR_A_WAITING_WRITE, 1):
                     self._writer_left.wait(_NAP_SECONDS)
                     self._check_for_a_drain()
-                self._writers.add(lane)
-        elif lane in self._writers and not lane.has_a_waiting_write and action != "close":
-            self._end_waiting(lane)
+                self._writers.add(worker)
+        elif worker in self._writers and not worker.has_a_waiting_write and action != "close":
+            self._end_waiting(worker)
 
-    def _end_waiting(self, lane: LivePort) -> None:
+    def _end_waiting(self, worker: LivePort) -> None:
         with self._lock:
-            self._writers.discard(lane)
+            self._writers.discard(worker)
             self._writer_left.notify()
 
     def _check_for_a_drain(self) -> None:
@@ -293,7 +293,7 @@ class Pool:
             raise _CalledOff
 
 
-def _tidy(lane: LivePort) -> None:
+def _tidy(worker: LivePort) -> None:
     """Nothing is judged here, and a lane has nobody to tell."""
     with suppress(Exception):
-        lane.close()
+        worker.close()

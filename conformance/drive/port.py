@@ -20,7 +20,7 @@ from msgspec import Struct, ValidationError, convert
 
 from statecert.reports.trace_file import Exchange
 from statecert.transports.codec import decode, encode
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 from statecert.transports.scheduler.messages import SCHEDULE, Run
 
 
@@ -40,9 +40,9 @@ class Port(Protocol):
     hello: Hello
     operations: int
     """The calls sent so far."""
-    hurried: bool
+    short_timeout: bool
     """Set to cut the deadline short, once hangs are expected. A hang seen so proves nothing."""
-    careful: bool
+    long_settle: bool
     """Set where one trace matters more than speed: a waiting call gets longer to settle, and stops are quoted."""
 
     def perform(self, action: str, *arguments: Any) -> Any: ...
@@ -70,7 +70,7 @@ class TapeMismatch(Exception):
 class Playback:
     """A port that answers from a tape. It checks what the harness would have made; the judge checks the replies."""
 
-    hurried = careful = False
+    short_timeout = long_settle = False
 
     def __init__(self, hello: Hello, tape: Iterable[Exchange]) -> None:
         self.hello = hello
@@ -86,8 +86,8 @@ class Playback:
         if taped.action != action or (encode(taped.arguments) != encode(arguments) and _differ(taped, arguments)):
             raise TapeMismatch(f"entry {self.played} is not the {action} that is due there")
         self.operations += sum(map(len, arguments[-1])) if action in ("overlap", SCHEDULE) else action != "finish"
-        if taped.breakdown:
-            raise Breakdown(*taped.breakdown)
+        if taped.call_error:
+            raise CallError(*taped.call_error)
         if action != "call" and not _is_possible(action, arguments, taped.result):
             raise TapeMismatch(f"entry {self.played} has a result that no {action} can have")
         return taped.result
@@ -123,7 +123,7 @@ def _is_run_of(lanes: list[list[Any]], result: Any) -> bool:
         return False
     clocks = ([0, *(moment for ran in lane for moment in (ran.start, ran.end))] for lane in run.lanes)
     is_alone = sum(map(len, lanes)) == 1
-    return bool(run.breakdown) or is_alone or all(a < b for clock in clocks for a, b in pairwise(clock))
+    return bool(run.call_error) or is_alone or all(a < b for clock in clocks for a, b in pairwise(clock))
 
 
 def _is_overlap_of(lanes: list[list[Any]], result: Any) -> bool:

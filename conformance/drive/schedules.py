@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
-from statecert.judge.history import Outcome
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
+from statecert.judge.history import History
 from statecert.models.trace import Step, Stop, Trace
 from statecert.transports.scheduler.messages import LIKELY, UNLIKELY, Point
 
@@ -19,19 +19,19 @@ def sampled_stops(points: Sequence[Sequence[Point]], switches: int, rng: random.
     stops = []
     for place, own in enumerate(points):
         count = len(range(place, switches, len(points))) if own else 0
-        chosen = rng.choices(range(len(own)), [1 + 3 * point.promise for point in own], k=count) if count else []
+        chosen = rng.choices(range(len(own)), [1 + 3 * point.priority for point in own], k=count) if count else []
         stops.append(tuple(own[at].stop for at in sorted(set(chosen))))
     return stops
 
 
-def other_schedules(bench: Bench, trace: Trace) -> Iterator[Outcome]:
+def other_schedules(context: RunContext, trace: Trace) -> Iterator[History]:
     """Runs the trace with its last overlap, kill or cancellation at each point in turn, the likeliest first.
 
     Then, if it is an overlap that does not stand for a hold, with two or three switches.
     """
     steps = trace.steps
     end = max((at + 1 for at, step in enumerate(steps) if _is_schedulable(step)), default=0)
-    if not end or bench.lacks(replace(steps[end - 1], stops=(), process=0)):
+    if not end or context.lacks(replace(steps[end - 1], stops=(), process=0)):
         return
     start = end - 1
     while start and steps[start].client and steps[start - 1].client:
@@ -39,7 +39,7 @@ def other_schedules(bench: Bench, trace: Trace) -> Iterator[Outcome]:
     surveys: list[tuple[list[Step], list[list[Point]]]] = []
     is_hold = steps[start].as_hold
     for order in [list(steps[start:end])] if is_hold else _orders(steps[start:end]):
-        survey = run_trace(bench, _with(trace, start, order, {}))
+        survey = run_trace(context, _with(trace, start, order, {}))
         yield survey
         ran = [event.ran for event in survey.events if event.ran][-len(order) :]
         if len(ran) == len(order):
@@ -51,16 +51,16 @@ def other_schedules(bench: Bench, trace: Trace) -> Iterator[Outcome]:
         for point in points[place]
         if step.client == order[0].client
     ]
-    if steps[start].kill_after_us is not None and any(point.promise == LIKELY for *_, point in singles):
+    if steps[start].kill_after_us is not None and any(point.priority == LIKELY for *_, point in singles):
         # Each kill costs a new process, and one that follows no effect leaves the same as the one before.
-        singles = [single for single in singles if single[2].promise > UNLIKELY]
-    for order, place, point in sorted(singles, key=lambda single: -single[2].promise):
-        yield run_trace(bench, _with(trace, start, order, {place: (point.stop,)}))
+        singles = [single for single in singles if single[2].priority > UNLIKELY]
+    for order, place, point in sorted(singles, key=lambda single: -single[2].priority):
+        yield run_trace(context, _with(trace, start, order, {place: (point.stop,)}))
     rng = random.Random(0)
     for _ in range(_SAMPLES if singles and end - start > 1 and not is_hold else 0):
         order, points = rng.choice(surveys)
         stops = sampled_stops(points, max(rng.choice((2, 3)), len(order)), rng)
-        yield run_trace(bench, _with(trace, start, order, dict(enumerate(stops))))
+        yield run_trace(context, _with(trace, start, order, dict(enumerate(stops))))
 
 
 def _is_schedulable(step: Step) -> bool:

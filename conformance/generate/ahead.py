@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.lookahead import Lookahead, T, Task
 from statecert.drive.pool import Pool
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 
 
 class Ahead:
-    def __init__(self, pool: Pool, bench: Bench) -> None:
-        self._pool, self._bench = pool, bench
+    def __init__(self, pool: Pool, context: RunContext) -> None:
+        self._pool, self._context = pool, context
         self._names: dict[Lookahead[Any], str] = {}
 
     def add(self, name: str, tasks: Iterable[Task[T]], **options: Any) -> Lookahead[T]:
         """`name` is that of a part of the plan, if its work is counted. The options are a `Lookahead`'s."""
-        lookahead = self._pool.add(Lookahead(self._bench, tasks, **options))
+        lookahead = self._pool.add(Lookahead(self._context, tasks, **options))
         self._names[lookahead] = name
         return lookahead
 
@@ -35,7 +35,7 @@ class Ahead:
         for lookahead in list(self._names):
             self.drop(lookahead)
 
-    def leftovers(self) -> Iterator[tuple[str, Outcome]]:
+    def leftovers(self) -> Iterator[tuple[str, History]]:
         while self._names:
             lookahead, name = self._names.popitem()
             for result in self._pool.leftovers(lookahead):

@@ -11,13 +11,13 @@ from typing import Any
 from msgspec import convert
 from msgspec.structs import replace
 
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.generate.literals import constants_in
 from statecert.generate.nemesis import unheld
 from statecert.generate.tasks import read_at_the_end
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.models.trace import ENGINE_STEPS, Trace
 from statecert.reports.files import read_text
 from statecert.reports.redaction import redact
@@ -25,7 +25,7 @@ from statecert.reports.spellings import REDACTED
 from statecert.reports.trace_file import redacted_history
 from statecert.strategies.words import Dictionary
 from statecert.transports.codec import encode
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 from statecert.transports.scheduler.messages import SCHEDULE, Run
 
 _MOST_WORDS, _LONGEST_WORD = 1000, 200
@@ -51,30 +51,30 @@ def read_words(path: Path) -> list[str]:
 
 
 class Learner:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
         self._said = Counter[str]()
-        self._ours = set(_TOKEN.findall(json.dumps(bench.suite.interface.definitions)))
+        self._ours = set(_TOKEN.findall(json.dumps(context.suite.interface.definitions)))
 
-    def listen(self, outcome: Outcome) -> None:
+    def listen(self, history: History) -> None:
         """Notes the words in replies. An error or a wrong reply may quote anything of the user's, so neither counts."""
-        tape = outcome.tape
-        if not outcome.failure:
+        tape = history.tape
+        if not history.failure:
             said = encode([entry.result for entry in redacted_history(tape)]).decode()
             self._said.update(set(_TOKEN.findall(said)))
         self._ours.update(_TOKEN.findall(encode([entry.arguments for entry in tape]).decode()))
 
-    def dictionary(self, tour: Trace) -> Dictionary:
+    def dictionary(self, smoke_test: Trace) -> Dictionary:
         """Only what shows in two stores counts, so that a seed gives the same words in every run."""
         replies = _harmless(word for word, stores in self._said.items() if stores > 1 and word not in self._ours)
-        port = self._bench.port
+        port = self._context.port
         if not (isinstance(port, LivePort) and (port.hello.killable or SCHEDULE in port.hello.probes)):
             return Dictionary(replies=replies)
         # The first tour also fills the backend's caches, whichever of its processes has had the earlier traces.
         first, second = _Watched(port, follows=False), _Watched(port, follows=SCHEDULE in port.hello.probes)
-        calm = Trace(tour.config, tuple(map(unheld, tour.steps)))
+        calm = Trace(smoke_test.config, tuple(map(unheld, smoke_test.steps)))
         for watched in (first, second):
-            failure = read_at_the_end(calm)(replace(self._bench, port=watched)).failure
+            failure = read_at_the_end(calm)(replace(self._context, port=watched)).failure
             if failure and failure.is_silence:
                 break
         return Dictionary(constants_in(second.ran), _harmless(first.names & second.names), replies)
@@ -84,7 +84,7 @@ class _Watched:
     """A port that notes the files which a store makes, and the lines which its calls run. Nothing here is judged."""
 
     def __init__(self, port: LivePort, follows: bool) -> None:
-        self.hello, self.hurried, self.careful, self.operations = port.hello, port.hurried, False, 0
+        self.hello, self.short_timeout, self.long_settle, self.operations = port.hello, port.short_timeout, False, 0
         self.names, self.ran = set[str](), defaultdict[str, set[int]](set)
         self._port, self._follows, self._earlier = port, follows, set[Path]()
         self._followed = Counter(dict.fromkeys(ENGINE_STEPS, _FOLLOWED_CALLS))
@@ -100,15 +100,15 @@ class _Watched:
         if self._follows and action == "call" and self._followed[arguments[1]] < _FOLLOWED_CALLS:
             self._followed[arguments[1]] += 1
             # With no stop, the scheduler only lists lines. It uses another thread, which a store may refuse.
-            with suppress(Breakdown):
+            with suppress(CallError):
                 run = convert(self._port.perform(SCHEDULE, "kill", [[(*arguments[1:], ())]]), Run)
                 for point in run.lanes[0][0].points:
                     self.ran[point.file].add(point.line)
-                if not run.breakdown:
+                if not run.call_error:
                     return run.lanes[0][0].reply
-                if run.breakdown[0] == "error":
+                if run.call_error[0] == "error":
                     return self._port.perform(action, *arguments)
-            raise Breakdown("error", "the tour was cut short")
+            raise CallError("error", "the tour was cut short")
         return self._port.perform(action, *arguments)
 
     def _paths(self) -> set[Path]:

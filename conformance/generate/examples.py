@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.json import encode
 
-from statecert.judge.history import Event, Outcome
+from statecert.judge.history import Event, History
 from statecert.models.step import Call, Json
 from statecert.models.trace import ENGINE_STEPS, Step, Trace
 from statecert.suite.suite import Suite
@@ -43,7 +43,7 @@ class Examples:
         self.neighbours: dict[tuple[str, str], tuple[Example, Step]] = {}
         """For each two methods: a write, and the next one, which succeeded too."""
 
-    def consider(self, audited: Outcome) -> None:
+    def consider(self, audited: History) -> None:
         """Look through a trace that was read back after every step."""
         if audited.failure:
             return

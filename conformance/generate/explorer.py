@@ -5,14 +5,14 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from statecert.drive.bench import Bench
-from statecert.drive.case import Case
+from statecert.drive.context import RunContext
+from statecert.drive.executor import Executor
 from statecert.generate.aftermath import follow_cut
 from statecert.generate.nemesis import unheld
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.models.trace import KILL, RELEASE, REOPEN, SCRIBBLE, Step
-from statecert.strategies.dice import Dice
-from statecert.strategies.generator import Reach
+from statecert.strategies.choices import Choices
+from statecert.strategies.generator import Limits
 
 Mode = Literal["plain", "overlap", "reopen", "kill"]
 
@@ -22,98 +22,108 @@ _DISTURBED_LENGTH = 16
 
 
 def explore(
-    bench: Bench,
-    reach: Reach,
+    context: RunContext,
+    limits: Limits,
     seed: str,
     mode: Mode = "plain",
     ignored: Sequence[str] = (),
     skipped: Collection[str] = (),
-) -> Outcome:
+) -> History:
     """Generates and runs the one trace that this seed stands for.
 
     If it breaks a `skipped` rule, the rest is still generated, as unsent steps with which the trace is resumed.
     """
-    dice = Dice(seed.encode())
-    walk = RandomWalk(bench, reach, dice, mode, ignored)
+    choices = Choices(seed.encode())
+    walk = RandomWalk(context, limits, choices, mode, ignored)
     while walk.goes_on(skipped):
-        walk.advance(dice)
+        walk.advance(choices)
     return walk.finish()
 
 
 class RandomWalk:
     """One generated trace, taken a step at a time."""
 
-    def __init__(self, bench: Bench, reach: Reach, dice: Dice, mode: Mode, ignored: Sequence[str]) -> None:
-        self._generator = bench.suite.generator(dice, reach)
-        self._writes, self._may_cut_short = bench.suite.model.writes, bench.may_cut_short
-        self._bench, self._mode = bench, mode
+    def __init__(
+        self, context: RunContext, limits: Limits, choices: Choices, mode: Mode, ignored: Sequence[str]
+    ) -> None:
+        self._generator = context.suite.generator(choices, limits)
+        self._writes, self._may_cut_short = context.suite.model.writes, context.may_cut_short
+        self._context, self._mode = context, mode
         # Reading can hide a fault as well as show one, so traces differ in how often they look.
-        self._audit_percent = dice.pick((0, 10, 30, 60, 100, 100))
-        self._release_percent = dice.pick((20, 35, 35, 60))
-        self._scribbles = mode == "plain" and dice.chance(4) and not bench.lacks(Step(SCRIBBLE))
-        self._processes = 2 if mode == "overlap" and dice.chance(60) and not bench.lacks(Step("", process=1)) else 1
+        self._audit_percent = choices.pick((0, 10, 30, 60, 100, 100))
+        self._release_percent = choices.pick((20, 35, 35, 60))
+        self._scribbles = mode == "plain" and choices.chance(4) and not context.lacks(Step(SCRIBBLE))
+        self._processes = (
+            2 if mode == "overlap" and choices.chance(60) and not context.lacks(Step("", process=1)) else 1
+        )
         self._kills_left = _KILLS_IN_A_TRACE
         self._left = self._generator.length if mode == "plain" else min(self._generator.length, _DISTURBED_LENGTH)
-        self._case = Case(bench, bench.suite.model.ignoring(self._generator.config, ignored))
+        self._executor = Executor(context, context.suite.model.ignoring(self._generator.config, ignored))
 
     def goes_on(self, skipped: Collection[str]) -> bool:
-        failure = self._case.outcome.failure
-        is_resumed = failure is not None and failure.rule in skipped and not failure.breakdown
-        return self._left > 0 and (is_resumed or not self._case.is_over)
+        failure = self._executor.history.failure
+        is_resumed = failure is not None and failure.rule in skipped and not failure.call_error
+        return self._left > 0 and (is_resumed or not self._executor.is_over)
 
-    def advance(self, dice: Dice) -> None:
-        case = self._case
+    def advance(self, choices: Choices) -> None:
+        executor = self._executor
         self._left -= 1
-        if self._mode != "plain" and not case.is_over and self._disturb(dice):
+        if self._mode != "plain" and not executor.is_over and self._disturb(choices):
             return
-        if case.held and dice.chance(self._release_percent):
+        if executor.held and choices.chance(self._release_percent):
             step = Step(RELEASE)
         else:
-            step = self._generator.step(case.state, dice)
-        if self._processes > 1 and dice.chance(50):
+            step = self._generator.step(executor.state, choices)
+        if self._processes > 1 and choices.chance(50):
             step = replace(step, process=1)
-        case.perform(step)
-        if self._scribbles and dice.chance(40):
-            case.perform(Step(SCRIBBLE))
-        if (step.call in self._writes or step.call == RELEASE) and dice.chance(self._audit_percent):
-            case.audit(dice.below(self._processes))
+        executor.perform(step)
+        if self._scribbles and choices.chance(40):
+            executor.perform(Step(SCRIBBLE))
+        if (step.call in self._writes or step.call == RELEASE) and choices.chance(self._audit_percent):
+            executor.audit(choices.below(self._processes))
 
-    def finish(self) -> Outcome:
-        return self._case.finish(audit=True)
+    def finish(self) -> History:
+        return self._executor.finish(audit=True)
 
-    def _disturb(self, dice: Dice) -> bool:
-        case = self._case
-        if self._mode == "overlap" and not case.held and dice.chance(30):
-            self._overlap(dice)
-        elif self._mode == "reopen" and not case.held and dice.chance(25):
-            case.perform(Step(REOPEN))
-            case.audit()
-        elif self._mode == "kill" and self._kills_left and dice.chance(50 if case.held else 150 // (self._left + 3)):
+    def _disturb(self, choices: Choices) -> bool:
+        executor = self._executor
+        if self._mode == "overlap" and not executor.held and choices.chance(30):
+            self._overlap(choices)
+        elif self._mode == "reopen" and not executor.held and choices.chance(25):
+            executor.perform(Step(REOPEN))
+            executor.audit()
+        elif (
+            self._mode == "kill"
+            and self._kills_left
+            and choices.chance(50 if executor.held else 150 // (self._left + 3))
+        ):
             self._kills_left -= 1
-            self._kill(dice)
+            self._kill(choices)
         else:
             return False
         return True
 
-    def _overlap(self, dice: Dice) -> None:
-        case, calls = self._case, dice.pick((1, 1, 2, 3))
-        for client in range(1, 3 + dice.below(3)):
+    def _overlap(self, choices: Choices) -> None:
+        executor, calls = self._executor, choices.pick((1, 1, 2, 3))
+        for client in range(1, 3 + choices.below(3)):
             for _ in range(calls):
-                step = self._generator.contended(case.state, dice)
-                case.perform(replace(step, client=client, process=client % self._processes))
-        case.audit(dice.below(self._processes))
+                step = self._generator.contended(executor.state, choices)
+                executor.perform(replace(step, client=client, process=client % self._processes))
+        executor.audit(choices.below(self._processes))
 
-    def _kill(self, dice: Dice) -> None:
-        case = self._case
-        cut_short = None if case.held or dice.chance(25) else self._generator.contended(case.state, dice)
+    def _kill(self, choices: Choices) -> None:
+        executor = self._executor
+        cut_short = None if executor.held or choices.chance(25) else self._generator.contended(executor.state, choices)
         if cut_short and not self._may_cut_short(cut_short.call):
-            case.perform(cut_short)
+            executor.perform(cut_short)
             cut_short = None
         retry = cut_short
-        if case.held:
-            retry = unheld(next(event.step for event in case.outcome.events[::-1] if event.params is case.held.params))
-        case.perform(replace(cut_short, kill_after_us=dice.pick(_KILL_DELAYS_US)) if cut_short else Step(KILL))
+        if executor.held:
+            retry = unheld(
+                next(event.step for event in executor.history.events[::-1] if event.params is executor.held.params)
+            )
+        executor.perform(replace(cut_short, kill_after_us=choices.pick(_KILL_DELAYS_US)) if cut_short else Step(KILL))
         if retry:
-            follow_cut(self._bench, case, retry, turn=dice.byte())
+            follow_cut(self._context, executor, retry, turn=choices.byte())
         else:
-            case.audit()
+            executor.audit()

@@ -9,35 +9,35 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.pool import Pool
 from statecert.generate.examples import Example, Examples
 from statecert.generate.tasks import followed, running
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 
 _FIRST_DELAY_US = 700
 _DELAYS_US = (30, 1_000_000)
 _FIRST_FACTOR, _LEAST_FACTOR = 2.5, 1.2
 
 
-def aimed_kills(pool: Pool, bench: Bench, examples: Examples, count: int) -> Iterator[Outcome]:
+def aimed_kills(pool: Pool, context: RunContext, examples: Examples, count: int) -> Iterator[History]:
     for example in examples.largest.values():
-        yield from _close_in(pool, bench, examples, example, count // len(examples.largest))
+        yield from _close_in(pool, context, examples, example, count // len(examples.largest))
 
 
-def _close_in(pool: Pool, bench: Bench, examples: Examples, example: Example, count: int) -> Iterator[Outcome]:
+def _close_in(pool: Pool, context: RunContext, examples: Examples, example: Example, count: int) -> Iterator[History]:
     write = example.write.step
     delay, factor, was_late = float(_FIRST_DELAY_US), _FIRST_FACTOR, None
     for turn in range(count):
         # A process that has just started is slow, and unevenly so. This warms it up.
-        yield pool.run(bench, running(example.trace(write)))
+        yield pool.run(context, running(example.trace(write)))
         cut_short = replace(write, kill_after_us=round(delay))
-        outcome = pool.run(bench, followed(example.trace(cut_short), write, turn))
-        yield outcome
-        place = next((at for at, event in enumerate(outcome.events) if event.step == cut_short), None)
-        if place is None or outcome.failure:
+        history = pool.run(context, followed(example.trace(cut_short), write, turn))
+        yield history
+        place = next((at for at, event in enumerate(history.events) if event.step == cut_short), None)
+        if place is None or history.failure:
             return
-        is_late = examples.change_at(outcome.events, place) > 0
+        is_late = examples.change_at(history.events, place) > 0
         if was_late is not None and is_late != was_late:
             factor = max(factor**0.5, _LEAST_FACTOR)
         delay = min(max(delay / factor if is_late else delay * factor, _DELAYS_US[0]), _DELAYS_US[1])

@@ -29,11 +29,11 @@ from hypothesis.errors import (
 from hypothesis.stateful import run_state_machine_as_test
 
 from statecert.drive.accidents import retried
-from statecert.drive.bench import Bench
-from statecert.drive.case import Case, run_trace
+from statecert.drive.context import RunContext
+from statecert.drive.executor import Executor, run_trace
 from statecert.drive.lookahead import Task
 from statecert.generate.state_machine import RuleBroken, SuiteMachine, machine_class
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.strategies.generator import Generator
 from statecert.suite.suite import Suite
 
@@ -47,7 +47,7 @@ _PART_OF_THE_SEARCH = (RuleBroken, StopTest, UnsatisfiedAssumption, FlakyStrateg
 """The last is raised when a backend answers the same calls in two ways, which its contract may well allow."""
 
 
-Start = Callable[[Task[list[Outcome]]], Iterator[list[Outcome]]]
+Start = Callable[[Task[list[History]]], Iterator[list[History]]]
 """Has a task run, now or later, and yields its one result."""
 
 
@@ -68,9 +68,11 @@ class _FailuresOnly(DirectoryBasedExampleDatabase):
 class _Chunk:
     """One run of Hypothesis."""
 
-    def __init__(self, bench: Bench, examples: int, database: _FailuresOnly | None, known_rules: set[str]) -> None:
-        self.bench, self.left, self.database, self.known_rules = bench, examples, database, known_rules
-        self.outcomes: list[Outcome] = []
+    def __init__(
+        self, context: RunContext, examples: int, database: _FailuresOnly | None, known_rules: set[str]
+    ) -> None:
+        self.context, self.left, self.database, self.known_rules = context, examples, database, known_rules
+        self.histories: list[History] = []
         self.is_over = False
         self.error: BaseException | None = None
 
@@ -82,8 +84,8 @@ class _JobMachine(SuiteMachine):
         self._handled_by_caller = sys.exception()
 
     @property
-    def _bench(self) -> Bench:
-        return self._chunk.bench
+    def _context(self) -> RunContext:
+        return self._chunk.context
 
     def teardown(self) -> None:
         try:
@@ -97,17 +99,17 @@ class _JobMachine(SuiteMachine):
             self._chunk.error = error
             raise _Leave from None
 
-    def _finish(self, case: Case) -> None:
+    def _finish(self, executor: Executor) -> None:
         chunk = self._chunk
-        chunk.outcomes.append(case.outcome)
-        first = case.finish(audit=True)
-        outcome = chunk.outcomes[-1] = retried(lambda: run_trace(chunk.bench, first.trace), first)
-        outcome.counts[_EXAMPLES] = int(self._taken is not None or first.failure is not None)
-        chunk.left -= outcome.counts[_EXAMPLES]
+        chunk.histories.append(executor.history)
+        first = executor.finish(audit=True)
+        history = chunk.histories[-1] = retried(lambda: run_trace(chunk.context, first.trace), first)
+        history.counts[_EXAMPLES] = int(self._taken is not None or first.failure is not None)
+        chunk.left -= history.counts[_EXAMPLES]
         if first.failure is None:
             return
-        chunk.is_over = _ends_a_chunk(outcome, chunk.known_rules)
-        if chunk.is_over and outcome.failure and not outcome.failure.breakdown:
+        chunk.is_over = _ends_a_chunk(history, chunk.known_rules)
+        if chunk.is_over and history.failure and not history.failure.call_error:
             if chunk.database:
                 chunk.database.has_failure = True
             raise RuleBroken
@@ -116,10 +118,10 @@ class _JobMachine(SuiteMachine):
             hypothesis.reject()
 
 
-def _ends_a_chunk(outcome: Outcome, known_rules: set[str]) -> bool:
+def _ends_a_chunk(history: History, known_rules: set[str]) -> bool:
     """Each hang costs a deadline, so it is examined before any more is sent."""
-    failure = outcome.failure
-    return failure is not None and (failure.breakdown is not None or failure.rule not in known_rules)
+    failure = history.failure
+    return failure is not None and (failure.call_error is not None or failure.rule not in known_rules)
 
 
 @cache
@@ -128,26 +130,28 @@ def _machine_of(suite: Suite) -> type[_JobMachine]:
 
 
 class MachineRunner:
-    def __init__(self, bench: Bench, database: Path | None, gathered: deque[Outcome]) -> None:
+    def __init__(self, context: RunContext, database: Path | None, gathered: deque[History]) -> None:
         """Outcomes wait in `gathered` until they are yielded, so that a job which ends before then still has them."""
-        self._bench, self._gathered = bench, gathered
-        self._folder = database / bench.suite.name if database else None
-        self._machine = _machine_of(bench.suite)
+        self._context, self._gathered = context, gathered
+        self._folder = database / context.suite.name if database else None
+        self._machine = _machine_of(context.suite)
         self._known_rules: set[str] = set()
         """Hypothesis stops at a failure, so it hears of each rule once."""
 
-    def outcomes(self, examples: int, seed: str, saved_examples: bool, start: Start | None = None) -> Iterator[Outcome]:
+    def histories(
+        self, examples: int, seed: str, saved_examples: bool, start: Start | None = None
+    ) -> Iterator[History]:
         """The first run of Hypothesis is started at once, and each other when the one before it is over."""
 
-        def chunk(number: int, left: int) -> Iterator[list[Outcome]]:
+        def chunk(number: int, left: int) -> Iterator[list[History]]:
             size = min(left, _EXAMPLES_IN_A_CHUNK)
             task = partial(self._run_chunk, size, f"{seed}:{number}", saved_examples and not number)
-            return start(task) if start else map(task, [self._bench])
+            return start(task) if start else map(task, [self._context])
 
-        def in_order(started: Iterator[list[Outcome]], left: int) -> Iterator[Outcome]:
+        def in_order(started: Iterator[list[History]], left: int) -> Iterator[History]:
             for number in itertools.count(1):
-                (outcomes,) = started
-                left -= self._take(outcomes, min(left, _EXAMPLES_IN_A_CHUNK))
+                (histories,) = started
+                left -= self._take(histories, min(left, _EXAMPLES_IN_A_CHUNK))
                 while self._gathered:
                     yield self._gathered.popleft()
                 if left <= 0:
@@ -156,23 +160,23 @@ class MachineRunner:
 
         return in_order(chunk(0, examples), examples)
 
-    def _take(self, outcomes: list[Outcome], size: int) -> int:
+    def _take(self, histories: list[History], size: int) -> int:
         """How many examples a chunk has used up."""
-        self._gathered.extend(outcomes)
-        ended_early = any(_ends_a_chunk(outcome, self._known_rules) for outcome in outcomes)
-        self._known_rules.update(one.failure.rule for one in outcomes if one.failure and not one.failure.breakdown)
-        return max(sum(outcome.counts[_EXAMPLES] for outcome in outcomes), 1) if ended_early else size
+        self._gathered.extend(histories)
+        ended_early = any(_ends_a_chunk(history, self._known_rules) for history in histories)
+        self._known_rules.update(one.failure.rule for one in histories if one.failure and not one.failure.call_error)
+        return max(sum(history.counts[_EXAMPLES] for history in histories), 1) if ended_early else size
 
-    def _run_chunk(self, size: int, seed: str, saved_examples: bool, bench: Bench) -> list[Outcome]:
-        chunk = _Chunk(bench, size, _FailuresOnly(self._folder) if self._folder else None, self._known_rules)
+    def _run_chunk(self, size: int, seed: str, saved_examples: bool, context: RunContext) -> list[History]:
+        chunk = _Chunk(context, size, _FailuresOnly(self._folder) if self._folder else None, self._known_rules)
         try:
             self._run(chunk, seed, saved_examples)
         except BaseException:
             # A pool's lane runs it again instead.
-            if bench is self._bench:
-                self._gathered.extend(chunk.outcomes)
+            if context is self._context:
+                self._gathered.extend(chunk.histories)
             raise
-        return chunk.outcomes
+        return chunk.histories
 
     def _run(self, chunk: _Chunk, seed: str, saved_examples: bool) -> None:
         @hypothesis.seed(zlib.crc32(seed.encode()))
@@ -197,7 +201,7 @@ class MachineRunner:
         """Every field is set: with CI in the environment, Hypothesis would otherwise change some."""
         return hypothesis.settings(
             max_examples=chunk.left,
-            stateful_step_count=_EPISODES_IN_AN_EXAMPLE if self._bench.suite.generator.episodes else Generator.length,
+            stateful_step_count=_EPISODES_IN_AN_EXAMPLE if self._context.suite.generator.episodes else Generator.length,
             # Our own shrinker needs far fewer runs than Hypothesis's.
             phases=[hypothesis.Phase.reuse] * saved_examples + [hypothesis.Phase.generate],
             database=chunk.database,

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 
 _LEAST_FAILURES = 5
 _LEAST_SHARE = 0.2
@@ -22,10 +22,10 @@ class Masking:
         """The skipped rules that are known to be broken."""
         return [rule for rule in self.rules if rule in self._skipped]
 
-    def observe(self, outcome: Outcome) -> None:
+    def observe(self, history: History) -> None:
         self._traces += 1
-        if outcome.failure and not outcome.failure.breakdown:
-            rule = outcome.failure.rule
+        if history.failure and not history.failure.call_error:
+            rule = history.failure.rule
             self._failures[rule] += 1
             is_common = self._failures[rule] >= max(_LEAST_FAILURES, _LEAST_SHARE * self._traces)
             if rule not in self.rules and (is_common or rule in self._skipped):

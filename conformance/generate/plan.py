@@ -35,11 +35,11 @@ class Plan(Struct, frozen=True, kw_only=True):
     """For the words of the dictionary. The user's own are sent besides."""
     learns: bool = False
     """Whether the dictionary has the backend's own words. The calls then depend on more than its replies."""
-    life: int = 0
+    soak: int = 0
     """The last round count of a long life."""
-    life_calls: int = 0
+    soak_calls: int = 0
     """For all lives together. Where that is too few, they are shorter."""
-    longest_life: int = 0
+    longest_soak: int = 0
     """Of those that a timed job adds."""
     share: float = 1.0
     """Of the sweeps, and of the scenarios to run again with reopens or a second process. The seed picks which."""
@@ -56,7 +56,7 @@ class Plan(Struct, frozen=True, kw_only=True):
         share = min(pace / _LEAST_FULL_PACE, 1)
         slow = ("overlaps", "reopens", "kills", "directed_kills", "aimed_kills", "schedules", "line_kills")
         fewer = {name: math.ceil(getattr(self, name) * share) for name in slow}
-        fewer |= {name: math.ceil(getattr(self, name) * pace**0.5) for name in ("word_calls", "life_calls")}
+        fewer |= {name: math.ceil(getattr(self, name) * pace**0.5) for name in ("word_calls", "soak_calls")}
         return replace(self, calls=round(self.calls * pace), examples=round(self.examples * pace), share=share, **fewer)
 
 
@@ -72,8 +72,8 @@ DEFAULT = Plan(
     spare_time=0.4,
     word_calls=2400,
     learns=True,
-    life=512,
-    life_calls=2700,
+    soak=512,
+    soak_calls=2700,
     sizes=SIZES,
 )
 
@@ -87,7 +87,7 @@ FUZZ = replace(
     schedules=60,
     line_kills=1,
     spare_time=0.0,
-    longest_life=4096,
+    longest_soak=4096,
     sizes=FUZZ_SIZES,
 )
 """One round. A timed job repeats its plan's random part until the time is up."""

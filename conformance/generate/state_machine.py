@@ -10,15 +10,15 @@ from typing import Any, ClassVar, TypeVar
 from hypothesis import strategies
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
-from statecert.drive.bench import Bench
-from statecert.drive.case import Case
+from statecert.drive.context import RunContext
+from statecert.drive.executor import Executor
 from statecert.errors import SetupError
 from statecert.models.step import Json
 from statecert.models.trace import RELEASE, Step
 from statecert.reports.text import clipped
 from statecert.strategies.awkward import SIZES
-from statecert.strategies.dice import DrawnDice
-from statecert.strategies.generator import Generator, Reach
+from statecert.strategies.choices import DrawnChoices
+from statecert.strategies.generator import Generator, Limits
 from statecert.suite.suite import Suite
 
 Calls = list[tuple[str, Json]]
@@ -41,15 +41,15 @@ _MACHINE = strategies.runner()
 @strategies.composite
 def _config(draw: strategies.DrawFn) -> Json:
     machine: SuiteMachine = draw(_MACHINE)
-    reach = Reach(machine._bench.strict, machine._bench.capabilities, _SIZES)
-    machine._generator = machine._suite.generator(DrawnDice(draw(_THEME_DRAW)), reach)
+    limits = Limits(machine._context.strict, machine._context.capabilities, _SIZES)
+    machine._generator = machine._suite.generator(DrawnChoices(draw(_THEME_DRAW)), limits)
     return machine._generator.config
 
 
 @strategies.composite
 def _calls(draw: strategies.DrawFn, name: str) -> Calls:
     machine: SuiteMachine = draw(_MACHINE)
-    steps = machine._generator.episode(name, machine._opened.state, DrawnDice(draw(_MOVE_DRAW)))
+    steps = machine._generator.episode(name, machine._opened.state, DrawnChoices(draw(_MOVE_DRAW)))
     return [(step.call, step.args) for step in steps]
 
 
@@ -74,7 +74,7 @@ class SuiteMachine(RuleBasedStateMachine):
     """The name of each call on the machine."""
 
     _generator: Generator[Any]
-    _case: Case | None = None
+    _executor: Executor | None = None
     _taken: Calls | None = None
     """What the latest rule sent."""
     _hold_was_answered = False
@@ -82,10 +82,10 @@ class SuiteMachine(RuleBasedStateMachine):
 
     @property
     @abstractmethod
-    def _bench(self) -> Bench: ...
+    def _context(self) -> RunContext: ...
 
     @abstractmethod
-    def _finish(self, case: Case) -> None:
+    def _finish(self, executor: Executor) -> None:
         """Ends the example with `case.finish`. It must raise if the outcome has a failure."""
 
     @property
@@ -94,18 +94,18 @@ class SuiteMachine(RuleBasedStateMachine):
         return self._opened.held is not None
 
     @property
-    def _opened(self) -> Case:
-        if self._case is None:
+    def _opened(self) -> Executor:
+        if self._executor is None:
             raise RuntimeError("The machine has no open store: `open` comes first, and nothing follows a failure.")
-        return self._case
+        return self._executor
 
     @initialize(config=_config())
     def open(self, config: Json) -> None:
-        if fault := "a store is open already" if self._case else _misfit(self._suite, "config", config):
+        if fault := "a store is open already" if self._executor else _misfit(self._suite, "config", config):
             raise SetupError(f"The step open cannot be sent: {fault}.", _ADVICE)
-        case = Case(self._bench, config)
-        case.audit()
-        self._resume(case)
+        executor = Executor(self._context, config)
+        executor.audit()
+        self._resume(executor)
 
     @precondition(lambda machine: machine.held and not machine._opened.is_over)
     @rule()
@@ -116,7 +116,7 @@ class SuiteMachine(RuleBasedStateMachine):
             self._take_written(RELEASE, {})
 
     def teardown(self) -> None:
-        if self._case:
+        if self._executor:
             self._finish(self._borrow())
 
     def _take_drawn(self, calls: Calls) -> None:
@@ -138,24 +138,24 @@ class SuiteMachine(RuleBasedStateMachine):
 
     def _take(self, method: str, args: Json) -> str | None:
         """Sends a call, and reads the store back after a write. Returns the reason if the call is not sent."""
-        case = self._borrow()
-        reason = case.perform(Step(method, args))
+        executor = self._borrow()
+        reason = executor.perform(Step(method, args))
         if not reason and args.get("hold"):
-            self._hold_was_answered = not case.held
+            self._hold_was_answered = not executor.held
         if not reason and (method == RELEASE or method in self._suite.model.writes):
-            case.audit()
-        self._resume(case)
+            executor.audit()
+        self._resume(executor)
         return reason
 
-    def _borrow(self) -> Case:
+    def _borrow(self) -> Executor:
         """If an interrupt comes before `_resume`, the backend may be inside a call, and `teardown` sends it no more."""
-        case, self._case = self._opened, None
-        return case
+        executor, self._executor = self._opened, None
+        return executor
 
-    def _resume(self, case: Case) -> None:
-        if case.outcome.failure:
-            self._finish(case)
-        self._case = case
+    def _resume(self, executor: Executor) -> None:
+        if executor.history.failure:
+            self._finish(executor)
+        self._executor = executor
 
     def _repr_step(self, rule: Any, data: Any, result: Any) -> str:
         # Hypothesis would print `state.end(_drawn=[("end", {"session": "s1"})])`. That runs too, but reads badly.

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.schedules import sampled_stops
-from statecert.generate.situations import Situation, Situations
-from statecert.judge.history import Outcome
+from statecert.generate.prefixes import Prefix, Prefixes
+from statecert.judge.history import History
 from statecert.models.trace import Stop
 from statecert.transports.scheduler.messages import LIKELY, Point, Ran
 
@@ -28,7 +28,7 @@ _INDEPENDENT, _TRIED, _LOCKED_OUT = 2, 1, 4
 class _Pair(NamedTuple):
     """Its first call is the one that is stopped."""
 
-    situation: Situation
+    prefix: Prefix
     points: tuple[list[Point], list[Point]]
     kind: Hashable
     """Pairs of one kind take the same paths, as far as a few traits can tell."""
@@ -36,8 +36,8 @@ class _Pair(NamedTuple):
 
 
 class Switches:
-    def __init__(self, bench: Bench, situations: Situations, seed: str) -> None:
-        self._bench, self._situations, self._rng = bench, situations, random.Random(seed)
+    def __init__(self, context: RunContext, prefixes: Prefixes, seed: str) -> None:
+        self._context, self._prefixes, self._rng = context, prefixes, random.Random(seed)
         self._pairs: list[_Pair] = []
         self._queue: list[tuple[int, float, int, Point]] = []
         """A heap. A switch's rank only grows, so it is worked out again when the switch comes to the top."""
@@ -47,10 +47,10 @@ class Switches:
         self._locking: set[str] = set()
         """The points at which another call has had to wait, and the methods that have had to."""
 
-    def outcomes(self) -> Iterator[Outcome]:
+    def histories(self) -> Iterator[History]:
         """Without end, unless no call has a point."""
-        for situation in self._situations.directed_pairs():
-            yield from self._survey(situation)
+        for prefix in self._prefixes.directed_pairs():
+            yield from self._survey(prefix)
             yield from self._switches(1)
         for _ in range(_FIRST_WALKS - 1):
             yield from self._walk()
@@ -60,9 +60,9 @@ class Switches:
                 return
             yield from self._switches(_SWITCHES_FOR_A_WALK)
 
-    def _walk(self) -> Iterator[Outcome]:
-        outcome, _, pairs = self._situations.walk()
-        yield outcome
+    def _walk(self) -> Iterator[History]:
+        history, _, pairs = self._prefixes.walk()
+        yield history
         first_calls = [pair for pair in pairs if not pair.lead_up]
         self._rng.shuffle(pairs)
         for some in (first_calls, *[pairs] * (_PAIRS_IN_A_WALK - 1)):
@@ -71,23 +71,23 @@ class Switches:
                 pairs[:] = [pair for pair in pairs if pair is not chosen]
                 yield from self._survey(chosen)
 
-    def _survey(self, situation: Situation) -> Iterator[Outcome]:
-        self._methods[_methods_of(situation)] += 1
-        first, second = situation.calls
-        orders = [situation] if first == second else [situation, replace(situation, calls=(second, first))]
+    def _survey(self, prefix: Prefix) -> Iterator[History]:
+        self._methods[_methods_of(prefix)] += 1
+        first, second = prefix.calls
+        orders = [prefix] if first == second else [prefix, replace(prefix, calls=(second, first))]
         runs: list[list[Ran]] = []
         ends = []
         for order in orders:
-            outcome = order.race(self._bench, [(), ()])
-            yield outcome
-            runs.append([event.ran for event in outcome.events if event.ran and event.reply is not None])
-            ends.append([event.reply for event in outcome.events if not event.ran])
-            if outcome.failure or len(runs[-1]) < 2:
+            history = order.race(self._context, [(), ()])
+            yield history
+            runs.append([event.ran for event in history.events if event.ran and event.reply is not None])
+            ends.append([event.reply for event in history.events if not event.ran])
+            if history.failure or len(runs[-1]) < 2:
                 return
         for order, (ahead, other_behind), (other_ahead, behind) in zip(orders, runs, runs[::-1], strict=True):
             traits = _change(ahead, behind), _change(other_ahead, other_behind)
             conflicts = ends[0] != ends[-1] or any(moved or differs for *_, moved, differs in traits)
-            kind = order.calls[0].call, order.calls[1].call, first == second, not situation.lead_up, traits
+            kind = order.calls[0].call, order.calls[1].call, first == second, not prefix.lead_up, traits
             self._add(_Pair(order, (ahead.points, other_ahead.points), kind, conflicts))
 
     def _add(self, pair: _Pair) -> None:
@@ -101,10 +101,10 @@ class Switches:
         is_locked_out = (stopped, point.stop) in self._locked and other in self._locking
         tried = self._tried[pair.kind, point.stop] + bool(self._tried[_names(pair), point.stop])
         return (
-            LIKELY - point.promise + _INDEPENDENT * (not pair.conflicts) + _TRIED * tried + _LOCKED_OUT * is_locked_out
+            LIKELY - point.priority + _INDEPENDENT * (not pair.conflicts) + _TRIED * tried + _LOCKED_OUT * is_locked_out
         )
 
-    def _switches(self, count: int) -> Iterator[Outcome]:
+    def _switches(self, count: int) -> Iterator[History]:
         for number in range(1, count + 1):
             if not self._queue:
                 return
@@ -117,30 +117,30 @@ class Switches:
                 return self._pairs[index], point
             heapq.heappush(self._queue, (now, order, index, point))
 
-    def _single(self, pair: _Pair, point: Point) -> Outcome:
+    def _single(self, pair: _Pair, point: Point) -> History:
         self._tried.update([(pair.kind, point.stop), (_names(pair), point.stop)])
-        outcome = pair.situation.race(self._bench, [(point.stop,), ()])
-        if any(event.ran and event.ran.waited and event.step.client == 2 for event in outcome.events):
+        history = pair.prefix.race(self._context, [(point.stop,), ()])
+        if any(event.ran and event.ran.waited and event.step.client == 2 for event in history.events):
             stopped, other = _names(pair)
             self._locked.add((stopped, point.stop))
             self._locking.add(other)
-        return outcome
+        return history
 
-    def _sample(self) -> Outcome:
+    def _sample(self) -> History:
         (pair,) = self._rng.choices(self._pairs, [1 + 4 * pair.conflicts for pair in self._pairs])
         points = [
             [point for point in own if (step.call, point.stop) not in self._locked] or own
-            for step, own in zip(pair.situation.calls, pair.points, strict=True)
+            for step, own in zip(pair.prefix.calls, pair.points, strict=True)
         ]
-        return pair.situation.race(self._bench, sampled_stops(points, self._rng.choice((2, 2, 3)), self._rng))
+        return pair.prefix.race(self._context, sampled_stops(points, self._rng.choice((2, 2, 3)), self._rng))
 
 
 def _names(pair: _Pair) -> tuple[str, ...]:
-    return tuple(step.call for step in pair.situation.calls)
+    return tuple(step.call for step in pair.prefix.calls)
 
 
-def _methods_of(situation: Situation) -> frozenset[str]:
-    return frozenset(step.call for step in situation.calls)
+def _methods_of(prefix: Prefix) -> frozenset[str]:
+    return frozenset(step.call for step in prefix.calls)
 
 
 def _change(ahead: Ran, behind: Ran) -> tuple[str, str, bool, bool]:

@@ -4,17 +4,17 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from statecert.models.trace import REOPEN, Step, Trace
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.strategies.words import Word
 from statecert.suite.suite import Suite
 
 _WORDS_IN_A_TRACE = 16
 
 
-def worded(suite: Suite, reach: Reach, words: Iterable[Word], reopens: bool) -> Iterator[Trace]:
+def worded(suite: Suite, limits: Limits, words: Iterable[Word], reopens: bool) -> Iterator[Trace]:
     left = iter(words)
     while some := list(itertools.islice(left, _WORDS_IN_A_TRACE)):
-        for trace in suite.generator.worded(reach, some):
+        for trace in suite.generator.worded(limits, some):
             yield Trace(trace.config, tuple(_read_again(suite, trace.steps, reopens)))
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from statecert.deadlines import Budget
 from statecert.diagnose.triage import Triage
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.pool import Pool
 from statecert.drive.port import Port
 from statecert.errors import SetupError
@@ -24,7 +24,7 @@ from statecert.jobs.regressions import Regressions
 from statecert.jobs.results import SuiteResults, undeclared_rules
 from statecert.jobs.samples import Sampler
 from statecert.jobs.selection import Selection
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.models.rules import CONTRACT_VERSION, RESPONSIVE, WELL_FORMED
 from statecert.protocol.calls import PROTOCOL_VERSION
 from statecert.reports.plan_done import directed_traces, summed
@@ -86,21 +86,21 @@ class Job:
     def broken_rules(self) -> list[str]:
         return [found.rule for results in self._results.values() for found, _ in results.triage.in_order()]
 
-    def outcomes(self) -> Iterator[Outcome]:
+    def histories(self) -> Iterator[History]:
         """Does the job. Each planned trace is yielded before it is counted and examined, and no rerun is."""
         timed = self._budget.seconds is not None
         working = {
-            name: campaign.outcomes(self._regressions.outcomes(self._results[name].bench), endless=timed)
+            name: campaign.histories(self._regressions.histories(self._results[name].context), endless=timed)
             for name, campaign in self._campaigns.items()
         }
         while working and not self._budget.deadline.has_passed and not self._budget.is_stopped:
             name = min(working, key=lambda one: self._results[one].seconds) if timed else next(iter(working))
             results, began = self._results[name], time.monotonic()
-            self._port.hurried = results.triage.expects_hangs
+            self._port.short_timeout = results.triage.expects_hangs
             # Only a job that may still pass needs to know whether its last call hangs.
             with self._budget.patience(timed and self._has_done_its_directed_traces()):
-                outcome = None if results.triage.is_hopeless else next(working[name], None)
-            if outcome is None:
+                history = None if results.triage.is_hopeless else next(working[name], None)
+            if history is None:
                 del working[name]
                 self._campaigns[name].progress = 1.0
                 self._campaigns[name].give_up()
@@ -108,12 +108,12 @@ class Job:
             # Only now, so that an adapter which fails its first check is sent nothing else.
             for other in working:
                 self._campaigns[other].look_ahead()
-            yield outcome
-            results.record(outcome)
+            yield history
+            results.record(history)
             results.seconds += time.monotonic() - began
             if timed:
                 self._sampler.tick()
-            if outcome.counts["accidents"] and self._is_cut_off():
+            if history.counts["accidents"] and self._is_cut_off():
                 return
 
     def record_gathered(self) -> None:
@@ -121,13 +121,13 @@ class Job:
         failed = []
         with self._budget.interrupts(allowed=False):
             for name, campaign in self._campaigns.items():
-                for outcome in campaign.gathered():
-                    if outcome.failure:
-                        failed.append((self._results[name], outcome))
+                for history in campaign.gathered():
+                    if history.failure:
+                        failed.append((self._results[name], history))
                     else:
-                        self._results[name].record(outcome)
-        for results, outcome in failed:
-            results.record(outcome)
+                        self._results[name].record(history)
+        for results, history in failed:
+            results.record(history)
 
     def result(self) -> Result:
         """What is known so far."""
@@ -198,21 +198,21 @@ class Job:
         capabilities, rules = frozenset(self._port.hello.suites[suite.name]), selection.rules_of(suite)
         pace = settings.pace * (_DURABLE_PACE if "durable" in capabilities else 1)
         plan = self._portion(settings.plan.at_pace(pace).at_cost(suite.trace_cost))
-        bench = Bench(suite, self._port, selection.level == "strict", capabilities)
+        context = RunContext(suite, self._port, selection.level == "strict", capabilities)
         triage = Triage(
-            bench, rules, lambda: self._budget.for_finding(plan.minimising_seconds), self._on_finding, settings.saved
+            context, rules, lambda: self._budget.for_finding(plan.minimising_seconds), self._on_finding, settings.saved
         )
         seed = f"{settings.seed}/{settings.worker}" if settings.worker else str(settings.seed)
         self._results[suite.name] = SuiteResults(triage, selection, plan.minimum_hits)
         self._campaigns[suite.name] = Campaign(
-            triage.bench, self._pool, rules, plan, seed, settings.database, settings.words
+            triage.context, self._pool, rules, plan, seed, settings.database, settings.words
         )
 
     def _portion(self, plan: Plan) -> Plan:
         """Every worker runs the scenarios. One takes a suite's other directed traces, and all share its random ones."""
         workers = self._settings.workers
         if len(self._campaigns) % workers != self._settings.worker:
-            plan = replace(plan, share=0.0, directed_kills=0, aimed_kills=0, life=0)
+            plan = replace(plan, share=0.0, directed_kills=0, aimed_kills=0, soak=0)
         if self._budget.seconds:
             return plan
         random_parts = ("calls", "examples", "overlaps", "reopens", "kills", "schedules", "line_kills")

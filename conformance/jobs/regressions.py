@@ -5,10 +5,10 @@ from collections.abc import Generator, Iterator, Sequence
 from statecert.diagnose.diagnosis import ATTEMPTS
 from statecert.diagnose.findings import fingerprint_of, is_about_the_wire
 from statecert.diagnose.timing import is_down_to_luck
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
 from statecert.drive.schedules import other_schedules
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.models.rules import Level
 from statecert.models.trace import RELEASE, Step
 from statecert.reports.result import Finding, Fixed, RuleResult
@@ -20,10 +20,10 @@ class Regressions:
         self._saved, self._level = saved, level
         self._is_clean = [False] * len(saved)
 
-    def outcomes(self, bench: Bench) -> Iterator[Outcome]:
+    def histories(self, context: RunContext) -> Iterator[History]:
         for place, saved in enumerate(self._saved):
-            if saved.suite == bench.suite.name:
-                self._is_clean[place] = yield from _run_again(bench, saved)
+            if saved.suite == context.suite.name:
+                self._is_clean[place] = yield from _run_again(context, saved)
 
     def fixed(self, rules: list[RuleResult], findings: list[Finding]) -> list[Fixed]:
         tested = {rule.id for rule in rules if rule.status in ("passed", "failed")}
@@ -36,27 +36,27 @@ class Regressions:
         return [Fixed(*key) for key in sorted(cleared - standing)]
 
 
-def _run_again(bench: Bench, saved: TraceFile) -> Generator[Outcome, None, bool]:
+def _run_again(context: RunContext, saved: TraceFile) -> Generator[History, None, bool]:
     """Gives whether it is clean. A race shows only sometimes, and an edit may have moved it to another line."""
     is_clean = True
     for _ in range(ATTEMPTS if is_down_to_luck(saved.trace) else 1):
-        outcome = run_trace(bench, saved.trace)
-        is_clean &= _clears(outcome, saved)
-        yield outcome
+        history = run_trace(context, saved.trace)
+        is_clean &= _clears(history, saved)
+        yield history
     if is_clean and any(step.stops for step in saved.steps):
-        for outcome in other_schedules(bench, saved.trace):
-            yield outcome
-            if outcome.failure:
+        for history in other_schedules(context, saved.trace):
+            yield history
+            if history.failure:
                 return False
     return is_clean
 
 
-def _clears(outcome: Outcome, saved: TraceFile) -> bool:
+def _clears(history: History, saved: TraceFile) -> bool:
     """A run proves nothing if it left steps out, if a hold never paused, or if replies decided nothing."""
-    evaded = any(count for key, count in outcome.counts.items() if key.startswith("evaded:") or key == "undecided")
-    if outcome.failure or evaded or is_about_the_wire(saved) or _calls(outcome.trace.steps) != _calls(saved.steps):
+    evaded = any(count for key, count in history.counts.items() if key.startswith("evaded:") or key == "undecided")
+    if history.failure or evaded or is_about_the_wire(saved) or _calls(history.trace.steps) != _calls(saved.steps):
         return False
-    holds = [event.reply.get("outcome") for event in outcome.events if event.step.args.get("hold")]
+    holds = [event.reply.get("outcome") for event in history.events if event.step.args.get("hold")]
     return "held" in holds or all(answer == "refused" for answer in holds)
 
 

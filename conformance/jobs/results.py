@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from statecert.diagnose.triage import Triage
 from statecert.jobs.selection import Selection
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.models.rules import DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED, Rule
 from statecert.reports.result import NOT_OFFERED, RuleResult, Status
 from statecert.suite.suite import Suite
@@ -13,27 +13,27 @@ from statecert.suite.suite import Suite
 
 class SuiteResults:
     def __init__(self, triage: Triage, selection: Selection, minimum_hits: int) -> None:
-        self.triage, self.bench = triage, triage.bench
+        self.triage, self.context = triage, triage.context
         self.hits: Counter[str] = Counter()
         self.counts: Counter[str] = Counter()
         self.seconds = 0.0
-        self._name, self._selection, self._minimum_hits = triage.bench.suite.name, selection, minimum_hits
+        self._name, self._selection, self._minimum_hits = triage.context.suite.name, selection, minimum_hits
 
-    def record(self, outcome: Outcome) -> None:
-        answered = max(len(outcome.events) - (outcome.failure is not None), 0)
-        self.hits.update(outcome.hits)
+    def record(self, history: History) -> None:
+        answered = max(len(history.events) - (history.failure is not None), 0)
+        self.hits.update(history.hits)
         self.hits.update({WELL_FORMED: answered, RESPONSIVE: answered})
-        self.counts.update(outcome.counts, traces=1, calls=len(outcome.tape))
-        if outcome.failure:
-            self.triage.examine(outcome, outcome.failure, self.counts["calls"])
+        self.counts.update(history.counts, traces=1, calls=len(history.tape))
+        if history.failure:
+            self.triage.examine(history, history.failure, self.counts["calls"])
         else:
-            self.triage.observe(outcome)
+            self.triage.observe(history)
 
     def rules(self) -> Iterator[RuleResult]:
-        selected = self._selection.rules_of(self.bench.suite)
-        for rule_id, rule in self.bench.suite.rules.items():
+        selected = self._selection.rules_of(self.context.suite)
+        for rule_id, rule in self.context.suite.rules.items():
             hits = 0 if self._never_held(rule) else self.hits[rule.name]
-            missing = rule.needs if rule.needs not in self.bench.capabilities else None
+            missing = rule.needs if rule.needs not in self.context.capabilities else None
             absent = [] if missing or rule.name not in selected else self._absent_for(rule, hits)
             status: Status = "passed" if hits >= self._minimum_hits else "untested"
             if rule.name not in selected:
@@ -46,16 +46,16 @@ class SuiteResults:
             elif absent:
                 status = (
                     "untested"
-                    if self._selection.only and self.bench.suite.optional.issuperset(absent)
+                    if self._selection.only and self.context.suite.optional.issuperset(absent)
                     else "unsupported"
                 )
             yield RuleResult(rule_id, rule.level, status, hits, missing, self._on_the_wire(absent), rule.statement)
 
     def absent_calls(self) -> list[str]:
-        return self._on_the_wire(self.bench.absent)
+        return self._on_the_wire(self.context.absent)
 
     def flavours(self) -> list[str]:
-        return [flavour for flavour, call in self.bench.suite.flavours.items() if call in self.bench.answered]
+        return [flavour for flavour, call in self.context.suite.flavours.items() if call in self.context.answered]
 
     def incidents(self) -> Iterator[str]:
         triage = self.triage
@@ -67,36 +67,36 @@ class SuiteResults:
             yield f"{self._name}.{triage.unsettled}: the job ended while a failure was being examined."
 
     def notes(self) -> Iterator[str]:
-        name, killable, rules = self._name, self.bench.port.hello.killable, list(self.rules())
+        name, killable, rules = self._name, self.context.port.hello.killable, list(self.rules())
         passed = {rule.id.partition(".")[2] for rule in rules if rule.status == "passed"}
         if starved := [rule.id for rule in rules if rule.status == "untested" and not (rule.needs or rule.absent)]:
             yield from self._why_starved(starved)
-        if self.bench.absent and not self._calls_to_write():
-            yield f"{name}: {', '.join(sorted(self.bench.absent))}, which the target does not offer."
+        if self.context.absent and not self._calls_to_write():
+            yield f"{name}: {', '.join(sorted(self.context.absent))}, which the target does not offer."
         if DURABLE in passed and not self.counts["kills"]:
             why = "The job ended too soon" if killable else "The harness can kill only an adapter that it starts"
             yield f"{name}: kills. {why}, so only `reopen` was tried."
-        if LINEARIZABLE in passed and "shared" in self.bench.capabilities and not self.counts["two_process_overlaps"]:
+        if LINEARIZABLE in passed and "shared" in self.context.capabilities and not self.counts["two_process_overlaps"]:
             why = "Their calls never overlapped" if killable else "That needs an adapter that the harness starts"
             yield f"{name}: two processes on one store. {why}."
-        for method, held in sorted(self.bench.avoided):
+        for method, held in sorted(self.context.avoided):
             yield f"{name}: {method}{' during a hold' * held} was no longer sent once it had often got no usable reply."
         for skipped in sorted(self.triage.broken_but_skipped):
             yield f"{name}.{skipped} was skipped, and is broken."
 
     def _on_the_wire(self, calls: Iterable[str]) -> list[str]:
-        return sorted(map(self.bench.suite.wire_name, calls))
+        return sorted(map(self.context.suite.wire_name, calls))
 
     def _absent_for(self, rule: Rule, hits: int) -> list[str]:
         """A rule that any write would exercise names none."""
-        absent, writes = self.bench.absent, self.bench.suite.model.writes
-        lacking = self.bench.suite.with_calls(rule).lacks(absent)
+        absent, writes = self.context.absent, self.context.suite.model.writes
+        lacking = self.context.suite.with_calls(rule).lacks(absent)
         return lacking or (list(writes) if hits < self._minimum_hits and writes <= absent else [])
 
     def _calls_to_write(self) -> list[str]:
         """The absent calls that are not optional, unless every rule that needs one was left out."""
-        suite = self.bench.suite
-        if not (required := self.bench.absent - suite.optional):
+        suite = self.context.suite
+        if not (required := self.context.absent - suite.optional):
             return []
         unnamed = required.difference(*(suite.with_calls(rule).lacks(required) for rule in suite.rules.values()))
         calls = self._on_the_wire(required)
@@ -106,11 +106,11 @@ class SuiteResults:
         return [method for method in rule.held if not self.counts[f"held:{method}"]]
 
     def _why_starved(self, starved: list[str]) -> Iterator[str]:
-        name, rules, counts = self._name, self.bench.suite.rules, self.counts
+        name, rules, counts = self._name, self.context.suite.rules, self.counts
         evaded = {key.partition(":")[2]: count for key, count in counts.items() if key.startswith("evaded:") and count}
         if evaded:
             calls = ", ".join(f"{name}/{method} ({count:,} times)" for method, count in evaded.items())
-            log = self.bench.port.log().rstrip()
+            log = self.context.port.log().rstrip()
             tail = f"\nThe end of the adapter's log:\n{log}" if log else ""
             yield f"{calls} answered `unavailable` or `unknown`, which exercises no rule.{tail}"
         if counts["held"]:

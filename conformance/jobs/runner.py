@@ -11,7 +11,7 @@ from statecert.drive.pool import Pool
 from statecert.drive.port import Port
 from statecert.errors import SetupError
 from statecert.jobs.job import Job, Settings, not_started
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.reports.plan_done import held_to_its_plan
 from statecert.reports.result import STOPPED, Result, revised, with_incident
 from statecert.transports.setup_errors import setup_error_behind, spare_descriptors
@@ -33,7 +33,7 @@ def run_job(
     budget: Budget | None = None,
     *,
     on_progress: Callable[[Progress], None] | None = None,
-    on_outcome: Callable[[Outcome], None] | None = None,
+    on_history: Callable[[History], None] | None = None,
     until: Callable[[Job], bool] | None = None,
 ) -> Result:
     """Raises SetupError if the target cannot be reached at all.
@@ -60,9 +60,9 @@ def run_job(
         try:
             # The spares are for writing the reports, should the backend use up all others.
             with spare_descriptors(), budget.interrupts(), rare_collections():
-                for outcome in job.outcomes():
-                    if on_outcome:
-                        on_outcome(outcome)
+                for history in job.histories():
+                    if on_history:
+                        on_history(history)
                     if until and until(job):
                         break
                     if due.has_passed:

@@ -110,7 +110,7 @@ class _Supervisor:
             for number in _RELAYED:
                 signal.signal(number, lambda number, _: self._send(number))
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            code = self._outcome(stderr)
+            code = self._history(stderr)
             if code < 0:
                 if -code != signal.SIGKILL:
                     signal.signal(-code, signal.SIG_DFL)
@@ -118,7 +118,7 @@ class _Supervisor:
         finally:
             os._exit(code)
 
-    def _outcome(self, stderr: int) -> int:
+    def _history(self, stderr: int) -> int:
         """Waits for the child, and returns the status to exit with."""
         message = self._last_message()
         self._wait(Deadline(_DYING_SECONDS) if message == _NO_VERDICT else None)

@@ -14,13 +14,13 @@ from msgspec.structs import replace
 from statecert.diagnose.diagnosis import blame
 from statecert.diagnose.findings import finding_of
 from statecert.diagnose.health import Health
-from statecert.drive.bench import Bench
-from statecert.drive.case import Case
+from statecert.drive.context import RunContext
+from statecert.drive.executor import Executor
 from statecert.drive.first_check import first_check
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.generate.state_machine import RuleBroken, SuiteMachine, machine_class
-from statecert.judge.history import Failure, Outcome
+from statecert.judge.history import Failure, History
 from statecert.reports.terminal import show_finding
 from statecert.reports.text import printable
 from statecert.suite.model import Declared
@@ -37,8 +37,8 @@ class _Subject:
     def __init__(self, suite: Suite, resolve: Callable[[], Target], strict: bool, timeout: float) -> None:
         self.suite, self.strict, self.timeout = suite, strict, timeout
         self.target = cache(resolve)
-        self.checked: Bench | None = None
-        self.first_run = Outcome({})
+        self.checked: RunContext | None = None
+        self.first_run = History({})
         """The run of the first scenario, from which controls are taken."""
 
 
@@ -80,40 +80,40 @@ class _Connection(ExitStack):
         with ExitStack() as opening:
             port = opening.enter_context(LivePort(replace(target, connect=connect), subject.timeout))
             subject.checked = subject.checked or _checked(subject, port)
-            self.bench = replace(subject.checked, port=port)
+            self.context = replace(subject.checked, port=port)
             self.push(opening.pop_all())
 
     def give_back(self) -> None:
-        for spare in self._swap_idle([self]) if self.bench.port.hello.killable else [self]:
+        for spare in self._swap_idle([self]) if self.context.port.hello.killable else [self]:
             spare.close()
 
 
 atexit.register(_Connection.close_idle)
 
 
-def _checked(subject: _Subject, port: LivePort) -> Bench:
+def _checked(subject: _Subject, port: LivePort) -> RunContext:
     suite, declared = subject.suite, port.hello.suites
     if suite.name not in declared:
         cause = printable(f"The target does not declare the suite {suite.name}. It has: {', '.join(declared)}.")
         raise SetupError(cause, "Check `suites` in its answer to `hello`.")
-    bench = Bench(suite, port, subject.strict, frozenset(declared[suite.name]))
-    subject.first_run = first_check(bench)
-    if bench.absent:
-        warnings.warn(f"Not tested, as the backend lacks them: {', '.join(sorted(bench.absent))}.", stacklevel=1)
-    return bench
+    context = RunContext(suite, port, subject.strict, frozenset(declared[suite.name]))
+    subject.first_run = first_check(context)
+    if context.absent:
+        warnings.warn(f"Not tested, as the backend lacks them: {', '.join(sorted(context.absent))}.", stacklevel=1)
+    return context
 
 
 class _Reads:
     """Stands for a store in another process. It has no writes, since the model would not know of them."""
 
-    def __init__(self, bench: Bench) -> None:
-        for method in bench.suite.interface.calls.keys() - bench.suite.model.writes:
-            setattr(self, method, partial(self._read, bench, method))
+    def __init__(self, context: RunContext) -> None:
+        for method in context.suite.interface.calls.keys() - context.suite.model.writes:
+            setattr(self, method, partial(self._read, context, method))
 
     @staticmethod
-    def _read(bench: Bench, method: str, /, **arguments: Any) -> Any:
-        names = {keyword_of(param): param for param in bench.suite.interface.params(method)}
-        return bench.port.perform("call", 0, method, {names.get(key, key): value for key, value in arguments.items()})
+    def _read(context: RunContext, method: str, /, **arguments: Any) -> Any:
+        names = {keyword_of(param): param for param in context.suite.interface.params(method)}
+        return context.port.perform("call", 0, method, {names.get(key, key): value for key, value in arguments.items()})
 
 
 class UserMachine(SuiteMachine):
@@ -125,7 +125,7 @@ class UserMachine(SuiteMachine):
         """The backend's own store if it is in this process, and otherwise an object with its reads."""
         link = self._connection and self._connection.link
         if not isinstance(link, InProcessLink):
-            return _Reads(self._bench)
+            return _Reads(self._context)
         # A bound store wraps the library's own object.
         return getattr(link.stores[-1], "__wrapped__", link.stores[-1])
 
@@ -136,9 +136,9 @@ class UserMachine(SuiteMachine):
         return state.value if isinstance(state, Declared) else state
 
     @property
-    def _bench(self) -> Bench:
+    def _context(self) -> RunContext:
         self._connection = self._connection or _Connection.to(self._subject)
-        return self._connection.bench
+        return self._connection.context
 
     def teardown(self) -> None:
         try:
@@ -149,17 +149,17 @@ class UserMachine(SuiteMachine):
                 self._connection.close()
                 self._connection = None
 
-    def _finish(self, case: Case) -> None:
+    def _finish(self, executor: Executor) -> None:
         __tracebackhide__ = True
-        outcome = case.finish(audit=True)
+        history = executor.finish(audit=True)
         if hypothesis.currently_in_test_context():
-            for rule in sorted(set(outcome.hits)):
+            for rule in sorted(set(history.hits)):
                 hypothesis.event(f"hit {self._suite.name}.{rule}")
-        if outcome.failure:
-            health = Health(self._bench)
+        if history.failure:
+            health = Health(self._context)
             health.observe(self._subject.first_run)
-            health.check(outcome.failure)
-        message = outcome.failure and _account_of(self._bench, outcome, outcome.failure)
+            health.check(history.failure)
+        message = history.failure and _account_of(self._context, history, history.failure)
         connection, self._connection = self._connection, None
         if connection:
             connection.give_back()
@@ -167,8 +167,8 @@ class UserMachine(SuiteMachine):
             raise RuleBroken(message)
 
 
-def _account_of(bench: Bench, outcome: Outcome, failure: Failure) -> str:
-    finding = finding_of(bench.suite, blame(bench, outcome, failure))
+def _account_of(context: RunContext, history: History, failure: Failure) -> str:
+    finding = finding_of(context.suite, blame(context, history, failure))
     _heading, _, account = show_finding(finding).partition("\n")
     return f"{finding.rule}: {account}"
 

@@ -5,9 +5,9 @@ from functools import cache
 from typing import Any
 
 from statecert.judge import linearizability
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.judge.linearizability import Linearized, Operation, Undecided
-from statecert.judge.worlds import MAX_LOST, World, advance_all, is_evasive, is_lost, spread, unwrapped
+from statecert.judge.worlds import MAX_LOST, World, advance_all, is_indeterminate, is_lost, spread, unwrapped
 from statecert.models.rules import WELL_FORMED
 from statecert.models.step import Call, Json, Violation
 from statecert.models.trace import RELEASE
@@ -17,14 +17,14 @@ from statecert.suite.suite import Suite
 FITS_THE_SCHEMA = "a reply that fits the schema"
 
 
-class Wrong(Exception):
+class ViolationError(Exception):
     def __init__(self, violation: Violation, place: int | None = None) -> None:
         self.violation = violation
         self.place = place
         """Which of several overlapping calls."""
 
 
-class LostTrack(Exception):
+class Inconclusive(Exception):
     """Too many states are possible to judge on, or an unknown one. The trace ends, and accuses nobody."""
 
 
@@ -39,13 +39,13 @@ def _reply_checks(interface: Interface) -> dict[str, tuple[Callable[[Any], bool]
 
 
 class Checker:
-    def __init__(self, suite: Suite, outcome: Outcome, strict: bool) -> None:
-        self.state = suite.model.initial(outcome.config, strict)
+    def __init__(self, suite: Suite, history: History, strict: bool) -> None:
+        self.state = suite.model.initial(history.config, strict)
         """The likeliest state: the one that generators read."""
         self._others: list[World] | None = None
         """Every possible world, unless `state` is the only one and nothing is lost."""
         self._model, self._interface = suite.model, suite.interface
-        self._outcome = outcome
+        self._history = history
         self._checks = _reply_checks(suite.interface)
         self._plain: dict[int, tuple[str, Any]] = {}
         """Replies that fitted their method's schema and decided something, by identity. Equal ones share an object."""
@@ -73,57 +73,59 @@ class Checker:
         return not any(self._model.is_unspecified(world.state) for world in self._worlds())
 
     def validate(self, call: Call, reply: Any) -> bool:
-        """Raise unless the reply is well-formed. Tells whether it is evasive."""
+        """Raise unless the reply is well-formed. Tells whether it is indeterminate."""
         method = call.params["method"] if call.method == RELEASE else call.method
         fits, has_outcome = self._checks[method]
         if not fits(reply):
             problem = self._interface.explain(f"{method}.result", reply)
-            raise Wrong(Violation(WELL_FORMED, f"{FITS_THE_SCHEMA}; this one is wrong {problem}"))
+            raise ViolationError(Violation(WELL_FORMED, f"{FITS_THE_SCHEMA}; this one is wrong {problem}"))
         if has_outcome and reply["outcome"] == "held":
             if not call.params.get("hold"):
-                raise Wrong(Violation(WELL_FORMED, "a final result: only a call with `hold` may answer `held`, once"))
-        elif has_outcome and is_evasive(reply):
-            self._outcome.counts[f"evaded:{method}"] += self._interface.fault_params.isdisjoint(unwrapped(call).params)
+                raise ViolationError(
+                    Violation(WELL_FORMED, "a final result: only a call with `hold` may answer `held`, once")
+                )
+        elif has_outcome and is_indeterminate(reply):
+            self._history.counts[f"evaded:{method}"] += self._interface.fault_params.isdisjoint(unwrapped(call).params)
             return True
         else:
             self._plain[id(reply)] = (method, reply)
         return False
 
     def judge(self, call: Call, reply: Any) -> bool:
-        """Validate the reply to a call that overlapped no other, and observe it. Tells whether it is evasive."""
+        """Validate the reply to a call that overlapped no other, and observe it. Tells whether it is indeterminate."""
         known = self._plain.get(id(reply))
-        evasive = (known is None or known[0] != call.method) and self.validate(call, reply)
-        if evasive or self._others:
-            self.observe(call, reply, evasive)
-            return evasive
+        indeterminate = (known is None or known[0] != call.method) and self.validate(call, reply)
+        if indeterminate or self._others:
+            self.observe(call, reply, indeterminate)
+            return indeterminate
         judged = self._model.step(self.state, call, reply, ())
         if isinstance(judged, Violation):
-            raise Wrong(judged)
+            raise ViolationError(judged)
         self.state = judged.state
-        self._outcome.hits += judged.hits
+        self._history.hits += judged.hits
         if judged.others:
             self._become([World(state) for state in (judged.state, *judged.others)])
         return False
 
-    def observe(self, call: Call, reply: Json | None, evasive: bool) -> None:
+    def observe(self, call: Call, reply: Json | None, indeterminate: bool) -> None:
         """In every possible world."""
-        result = advance_all(self._model, self._worlds(), call, reply, evasive)
+        result = advance_all(self._model, self._worlds(), call, reply, indeterminate)
         if isinstance(result, Violation):
-            raise Wrong(result)
-        self._outcome.hits += result[1]
+            raise ViolationError(result)
+        self._history.hits += result[1]
         self._become(result[0])
 
     def observe_overlapping(self, history: Sequence[Operation]) -> None:
         worlds = self._worlds()
-        if len(worlds[0].lost) + sum(one.evasive and is_lost(one.reply) for one in history) > MAX_LOST:
-            raise LostTrack
+        if len(worlds[0].lost) + sum(one.indeterminate and is_lost(one.reply) for one in history) > MAX_LOST:
+            raise Inconclusive
         result = linearizability.linearize(self._model, worlds, history)
         if isinstance(result, Undecided):
-            self._outcome.counts["undecided"] += 1
-            raise LostTrack
+            self._history.counts["undecided"] += 1
+            raise Inconclusive
         if not isinstance(result, Linearized):
-            raise Wrong(result.violation, result.place)
-        self._outcome.hits += result.hits
+            raise ViolationError(result.violation, result.place)
+        self._history.hits += result.hits
         self._become(result.worlds)
 
     def is_sendable_in_any_order(self, calls: Sequence[Call]) -> bool:
@@ -138,6 +140,6 @@ class Checker:
     def _become(self, worlds: list[World]) -> None:
         possible = spread(self._model, worlds)
         if possible is None:
-            raise LostTrack
+            raise Inconclusive
         self.state = possible[0].state
         self._others = possible if len(possible) > 1 or possible[0].lost else None

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from statecert.models.step import Json, Violation
 from statecert.models.trace import Step, Trace
 from statecert.reports.trace_file import Exchange
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 from statecert.transports.scheduler.messages import Ran
 
 
@@ -32,7 +32,7 @@ class Failure(Struct, frozen=True):
     """The index of the event at fault. None if opening or closing the store failed."""
     pending: tuple[str, bool]
     """The method at fault, and whether another call was held."""
-    breakdown: Breakdown | None = None
+    call_error: CallError | None = None
 
     @property
     def rule(self) -> str:
@@ -40,10 +40,10 @@ class Failure(Struct, frozen=True):
 
     @property
     def is_silence(self) -> bool:
-        return self.breakdown is not None and self.breakdown.kind in ("hang", "crash")
+        return self.call_error is not None and self.call_error.kind in ("hang", "crash")
 
 
-class Outcome(Struct):
+class History(Struct):
     config: Json
     events: list[Event] = []
     tape: list[Exchange] = []

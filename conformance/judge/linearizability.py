@@ -20,7 +20,7 @@ BUDGET = 50_000
 class Operation(Struct, frozen=True):
     call: Call
     reply: Json
-    evasive: bool
+    indeterminate: bool
     start: int
     end: int
 
@@ -68,7 +68,7 @@ def linearize(
                 for place in ready:
                     budget -= 1
                     one = history[place]
-                    result = advance(model, world, one.call, one.reply, one.evasive, overlapping[place])
+                    result = advance(model, world, one.call, one.reply, one.indeterminate, overlapping[place])
                     if isinstance(result, Violation):
                         # The call that ended first cannot be put off, so it is the likeliest to be at fault.
                         if stuck is None or one.end < history[stuck.place].end:
@@ -100,7 +100,7 @@ def _is_inert(model: Model[Any], world: World, one: Operation, successors: list[
         return False
     if unwrapped(one.call).method in model.writes and one.reply.get("outcome") != "refused":
         return False
-    return not model.is_remembered(one.call) and model.essence(successors[0].state) == model.essence(world.state)
+    return not model.is_remembered(one.call) and model.state_key(successors[0].state) == model.state_key(world.state)
 
 
 def _with_late_effects(

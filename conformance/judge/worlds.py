@@ -29,7 +29,7 @@ def is_lost(reply: Json | None) -> bool:
     return reply is None or reply.get("outcome") == "unknown"
 
 
-def is_evasive(reply: Json | None) -> bool:
+def is_indeterminate(reply: Json | None) -> bool:
     """Whether a reply decides nothing, and so earns no hit."""
     return reply is None or is_lost(reply) or (reply.get("outcome"), reply.get("reason")) == ("refused", "unavailable")
 
@@ -40,10 +40,10 @@ def unwrapped(call: Call) -> Call:
 
 
 def advance(
-    model: Model[Any], world: World, call: Call, reply: Json | None, evasive: bool, overlapping: Sequence[Call]
+    model: Model[Any], world: World, call: Call, reply: Json | None, indeterminate: bool, overlapping: Sequence[Call]
 ) -> Successors | Violation:
     """One reply in one world. No lost write takes effect meanwhile."""
-    if reply is not None and not evasive:
+    if reply is not None and not indeterminate:
         judged = model.step(world.state, call, reply, (*overlapping, *world.lost))
         if isinstance(judged, Violation):
             return judged
@@ -75,11 +75,11 @@ class WorldSet:
         self.worlds: list[World] = []
 
     def add(self, world: World) -> bool:
-        essence = self._model.essence(world.state)
+        state_key = self._model.state_key(world.state)
         for known, other in zip(self._essences, self.worlds, strict=True):
-            if known == essence and all(world.lost.count(call) <= other.lost.count(call) for call in world.lost):
+            if known == state_key and all(world.lost.count(call) <= other.lost.count(call) for call in world.lost):
                 return False
-        self._essences.append(essence)
+        self._essences.append(state_key)
         self.worlds.append(world)
         return True
 
@@ -97,10 +97,10 @@ def spread(model: Model[Any], worlds: Iterable[World]) -> list[World] | None:
 
 
 def advance_all(
-    model: Model[Any], worlds: list[World], call: Call, reply: Json | None, evasive: bool
+    model: Model[Any], worlds: list[World], call: Call, reply: Json | None, indeterminate: bool
 ) -> Successors | Violation:
     """One reply in every world. It is wrong only if it is wrong in all, and hits only what it hits in all."""
-    results = [advance(model, world, call, reply, evasive, ()) for world in worlds]
+    results = [advance(model, world, call, reply, indeterminate, ()) for world in worlds]
     accepted = [result for result in results if not isinstance(result, Violation)]
     if not accepted:
         return results[0]

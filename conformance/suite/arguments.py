@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from statecert.models.step import Json, same_json
 from statecert.strategies import awkward
-from statecert.strategies.dice import Dice
+from statecert.strategies.choices import Choices
 from statecert.suite.callbacks import Callback
 from statecert.suite.matching import Symbol
 
@@ -26,7 +26,7 @@ class Theme:
         self.strict, self.family, self.is_plain, self.size = strict, family, is_plain, size
         self.pools: dict[Draw, Sequence[Any]] = {}
         self.fixed: dict[Draw, Any] = {}
-        """A sweep sets these, whatever the dice say."""
+        """A sweep sets these, whatever is drawn."""
         self.serial = itertools.count(1)
 
 
@@ -34,7 +34,7 @@ class Scene(Struct):
     """What a draw can see."""
 
     theme: Theme
-    dice: Dice
+    choices: Choices
     state: Any
     seen: Sequence[Symbol]
     args: Json
@@ -55,7 +55,7 @@ class Draw(ABC):
 
     @abstractmethod
     def admits(self, value: Any, strict: bool) -> bool:
-        """Whether a caller could send it. The shrinker and the wire check make values that no dice would."""
+        """Whether a caller could send it. The shrinker and the wire check make values that no generator would."""
 
     @abstractmethod
     def rewritten(self, value: Any, change: Change) -> Any:
@@ -86,11 +86,15 @@ class Leaf(Draw):
         if scene.is_steady and "enum" in self.schema:
             return self.plain[0]
         if self not in theme.pools:
-            theme.pools[self] = self.plain if theme.is_plain else self.pool(theme, scene.dice)
-        return scene.dice.pick(theme.pools[self])
+            theme.pools[self] = self.plain if theme.is_plain else self.pool(theme, scene.choices)
+        return scene.choices.pick(theme.pools[self])
 
-    def pool(self, theme: Theme, dice: Dice) -> Sequence[Any]:
-        return (*self.plain, dice.pick(self.odd), dice.pick(self.odd)) if self.odd and dice.chance(60) else self.plain
+    def pool(self, theme: Theme, choices: Choices) -> Sequence[Any]:
+        return (
+            (*self.plain, choices.pick(self.odd), choices.pick(self.odd))
+            if self.odd and choices.chance(60)
+            else self.plain
+        )
 
     def admits(self, value: Any, strict: bool) -> bool:
         return self.allowed(value)
@@ -104,11 +108,11 @@ class Ids(Leaf):
         super().__init__({"type": "string"}, plain, (), allowed)
         self.families = families
 
-    def pool(self, theme: Theme, dice: Dice) -> Sequence[Any]:
-        is_own = self.families and dice.chance(30)
-        drawn = awkward.pool(dice, dice.pick(self.families) if is_own else theme.family, self.plain)
+    def pool(self, theme: Theme, choices: Choices) -> Sequence[Any]:
+        is_own = self.families and choices.chance(30)
+        drawn = awkward.pool(choices, choices.pick(self.families) if is_own else theme.family, self.plain)
         # With a single id, the calls collide on the other fields.
-        return [one for one in drawn if self.allowed(one)][: dice.pick((3, 3, 1))] or self.plain
+        return [one for one in drawn if self.allowed(one)][: choices.pick((3, 3, 1))] or self.plain
 
 
 class Serial(Leaf):
@@ -126,7 +130,7 @@ class Either(Draw):
     def pick(self, scene: Scene) -> Any:
         fixed = scene.theme.fixed
         parts = (fixed and [part for part in self.parts if not part.inside.isdisjoint(fixed)]) or self.parts
-        return (parts[0] if scene.is_steady else scene.dice.pick(parts)).pick(scene)
+        return (parts[0] if scene.is_steady else scene.choices.pick(parts)).pick(scene)
 
     def admits(self, value: Any, strict: bool) -> bool:
         return any(part.admits(value, strict) for part in self.parts)
@@ -151,8 +155,8 @@ class Known(Either):
     def pick(self, scene: Scene) -> Any:
         is_swept = isinstance(self.parts[0], Ids) and self.parts[0] in scene.theme.fixed
         options = list(self._options.guarded("The function of `known`", scene.state, args=scene.args))
-        if options and not is_swept and not scene.dice.chance(100 - _KNOWN_PERCENT):
-            return as_json(scene.dice.pick(options))
+        if options and not is_swept and not scene.choices.chance(100 - _KNOWN_PERCENT):
+            return as_json(scene.choices.pick(options))
         return self.parts[0].pick(scene)
 
 
@@ -168,10 +172,10 @@ class Lists(Draw):
 
     def pick(self, scene: Scene) -> Any:
         theme, least = scene.theme, self._least
-        count = least + scene.dice.below((least + 3 if self._most is None else self._most) - least + 1)
+        count = least + scene.choices.below((least + 3 if self._most is None else self._most) - least + 1)
         if theme.fixed:
             count = theme.fixed.get(self) or max(count, self._most != 0)
-        elif self.is_unbounded and theme.size and scene.dice.chance(30):
+        elif self.is_unbounded and theme.size and scene.choices.chance(30):
             # Only once, so that lists inside lists stay small.
             count, theme.size = max(theme.size, least), 0
         return [self.parts[0].pick(scene) for _ in range(count)]
@@ -191,7 +195,7 @@ class Maps(Draw):
         self.schema = {"type": "object", "additionalProperties": values.schema}
 
     def pick(self, scene: Scene) -> Any:
-        count = max(scene.dice.below(self._most + 1), bool(scene.theme.fixed))
+        count = max(scene.choices.below(self._most + 1), bool(scene.theme.fixed))
         return {self.parts[0].pick(scene): self.parts[1].pick(scene) for _ in range(count)}
 
     def admits(self, value: Any, strict: bool) -> bool:
@@ -249,7 +253,7 @@ class Seen(Draw):
         symbols = self.handle.in_scope(scene.seen, scene.args)
         if not symbols:
             return {f"${self.handle.name}": []}
-        return as_json(scene.dice.pick(symbols) if scene.dice.chance(50) else symbols[-1])
+        return as_json(scene.choices.pick(symbols) if scene.choices.chance(50) else symbols[-1])
 
     def admits(self, value: Any, strict: bool) -> bool:
         parts = value.get(f"${self.handle.name}") if type(value) is dict and len(value) == 1 else None

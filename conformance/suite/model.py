@@ -212,7 +212,7 @@ class DeclaredModel(Model[Declared]):
     def is_unspecified(self, state: Declared) -> bool:
         return state.is_unspecified
 
-    def essence(self, state: Declared) -> object:
+    def state_key(self, state: Declared) -> object:
         return None if state.is_unspecified else (_Exactly(state.value), state.bound)
 
     def refusal_rule(self, symptom: str, reason: str) -> str:

@@ -7,18 +7,20 @@ from msgspec.structs import replace
 
 from statecert.models.step import Json, same_json
 from statecert.models.trace import Step, Trace
-from statecert.strategies.dice import Dice
+from statecert.strategies.choices import Choices
 from statecert.suite.arguments import Change, Ids, Leaf, Scene, Theme
 from statecert.suite.model import Declared, DeclaredModel
 
 _TRIES = 5
 
 
-def move(model: DeclaredModel, method: str, state: Declared, theme: Theme, dice: Dice, is_steady: bool = False) -> Step:
+def move(
+    model: DeclaredModel, method: str, state: Declared, theme: Theme, choices: Choices, is_steady: bool = False
+) -> Step:
     """A step of this call that may be sent, if a few tries find one. The engine skips one that may not."""
     fixed = theme.fixed
     for tried in range(_TRIES):
-        scene = Scene(theme, dice, state.value, list(state.bound), {}, is_steady and not tried)
+        scene = Scene(theme, choices, state.value, list(state.bound), {}, is_steady and not tried)
         for name, draw in model.operations[method].arguments.fields.items():
             scene.args[name] = draw.pick(scene)
             if fixed and tried % 2:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from statecert.models.step import Call
 from statecert.models.trace import Step, rounds
-from statecert.strategies.dice import Dice
+from statecert.strategies.choices import Choices
 from statecert.suite.arguments import Theme
 from statecert.suite.matching import Symbol, Under, is_refusal, parts_of
 from statecert.suite.model import Declared, DeclaredModel
@@ -82,30 +82,30 @@ def situations(model: DeclaredModel, strict: bool) -> dict[Situation, tuple[Step
     """A short way to each that some plain walks reach. It is the same for every seed."""
     found: dict[Situation, tuple[Step, ...]] = {}
     for number in range(_WALKS):
-        dice, theme, choice = Dice(b"scenario %d" % number), Theme(strict), number % 3
+        choices, theme, choice = Choices(b"scenario %d" % number), Theme(strict), number % 3
         simulation = Simulation(model, strict, choice, is_checked=number < _WALKS // 4)
         if number % 2 and found:
             # What lies deep is seldom reached from the start.
-            lead_up = max((dice.pick(list(found.values())) for _ in range(3)), key=len)
+            lead_up = max((choices.pick(list(found.values())) for _ in range(3)), key=len)
             theme.serial = itertools.count(number * _LENGTH * 10)
             for step in lead_up:
                 simulation.take(step)
-        methods = dice.swarm({name: 1 + operation.writes for name, operation in model.operations.items()})
+        methods = choices.swarm({name: 1 + operation.writes for name, operation in model.operations.items()})
         shortcuts = _Shortcuts(model, strict, choice, simulation.steps)
         for _ in range(_LENGTH):
-            for situation in simulation.take(move(model, dice.pick(methods), simulation.state, theme, dice)):
+            for situation in simulation.take(move(model, choices.pick(methods), simulation.state, theme, choices)):
                 if situation not in found or len(simulation.steps) < len(found[situation]):
                     steps, arisen = shortcuts.to(situation)
                     found = dict.fromkeys(arisen, steps) | found | {situation: steps}
     return dict(sorted(found.items(), key=lambda pair: (len(pair[1]), pair[0])))
 
 
-def tour(model: DeclaredModel, strict: bool) -> tuple[Step, ...]:
+def smoke_test(model: DeclaredModel, strict: bool) -> tuple[Step, ...]:
     """Every call once, after whatever it needs."""
-    dice, theme, simulation = Dice(b"tour"), Theme(strict), Simulation(model, strict)
+    choices, theme, simulation = Choices(b"tour"), Theme(strict), Simulation(model, strict)
     ways = {method: way for (method, *_), way in reversed(situations(model, strict).items())}
     for method in model.operations:
-        for step in (move(model, method, simulation.state, theme, dice), *ways.get(method, ())):
+        for step in (move(model, method, simulation.state, theme, choices), *ways.get(method, ())):
             if all(sent.call != method for sent in simulation.steps):
                 simulation.take(step)
     return tuple(simulation.steps)

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from statecert.models.step import Json
 from statecert.models.trace import Step, Trace, rounds
 from statecert.strategies import awkward
-from statecert.strategies.dice import Dice
-from statecert.strategies.generator import Reach
+from statecert.strategies.choices import Choices
+from statecert.strategies.generator import Limits
 from statecert.suite.arguments import Draw, Ids, Leaf, Lists, Serial, Theme
 from statecert.suite.model import DeclaredModel
 from statecert.suite.moves import move
@@ -24,9 +24,9 @@ _FIRST_SERIAL = 1000
 _TRIES = 20
 
 
-def sweeps(model: DeclaredModel, reach: Reach) -> Iterator[Trace]:
+def sweeps(model: DeclaredModel, limits: Limits) -> Iterator[Trace]:
     """The kinds take turns, so that a job cut short has done some of each."""
-    kinds = [_ids(model, reach.strict), _values(model, reach.strict), _sizes(model, reach)]
+    kinds = [_ids(model, limits.strict), _values(model, limits.strict), _sizes(model, limits)]
     while kinds:
         for kind in list(kinds):
             trace = next(kind, None)
@@ -41,7 +41,7 @@ class Sweep:
         self, model: DeclaredModel, strict: bool, seed: str, lead_up: Sequence[Step] = (), is_steady: bool = False
     ) -> None:
         self._is_steady = is_steady
-        self._model, self._dice, self._theme = model, Dice(seed.encode()), Theme(strict)
+        self._model, self._choices, self._theme = model, Choices(seed.encode()), Theme(strict)
         self.simulation = Simulation(model, strict)
         for step in lead_up:
             self.simulation.take(step, reads_back=False)
@@ -57,7 +57,9 @@ class Sweep:
 
     def draw(self, method: str, fixed: dict[Draw, Any], is_steady: bool = True) -> Step:
         self._theme.fixed = fixed
-        return move(self._model, method, self.simulation.state, self._theme, self._dice, self._is_steady and is_steady)
+        return move(
+            self._model, method, self.simulation.state, self._theme, self._choices, self._is_steady and is_steady
+        )
 
     def send(self, method: str, fixed: dict[Draw, Any]) -> None:
         self.simulation.take(self.draw(method, fixed), reads_back=False)
@@ -146,13 +148,13 @@ def _values(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
                 yield sweep.trace
 
 
-def _sizes(model: DeclaredModel, reach: Reach) -> Iterator[Trace]:
+def _sizes(model: DeclaredModel, limits: Limits) -> Iterator[Trace]:
     """A long list in one write, many writes to one place, and a write to each of many."""
-    size = max(size for size in reach.sizes if size <= _LARGEST_SIZE)
-    for method, lead_up in lead_ups(model, reach.strict).items():
+    size = max(size for size in limits.sizes if size <= _LARGEST_SIZE)
+    for method, lead_up in lead_ups(model, limits.strict).items():
         draws = draws_of(model, method)
         for draw in (None, *draws):
-            sweep = Sweep(model, reach.strict, "sizes", lead_up)
+            sweep = Sweep(model, limits.strict, "sizes", lead_up)
             if isinstance(draw, Lists) and draw.is_unbounded:
                 sweep.store(method, {draw: size})
             elif draw is None or isinstance(draw, Ids):

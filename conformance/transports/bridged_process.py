@@ -16,7 +16,7 @@ from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.reports.text import clipped, printable
 from statecert.transports.codec import NOT_JSON, encode
 from statecert.transports.dispatcher import BadRequest
-from statecert.transports.link import Breakdown, Kind, NotImplementedCall
+from statecert.transports.link import CallError, Kind, NotImplementedCall
 from statecert.transports.setup_errors import from_wire
 from statecert.transports.stdio_rpc import INVALID_PARAMS, NO_SUCH_METHOD
 
@@ -62,7 +62,7 @@ class BridgedProcess(asyncio.SubprocessProtocol):
 
     async def stop(self, politely: bool = False) -> None:
         """Returns once it is gone. Politely, it first gets a moment to exit at the end of its stdin."""
-        self._fail(Breakdown("crash", "the adapter was stopped"))
+        self._fail(CallError("crash", "the adapter was stopped"))
         await asyncio.shield(self._starting)
         if self._transport:
             if politely and not self._exited.is_set():
@@ -156,7 +156,7 @@ class BridgedProcess(asyncio.SubprocessProtocol):
     def _break(self, kind: Kind, detail: str) -> None:
         if not self.failure:
             print(printable(f"statecert serve: {detail}"), file=sys.stderr, flush=True)
-            self._fail(Breakdown(kind, detail))
+            self._fail(CallError(kind, detail))
             self._kill()
 
     def _fail(self, failure: Exception) -> None:
@@ -178,4 +178,4 @@ def _exception_for(error: Any) -> Exception:
         return NotImplementedCall(detail)
     if fields.get("code") == INVALID_PARAMS:
         return BadRequest(detail)
-    return from_wire(fields.get("data")) or Breakdown("error", detail)
+    return from_wire(fields.get("data")) or CallError("error", detail)

@@ -16,7 +16,7 @@ from statecert.transports.bridged_process import BridgedProcess
 from statecert.transports.codec import NOT_JSON, decode
 from statecert.transports.dispatcher import BadRequest, UnknownStore
 from statecert.transports.http_stores import TooManyStores
-from statecert.transports.link import Breakdown, NotImplementedCall, Request, no_reply
+from statecert.transports.link import CallError, NotImplementedCall, Request, no_reply
 
 IDLE_SECONDS = 600.0
 """Shorter than for a Python backend, since each abandoned store keeps a process."""
@@ -25,7 +25,7 @@ _START_SECONDS = 30.0
 _GRACE_SECONDS = 1.0
 _CLOSING_SECONDS = 5.0
 _HELLO = {"protocol": PROTOCOL_VERSION}
-_FAILURES = (Breakdown, BadRequest, NotImplementedCall, SetupError, TimeoutError)
+_FAILURES = (CallError, BadRequest, NotImplementedCall, SetupError, TimeoutError)
 
 
 class _Worker:
@@ -69,7 +69,7 @@ class Bridge:
             if method == "close":
                 return await self._close(worker, params)
             return await worker.process.call(method, params)
-        except Breakdown:
+        except CallError:
             worker.death_is_told |= worker.process.failure is not None
             raise
         finally:
@@ -96,8 +96,8 @@ class Bridge:
             problem = f"the result is wrong {bundled(COMMON).explain('hello.result', said)}"
         except TimeoutError:
             problem = no_reply(_START_SECONDS).detail
-        except Breakdown as breakdown:
-            problem = breakdown.detail
+        except CallError as call_error:
+            problem = call_error.detail
         except (BadRequest, NotImplementedCall, *NOT_JSON) as error:
             problem = str(error)
         finally:

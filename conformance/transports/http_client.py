@@ -16,8 +16,8 @@ from statecert.transports import http_problems as problems
 from statecert.transports.codec import NOT_JSON, decode_result, encode, half_a_pair_in
 from statecert.transports.http_connection import Connection, Response, Unreadable
 from statecert.transports.http_endpoint import Endpoint
-from statecert.transports.http_link import POST, Accident, HttpBreakdown
-from statecert.transports.link import Absent, Breakdown, Request
+from statecert.transports.http_link import POST, HttpCallError, TransientError
+from statecert.transports.link import Absent, CallError, Request
 from statecert.transports.threaded import ThreadedLink
 
 _IDLE_SECONDS = 0.5
@@ -89,12 +89,12 @@ class HttpLink(ThreadedLink):
             try:
                 said = self.exchange("hello", params, seconds)
                 break
-            except Breakdown as breakdown:
-                if not (left and isinstance(breakdown, Accident)):
-                    raise problems.no_greeting(endpoint, breakdown) from None
+            except CallError as call_error:
+                if not (left and isinstance(call_error, TransientError)):
+                    raise problems.no_greeting(endpoint, call_error) from None
         endpoint.has_answered = True
         # A server that hangs up after every reply, without saying so, is found out where it costs nothing.
-        with contextlib.suppress(Breakdown):
+        with contextlib.suppress(CallError):
             self._post("hello", encode(params), seconds)
         return said
 
@@ -107,14 +107,14 @@ class HttpLink(ThreadedLink):
         while True:
             try:
                 said = self.exchange("hello", params, seconds)
-            except Breakdown as breakdown:
+            except CallError as call_error:
                 if self._is_stopped:
                     raise
                 endpoint.is_gone = deadline.has_passed
-                if endpoint.is_gone and breakdown.kind == "crash":
-                    raise problems.gone(endpoint, breakdown) from None
+                if endpoint.is_gone and call_error.kind == "crash":
+                    raise problems.gone(endpoint, call_error) from None
                 if endpoint.is_gone:
-                    raise problems.no_greeting(endpoint, breakdown) from None
+                    raise problems.no_greeting(endpoint, call_error) from None
                 time.sleep(_RETRY_SECONDS)
             else:
                 endpoint.is_gone = False
@@ -142,7 +142,7 @@ class HttpLink(ThreadedLink):
     def _wait_for_turn(self, methods: Sequence[str]) -> int:
         number = self._traffic.wait_for_turn(methods, lambda: self._is_stopped)
         if self._is_stopped:
-            raise HttpBreakdown("crash", "the link was stopped")
+            raise HttpCallError("crash", "the link was stopped")
         return number
 
     def _connection(self, number: int, seconds: float) -> Connection:
@@ -154,9 +154,9 @@ class HttpLink(ThreadedLink):
                 if isinstance(error, ssl.SSLCertVerificationError) or not self._endpoint.has_answered:
                     raise problems.unreachable(self._endpoint, error) from None
                 if isinstance(error, TimeoutError):
-                    raise HttpBreakdown("hang", f"the server took no connection within {seconds:g} s") from None
+                    raise HttpCallError("hang", f"the server took no connection within {seconds:g} s") from None
                 why = problems.why_not_connected(error)
-                raise self._accident(number, f"the server took no connection ({why})") from None
+                raise self._transient_error(number, f"the server took no connection ({why})") from None
         self._busy.add(connection)
         return connection
 
@@ -177,7 +177,7 @@ class HttpLink(ThreadedLink):
             call.connection.send(call.method, body, call.seconds, is_last=not self._traffic.keeps_alive)
         except OSError as error:
             self._release(call.connection, reuse=False)
-            raise self._breakdown(call, error) from None
+            raise self._call_error(call, error) from None
 
     def _receive(self, call: _Call, deadline: Deadline) -> Response:
         connection, reuse = call.connection, False
@@ -186,9 +186,9 @@ class HttpLink(ThreadedLink):
             # Many servers hang up after an error.
             reuse = connection.is_reusable and response.status == 200
         except OSError as error:
-            raise self._breakdown(call, error) from None
+            raise self._call_error(call, error) from None
         except Unreadable as error:
-            raise HttpBreakdown("garbled", f"{error.problem}: {problems.excerpt(error.start)}") from None
+            raise HttpCallError("garbled", f"{error.problem}: {problems.excerpt(error.start)}") from None
         finally:
             self._release(connection, reuse)
         if response.status in problems.ACCIDENTS:
@@ -203,7 +203,7 @@ class HttpLink(ThreadedLink):
         else:
             connection.close()
 
-    def _breakdown(self, call: _Call, error: OSError) -> Breakdown:
+    def _call_error(self, call: _Call, error: OSError) -> CallError:
         connection, is_hang = call.connection, isinstance(error, TimeoutError)
         if isinstance(error, ssl.SSLError) and "ALERT" in (error.reason or "") and not self._endpoint.has_answered:
             # In TLS 1.3, a server turns down the client's certificate after the client's part of the handshake.
@@ -216,29 +216,29 @@ class HttpLink(ThreadedLink):
         else:
             detail = "the server closed the connection without a reply"
         if is_hang or self._is_stopped:
-            return HttpBreakdown("hang" if is_hang else "crash", detail)
+            return HttpCallError("hang" if is_hang else "crash", detail)
         self._note_unanswered(call.method)
         if connection.idle_since is not None and not connection.received:
             # The call may have run, so it cannot be sent again. If the connection was merely stale, the trace
             # will not fail again on new ones.
             self._traffic.note_closing()
             detail += " (it had been kept alive, and may have been stale)"
-        return self._accident(call.number, detail)
+        return self._transient_error(call.number, detail)
 
-    def _accident(self, number: int, detail: str, pause: float = 0) -> Accident:
-        accident = Accident("crash", detail)
-        accident.is_new = self._traffic.note_accident(number, pause)
-        return accident
+    def _transient_error(self, number: int, detail: str, pause: float = 0) -> TransientError:
+        transient = TransientError("crash", detail)
+        transient.is_new = self._traffic.note_accident(number, pause)
+        return transient
 
-    def _gateways_answer(self, call: _Call, response: Response) -> Accident:
+    def _gateways_answer(self, call: _Call, response: Response) -> TransientError:
         endpoint, method = self._endpoint, call.method
         self._note_unanswered(method)
         pause = problems.pause_after(endpoint, method, response)
-        accident = self._accident(call.number, problems.answered(response), pause)
+        transient = self._transient_error(call.number, problems.answered(response), pause)
         if response.status not in problems.REFUSALS:
-            return accident
-        limit = accident.limit = problems.lasting_limit(endpoint, method, response)
-        accident.is_only_a_limit = response.status == problems.TOO_MANY_REQUESTS
+            return transient
+        limit = transient.limit = problems.lasting_limit(endpoint, method, response)
+        transient.is_only_a_limit = response.status == problems.TOO_MANY_REQUESTS
 
         def slow_down() -> None:
             if not self._traffic.slow_down(method):
@@ -246,13 +246,13 @@ class HttpLink(ThreadedLink):
 
         # A server that takes only so many stores refuses an `open` at any pace.
         if method == "open":
-            accident.is_crowding = accident.is_new and self._traffic.note_refusal()
+            transient.is_crowding = transient.is_new and self._traffic.note_refusal()
         elif method not in ("hello", *self._traffic.refused_anyway):
-            accident.slow_down = slow_down
-            if accident.is_new and self._traffic.note_refusal():
-                accident.is_new = False
+            transient.slow_down = slow_down
+            if transient.is_new and self._traffic.note_refusal():
+                transient.is_new = False
                 slow_down()
-        return accident
+        return transient
 
     def _note_unanswered(self, method: str) -> None:
         if method != "hello":
@@ -271,11 +271,11 @@ class HttpLink(ThreadedLink):
     def _result(self, method: str, response: Response, seconds: float) -> Any:
         if response.status != 200:
             self._check_surroundings(method, response, seconds)
-            failure = Absent if response.status == 501 else HttpBreakdown
+            failure = Absent if response.status == 501 else HttpCallError
             raise failure("error", problems.answered(response))
         try:
             return decode_result(bytes(response.body))
         except NOT_JSON as error:
             found = problems.excerpt(response.body)
             why = half_a_pair_in(bytes(response.body)) or error
-            raise HttpBreakdown("garbled", f"the body of a 200 reply is not JSON ({why}): {found}") from None
+            raise HttpCallError("garbled", f"the body of a 200 reply is not JSON ({why}): {found}") from None

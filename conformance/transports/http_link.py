@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from statecert.errors import SetupError
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 
 POST = "post"
 """Posts any text, and gives `{status, body}` whatever they are. It is a method of an HTTP link, whose params are
@@ -13,11 +13,11 @@ STORE = "$store"
 """In the body of such a post, this stands for the name of the open store."""
 
 
-class HttpBreakdown(Breakdown):
+class HttpCallError(CallError):
     """Tells the first check which advice to give."""
 
 
-class Accident(HttpBreakdown):
+class TransientError(HttpCallError):
     """A broken connection or a gateway's own answer. Unless it recurs, it says nothing about the backend."""
 
     is_new = True

@@ -14,7 +14,7 @@ from statecert.reports.redaction import redact
 from statecert.transports.codec import NOT_JSON, decode
 from statecert.transports.http_connection import Response
 from statecert.transports.http_endpoint import HEADERS_VARIABLE, Endpoint
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 from statecert.transports.setup_errors import from_wire
 
 _CREDENTIALS = (401, 403, 407, 511)
@@ -106,9 +106,9 @@ def told_setup_error(response: Response) -> SetupError | None:
         return None
 
 
-def gone(endpoint: Endpoint, breakdown: Breakdown) -> SetupError:
+def gone(endpoint: Endpoint, call_error: CallError) -> SetupError:
     last = f" Its last unanswered call was `{endpoint.unanswered}`." if endpoint.unanswered else ""
-    cause = f"{endpoint.url} can no longer be reached: {breakdown.detail}.{last}"
+    cause = f"{endpoint.url} can no longer be reached: {call_error.detail}.{last}"
     return SetupError(cause, "See why in its log, and start it again.")
 
 
@@ -136,14 +136,14 @@ def why_not_connected(error: OSError) -> str:
     return error.strerror or excerpt(str(error).encode())
 
 
-def no_greeting(endpoint: Endpoint, breakdown: Breakdown) -> SetupError:
+def no_greeting(endpoint: Endpoint, call_error: CallError) -> SetupError:
     advice = _CHECK_URL
-    if breakdown.kind == "hang":
+    if call_error.kind == "hang":
         advice = "End each reply, with a Content-Length or a last chunk. If the adapter is only slow, raise --timeout."
-    elif not breakdown.detail.startswith(_ANSWERED) and not endpoint.tls:
+    elif not call_error.detail.startswith(_ANSWERED) and not endpoint.tls:
         advice += " If the server uses TLS, start the URL with https://."
-    elif endpoint.tls and re.search(r"(?i)certificate|without a reply", breakdown.detail):
+    elif endpoint.tls and re.search(r"(?i)certificate|without a reply", call_error.detail):
         advice = _CLIENT_CERTIFICATE
-    elif re.match(f"{_ANSWERED} {TOO_MANY_REQUESTS}", breakdown.detail):
+    elif re.match(f"{_ANSWERED} {TOO_MANY_REQUESTS}", call_error.detail):
         advice = _LIFT_LIMITS
-    return SetupError(f"{endpoint.url}/v1/hello did not answer as an adapter does: {breakdown.detail}", advice)
+    return SetupError(f"{endpoint.url}/v1/hello did not answer as an adapter does: {call_error.detail}", advice)

@@ -22,7 +22,7 @@ from statecert.reports.text import clipped, printable
 from statecert.transports.codec import NOT_JSON, decode, describe, encode
 from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod, UnknownStore
 from statecert.transports.http_stores import OpenStores, Stores, TooManyStores
-from statecert.transports.link import Breakdown, NotImplementedCall
+from statecert.transports.link import CallError, NotImplementedCall
 from statecert.transports.setup_errors import setup_error_behind, to_wire
 
 _JSON = "application/json"
@@ -51,9 +51,9 @@ def application(
             return _error(501, str(error))
         except TooManyStores as error:
             return _error(503, str(error))
-        except Breakdown as breakdown:
+        except CallError as call_error:
             # A client takes 502 as it takes a crash over stdio: it tries the trace again on a new store.
-            return _error(502 if breakdown.kind == "crash" else 500, breakdown.detail)
+            return _error(502 if call_error.kind == "crash" else 500, call_error.detail)
         except HTTPException:
             raise
         except Exception as error:

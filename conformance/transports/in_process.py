@@ -9,7 +9,7 @@ from statecert.protocol.backend import Backend, Json
 from statecert.protocol.calls import Interface
 from statecert.transports.codec import decode, decode_result, describe, encode, encode_result
 from statecert.transports.dispatcher import Dispatcher
-from statecert.transports.link import Absent, Breakdown, NotImplementedCall, no_reply
+from statecert.transports.link import Absent, CallError, NotImplementedCall, no_reply
 from statecert.transports.setup_errors import setup_error_behind
 from statecert.transports.threaded import ThreadedLink
 from statecert.transports.threads import started
@@ -38,7 +38,7 @@ class InProcessLink(ThreadedLink):
         except (Exception, SystemExit) as error:
             if setup_error := setup_error_behind(error):
                 raise setup_error from None
-            raise Breakdown("error", *describe(error, "the backend raised ")) from None
+            raise CallError("error", *describe(error, "the backend raised ")) from None
 
     def call(self, method: str, params: Json, seconds: float) -> Any:
         watchdog = self._watchdog
@@ -51,7 +51,7 @@ class InProcessLink(ThreadedLink):
                 result = self.exchange(method, params, seconds)
             finally:
                 watchdog.running = None
-        except (Overdue, Breakdown):
+        except (Overdue, CallError):
             watchdog.running = None
             if watchdog.interrupted is not running:
                 raise

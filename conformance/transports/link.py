@@ -13,7 +13,7 @@ Kind = Literal["hang", "crash", "garbled", "error"]
 Request = tuple[str, Json]
 
 
-class Breakdown(Exception):
+class CallError(Exception):
     """A call got no usable reply.
 
     `hang`: none in time. `crash`: the adapter is gone. `garbled`: what came is no message of the protocol.
@@ -29,7 +29,7 @@ class Breakdown(Exception):
         super().__init__(kind, self.detail, self.log)
 
 
-class Absent(Breakdown):
+class Absent(CallError):
     """The adapter answered that it has no such call. Its kind is `error`."""
 
 
@@ -78,5 +78,5 @@ class Link(ABC):
         return ""
 
 
-def no_reply(seconds: float) -> Breakdown:
-    return Breakdown("hang", f"no reply within {seconds:g} s")
+def no_reply(seconds: float) -> CallError:
+    return CallError("hang", f"no reply within {seconds:g} s")

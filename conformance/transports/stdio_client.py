@@ -20,7 +20,7 @@ from statecert.protocol.backend import Json
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.reports.redaction import redact
 from statecert.transports.codec import NOT_JSON, decode_result, encode, half_a_pair_in
-from statecert.transports.link import Absent, Arrival, Breakdown, Link, Request, no_reply
+from statecert.transports.link import Absent, Arrival, CallError, Link, Request, no_reply
 from statecert.transports.setup_errors import from_wire
 from statecert.transports.stdio_rpc import NO_SUCH_METHOD, RENEWAL
 
@@ -138,7 +138,7 @@ class StdioLink(Link):
             if self._output in _ready(self._either, deadline):
                 self._read()
             if deadline.has_passed:
-                raise Breakdown("hang", f"the adapter did not read the request within {seconds:g} s")
+                raise CallError("hang", f"the adapter did not read the request within {seconds:g} s")
 
     def _receive(self, deadline: Deadline) -> Arrival | None:
         while True:
@@ -158,7 +158,7 @@ class StdioLink(Link):
             raise self._gone()
         *complete, rest = chunk.split(b"\n")
         if len(self._partial) + len(complete[0] if complete else rest) > MAX_MESSAGE_BYTES:
-            raise Breakdown("garbled", f"a line of stdout is past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
+            raise CallError("garbled", f"a line of stdout is past the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
         if complete and self._partial:
             complete[0] = bytes(self._partial + complete[0])
             self._partial.clear()
@@ -186,7 +186,7 @@ class StdioLink(Link):
         if ticket is None and reply.error is not None and self._sent_at:
             # With other calls in flight it is unknown which one is meant, but the port then ends the link.
             self._sent_at.popitem()
-            raise _failure(reply.error, "could not read a request", Breakdown)
+            raise _failure(reply.error, "could not read a request", CallError)
         if type(ticket) is not int or ticket not in self._sent_at:
             awaited = " or ".join(map(str, self._sent_at))
             raise _garbled(f"a reply has the wrong id (expected {awaited})", line)
@@ -213,15 +213,15 @@ class StdioLink(Link):
             time.sleep(0.002)
         return True
 
-    def _gone(self) -> Breakdown:
+    def _gone(self) -> CallError:
         exited = self._await_exit()
         self.stop()
         status = self._process.returncode
         if not exited:
-            return Breakdown("crash", "the adapter closed its stdin or stdout")
+            return CallError("crash", "the adapter closed its stdin or stdout")
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         unfinished = f", leaving a line without its newline: {_excerpt(self._partial)}" if self._partial else ""
-        return Breakdown("crash", f"the adapter {how}{unfinished}")
+        return CallError("crash", f"the adapter {how}{unfinished}")
 
 
 def _ready(poll: "select.poll", deadline: Deadline) -> dict[int, int]:
@@ -241,14 +241,14 @@ def _poll(poll: "select.poll", seconds: float) -> dict[int, int]:
     raise TimeoutError
 
 
-def _failure(error: Any, what: str, for_no_method: type[Breakdown]) -> Exception:
+def _failure(error: Any, what: str, for_no_method: type[CallError]) -> Exception:
     fields = error if type(error) is dict else {}
-    failure = for_no_method if fields.get("code") == NO_SUCH_METHOD else Breakdown
+    failure = for_no_method if fields.get("code") == NO_SUCH_METHOD else CallError
     return from_wire(fields.get("data")) or failure("error", f"the adapter {what}: {_excerpt(encode(error))}")
 
 
-def _garbled(problem: str, line: bytes) -> Breakdown:
-    return Breakdown("garbled", f"{problem}: {_excerpt(line)}")
+def _garbled(problem: str, line: bytes) -> CallError:
+    return CallError("garbled", f"{problem}: {_excerpt(line)}")
 
 
 def _excerpt(data: bytes | bytearray) -> str:

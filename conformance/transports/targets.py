@@ -26,7 +26,7 @@ from statecert.reports.trace_file import TraceFile
 from statecert.transports.factories import Factory, find_factory, make_backend
 from statecert.transports.importing import reference_to
 from statecert.transports.in_process import InProcessLink
-from statecert.transports.link import Breakdown, Link
+from statecert.transports.link import CallError, Link
 from statecert.transports.stdio_client import StdioLink
 from statecert.transports.wire_log import Mask
 
@@ -206,7 +206,7 @@ def _starts(served: Target) -> bool:
     link = served.connect()
     try:
         link.call("hello", {"protocol": PROTOCOL_VERSION}, _START_SECONDS)
-    except (Breakdown, SetupError):
+    except (CallError, SetupError):
         return False
     finally:
         link.stop()

@@ -26,7 +26,7 @@ class Following(Protocol):
     def new_task(self, coroutine: Any, make: Callable[[Any], "asyncio.Task[Any]"]) -> Any: ...
 
 
-follower: ContextVar[Following | None] = ContextVar("follower", default=None)
+current_tracer: ContextVar[Following | None] = ContextVar("current_tracer", default=None)
 
 # The standard executor joins its threads at exit, so one hung backend call would hang the harness.
 _idle: "queue.SimpleQueue[queue.SimpleQueue[Callable[[], None]]]" = queue.SimpleQueue()
@@ -160,7 +160,7 @@ def _new_task(loop: "asyncio.AbstractEventLoop", coroutine: Any, **options: Any)
     def make(chosen: Any) -> asyncio.Task[Any]:
         return asyncio.Task(chosen, loop=loop, **options)
 
-    owner = follower.get()
+    owner = current_tracer.get()
     if owner and not owner.is_over and inspect.iscoroutine(coroutine):
         return owner.new_task(coroutine, make)
     return make(coroutine)

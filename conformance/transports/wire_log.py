@@ -12,7 +12,7 @@ from statecert.protocol.backend import Json
 from statecert.reports.ownership import check_replaceable
 from statecert.reports.redaction import may_hold_a_secret, redacted, spare
 from statecert.transports.codec import encode
-from statecert.transports.link import Arrival, Breakdown, Link, Request
+from statecert.transports.link import Arrival, CallError, Link, Request
 
 FORMAT = 1
 
@@ -55,21 +55,21 @@ class LoggedLink(Link):
 
     def call(self, method: str, params: Json, seconds: float) -> Any:
         self._write(method=method, params=params)
-        with self._noting_breakdowns():
+        with self._noting_call_errors():
             result = self._link.call(method, params, seconds)
         self.settle_seconds = self._link.settle_seconds
         self._write(result=result)
         return result
 
     def submit(self, requests: Sequence[Request], seconds: float) -> list[int]:
-        with self._noting_breakdowns():
+        with self._noting_call_errors():
             tickets = self._link.submit(requests, seconds)
         for ticket, (method, params) in zip(tickets, requests, strict=True):
             self._write(ticket=ticket, method=method, params=params)
         return tickets
 
     def collect(self, seconds: float) -> Arrival | None:
-        with self._noting_breakdowns():
+        with self._noting_call_errors():
             arrival = self._link.collect(seconds)
         if arrival:
             self._write(ticket=arrival.ticket, result=arrival.result)
@@ -85,11 +85,11 @@ class LoggedLink(Link):
         return self._link.log()
 
     @contextmanager
-    def _noting_breakdowns(self) -> Iterator[None]:
+    def _noting_call_errors(self) -> Iterator[None]:
         try:
             yield
-        except Breakdown as breakdown:
-            self._write(event=breakdown.kind, detail=breakdown.detail)
+        except CallError as call_error:
+            self._write(event=call_error.kind, detail=call_error.detail)
             raise
 
     def _write(self, **entry: Any) -> None:

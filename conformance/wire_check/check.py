@@ -10,13 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.deadlines import Budget, Interrupted
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
 from statecert.drive.lookahead import Lookahead, T, Task
 from statecert.drive.pool import Pool
 from statecert.errors import SetupError
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.models.rules import WELL_FORMED
 from statecert.models.trace import ENGINE_STEPS, Step, Trace
 from statecert.protocol.backend import Json
@@ -26,7 +26,7 @@ from statecert.reports.result import STOPPED, Finding, Fixed, Report, Result, re
 from statecert.reports.text import clipped
 from statecert.reports.trace_file import TraceFile
 from statecert.strategies.awkward import SIZES
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.suite.suite import Suite
 from statecert.transports.http_link import STORE
 from statecert.wire_check import probes
@@ -78,8 +78,10 @@ def check_wire(
             is_enough = generation and set(interfaces) <= set(generation.suites)
             bodies = generation.bodies() if generation and is_enough else generated_bodies(interfaces, report.seed)
             with port, Pool(port) as pool:
-                benches = [Bench(suite, port, False, frozenset(report.capabilities[suite.name])) for suite in suites]
-                check.run(pool, benches, bodies, report.absent_calls)
+                contexts = [
+                    RunContext(suite, port, False, frozenset(report.capabilities[suite.name])) for suite in suites
+                ]
+                check.run(pool, contexts, bodies, report.absent_calls)
     except Interrupted:
         check.incidents.append(STOPPED)
     except SetupError as problem:
@@ -95,41 +97,47 @@ class _Check:
         self._started = time.monotonic()
         self._found: dict[str, tuple[Finding, TraceFile]] = {}
 
-    def run(self, pool: Pool, benches: list[Bench], bodies: Mapping[str, Bodies], absent: Collection[str]) -> None:
+    def run(
+        self, pool: Pool, contexts: list[RunContext], bodies: Mapping[str, Bodies], absent: Collection[str]
+    ) -> None:
         """Each stage is started for every suite before its results are taken for any."""
 
-        def started(bench: Bench, tasks: list[Task[T]], **options: Any) -> Iterator[T]:
-            return pool.results(pool.add(Lookahead(bench, tasks, **options)))
+        def started(context: RunContext, tasks: list[Task[T]], **options: Any) -> Iterator[T]:
+            return pool.results(pool.add(Lookahead(context, tasks, **options)))
 
-        tours = [started(bench, [_tour]) for bench in benches]
+        smoke_tests = [started(context, [_smoke_test]) for context in contexts]
         listings = []
-        for bench, (tour,) in zip(benches, tours, strict=True):
-            routes = [route for route in self._routes(bench, tour) if route.method not in absent]
+        for context, (smoke_test,) in zip(contexts, smoke_tests, strict=True):
+            routes = [route for route in self._routes(context, smoke_test) if route.method not in absent]
             tasks: list[Task[Any]] = [
-                partial(self._probes, one, bodies[bench.suite.name][one.method]) for one in routes
+                partial(self._probes, one, bodies[context.suite.name][one.method]) for one in routes
             ]
-            listings.append(zip(routes, started(bench, tasks, doubt=lambda listed: listed is None), strict=True))
+            listings.append(
+                zip(routes, started(context, tasks, reruns_needed=lambda listed: listed is None), strict=True)
+            )
         trials = []
-        for bench, listing in zip(benches, listings, strict=True):
+        for context, listing in zip(contexts, listings, strict=True):
             batches = [(route, batch) for route, listed in listing for batch in self._batches(route, listed)]
             tasks = [partial(_try, route, batch) for route, batch in batches]
-            trials.append(zip((route for route, _ in batches), started(bench, tasks, doubt=_may_be_load), strict=True))
-        for bench, tried in zip(benches, trials, strict=True):
-            self._judge(bench, tried)
+            trials.append(
+                zip((route for route, _ in batches), started(context, tasks, reruns_needed=_may_be_load), strict=True)
+            )
+        for context, tried in zip(contexts, trials, strict=True):
+            self._judge(context, tried)
         self._counts["retries"] += pool.retries
 
-    def _judge(self, bench: Bench, batches: Iterator[tuple[_Route, _Tried]]) -> None:
+    def _judge(self, context: RunContext, batches: Iterator[tuple[_Route, _Tried]]) -> None:
         for route, tried in batches:
             self._counts += tried.counts
             try:
                 if tried.is_unarranged:
                     raise Unarranged
                 if tried.miss:
-                    with Trial(bench, route.setup, route.method) as trial:
+                    with Trial(context, route.setup, route.method) as trial:
                         self._confirm(trial, tried.miss)
             except Unarranged:
                 self._note_unarranged(route)
-            if f"{bench.suite.name}.{WELL_FORMED}" in self._found or len(self.incidents) >= _MAX_INCIDENTS:
+            if f"{context.suite.name}.{WELL_FORMED}" in self._found or len(self.incidents) >= _MAX_INCIDENTS:
                 return
 
     def _note_unarranged(self, route: _Route) -> None:
@@ -155,12 +163,12 @@ class _Check:
             error=error,
         )
 
-    def _routes(self, bench: Bench, outcome: Outcome) -> Iterator[_Route]:
+    def _routes(self, context: RunContext, history: History) -> Iterator[_Route]:
         """One for each method, from a run of the first scenario."""
-        suite, events, config = bench.suite, outcome.events, outcome.config
-        self._counts += outcome.counts
-        if outcome.failure:
-            events = events[: outcome.failure.place or 0]
+        suite, events, config = context.suite, history.events, history.config
+        self._counts += history.counts
+        if history.failure:
+            events = events[: history.failure.place or 0]
             self.incidents.append(f"{suite.name}: not every call was checked against the OpenAPI document: one failed.")
         steps: list[Step] = []
         seen = set(ENGINE_STEPS)
@@ -172,18 +180,18 @@ class _Check:
             keeps = suite.interface.calls.get(call, Traits()).keeps
             if call in suite.model.writes or keeps in event.params:
                 steps.append(event.step)
-        for method, base in probes.common_bases(suite.name, config, bench.capabilities).items():
+        for method, base in probes.common_bases(suite.name, config, context.capabilities).items():
             yield _Route(Trace(config, ()), method, base)
 
-    def _probes(self, route: _Route, bodies: list[Any], bench: Bench) -> tuple[list[str], list[str]] | None:
+    def _probes(self, route: _Route, bodies: list[Any], context: RunContext) -> tuple[list[str], list[str]] | None:
         """The requests that are broken, and those that fit. None if no store could be arranged."""
-        suite, method = bench.suite.interface, route.method
+        suite, method = context.suite.interface, route.method
         broken = list(dict.fromkeys(probes.broken_bodies(suite, method, route.base, bodies)))
         if "/" not in method:
             return broken, []
         try:
-            with Trial(bench, route.setup, method) as trial:
-                is_sendable = partial(may_send, bench, trial.state, method)
+            with Trial(context, route.setup, method) as trial:
+                is_sendable = partial(may_send, context, trial.state, method)
         except Unarranged:
             return None
         return broken, list(probes.fitting_bodies(suite, method, route.base, bodies, self._seed, is_sendable))
@@ -199,28 +207,28 @@ class _Check:
 
     def _confirm(self, trial: Trial, miss: Miss) -> None:
         """A miss that an outage could cause is an incident, until it happens again while other calls work."""
-        rule = f"{trial.bench.suite.name}.{WELL_FORMED}"
+        rule = f"{trial.context.suite.name}.{WELL_FORMED}"
         if miss.may_be_an_outage:
             self.incidents.append(f"At {miss.method}, with the body {clipped(miss.body, 300)}: {miss.reply}.")
         else:
-            self._found[rule] = finding_of(trial.bench, miss, 1, 1)
+            self._found[rule] = finding_of(trial.context, miss, 1, 1)
         trial.check_health(miss)
         misses, attempts = trial.repeat(miss.body)
         if miss.may_be_an_outage and misses:
             trial.check_health(miss)
             self.incidents.pop()
         if misses or not miss.may_be_an_outage:
-            self._found[rule] = finding_of(trial.bench, [*misses, miss][0], len(misses), attempts)
+            self._found[rule] = finding_of(trial.context, [*misses, miss][0], len(misses), attempts)
 
 
-def _tour(bench: Bench) -> Outcome:
-    tour = next(bench.suite.generator.scenarios(Reach(False, frozenset(), SIZES)))
-    return learn_calls(replace(bench, capabilities=frozenset()), tour)
+def _smoke_test(context: RunContext) -> History:
+    smoke_test = next(context.suite.generator.scenarios(Limits(False, frozenset(), SIZES)))
+    return learn_calls(replace(context, capabilities=frozenset()), smoke_test)
 
 
-def _try(route: _Route, bodies: list[str], bench: Bench) -> _Tried:
+def _try(route: _Route, bodies: list[str], context: RunContext) -> _Tried:
     try:
-        with Trial(bench, route.setup, route.method) as trial:
+        with Trial(context, route.setup, route.method) as trial:
             miss = next(filter(None, map(trial.post, bodies)), None)
     except Unarranged:
         return _Tried(Counter(), is_unarranged=True)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from statecert.diagnose.diagnosis import ATTEMPTS
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.port import Hello, Playback, TapeMismatch
 from statecert.errors import SetupError
 from statecert.protocol.calls import find_call
@@ -12,7 +12,7 @@ from statecert.reports.terminal import show_finding
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.suite import Suite
 from statecert.transports.http_link import POST
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 from statecert.wire_check.trial import Trial, Unarranged, finding_of
 
 _RESTORE = "Restore it, or run the job that wrote it again."
@@ -25,30 +25,30 @@ class _Recording(Playback):
         taped = next(self.tape, None)
         if taped is None or (taped.action, taped.arguments) != (action, arguments):
             raise TapeMismatch("the request is not where it is due")
-        if taped.breakdown:
-            raise Breakdown(*taped.breakdown)
+        if taped.call_error:
+            raise CallError(*taped.call_error)
         return taped.result
 
 
-def post_again(bench: Bench, saved: TraceFile, name: str) -> tuple[Verdict, str]:
+def post_again(context: RunContext, saved: TraceFile, name: str) -> tuple[Verdict, str]:
     """The verdict, and what to show."""
-    return _concluded(bench, saved, name, live=True)
+    return _concluded(context, saved, name, live=True)
 
 
 def post_as_recorded(suite: Suite, saved: TraceFile) -> tuple[Verdict, str]:
     port = _Recording(Hello("", "", {}), saved.history)
     try:
         return _concluded(
-            Bench(suite, port, False, frozenset({"hold", "faults"})), saved, "the recorded history", False
+            RunContext(suite, port, False, frozenset({"hold", "faults"})), saved, "the recorded history", False
         )
     except (TapeMismatch, LookupError, TypeError, AttributeError) as error:
         raise SetupError(f"The recorded history does not belong to the trace's steps: {error}.", _RESTORE) from None
 
 
-def _concluded(bench: Bench, saved: TraceFile, name: str, live: bool) -> tuple[Verdict, str]:
-    method, body = _request_in(bench.suite, saved)
+def _concluded(context: RunContext, saved: TraceFile, name: str, live: bool) -> tuple[Verdict, str]:
+    method, body = _request_in(context.suite, saved)
     try:
-        with Trial(bench, saved.trace, method) as trial:
+        with Trial(context, saved.trace, method) as trial:
             misses, attempts = trial.repeat(body, ATTEMPTS if live else 1)
             if live and misses:
                 trial.check_health(misses[0])
@@ -58,7 +58,7 @@ def _concluded(bench: Bench, saved: TraceFile, name: str, live: bool) -> tuple[V
         return "incomplete", f"INCOMPLETE: the protocol demands nothing of {name} on this request."
     if not misses:
         return "pass", f"PASS: {name} answers this request as the protocol says."
-    shown = show_finding(finding_of(bench, misses[0], len(misses), attempts)[0])
+    shown = show_finding(finding_of(context, misses[0], len(misses), attempts)[0])
     if len(misses) == 1 and misses[0].silence and live:
         return "incomplete", f"{shown}\n\nINCOMPLETE: that happened only once, which breaks no rule."
     return "fail", shown

@@ -11,9 +11,9 @@ from statecert.diagnose.diagnosis import ATTEMPTS
 from statecert.diagnose.findings import fingerprint_of
 from statecert.diagnose.health import Health
 from statecert.drive.accidents import Tries
-from statecert.drive.bench import Bench
-from statecert.drive.case import Case
-from statecert.judge.history import Failure, Outcome
+from statecert.drive.context import RunContext
+from statecert.drive.executor import Executor
+from statecert.judge.history import Failure, History
 from statecert.models.rules import WELL_FORMED
 from statecert.models.step import Violation
 from statecert.models.trace import Trace
@@ -24,7 +24,7 @@ from statecert.reports.trace_file import Exchange, TraceFile
 from statecert.transports.codec import NOT_JSON, decode, encode
 from statecert.transports.http_link import POST
 from statecert.transports.http_problems import status_text
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 from statecert.wire_check.verdicts import Demand, demand_on, fault_in_reply, fault_in_request
 
 
@@ -40,27 +40,27 @@ class Miss(Struct, frozen=True):
     demand: Demand
     expected: str
     reply: str
-    outcome: Outcome
-    breakdown: Breakdown | None = None
+    history: History
+    call_error: CallError | None = None
 
     @property
     def silence(self) -> bool:
-        return self.breakdown is not None and self.breakdown.kind in ("hang", "crash")
+        return self.call_error is not None and self.call_error.kind in ("hang", "crash")
 
     @property
     def may_be_an_outage(self) -> bool:
-        return self.breakdown is not None or self.reply.startswith("5")
+        return self.call_error is not None or self.reply.startswith("5")
 
 
 class Trial:
     """Keeps its store for as long as requests are turned away, since those change nothing."""
 
-    def __init__(self, bench: Bench, setup: Trace, method: str) -> None:
+    def __init__(self, context: RunContext, setup: Trace, method: str) -> None:
         self.judged = 0
         self.counts: Counter[str] = Counter()
         """Of retries and accidents."""
-        self.bench, self.setup, self.method = bench, setup, method
-        self._case: Case | None = None
+        self.context, self.setup, self.method = context, setup, method
+        self._executor: Executor | None = None
 
     def __enter__(self) -> "Trial":
         return self
@@ -77,35 +77,35 @@ class Trial:
     def post(self, body: str) -> Miss | None:
         """A request on which the protocol demands nothing is not sent."""
         tries, miss = Tries(), self._post_once(body)
-        while miss and tries.calls_for_another(miss.breakdown, POST):
+        while miss and tries.calls_for_another(miss.call_error, POST):
             miss = self._post_once(body)
         if not miss:
             self.counts += tries.counts
         return miss
 
     def _post_once(self, body: str) -> Miss | None:
-        case, method = self._arranged(), self.method
-        demand = demand_on(self.bench, case.state, method, body)
+        executor, method = self._arranged(), self.method
+        demand = demand_on(self.context, executor.state, method, body)
         if demand is None:
             return None
         self.judged += 1
         try:
-            reply = self._send(case, method, body)
-        except Breakdown as breakdown:
+            reply = self._send(executor, method, body)
+        except CallError as call_error:
             miss = Miss(
-                method, body, demand, status_text(demand.statuses[0]), breakdown.detail, case.outcome, breakdown
+                method, body, demand, status_text(demand.statuses[0]), call_error.detail, executor.history, call_error
             )
         else:
-            expected = fault_in_reply(self.bench.suite.interface, demand, method, reply)
+            expected = fault_in_reply(self.context.suite.interface, demand, method, reply)
             if expected is None:
-                case.outcome.tape.pop()
+                executor.history.tape.pop()
                 if reply["status"] == 200:
                     self._finish()
                 return None
             said = f"{status_text(reply['status'])}: {clipped(' '.join(reply['body'].split()), 300)}"
-            miss = Miss(method, body, demand, expected, said, case.outcome)
+            miss = Miss(method, body, demand, expected, said, executor.history)
         if method == "open":
-            self._undo_open(case, body)
+            self._undo_open(executor, body)
         self._finish()
         return miss
 
@@ -122,53 +122,53 @@ class Trial:
     def check_health(self, miss: Miss) -> None:
         """Raises SetupError if the miss may be due to an outage, and ordinary calls fail too."""
         if miss.may_be_an_outage:
-            breakdown = miss.breakdown or Breakdown("error", miss.reply)
+            call_error = miss.call_error or CallError("error", miss.reply)
             pending = miss.method.rpartition("/")[2], False
-            Health(self.bench).check(Failure(Violation(WELL_FORMED, miss.expected), None, pending, breakdown))
+            Health(self.context).check(Failure(Violation(WELL_FORMED, miss.expected), None, pending, call_error))
 
-    def _arranged(self) -> Case:
+    def _arranged(self) -> Executor:
         tries = Tries()
-        while self._case is None:
-            case = self._case = Case(self.bench, self.setup.config)
+        while self._executor is None:
+            executor = self._executor = Executor(self.context, self.setup.config)
             for step in self.setup.steps:
-                case.perform(step)
-            if case.is_over:
+                executor.perform(step)
+            if executor.is_over:
                 self._finish()
-                if not tries.follow(case.outcome.failure):
+                if not tries.follow(executor.history.failure):
                     raise Unarranged
         self.counts += tries.counts
-        return self._case
+        return self._executor
 
-    def _send(self, case: Case, method: str, body: str) -> Any:
+    def _send(self, executor: Executor, method: str, body: str) -> Any:
         try:
-            reply = self.bench.port.perform(POST, method, body)
-        except Breakdown as breakdown:
-            case.outcome.tape.append(Exchange(POST, (method, body), None, (breakdown.kind, breakdown.detail, "")))
+            reply = self.context.port.perform(POST, method, body)
+        except CallError as call_error:
+            executor.history.tape.append(Exchange(POST, (method, body), None, (call_error.kind, call_error.detail, "")))
             raise
-        case.outcome.tape.append(Exchange(POST, (method, body), reply))
+        executor.history.tape.append(Exchange(POST, (method, body), reply))
         return reply
 
-    def _undo_open(self, case: Case, body: str) -> None:
+    def _undo_open(self, executor: Executor, body: str) -> None:
         """An `open` that was not turned away may have made a store."""
-        with suppress(Breakdown, *NOT_JSON):
+        with suppress(CallError, *NOT_JSON):
             params = decode(body)
             if isinstance(params, dict) and "store" in params:
-                self._send(case, "close", encode({"store": params["store"], "discard": True}).decode())
+                self._send(executor, "close", encode({"store": params["store"], "discard": True}).decode())
 
     def _finish(self) -> None:
-        case, self._case = self._case, None
-        if case:
-            case.finish()
+        executor, self._executor = self._executor, None
+        if executor:
+            executor.finish()
 
 
-def finding_of(bench: Bench, miss: Miss, reproduced: int, attempts: int) -> tuple[Finding, TraceFile]:
-    suite, outcome = bench.suite, miss.outcome
+def finding_of(context: RunContext, miss: Miss, reproduced: int, attempts: int) -> tuple[Finding, TraceFile]:
+    suite, history = context.suite, miss.history
     rule = f"{suite.name}.{WELL_FORMED}"
     shown = [
         ShownStep(
             one.step.call, suite.describe(one.step.call, one.params), describe_reply(one.reply), one.start, one.end
         )
-        for one in outcome.events
+        for one in history.events
     ]
     start = shown[-1].end + 1 if shown else 0
     reply = clipped(miss.reply.partition(":")[0], 60)
@@ -184,15 +184,15 @@ def finding_of(bench: Bench, miss: Miss, reproduced: int, attempts: int) -> tupl
         trace=f"traces/{rule}.json",
         reproduced=reproduced,
         attempts=attempts,
-        setup=suite.describe("open", outcome.config) if outcome.config else "",
+        setup=suite.describe("open", history.config) if history.config else "",
         shown=shown,
         expected=clipped(miss.expected, 400),
         problem="\n".join(filter(None, (*lines, f"Got: {miss.reply}"))),
         in_adapter=True,
         suite_reference=suite.reference or "",
     )
-    steps, history = outcome.trace.steps, tuple(outcome.tape)
+    steps, tape = history.trace.steps, tuple(history.tape)
     saved = TraceFile(
-        format=1, suite=suite.name, level="core", rule=rule, config=outcome.config, steps=steps, history=history
+        format=1, suite=suite.name, level="core", rule=rule, config=history.config, steps=steps, history=tape
     )
     return replace(finding, fingerprint=fingerprint_of(saved)), saved

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import Interface
 from statecert.transports.codec import NOT_JSON, decode, encode
@@ -24,37 +24,41 @@ class Demand(Struct, frozen=True):
     statement: str
 
 
-def demand_on(bench: Bench, state: Any, method: str, text: str) -> Demand | None:
+def demand_on(context: RunContext, state: Any, method: str, text: str) -> Demand | None:
     """None if the protocol demands nothing: the request is never sent, or adapters may fairly differ on it."""
-    suite = bench.suite.interface
+    suite = context.suite.interface
     try:
         params = decode(text)
     except NOT_JSON:
         return None if method == "hello" else Demand((400,), _BROKEN)
     named = with_a_name(params)
     if shapes.fits(suite, method)(named):
-        if "/" not in method or not may_send(bench, state, method, params):
+        if "/" not in method or not may_send(context, state, method, params):
             return None
         return Demand((200,), _FITTING) if params["store"] == STORE else Demand((404,), _UNKNOWN)
-    if not shapes.may_seem_to_fit(suite, method, bench.capabilities)(named):
+    if not shapes.may_seem_to_fit(suite, method, context.capabilities)(named):
         if method == "hello":
             return Demand((200, 400), _NEVER_5XX)
         # An adapter may look for the store first, and find none.
         is_storeless = method != "open" and not (isinstance(params, dict) and params.get("store") == STORE)
         return Demand((400, 404) if is_storeless else (400,), _BROKEN)
-    if "/" in method and shapes.fits_but_for_counters(suite, method)(named) and may_send(bench, state, method, params):
+    if (
+        "/" in method
+        and shapes.fits_but_for_counters(suite, method)(named)
+        and may_send(context, state, method, params)
+    ):
         # The backend may refuse it as malformed.
         return Demand((200, 400), _NEVER_5XX)
     return None
 
 
-def may_send(bench: Bench, state: Any, method: str, params: Json) -> bool:
+def may_send(context: RunContext, state: Any, method: str, params: Json) -> bool:
     arguments = {name: value for name, value in params.items() if name != "store"}
-    if arguments.keys() & bench.suite.interface.staging_params or b"\\u0000" in encode(arguments):
+    if arguments.keys() & context.suite.interface.staging_params or b"\\u0000" in encode(arguments):
         return False
-    known = shapes.params_schema(bench.suite.interface, method)["properties"]
+    known = shapes.params_schema(context.suite.interface, method)["properties"]
     arguments = {name: value for name, value in arguments.items() if name in known}
-    return bench.suite.model.resolve(state, method.partition("/")[2], arguments) is not None
+    return context.suite.model.resolve(state, method.partition("/")[2], arguments) is not None
 
 
 def with_a_name(params: Any) -> Any:

@@ -110,7 +110,7 @@ class ForkModel(Model[Forks]):
     def may_overlap(self, first: Call, second: Call) -> bool:
         return sending.may_overlap(first, second)
 
-    def essence(self, state: Forks) -> object:
+    def state_key(self, state: Forks) -> object:
         return state.sessions, state.floors, state.receipts, state.host, state.hold
 
     def refusal_rule(self, symptom: str, reason: str) -> str:

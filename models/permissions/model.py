@@ -87,7 +87,7 @@ class PermissionsModel(Model[Permissions]):
     def is_remembered(self, call: Call) -> bool:
         return "keep" in call.params
 
-    def essence(self, state: Permissions) -> object:
+    def state_key(self, state: Permissions) -> object:
         return state.sessions, state.sealed, state.owners, state.kept, state.hold
 
     def refusal_rule(self, symptom: str, reason: str) -> str:

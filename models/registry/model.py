@@ -87,7 +87,7 @@ class RegistryModel(Model[Registry]):
     def is_remembered(self, call: Call) -> bool:
         return "keep" in call.params
 
-    def essence(self, state: Registry) -> object:
+    def state_key(self, state: Registry) -> object:
         # As bytes, because Python's equality would take `true` for `1` in a tool's parameters.
         return state.version, state.held, encode((state.content, state.kept), order="sorted")
 

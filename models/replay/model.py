@@ -75,7 +75,7 @@ class ReplayModel(Model[Replays]):
     def may_overlap(self, first: Call, second: Call) -> bool:
         return False
 
-    def essence(self, state: Replays) -> object:
+    def state_key(self, state: Replays) -> object:
         # As bytes, because two workspaces that differ only in a `1` and a `true` are equal to Python.
         return fingerprint(state.workspaces), state.recordings.keys(), state.wrecked
 

@@ -21,7 +21,7 @@ from statecert.strategies.fork.steps import (
     mark,
     receipt,
 )
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 
 _SOURCE = create(labels=["old"]), append("s1", event("t1"), event("t2"))
 _CHILD, _RELEASE, _MORE = made_by("op1"), Step(RELEASE), append("s1", event("t3"))
@@ -78,7 +78,7 @@ def _under_holds() -> Iterator[Trace]:
     yield _trace(*_SOURCE, fork("op2"), fork(source=made_by("op2"), hold=True), delete("s1"), _RELEASE)
 
 
-def sweeps(reach: Reach) -> Iterator[Trace]:
+def sweeps(limits: Limits) -> Iterator[Trace]:
     for source, limit in product(ACCESS_LEVELS, repeat=2):
         asks, lets = source != "full", limit != "read_only"
         yield _trace(
@@ -104,7 +104,7 @@ def sweeps(reach: Reach) -> Iterator[Trace]:
         yield _trace(create(), append("s1", event(end=False, text=text), event(text=text)), fork())
     for family in awkward.FAMILIES:
         yield from _twins(family)
-    for size in reach.sizes[-3:]:
+    for size in limits.sizes[-3:]:
         yield from _many(size)
 
 

@@ -7,7 +7,7 @@ from statecert.models.permissions.rows import BEHAVIORS, ORIGINS
 from statecert.models.step import Json
 from statecert.models.trace import RELEASE, SCRIBBLE, Step, Trace
 from statecert.strategies import awkward
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.strategies.permissions.steps import (
     ADD_SPOILERS,
     RULE_SPOILERS,
@@ -30,7 +30,7 @@ def _trace(*steps: Step) -> Trace:
     return Trace({}, steps)
 
 
-def scenarios(reach: Reach) -> Iterator[Trace]:
+def scenarios(limits: Limits) -> Iterator[Trace]:
     grant, saved = apply("s1", _ALLOW, add(1)), [row("s1", _ALLOW, add(1))]
     yield _trace(grant, snapshot("s1"), restore("s1", saved, hold=True), _RELEASE, restore("s1", saved), end("s1"))
     for behavior in BEHAVIORS:
@@ -50,7 +50,7 @@ def scenarios(reach: Reach) -> Iterator[Trace]:
             restore("s1", [row("s1", mine, add(2, time="t2"), add(4))]),
             restore("s2", [row("s2", mine, add(4))]),
         )
-        if reach.strict:
+        if limits.strict:
             yield _trace(restore("s1", [row("s1", mine, add(1)), row("s1", mine, add(2))]))
             yield _trace(restore("s1", [row("s1", mine, add(1), add(1, time="t2"))]))
         yield _trace(apply("s1", mine, add(1, actor="")), restore("s1", [row("s1", mine)]), first)
@@ -91,7 +91,7 @@ def _under_holds() -> Iterator[Trace]:
             yield _trace(held, step, _RELEASE)
 
 
-def sweeps(reach: Reach) -> Iterator[Trace]:
+def sweeps(limits: Limits) -> Iterator[Trace]:
     yield from _malformed()
     yield from _pairs_under_holds()
     for family in awkward.FAMILIES:
@@ -108,7 +108,7 @@ def sweeps(reach: Reach) -> Iterator[Trace]:
             apply("s1", exact, add(1, time=text)),
             restore("s1", [row("s1", prefix, *(add(2 + n, origin=o, time=short) for n, o in enumerate(ORIGINS)))]),
         )
-    for size in reach.sizes[-3:]:
+    for size in limits.sizes[-3:]:
         yield from _many(size)
 
 

@@ -6,7 +6,7 @@ from itertools import product
 from statecert.models.step import Json
 from statecert.models.trace import RELEASE, SCRIBBLE, Step, Trace
 from statecert.strategies import awkward
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.strategies.registry.steps import (
     PARAMETERS,
     append_prompt,
@@ -67,8 +67,8 @@ def _nearly_equal_texts() -> Iterator[Trace]:
         yield _trace(_START, *steps)
 
 
-def sweeps(reach: Reach) -> Iterator[Trace]:
-    if "hold" in reach.capabilities:
+def sweeps(limits: Limits) -> Iterator[Trace]:
+    if "hold" in limits.capabilities:
         yield from _writes_behind_holds()
     yield from _nearly_equal_texts()
     for family in awkward.FAMILIES:
@@ -96,7 +96,7 @@ def sweeps(reach: Reach) -> Iterator[Trace]:
             update(append_prompt("a", text), append_prompt("b", text), put_agent("c", text), put_tool("t", text)),
             look,
         )
-    for size in reach.sizes[-3:]:
+    for size in limits.sizes[-3:]:
         last = size - 1
         look = ids(f"a{last}", f"t{last}")
         yield _trace(many(size), snapshot(), look, update(put_agent("a")), replace(_OTHER), replace(many(size)), look)

@@ -7,22 +7,22 @@ from typing import Any
 from statecert.models.replay.documents import trim
 from statecert.models.replay.paths import TOKEN, segments
 from statecert.models.step import Json
-from statecert.strategies.dice import Dice
+from statecert.strategies.choices import Choices
 from statecert.strategies.replay import shapes
 from statecert.strategies.replay.recording import PATH_KEYS
 from statecert.strategies.replay.shapes import Draft, copied
 
-Fault = Callable[[Draft, Dice], None]
-StateFault = Callable[[Json, Dice], None]
+Fault = Callable[[Draft, Choices], None]
+StateFault = Callable[[Json, Choices], None]
 
 _BLANKS = ("", " ", "\t\n")
 DEEP = 20
 """With its lists and the request around it, that is still within the 64 levels at which some parsers stop."""
 
 
-def _cassette(draft: Draft, dice: Dice) -> Json:
+def _cassette(draft: Draft, choices: Choices) -> Json:
     """Mostly the last to be registered, which a backend that writes as it goes reaches too late."""
-    registration = draft.registrations[-1] if dice.chance(60) else dice.pick(draft.registrations)
+    registration = draft.registrations[-1] if choices.chance(60) else choices.pick(draft.registrations)
     return draft.cassettes[trim(registration["cassetteId"])]
 
 
@@ -33,23 +33,23 @@ def _continued(recorded: Json) -> Json:
     return initial
 
 
-def _join(draft: Draft, dice: Dice, initial: Json, expected: Json) -> None:
+def _join(draft: Draft, choices: Choices, initial: Json, expected: Json) -> None:
     """Register one more cassette, anywhere in the batch."""
     first = draft.registrations[0]
     recorded = shapes.cassette(f"{trim(first['cassetteId'])}+{len(draft.cassettes)}", initial, expected)
     draft.cassettes[recorded["id"]] = recorded
     shared = {key: copied(first[key]) for key in ("workspaceId", "userId", "profile")}
-    draft.registrations.insert(dice.below(len(draft.registrations) + 1), shapes.registration(recorded, **shared))
+    draft.registrations.insert(choices.below(len(draft.registrations) + 1), shapes.registration(recorded, **shared))
 
 
 def _lone_state(draft: Draft) -> Json:
     return shapes.state(shapes.session(f"joined-{len(draft.cassettes)}"))
 
 
-def _one_of_several(draft: Draft, dice: Dice) -> Json:
+def _one_of_several(draft: Draft, choices: Choices) -> Json:
     if len(draft.registrations) < 2:
-        _join(draft, dice, _lone_state(draft), _lone_state(draft))
-    return dice.pick(draft.registrations)
+        _join(draft, choices, _lone_state(draft), _lone_state(draft))
+    return choices.pick(draft.registrations)
 
 
 def _set_profile(draft: Draft, **domains: bool) -> None:
@@ -63,64 +63,66 @@ def _drop_products(draft: Draft) -> None:
             state |= {"workflows": [], "issues": []}
 
 
-def _blank_id(key: str, draft: Draft, dice: Dice) -> None:
-    blank = dice.pick(_BLANKS)
-    for registration in draft.registrations if key in ("workspaceId", "userId") else [dice.pick(draft.registrations)]:
+def _blank_id(key: str, draft: Draft, choices: Choices) -> None:
+    blank = choices.pick(_BLANKS)
+    for registration in (
+        draft.registrations if key in ("workspaceId", "userId") else [choices.pick(draft.registrations)]
+    ):
         registration[key] = blank
 
 
-def _other_id(key: str, draft: Draft, dice: Dice) -> None:
-    registration = _one_of_several(draft, dice)
+def _other_id(key: str, draft: Draft, choices: Choices) -> None:
+    registration = _one_of_several(draft, choices)
     name = trim(registration[key])
-    registration[key] = name.swapcase() if name.swapcase() != name and dice.chance(50) else name + "0"
+    registration[key] = name.swapcase() if name.swapcase() != name and choices.chance(50) else name + "0"
 
 
-def _other_profile(domain: str, draft: Draft, dice: Dice) -> None:
+def _other_profile(domain: str, draft: Draft, choices: Choices) -> None:
     # Nothing may use the domain, or the narrower profile would be a second fault.
     _drop_products(draft)
-    profile = _one_of_several(draft, dice)["profile"]
+    profile = _one_of_several(draft, choices)["profile"]
     profile[domain] = not profile[domain]
 
 
-def _no_agent(draft: Draft, dice: Dice) -> None:
+def _no_agent(draft: Draft, choices: Choices) -> None:
     _set_profile(draft, agent=False)
 
 
-def _blank_rewrite(side: int, draft: Draft, dice: Dice) -> None:
-    blank = dice.pick(_BLANKS)
-    dice.pick(draft.registrations)["rewrites"] |= {"unused": blank} if side else {blank: "live"}
+def _blank_rewrite(side: int, draft: Draft, choices: Choices) -> None:
+    blank = choices.pick(_BLANKS)
+    choices.pick(draft.registrations)["rewrites"] |= {"unused": blank} if side else {blank: "live"}
 
 
-def _registered_twice(padding: str, draft: Draft, dice: Dice) -> None:
-    twin = copied(dice.pick(draft.registrations))
+def _registered_twice(padding: str, draft: Draft, choices: Choices) -> None:
+    twin = copied(choices.pick(draft.registrations))
     twin["cassetteId"] += padding
-    draft.registrations.insert(dice.below(len(draft.registrations) + 1), twin)
+    draft.registrations.insert(choices.below(len(draft.registrations) + 1), twin)
 
 
-def _unknown_cassette(draft: Draft, dice: Dice) -> None:
+def _unknown_cassette(draft: Draft, choices: Choices) -> None:
     draft.registrations.append(copied(draft.registrations[0]) | {"cassetteId": "nowhere", "rootSessionId": "nobody"})
 
 
-def _wrong_manifest(key: str, is_longer: bool, draft: Draft, dice: Dice) -> None:
-    recorded = _cassette(draft, dice)
-    recorded[key] = recorded[key] + dice.pick(("0", " ")) if is_longer else recorded[key][:-1]
+def _wrong_manifest(key: str, is_longer: bool, draft: Draft, choices: Choices) -> None:
+    recorded = _cassette(draft, choices)
+    recorded[key] = recorded[key] + choices.pick(("0", " ")) if is_longer else recorded[key][:-1]
 
 
-def _no_initial(draft: Draft, dice: Dice) -> None:
-    _cassette(draft, dice).update(mode="continue", initial=None)
+def _no_initial(draft: Draft, choices: Choices) -> None:
+    _cassette(draft, choices).update(mode="continue", initial=None)
 
 
-def _foreign_initial(spelling: str, draft: Draft, dice: Dice) -> None:
-    recorded = _cassette(draft, dice)
+def _foreign_initial(spelling: str, draft: Draft, choices: Choices) -> None:
+    recorded = _cassette(draft, choices)
     recorded.update(mode="continue", initial=shapes.state(shapes.session(spelling.format(recorded["rootSessionId"]))))
 
 
-def _relative_anchor(draft: Draft, dice: Dice) -> None:
-    draft.anchor = dice.pick(("", "./")) + draft.anchor[1:]
+def _relative_anchor(draft: Draft, choices: Choices) -> None:
+    draft.anchor = choices.pick(("", "./")) + draft.anchor[1:]
 
 
-def _spoiled_state(draft: Draft, dice: Dice, side: str) -> Json:
-    recorded = _cassette(draft, dice)
+def _spoiled_state(draft: Draft, choices: Choices, side: str) -> Json:
+    recorded = _cassette(draft, choices)
     if side == "expected":
         expected: Json = recorded["expected"]
         return expected
@@ -130,146 +132,148 @@ def _spoiled_state(draft: Draft, dice: Dice, side: str) -> Json:
     return initial
 
 
-def _in_state(spoil: StateFault, side: str, draft: Draft, dice: Dice) -> None:
-    spoil(_spoiled_state(draft, dice, side), dice)
+def _in_state(spoil: StateFault, side: str, draft: Draft, choices: Choices) -> None:
+    spoil(_spoiled_state(draft, choices, side), choices)
 
 
-def _add_message(state: Json, dice: Dice, payload: Json, kind: str = "tool_call") -> Json:
+def _add_message(state: Json, choices: Choices, payload: Json, kind: str = "tool_call") -> Json:
     """Give a session the turn `odd-t` with the message `odd-m`."""
-    session: Json = dice.pick(state["sessions"])
+    session: Json = choices.pick(state["sessions"])
     session["turns"].append(shapes.turn("odd-t"))
     session["messages"].append(shapes.message("odd-m", "odd-t", payload, kind))
     return session
 
 
-def _add_child(state: Json, dice: Dice, name: str = "odd-s", **fields: Any) -> None:
-    child = shapes.session(name, dice.pick(state["sessions"])["id"]) | fields
-    state["sessions"].insert(dice.below(len(state["sessions"]) + 1), child)
+def _add_child(state: Json, choices: Choices, name: str = "odd-s", **fields: Any) -> None:
+    child = shapes.session(name, choices.pick(state["sessions"])["id"]) | fields
+    state["sessions"].insert(choices.below(len(state["sessions"]) + 1), child)
 
 
-def buried(field: Json, dice: Dice, depth: int | None = None) -> Json:
-    for _ in range(dice.pick((0, 0, 1, 1, 2, 2, 5, DEEP)) if depth is None else depth):
-        field = {"input": [field] if dice.chance(50) else field}
+def buried(field: Json, choices: Choices, depth: int | None = None) -> Json:
+    for _ in range(choices.pick((0, 0, 1, 1, 2, 2, 5, DEEP)) if depth is None else depth):
+        field = {"input": [field] if choices.chance(50) else field}
     return field
 
 
-def _escape(in_cwd: bool, side: str, draft: Draft, dice: Dice) -> None:
-    state, leaf = _spoiled_state(draft, dice, side), segments(draft.anchor)[-1]
+def _escape(in_cwd: bool, side: str, draft: Draft, choices: Choices) -> None:
+    state, leaf = _spoiled_state(draft, choices, side), segments(draft.anchor)[-1]
     siblings = (f"/../{leaf}2", f"/../{leaf}2", f"/../{leaf.swapcase()}/x", f"/../{leaf[:-1]}")
-    path = TOKEN + dice.pick(("/..", "/../x", "/a/../../x", "/./../x/y", *siblings))
+    path = TOKEN + choices.pick(("/..", "/../x", "/a/../../x", "/./../x/y", *siblings))
     if in_cwd:
-        _add_child(state, dice, cwd=path)
+        _add_child(state, choices, cwd=path)
     else:
-        _add_message(state, dice, buried({dice.pick(PATH_KEYS): path}, dice))
+        _add_message(state, choices, buried({choices.pick(PATH_KEYS): path}, choices))
 
 
-def _outside_profile(domain: str, side: str, draft: Draft, dice: Dice) -> None:
+def _outside_profile(domain: str, side: str, draft: Draft, choices: Choices) -> None:
     _drop_products(draft)
     _set_profile(draft, **{"workflows": True, "issues": True, domain: False})
-    state = _spoiled_state(draft, dice, side)
+    state = _spoiled_state(draft, choices, side)
     state["issues"] = [shapes.issue("odd-i")] if domain == "issues" else []
     state["workflows"] = [shapes.workflow("odd-w", state["rootSessionId"], *["odd-i"][: len(state["issues"])])]
 
 
-def _half_linked_issue(missing: str, draft: Draft, dice: Dice) -> None:
+def _half_linked_issue(missing: str, draft: Draft, choices: Choices) -> None:
     """Outside the profile, an issue without its link and a link without its issue are each enough."""
-    _outside_profile("issues", "expected", draft, dice)
+    _outside_profile("issues", "expected", draft, choices)
     for recorded in draft.cassettes.values():
         recorded["expected"][missing] = []
 
 
-def _unequal(field: str, draft: Draft, dice: Dice) -> None:
+def _unequal(field: str, draft: Draft, choices: Choices) -> None:
     _set_profile(draft, workflows=True, issues=True)
-    first, second = _continued(_cassette(draft, dice)), _lone_state(draft)
+    first, second = _continued(_cassette(draft, choices)), _lone_state(draft)
     for state in (first, second):
         state["workflows"].append(shapes.workflow("odd-w", first["rootSessionId"], "odd-i", "odd-j"))
         state["issues"] += [shapes.issue("odd-i", "same"), shapes.issue("odd-j")]
     workflow = second["workflows"][0]
     if field == "title":
-        second["issues"][0]["title"] = dice.pick(("", "Same", "same "))
+        second["issues"][0]["title"] = choices.pick(("", "Same", "same "))
     elif field == "issueIds":
-        workflow["issueIds"] = dice.pick((["odd-j", "odd-i"], ["odd-i"]))
+        workflow["issueIds"] = choices.pick((["odd-j", "odd-i"], ["odd-i"]))
     else:
         workflow[field] = second["rootSessionId"] if field == "sourceSessionId" else "accepted"
-    _join(draft, dice, second, _lone_state(draft))
+    _join(draft, choices, second, _lone_state(draft))
 
 
-def _twin_session(change: StateFault, draft: Draft, dice: Dice, of: Json | None = None) -> None:
-    recorded = of or _cassette(draft, dice)
+def _twin_session(change: StateFault, draft: Draft, choices: Choices, of: Json | None = None) -> None:
+    recorded = of or _cassette(draft, choices)
     twin = copied(_continued(recorded))
-    change(twin, dice)
+    change(twin, choices)
     for registration in draft.registrations:
         registration["rewrites"] = {}
-    _join(draft, dice, twin, copied(recorded["expected"]))
+    _join(draft, choices, twin, copied(recorded["expected"]))
 
 
-def _twin_with_other(part: str, field: str, value: Any, draft: Draft, dice: Dice) -> None:
-    def change(twin: Json, dice: Dice) -> None:
+def _twin_with_other(part: str, field: str, value: Any, draft: Draft, choices: Choices) -> None:
+    def change(twin: Json, choices: Choices) -> None:
         next(session for session in twin["sessions"] if session["id"] == talker["id"])[part][-1][field] = value
 
     recorded = draft.cassettes[trim(draft.registrations[-1]["cassetteId"])]
-    talker = _add_message(_continued(recorded), dice, {"input": [1]})
-    _twin_session(change, draft, dice, recorded)
+    talker = _add_message(_continued(recorded), choices, {"input": [1]})
+    _twin_session(change, draft, choices, recorded)
 
 
-def _message_on_two_turns(state: Json, dice: Dice) -> None:
-    session = _add_message(state, dice, {})
+def _message_on_two_turns(state: Json, choices: Choices) -> None:
+    session = _add_message(state, choices, {})
     session["turns"].append(shapes.turn("odd-u"))
     session["messages"].insert(0, shapes.message("odd-m", "odd-u", {"text": "other"}))
 
 
-def _repeated(part: str, state: Json, dice: Dice) -> None:
-    items = _add_message(state, dice, {})[part]
-    items.insert(dice.below(len(items)), copied(items[-1]))
+def _repeated(part: str, state: Json, choices: Choices) -> None:
+    items = _add_message(state, choices, {})[part]
+    items.insert(choices.below(len(items)), copied(items[-1]))
 
 
-def _blank_message(state: Json, dice: Dice) -> None:
-    _add_message(state, dice, {})["messages"][-1]["id"] = dice.pick(_BLANKS)
+def _blank_message(state: Json, choices: Choices) -> None:
+    _add_message(state, choices, {})["messages"][-1]["id"] = choices.pick(_BLANKS)
 
 
-def _absent_turn(state: Json, dice: Dice) -> None:
-    _add_message(state, dice, {})["turns"].pop()
+def _absent_turn(state: Json, choices: Choices) -> None:
+    _add_message(state, choices, {})["turns"].pop()
 
 
-def _turn_of_another_session(state: Json, dice: Dice) -> None:
-    _add_message(state, dice, {})
-    _add_child(state, dice, messages=[shapes.message("odd-n", "odd-t", {})])
+def _turn_of_another_session(state: Json, choices: Choices) -> None:
+    _add_message(state, choices, {})
+    _add_child(state, choices, messages=[shapes.message("odd-n", "odd-t", {})])
 
 
-def _running_turn(state: Json, dice: Dice) -> None:
-    _add_message(state, dice, {})["activeTurnId"] = "odd-t"
+def _running_turn(state: Json, choices: Choices) -> None:
+    _add_message(state, choices, {})["activeTurnId"] = "odd-t"
 
 
-def _absent_root(state: Json, dice: Dice) -> None:
-    state |= {"sessions": [shapes.session("odd-s")][: dice.below(2)], "workflows": [], "issues": []}
+def _absent_root(state: Json, choices: Choices) -> None:
+    state |= {"sessions": [shapes.session("odd-s")][: choices.below(2)], "workflows": [], "issues": []}
 
 
-def _cycle(length: int, state: Json, dice: Dice) -> None:
+def _cycle(length: int, state: Json, choices: Choices) -> None:
     if length > 1:
         state["sessions"].append(shapes.session("odd-below", "odd-0"))
     state["sessions"] += [shapes.session(f"odd-{n}", f"odd-{(n + 1) % length}") for n in range(length)]
 
 
-def _unportable(field: Json, state: Json, dice: Dice) -> None:
-    _add_message(state, dice, buried(copied(field), dice), dice.pick(("text", "tool_call")))
+def _unportable(field: Json, state: Json, choices: Choices) -> None:
+    _add_message(state, choices, buried(copied(field), choices), choices.pick(("text", "tool_call")))
 
 
-def _changed(state: Json, dice: Dice, **fields: Any) -> None:
-    dice.pick(state["sessions"]).update(copied(fields))
+def _changed(state: Json, choices: Choices, **fields: Any) -> None:
+    choices.pick(state["sessions"]).update(copied(fields))
 
 
-def _with_setting(value: Any, state: Json, dice: Dice) -> None:
-    settings = dice.pick(state["sessions"])["settings"]
-    settings[dice.pick(["odd", *(key for key, old in settings.items() if old not in (value, None, False, ""))])] = value
+def _with_setting(value: Any, state: Json, choices: Choices) -> None:
+    settings = choices.pick(state["sessions"])["settings"]
+    settings[choices.pick(["odd", *(key for key, old in settings.items() if old not in (value, None, False, ""))])] = (
+        value
+    )
 
 
 _STATE_FAULTS: tuple[StateFault, ...] = (
-    lambda state, dice: state.update(schemaVersion=0),
-    lambda state, dice: state.update(schemaVersion=2),
-    lambda state, dice: state["sessions"].append(copied(dice.pick(state["sessions"]))),
-    lambda state, dice: dice.pick(state["sessions"])["turns"].append(shapes.turn(dice.pick(_BLANKS))),
+    lambda state, choices: state.update(schemaVersion=0),
+    lambda state, choices: state.update(schemaVersion=2),
+    lambda state, choices: state["sessions"].append(copied(choices.pick(state["sessions"]))),
+    lambda state, choices: choices.pick(state["sessions"])["turns"].append(shapes.turn(choices.pick(_BLANKS))),
     *(partial(_add_child, name=blank) for blank in _BLANKS[:2]),
-    lambda state, dice: _changed(state, dice, agentTargetId=dice.pick(_BLANKS)),
+    lambda state, choices: _changed(state, choices, agentTargetId=choices.pick(_BLANKS)),
     partial(_add_child, parentId="nobody"),
     partial(_add_child, parentId=None),
     partial(_repeated, "turns"),
@@ -331,9 +335,9 @@ STRICT_FAULTS: tuple[Fault, ...] = (
 )
 
 
-def share_sessions(draft: Draft, dice: Dice) -> None:
+def share_sessions(draft: Draft, choices: Choices) -> None:
     """No fault: a second cassette with the very same sessions, which may be accepted or refused."""
-    _twin_session(lambda state, dice: None, draft, dice)
+    _twin_session(lambda state, choices: None, draft, choices)
 
 
 def apart(draft: Draft, suffix: str) -> Draft:

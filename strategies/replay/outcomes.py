@@ -13,11 +13,11 @@ from statecert.models.replay.documents import ids_of, messages, trim
 from statecert.models.replay.identity import MINTED_KEYS, is_reference_key, map_ids, places
 from statecert.models.replay.paths import TOKEN, is_path_key
 from statecert.models.step import Json
-from statecert.strategies.dice import Dice
+from statecert.strategies.choices import Choices
 from statecert.strategies.replay import shapes
 from statecert.strategies.replay.shapes import copied
 
-Change = Callable[[Json, Dice], None]
+Change = Callable[[Json, Choices], None]
 
 _EMPTY_SETTINGS = (None, False, "", " ")
 _CHOICES = {
@@ -28,22 +28,22 @@ _CHOICES = {
 }
 
 
-def _rename(kinds: tuple[str, ...], state: Json, dice: Dice) -> None:
+def _rename(kinds: tuple[str, ...], state: Json, choices: Choices) -> None:
     """A common prefix keeps the order of the lists that are sorted by id. The root keeps its registered id."""
-    prefix = dice.pick(("new-", "0"))
+    prefix = choices.pick(("new-", "0"))
     names = {name: prefix + name for name, place in places(state).items() if place[0] in kinds}
     names.pop(state["rootSessionId"], None)
     state |= map_ids(state, lambda name: names.get(name, name))
 
 
-def _trade_ids(state: Json, dice: Dice) -> None:
+def _trade_ids(state: Json, choices: Choices) -> None:
     """The same turn and message ids, for other turns and messages."""
     names = [name for name, place in places(state).items() if place[0] in ("turns", "messages")]
-    traded = dict(zip(names, dice.shuffled(names), strict=True))
+    traded = dict(zip(names, choices.shuffled(names), strict=True))
     state |= map_ids(state, lambda name: traded.get(name, name))
 
 
-def _reverse_keys(state: Json, dice: Dice) -> None:
+def _reverse_keys(state: Json, choices: Choices) -> None:
     def reverse(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: reverse(value[key]) for key in reversed(value)}
@@ -52,30 +52,30 @@ def _reverse_keys(state: Json, dice: Dice) -> None:
     state["sessions"] = reverse(state["sessions"])
 
 
-def _extra_setting(value: Any, state: Json, dice: Dice) -> None:
-    dice.pick(state["sessions"])["settings"]["extra"] = value
+def _extra_setting(value: Any, state: Json, choices: Choices) -> None:
+    choices.pick(state["sessions"])["settings"]["extra"] = value
 
 
-def _respell_settings(state: Json, dice: Dice) -> None:
+def _respell_settings(state: Json, choices: Choices) -> None:
     for session in state["sessions"]:
         settings = session["settings"]
         for key, value in list(settings.items()):
             if not _is_empty(value):
                 settings[key] = f" {value}\n" if isinstance(value, str) else value
-            elif dice.chance(50):
+            elif choices.chance(50):
                 del settings[key]
             else:
-                settings[key] = dice.pick(_EMPTY_SETTINGS)
+                settings[key] = choices.pick(_EMPTY_SETTINGS)
 
 
 def _is_empty(value: Any) -> bool:
     return value is None or value is False or (isinstance(value, str) and not trim(value))
 
 
-def _renumber(state: Json, dice: Dice) -> None:
+def _renumber(state: Json, choices: Choices) -> None:
     for message in messages(state["sessions"]):
-        if message["payload"].pop("seq", None) is None or dice.chance(50):
-            message["payload"]["seq"] = 10 + dice.below(5)
+        if message["payload"].pop("seq", None) is None or choices.chance(50):
+            message["payload"]["seq"] = 10 + choices.below(5)
 
 
 GUISES: tuple[Change, ...] = (
@@ -105,9 +105,9 @@ def near_misses(value: Any) -> list[Any]:
     return [option for option in options if type(option) is not type(value) or option != value]
 
 
-def _latest(items: list[Any], dice: Dice) -> Any:
+def _latest(items: list[Any], choices: Choices) -> Any:
     """Often the last item, which a comparison that stops early never reaches."""
-    return items[-1] if dice.chance(35) else dice.pick(items)
+    return items[-1] if choices.chance(35) else choices.pick(items)
 
 
 def _containers(value: Any) -> Iterator[Any]:
@@ -126,40 +126,40 @@ def _slots(state: Json, wanted: Callable[[str, Any], bool]) -> list[tuple[Json, 
     return [(part, key) for part in _payload_parts(state, dict) for key, value in part.items() if wanted(key, value)]
 
 
-def _change_value(kind: Any, state: Json, dice: Dice) -> None:
+def _change_value(kind: Any, state: Json, choices: Choices) -> None:
     if slots := _slots(state, lambda key, value: isinstance(value, kind)):
-        part, key = _latest(slots, dice)
-        part[key] = dice.pick(near_misses(part[key]))
+        part, key = _latest(slots, choices)
+        part[key] = choices.pick(near_misses(part[key]))
 
 
-def _drop_key(state: Json, dice: Dice) -> None:
+def _drop_key(state: Json, choices: Choices) -> None:
     if slots := _slots(state, lambda key, value: True):
-        part, key = _latest(slots, dice)
+        part, key = _latest(slots, choices)
         del part[key]
 
 
-def _add_key(field: Json, state: Json, dice: Dice) -> None:
+def _add_key(field: Json, state: Json, choices: Choices) -> None:
     if parts := _payload_parts(state, dict):
-        _latest(parts, dice).update(copied(field))
+        _latest(parts, choices).update(copied(field))
 
 
-def _change_list(state: Json, dice: Dice) -> None:
+def _change_list(state: Json, choices: Choices) -> None:
     if lists := _payload_parts(state, list):
-        items = dice.pick(lists)
-        items[:] = dice.pick(([*items, None], items[:-1], items[::-1], items + copied(items[-1:])))
+        items = choices.pick(lists)
+        items[:] = choices.pick(([*items, None], items[:-1], items[::-1], items + copied(items[-1:])))
 
 
-def _retarget_reference(state: Json, dice: Dice) -> None:
+def _retarget_reference(state: Json, choices: Choices) -> None:
     if slots := _slots(state, lambda key, value: is_reference_key(key) and key not in MINTED_KEYS):
-        part, key = dice.pick(slots)
-        part[key] = dice.pick([name for name in places(state) if name != part[key]] or ["nothing"])
+        part, key = choices.pick(slots)
+        part[key] = choices.pick([name for name in places(state) if name != part[key]] or ["nothing"])
 
 
-def _change_path(state: Json, dice: Dice) -> None:
+def _change_path(state: Json, choices: Choices) -> None:
     slots = _slots(state, lambda key, value: is_path_key(key) and isinstance(value, str) and value.startswith(TOKEN))
     if slots := slots + [(child, "cwd") for child in state["sessions"][1:]]:
-        part, key = dice.pick(slots)
-        part[key] = dice.pick((f"{TOKEN}/other", part[key].removeprefix(TOKEN + "/"), "/elsewhere/src"))
+        part, key = choices.pick(slots)
+        part[key] = choices.pick((f"{TOKEN}/other", part[key].removeprefix(TOKEN + "/"), "/elsewhere/src"))
 
 
 def _items(state: Json, part: str) -> list[Json]:
@@ -167,23 +167,23 @@ def _items(state: Json, part: str) -> list[Json]:
     return items
 
 
-def _change_field(part: str, key: str, state: Json, dice: Dice) -> None:
+def _change_field(part: str, key: str, state: Json, choices: Choices) -> None:
     if items := _items(state, part):
-        item = _latest(items, dice)
-        item[key] = dice.pick([one for one in _CHOICES.get(key) or near_misses(item[key]) if one != item[key]])
+        item = _latest(items, choices)
+        item[key] = choices.pick([one for one in _CHOICES.get(key) or near_misses(item[key]) if one != item[key]])
 
 
-def _change_setting(state: Json, dice: Dice) -> None:
+def _change_setting(state: Json, choices: Choices) -> None:
     if slots := [(session["settings"], key) for session in state["sessions"] for key in session["settings"]]:
-        settings, key = dice.pick(slots)
+        settings, key = choices.pick(slots)
         value = settings[key]
-        settings[key] = dice.pick((0, True, "x")) if _is_empty(value) else dice.pick(near_misses(value))
+        settings[key] = choices.pick((0, True, "x")) if _is_empty(value) else choices.pick(near_misses(value))
 
 
-def _drop_setting(state: Json, dice: Dice) -> None:
+def _drop_setting(state: Json, choices: Choices) -> None:
     settings = [(session["settings"], key) for session in state["sessions"] for key in session["settings"]]
     if slots := [(part, key) for part, key in settings if not _is_empty(part[key])]:
-        part, key = dice.pick(slots)
+        part, key = choices.pick(slots)
         del part[key]
 
 
@@ -192,53 +192,55 @@ def _lists(state: Json, part: str, shortest: int) -> list[list[Any]]:
     return [owner[part] for owner in owners if len(owner[part]) >= shortest]
 
 
-def _swap(part: str, state: Json, dice: Dice) -> None:
+def _swap(part: str, state: Json, choices: Choices) -> None:
     if lists := _lists(state, part, 2):
-        items = dice.pick(lists)
-        at = _latest(list(range(len(items) - 1)), dice)
+        items = choices.pick(lists)
+        at = _latest(list(range(len(items) - 1)), choices)
         items[at : at + 2] = items[at + 1], items[at]
 
 
-def _drop(part: str, state: Json, dice: Dice) -> None:
+def _drop(part: str, state: Json, choices: Choices) -> None:
     if lists := _lists(state, part, 1):
-        items = dice.pick(lists)
-        items.remove(_latest(items, dice))
+        items = choices.pick(lists)
+        items.remove(_latest(items, choices))
         drop_orphans(state)
 
 
-def _add_message(state: Json, dice: Dice) -> None:
+def _add_message(state: Json, choices: Choices) -> None:
     if lists := _lists(state, "messages", 1):
-        items = dice.pick(lists)
+        items = choices.pick(lists)
         items.append(copied(items[-1]) | {"id": "added-m"})
 
 
-def _add_turn(state: Json, dice: Dice) -> None:
-    dice.pick(state["sessions"])["turns"].append(shapes.turn("added-t"))
+def _add_turn(state: Json, choices: Choices) -> None:
+    choices.pick(state["sessions"])["turns"].append(shapes.turn("added-t"))
 
 
-def _add_child(state: Json, dice: Dice) -> None:
-    state["sessions"].append(shapes.session(f"added-{state['rootSessionId']}", _latest(state["sessions"], dice)["id"]))
+def _add_child(state: Json, choices: Choices) -> None:
+    state["sessions"].append(
+        shapes.session(f"added-{state['rootSessionId']}", _latest(state["sessions"], choices)["id"])
+    )
 
 
-def _add_workflow(state: Json, dice: Dice) -> None:
-    source = _latest(state["sessions"], dice)["id"]
+def _add_workflow(state: Json, choices: Choices) -> None:
+    source = _latest(state["sessions"], choices)["id"]
     state["workflows"].append(shapes.workflow(f"added-w-{source}", source))
 
 
-def _add_issue(state: Json, dice: Dice) -> None:
+def _add_issue(state: Json, choices: Choices) -> None:
     if state["workflows"]:
-        dice.pick(state["workflows"])["issueIds"].append("added-i")
+        choices.pick(state["workflows"])["issueIds"].append("added-i")
         state["issues"].append(shapes.issue("added-i"))
 
 
-def _drop_item(section: str, state: Json, dice: Dice) -> None:
+def _drop_item(section: str, state: Json, choices: Choices) -> None:
     parents = set(map(itemgetter("parentId"), state["sessions"]))
     if leaves := [item for item in state[section] if item["id"] not in (*parents, state["rootSessionId"])]:
-        state[section].remove(_latest(leaves, dice))
+        state[section].remove(_latest(leaves, choices))
         drop_orphans(state)
 
 
-def _drop_everything(state: Json, dice: Dice) -> None:
+def _drop_everything(state: Json, choices: Choices) -> None:
     state |= {"sessions": [], "workflows": [], "issues": []}
 
 
@@ -251,31 +253,31 @@ def drop_orphans(state: Json) -> None:
     state["issues"] = [issue for issue in state["issues"] if issue["id"] in linked]
 
 
-def _move_message(state: Json, dice: Dice) -> None:
+def _move_message(state: Json, choices: Choices) -> None:
     if sessions := [session for session in state["sessions"] if session["messages"] and len(session["turns"]) > 1]:
-        session = dice.pick(sessions)
-        message = dice.pick(session["messages"])
-        message["turnId"] = dice.pick([name for name in ids_of(session["turns"]) if name != message["turnId"]])
+        session = choices.pick(sessions)
+        message = choices.pick(session["messages"])
+        message["turnId"] = choices.pick([name for name in ids_of(session["turns"]) if name != message["turnId"]])
 
 
-def _move_child(state: Json, dice: Dice) -> None:
+def _move_child(state: Json, choices: Choices) -> None:
     root = state["rootSessionId"]
     if deep := [session for session in state["sessions"] if session["parentId"] not in (None, root)]:
-        dice.pick(deep)["parentId"] = root
+        choices.pick(deep)["parentId"] = root
 
 
-def _move_workflow(state: Json, dice: Dice) -> None:
+def _move_workflow(state: Json, choices: Choices) -> None:
     if state["workflows"] and len(state["sessions"]) > 1:
-        workflow = dice.pick(state["workflows"])
+        workflow = choices.pick(state["workflows"])
         others = [name for name in ids_of(state["sessions"]) if name != workflow["sourceSessionId"]]
-        workflow["sourceSessionId"] = dice.pick(others)
+        workflow["sourceSessionId"] = choices.pick(others)
 
 
-def _link_another_issue(instead: bool, state: Json, dice: Dice) -> None:
+def _link_another_issue(instead: bool, state: Json, choices: Choices) -> None:
     """One that the state has already, so that only the link differs."""
     lists = _lists(state, "issueIds", 1 if instead else 0)
     if options := [(links, name) for links in lists for name in ids_of(state["issues"]) if name not in links]:
-        links, name = dice.pick(options)
+        links, name = choices.pick(options)
         links[:] = sorted([*(links[:-1] if instead else links), name])
         drop_orphans(state)
 

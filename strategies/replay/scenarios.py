@@ -6,8 +6,8 @@ from statecert.models.replay.paths import TOKEN
 from statecert.models.replay.rewrites import rewritten
 from statecert.models.step import Json
 from statecert.models.trace import Step, Trace
-from statecert.strategies.dice import Dice
-from statecert.strategies.generator import Reach
+from statecert.strategies.choices import Choices
+from statecert.strategies.generator import Limits
 from statecert.strategies.replay import faults, outcomes
 from statecert.strategies.replay.recording import TEXT_KEYS, VOLATILE_LOOKING_KEYS
 from statecert.strategies.replay.shapes import (
@@ -33,26 +33,26 @@ _OTHER = "space-2"
 _TEXT_FIELDS = (("sessions", "title"), ("sessions", "settings"), ("workflows", "status"), ("issues", "title"))
 
 
-def scenarios(reach: Reach) -> Iterator[Trace]:
+def scenarios(limits: Limits) -> Iterator[Trace]:
     directed = [
         _first_check(),
         _restores(),
         _workspaces(),
-        _namesakes(reach.strict),
+        _namesakes(limits.strict),
         _profiles(),
         _rewrites(),
         _paths(),
         _statuses(),
         _link_orders(),
         _repeated_calls(),
-        *_verdicts(reach.strict),
+        *_verdicts(limits.strict),
     ]
     directed += (*_near_misses(), *_refusals(faults.BATCH_FAULTS))
     for spoilers in faults.STATE_FAULTS.values():
         directed += _refusals(spoilers)
-    if reach.strict:
+    if limits.strict:
         directed += [_turnless(), *_refusals(faults.STRICT_FAULTS, reverse=True), *_exactness()]
-        if "faults" in reach.capabilities:
+        if "faults" in limits.capabilities:
             directed += _failing_writes()
     return (Trace({}, tuple(steps)) for steps in directed)
 
@@ -229,7 +229,7 @@ def _verdicts(strict: bool) -> Iterator[Iterator[Step]]:
         yield from (*draft.puts(), draft.prepare())
         for number, change in enumerate(changes):
             outcome = _rich()
-            change(outcome, Dice(bytes([number])))
+            change(outcome, Choices(bytes([number])))
             yield from (put_state([outcome]), verify("c1"))
 
     yield each(outcomes.GUISES + outcomes.STRICT_GUISES if strict else outcomes.GUISES)
@@ -260,7 +260,7 @@ def _refusals(spoilers: tuple[faults.Fault, ...], reverse: bool = False) -> Iter
     def each(start: int) -> Iterator[Step]:
         for number, spoil in enumerate(spoilers[start : start + 6], start):
             draft = faults.apart(_pair(), f"!{number}")
-            spoil(draft, Dice(bytes([number])))
+            spoil(draft, Choices(bytes([number])))
             yield from (*draft.puts(), draft.prepare())
             if reverse or len(draft.registrations) > 2:
                 yield draft.reversed().prepare()

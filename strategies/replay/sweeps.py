@@ -8,8 +8,8 @@ from statecert.models.replay.paths import TOKEN
 from statecert.models.step import Json
 from statecert.models.trace import Step, Trace
 from statecert.strategies import awkward
-from statecert.strategies.dice import Dice
-from statecert.strategies.generator import Reach
+from statecert.strategies.choices import Choices
+from statecert.strategies.generator import Limits
 from statecert.strategies.replay import faults
 from statecert.strategies.replay.recording import SUFFIXES, decoys
 from statecert.strategies.replay.shapes import (
@@ -35,17 +35,17 @@ _BATCH_WIDTHS = (12, 260)
 """Fewer than other lists get, because each cassette of a batch costs a call."""
 
 
-def sweeps(reach: Reach) -> Iterator[Trace]:
+def sweeps(limits: Limits) -> Iterator[Trace]:
     directed = [
         *(_ids(as_names(family)) for family in awkward.FAMILIES),
         *(_targets(as_names(family)) for family in awkward.FAMILIES),
-        *_faults_in_a_large_batch(reach.strict),
+        *_faults_in_a_large_batch(limits.strict),
         _lookalikes(),
         _texts(awkward.TEXTS),
         _texts((awkward.HUGE_TEXT,)),
         _integers(),
-        *(_sizes(size, size) for size in reach.sizes if size <= _MOST_OF_BOTH),
-        *(_sizes(*sizes) for size in reach.sizes if size > _MOST_OF_BOTH for sizes in ((size, 1), (1, size))),
+        *(_sizes(size, size) for size in limits.sizes if size <= _MOST_OF_BOTH),
+        *(_sizes(*sizes) for size in limits.sizes if size > _MOST_OF_BOTH for sizes in ((size, 1), (1, size))),
         *map(_wide_batch, _BATCH_WIDTHS),
     ]
     return (Trace({}, tuple(steps)) for steps in directed)
@@ -89,7 +89,7 @@ def _faults_in_a_large_batch(strict: bool) -> Iterator[Iterator[Step]]:
     def each(number: int, spoil: faults.Fault) -> Iterator[Step]:
         families = ([session(f"r{n}"), *(session(f"r{n}-{m}", f"r{n}") for m in range(4))] for n in range(4))
         draft = Draft.of(*(continuing(f"c{n}", state(*family)) for n, family in enumerate(families)))
-        spoil(draft, Dice(bytes([number, 1])))
+        spoil(draft, Choices(bytes([number, 1])))
         yield from draft.puts()
         order = draft.registrations
         for first in range(len(order) if spoil in faults.BATCH_FAULTS else 1):
@@ -108,7 +108,7 @@ def _lookalikes() -> Iterator[Step]:
         return state(session("s1", settings=settings, turns=[turn("t1")], messages=calls))
 
     def deep(**field: str) -> Json:
-        return faults.buried(field, Dice(b""), faults.DEEP)
+        return faults.buried(field, Choices(b""), faults.DEEP)
 
     spellings = [{"path": TOKEN + suffix} for suffix in SUFFIXES]
     recorded = calling(*decoys(ANCHOR, "A"), *spellings, deep(path=TOKEN, agentTargetId="A"))

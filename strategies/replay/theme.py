@@ -4,8 +4,8 @@ from collections import Counter
 
 from statecert.models.replay.domain import is_name, trims_alike
 from statecert.strategies import awkward
-from statecert.strategies.dice import Dice
-from statecert.strategies.generator import Reach
+from statecert.strategies.choices import Choices
+from statecert.strategies.generator import Limits
 
 PLAIN_PREFIXES = {
     "workspace": "space-",
@@ -43,24 +43,24 @@ def as_names(family: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class Theme:
-    def __init__(self, dice: Dice, reach: Reach) -> None:
-        self.strict = reach.strict
-        self.confusing = reach.strict and dice.chance(30)
+    def __init__(self, choices: Choices, limits: Limits) -> None:
+        self.strict = limits.strict
+        self.confusing = limits.strict and choices.chance(30)
         """Whether payloads hold what only an exact comparison gets right."""
-        family = awkward.family(dice) if dice.chance(70) else None
-        self._family = dice.shuffled(as_names(family)) if family else None
-        self._bare = {"workspace", "user", "cassette", dice.pick(_INSIDE_STATES)}
+        family = awkward.family(choices) if choices.chance(70) else None
+        self._family = choices.shuffled(as_names(family)) if family else None
+        self._bare = {"workspace", "user", "cassette", choices.pick(_INSIDE_STATES)}
         self._used: Counter[str] = Counter()
 
-        self.texts = awkward.texts(dice, ("hello", "done"))
+        self.texts = awkward.texts(choices, ("hello", "done"))
         self.setting_texts = [text for text in self.texts if trims_alike(text)]
         self.keys = ("text", "note", *(self._family or ()))
         self.targets = [self.name("target", n) for n in range(3)]
         self.users = [self.name("user", n) for n in range(2)]
-        self.anchors = [dice.pick(_ANCHORS), dice.pick(_ANCHORS)]
-        self.detail = dice.pick((10, 20, 30, 50))
+        self.anchors = [choices.pick(_ANCHORS), choices.pick(_ANCHORS)]
+        self.detail = choices.pick((10, 20, 30, 50))
         """The chance, in percent, of each optional part of a state."""
-        self.long = awkward.size(dice, reach.sizes)
+        self.long = awkward.size(choices, limits.sizes)
         """The length of the one long list that the trace is still to have, or 0."""
 
     def name(self, kind: str, n: int) -> str:

@@ -18,7 +18,7 @@ from statecert.jobs.selection import select
 from statecert.reports.folder import write_folder
 from statecert.reports.terminal import show_report
 from statecert.suites import Catalogue
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 from tests.adapters.shelves import SUITE, Shelf, round_trip, target_of
 from tests.support import QUICK
 
@@ -89,7 +89,7 @@ def test_a_store_that_is_abandoned_amid_overlapping_calls_is_deleted(fault):
     )
     with LivePort(target.as_disposable(), 0.5) as port:
         port.perform("open", "shelf", {})
-        with pytest.raises(Breakdown):
+        with pytest.raises(CallError):
             port.perform("overlap", [[(0, "put", {"key": key, "text": "x"})] for key in ("alice", "bob")])
         port.perform("close")
     is_over.set()

@@ -212,15 +212,15 @@ class Unreliable(Wrapper):
 
     WRITES = ("apply", "restore", "replace", "update", "fork")
 
-    def __init__(self, store, dice):
+    def __init__(self, store, choices):
         super().__init__(store)
-        self.dice, self.late, self.lock, self.running = dice, [], threading.Lock(), 0
+        self.choices, self.late, self.lock, self.running = choices, [], threading.Lock(), 0
 
     def call(self, name, method, arguments):
         with self.lock:
-            roll = self.dice.random()
+            roll = self.choices.random()
             # A late write would wait for a held update, and take this call with it.
-            if self.late and not self.running and self.dice.random() < 0.2:
+            if self.late and not self.running and self.choices.random() < 0.2:
                 self.late.pop(0)()
             self.running += 1
         try:
@@ -290,8 +290,8 @@ def backend_of(suite, store, capabilities=None):
 
 
 def unreliable(suite, store, seed):
-    dice = random.Random(seed)
-    return backend_of(suite, lambda config: Unreliable(store(config), dice))
+    choices = random.Random(seed)
+    return backend_of(suite, lambda config: Unreliable(store(config), choices))
 
 
 CONTRARY = {

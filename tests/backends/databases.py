@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from statecert.backends.sql.postgresql_url import URL_VARIABLE
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.suites import SUITES
 from statecert.transports.targets import resolve_target
@@ -42,7 +42,7 @@ def with_login(url, login):
 
 
 @contextmanager
-def served_bench(target, suite):
+def served_context(target, suite):
     """What single traces run on, with kills and a second process."""
     with LivePort(resolve_target(target), 30) as port:
-        yield Bench(SUITES[suite], port, True, frozenset(port.hello.suites[suite]))
+        yield RunContext(SUITES[suite], port, True, frozenset(port.hello.suites[suite]))

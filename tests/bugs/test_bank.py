@@ -6,12 +6,12 @@ from msgspec.structs import replace
 from statecert.backends.memory import MemoryBackend
 from statecert.bugs import bank
 from statecert.diagnose.diagnosis import blame
-from statecert.drive.case import run_trace
+from statecert.drive.executor import run_trace
 from statecert.generate.plan import DEFAULT
 from statecert.models.trace import Trace
 from statecert.selftest import hunt
 from statecert.suites import SUITES
-from tests.support import bench_on, statecert
+from tests.support import context_on, statecert
 
 IN_MEMORY = [
     bug for bug in bank().values() if bug.suite != "replay" and MemoryBackend in getattr(bug.factory, "__bases__", ())
@@ -38,10 +38,10 @@ def test_a_bug_of_each_rule_is_found_with_a_trace_that_has_no_spare_step(bug):
         return  # How far an unstaged race shrinks depends on the scheduler.
     assert catch.finding.steps <= 5
     trace = catch.traces[catch.finding.trace].trace
-    with bench_on(bug.factory, bug.suite) as bench:
+    with context_on(bug.factory, bug.suite) as context:
         for place in range(len(trace.steps)):
-            outcome = run_trace(bench, Trace(trace.config, trace.steps[:place] + trace.steps[place + 1 :]))
-            named = outcome.failure and f"{bug.suite}.{blame(bench, outcome, outcome.failure).rule}"
+            outcome = run_trace(context, Trace(trace.config, trace.steps[:place] + trace.steps[place + 1 :]))
+            named = outcome.failure and f"{bug.suite}.{blame(context, outcome, outcome.failure).rule}"
             assert named != bug.rule or len(outcome.events) == len(trace.steps)
 
 

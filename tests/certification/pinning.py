@@ -17,7 +17,7 @@ from statecert.adapters.interfaces import INTERFACES
 from statecert.backends.memory import MemoryBackend
 from statecert.certification.plan import PLAN, capabilities_of, stored_terms
 from statecert.certification.tally import Work
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.jobs.runner import run_job
 from statecert.suites import SUITES, Catalogue
@@ -35,7 +35,7 @@ DEPTHS = {
 class SteadyPort:
     """The memory backend with every capability and no timing, so that a plan makes the same calls each time."""
 
-    hurried = careful = False
+    short_timeout = long_settle = False
     operations = 0
 
     def __init__(self, live):
@@ -86,8 +86,10 @@ def digest(suite, depth):
     level, plan = DEPTHS[depth]
     with LivePort(factory_target(MemoryBackend, "memory"), 60) as live:
         port = SteadyPort(live)
-        work = Work(Bench(SUITES[suite], port, level == "strict", frozenset(port.hello.suites[suite])), plan.terms())
-        report = run_job(nullcontext(port), plan.settings(level, [suite], "pinned"), on_outcome=work.record).report
+        work = Work(
+            RunContext(SUITES[suite], port, level == "strict", frozenset(port.hello.suites[suite])), plan.terms()
+        )
+        report = run_job(nullcontext(port), plan.settings(level, [suite], "pinned"), on_history=work.record).report
     assert not report.findings and not report.incidents and not report.error, report
     assert report.verdict == "pass" or plan is not PLAN, report.rules
     # This will be asked of its certificates once the plan is old.

@@ -16,7 +16,7 @@ SMALL = replace(
         directed_kills=2,
         aimed_kills=3,
         word_calls=30,
-        life=32,
+        soak=32,
         sizes=(6,),
         minimum_hits=2,
     ),

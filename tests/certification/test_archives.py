@@ -81,8 +81,8 @@ def test_what_certify_packs_opens_here_and_elsewhere(original, tmp_path, name, u
 
 
 def test_the_layouts_of_macos_and_powershell(original, sent):
-    litter = ["__MACOSX/", "__MACOSX/._c", "__MACOSX/c/", "__MACOSX/c/._badge.svg", "._c", "c/Thumbs.db"]
-    written(sent, [*entries(original), *((name, b"") for name in litter)])
+    ignored_files = ["__MACOSX/", "__MACOSX/._c", "__MACOSX/c/", "__MACOSX/c/._badge.svg", "._c", "c/Thumbs.db"]
+    written(sent, [*entries(original), *((name, b"") for name in ignored_files)])
     assert ignored_in(sent) == ["._c", "Thumbs.db", "__MACOSX"]
     assert ignored_in(written(sent, entries(original, "c\\"))) == []
 

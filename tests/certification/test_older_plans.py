@@ -70,7 +70,7 @@ def test_a_certificate_outlives_a_changed_generator_and_a_new_rule(original, mon
     certificate = verified(original)
     generator = SUITES["registry"].generator
     scenarios = generator.scenarios
-    monkeypatch.setattr(generator, "scenarios", lambda reach: list(scenarios(reach))[::-1])
+    monkeypatch.setattr(generator, "scenarios", lambda limits: list(scenarios(limits))[::-1])
     refused(original, "is not the record of this plan and challenge", plan=SMALL)
 
     later = with_a_new_rule(monkeypatch, lambda call, reply: False)

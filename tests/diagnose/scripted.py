@@ -1,8 +1,8 @@
 """A port with no transport behind it: a correct registry, whose replies a test's script may change."""
 
 from statecert.backends.memory.registry import MemoryRegistry
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
 from statecert.drive.port import Hello
 from statecert.models.trace import ENGINE_STEPS, Trace
 from statecert.strategies.registry.steps import content
@@ -12,7 +12,7 @@ from statecert.suites import SUITES
 class ScriptedPort:
     """`script(port, method, params, reply)` gives another reply, or None to keep the right one. It may raise."""
 
-    hurried = careful = False
+    short_timeout = long_settle = False
     hello = Hello("scripted", "1", {"registry": ["concurrent", "durable"]}, probes=["scribble"])
 
     def __init__(self, script):
@@ -51,15 +51,15 @@ class ScriptedPort:
 
 
 def scripted(script):
-    return Bench(SUITES["registry"], ScriptedPort(script), True, frozenset(ScriptedPort.hello.suites["registry"]))
+    return RunContext(SUITES["registry"], ScriptedPort(script), True, frozenset(ScriptedPort.hello.suites["registry"]))
 
 
 def trace(*steps):
     return Trace({"content": content()}, steps)
 
 
-def failed(bench, *steps):
-    outcome = run_trace(bench, trace(*steps))
+def failed(context, *steps):
+    outcome = run_trace(context, trace(*steps))
     assert outcome.failure
     return outcome
 

@@ -9,16 +9,16 @@ WRITE, READ = update(put_agent("x")), Step("snapshot")
 
 
 def diagnosed(script, *steps):
-    bench = scripted(script)
-    outcome = failed(bench, *steps)
-    return outcome.failure.rule, investigate(bench, locate(bench, outcome, outcome.failure), Deadline(60))
+    context = scripted(script)
+    outcome = failed(context, *steps)
+    return outcome.failure.rule, investigate(context, locate(context, outcome, outcome.failure), Deadline(60))
 
 
 def test_a_plain_bug_that_showed_after_a_restart_is_not_blamed_on_it():
     symptom, diagnosis = diagnosed(
         skipping(lambda params: "content" in params), WRITE, Step(REOPEN), replace(content())
     )
-    assert (symptom, diagnosis.rule, calls(diagnosis.outcome)) == ("durable", "monotonic", ["replace"])
+    assert (symptom, diagnosis.rule, calls(diagnosis.history)) == ("durable", "monotonic", ["replace"])
     assert (diagnosis.reproduced, diagnosis.attempts) == (10, 10)
 
 
@@ -28,7 +28,7 @@ def test_a_bug_that_needs_the_restart_is():
             port.store.current = port.store.current._replace(version=1)
 
     _, diagnosis = diagnosed(script, WRITE, READ, WRITE, Step(REOPEN), READ)
-    assert (diagnosis.rule, calls(diagnosis.outcome)) == ("durable", ["update", REOPEN, "snapshot"])
+    assert (diagnosis.rule, calls(diagnosis.history)) == ("durable", ["update", REOPEN, "snapshot"])
 
 
 def test_a_late_symptom_is_traced_to_the_write_that_went_wrong():
@@ -40,7 +40,7 @@ def test_a_late_symptom_is_traced_to_the_write_that_went_wrong():
         script, replace(content({"a": "p"})), WRITE, Step("ids", {"agent": "a", "tool": "t"})
     )
     assert (symptom, diagnosis.rule) == ("content-ids", "publishes-whole")
-    assert calls(diagnosis.outcome) == ["replace", "snapshot"]
+    assert calls(diagnosis.history) == ["replace", "snapshot"]
 
 
 def test_a_failure_that_needs_a_refused_call_is_blamed_on_the_refusal():
@@ -55,25 +55,25 @@ def test_a_failure_that_needs_a_refused_call_is_blamed_on_the_refusal():
 
 def test_a_refused_call_that_does_not_matter_is_not_blamed():
     _, diagnosis = diagnosed(skipping(lambda params: True), update(fail=True), WRITE)
-    assert (diagnosis.rule, calls(diagnosis.outcome)) == ("monotonic", ["update"])
+    assert (diagnosis.rule, calls(diagnosis.history)) == ("monotonic", ["update"])
 
 
 def test_a_hang_is_minimised_under_a_short_deadline_and_confirmed_under_the_real_one():
-    hurried = []
+    short_timeout = []
 
     def script(port, method, params, reply):
         if method == "replace":
-            hurried.append(port.hurried)
+            short_timeout.append(port.short_timeout)
             raise no_reply(1)
 
     _, diagnosis = diagnosed(script, WRITE, READ, replace(content({"a": "p"})))
-    assert (diagnosis.rule, calls(diagnosis.outcome), diagnosis.reproduced) == ("responsive", ["replace"], 1)
-    assert all(hurried[1:-1]) and not hurried[-1]
+    assert (diagnosis.rule, calls(diagnosis.history), diagnosis.reproduced) == ("responsive", ["replace"], 1)
+    assert all(short_timeout[1:-1]) and not short_timeout[-1]
 
 
 def test_a_hang_that_shows_only_under_the_short_deadline_is_not_confirmed():
     def script(port, method, params, reply):
-        if port.hurried or port.stores == 1:
+        if port.short_timeout or port.stores == 1:
             raise no_reply(1)
 
     assert diagnosed(script, WRITE)[1].reproduced == 0

@@ -69,7 +69,7 @@ def test_a_finding_from_before_the_outage_stays(buggy):
         is_down.extend(failed)
         failed.extend(filter(None, [outcome.failure]))
 
-    result = job(backend_of("permissions", Doomed, ["hold"]), on_outcome=go_down_after_the_finding)
+    result = job(backend_of("permissions", Doomed, ["hold"]), on_history=go_down_after_the_finding)
     assert broken_rules(result) == broken_rules(buggy)
     assert OUTAGE in result.report.error
 

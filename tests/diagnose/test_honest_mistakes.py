@@ -6,8 +6,8 @@ from statecert.deadlines import Deadline
 from statecert.diagnose.diagnosis import Diagnosis, investigate, locate
 from statecert.diagnose.findings import finding_of
 from statecert.diagnose.triage import Triage
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.models.trace import Step, Trace
 from statecert.reports.terminal import show_finding
@@ -20,7 +20,7 @@ from statecert.transports.codec import half_a_pair_in
 from statecert.transports.targets import factory_target
 from tests.backends.contrary import backend_of
 from tests.diagnose import mistakes
-from tests.support import bench_on
+from tests.support import context_on
 
 EMPTY = {"content": content()}
 REPLACE = Step("replace", EMPTY)
@@ -28,9 +28,9 @@ REPLACE = Step("replace", EMPTY)
 
 def finding_on(store, *steps, timeout=5.0):
     with LivePort(factory_target(backend_of("registry", store), "test"), timeout) as port:
-        bench = Bench(SUITES["registry"], port, True, frozenset(port.hello.suites["registry"]))
-        outcome = run_trace(bench, Trace(EMPTY, steps))
-    return finding_of(bench.suite, Diagnosis(outcome.failure.rule, outcome, outcome.failure))
+        context = RunContext(SUITES["registry"], port, True, frozenset(port.hello.suites["registry"]))
+        outcome = run_trace(context, Trace(EMPTY, steps))
+    return finding_of(context.suite, Diagnosis(outcome.failure.rule, outcome, outcome.failure))
 
 
 def test_a_hold_that_only_puts_its_call_later_is_not_shown():
@@ -41,9 +41,11 @@ def test_a_hold_that_only_puts_its_call_later_is_not_shown():
         Step("release"),
         Step("kept", {"keep": "k1"}),
     )
-    with bench_on(backend_of("permissions", mistakes.ShallowSnapshots), "permissions") as bench:
-        outcome = run_trace(bench, Trace({}, steps))
-        finding = finding_of(bench.suite, investigate(bench, locate(bench, outcome, outcome.failure), Deadline(60)))
+    with context_on(backend_of("permissions", mistakes.ShallowSnapshots), "permissions") as context:
+        outcome = run_trace(context, Trace({}, steps))
+        finding = finding_of(
+            context.suite, investigate(context, locate(context, outcome, outcome.failure), Deadline(60))
+        )
     assert [step.call for step in finding.shown] == ["apply", "snapshot", "apply", "kept"]
     assert timeline_of(finding) is None
     assert finding.expected == "1 row with 1 add, as when it was taken; the reply has an extra rows[0].adds[1]"
@@ -51,9 +53,9 @@ def test_a_hold_that_only_puts_its_call_later_is_not_shown():
 
 def test_a_plain_bug_that_is_first_seen_amid_a_hold_is_not_named_as_a_race():
     held = Step("update", {"edits": [], "fail": False, "hold": True})
-    with bench_on(backend_of("registry", mistakes.SkipsVersionThree), "registry") as bench:
-        triage = Triage(bench, {one.name for one in bench.suite.rules.values()}, lambda: Deadline(60), lambda: None)
-        outcome = run_trace(bench, Trace(EMPTY, (held, REPLACE, Step("release"))))
+    with context_on(backend_of("registry", mistakes.SkipsVersionThree), "registry") as context:
+        triage = Triage(context, {one.name for one in context.suite.rules.values()}, lambda: Deadline(60), lambda: None)
+        outcome = run_trace(context, Trace(EMPTY, (held, REPLACE, Step("release"))))
         triage.examine(outcome, outcome.failure, 3)
     assert (outcome.failure.rule, triage.findings) == ("no-lost-update", {"monotonic"})
 
@@ -114,9 +116,9 @@ def test_of_overlapping_calls_only_the_one_that_hangs_has_no_reply():
     ],
 )
 def test_a_malformed_input_is_named_by_its_field(evidence, field):
-    with bench_on(backend_of("permissions", mistakes.ChecksNothing), "permissions") as bench:
-        outcome = run_trace(bench, Trace({}, (apply("s1", rule(), evidence),)))
-    finding = finding_of(bench.suite, Diagnosis(outcome.failure.rule, outcome, outcome.failure))
+    with context_on(backend_of("permissions", mistakes.ChecksNothing), "permissions") as context:
+        outcome = run_trace(context, Trace({}, (apply("s1", rule(), evidence),)))
+    finding = finding_of(context.suite, Diagnosis(outcome.failure.rule, outcome, outcome.failure))
     assert finding.expected == f"refused (malformed); {field}"
 
 

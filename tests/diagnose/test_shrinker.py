@@ -10,8 +10,8 @@ NOISE = [update(put_agent("x")), Step("version"), update(put_tool("y")), Step("s
 
 
 def shrinker_of(script, *steps, tries=1, seconds=60):
-    bench = scripted(script)
-    return Shrinker(bench, failed(bench, *steps), tries, Deadline(seconds))
+    context = scripted(script)
+    return Shrinker(context, failed(context, *steps), tries, Deadline(seconds))
 
 
 def removes(params):

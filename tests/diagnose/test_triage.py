@@ -9,10 +9,10 @@ from statecert.diagnose.bugs import KnownBug
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.relatives import follows_from
 from statecert.diagnose.triage import Triage
-from statecert.drive.case import run_trace
+from statecert.drive.executor import run_trace
 from statecert.models.trace import REOPEN, SCRIBBLE, Step
 from statecert.strategies.registry.steps import content, put_agent, replace, update
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 from tests.diagnose.scripted import scripted, skipping, trace
 
 READ = Step("snapshot")
@@ -23,10 +23,10 @@ def write(prompt="p"):
 
 
 def triaged(script, *traces, saved=(), deadline=Deadline):
-    bench = scripted(script)
-    triage = Triage(bench, {rule.name for rule in bench.suite.rules.values()}, deadline, lambda: None, saved)
+    context = scripted(script)
+    triage = Triage(context, {rule.name for rule in context.suite.rules.values()}, deadline, lambda: None, saved)
     for steps in traces:
-        outcome = run_trace(bench, trace(*steps))
+        outcome = run_trace(context, trace(*steps))
         if outcome.failure:
             triage.examine(outcome, outcome.failure, 0)
         else:
@@ -90,16 +90,16 @@ def test_a_saved_bug_explains_a_failure_that_shows_it_through_another_read():
     before = [write(), update(fail=True)]
     ((_, saved),) = triaged(forgetting_after_a_failed_update, [*before, READ]).in_order()
     ids = Step("ids", {"agent": "a", "tool": "t"})
-    bench = scripted(forgetting_after_a_failed_update)
-    outcome = run_trace(bench, trace(*before, ids))
-    known = run_trace(bench, saved.trace)
+    context = scripted(forgetting_after_a_failed_update)
+    outcome = run_trace(context, trace(*before, ids))
+    known = run_trace(context, saved.trace)
     bug = KnownBug("refusal-is-clean", saved.signature, saved.trace, known.failure)
-    assert follows_from(bench, Diagnosis(bug.rule, outcome, outcome.failure), [bug])
-    assert not follows_from(bench, Diagnosis("content-ids", outcome, outcome.failure), [bug])
+    assert follows_from(context, Diagnosis(bug.rule, outcome, outcome.failure), [bug])
+    assert not follows_from(context, Diagnosis("content-ids", outcome, outcome.failure), [bug])
 
 
 def test_the_same_writes_are_not_examined_twice():
-    once, often = (triaged(minding("%"), *[[write("%")]] * count).bench.port.operations for count in (1, 11))
+    once, often = (triaged(minding("%"), *[[write("%")]] * count).context.port.operations for count in (1, 11))
     assert often - once == 10
 
 
@@ -113,7 +113,7 @@ def test_a_bug_that_breaks_every_trace_costs_a_bounded_number_of_calls():
     steps = [Step("version")] * 9 + [write()]
     triage = triaged(skipping(lambda params: True), *[steps] * 400)
     assert len(triage.in_order()) == 1
-    assert triage.bench.port.operations - 400 * len(steps) < 3_100
+    assert triage.context.port.operations - 400 * len(steps) < 3_100
 
 
 @pytest.mark.parametrize("kind", ["error", "garbled", "crash"])
@@ -122,7 +122,7 @@ def test_a_breakdown_is_an_incident_unless_it_recurs_and_never_breaks_a_rule_abo
     def breaking(when):
         def script(port, method, params, reply):
             if method == "replace" and (before.call, before.args) in port.calls and when(port):
-                raise Breakdown(kind, "out of order")
+                raise CallError(kind, "out of order")
 
         return script
 
@@ -138,7 +138,7 @@ def test_errors_that_strike_a_long_trace_at_one_call_after_another_are_no_findin
 
     def script(port, method, params, reply):
         if draw() < 1 / 40:
-            raise Breakdown("error", "busy")
+            raise CallError("error", "busy")
 
     triage = triaged(script, [Step("version")] * 5 + [Step("ids", {"agent": "a", "tool": "t"})] * 200)
     assert triage.incidents and not triage.in_order()

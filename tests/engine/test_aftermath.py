@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.drive.schedules import other_schedules
 from statecert.models.trace import Step, Trace
@@ -36,8 +36,8 @@ def test_only_a_cancellation_that_was_made_and_judged_is_a_hit(atomic, hits):
     backend = accounts.in_memory(accounts.WaitsFirst, suite=accounts.declared(atomic))
     trace = Trace({}, (Step("register", {"name": "ann"}, cancel=True, stops=()),))
     with LivePort(factory_target(lambda: backend, "test")) as port:
-        bench = Bench(backend.suite, port, False, frozenset(["cancellable"]))
-        survey, cut = (run_trace(bench, one.trace, audited=True) for one in list(other_schedules(bench, trace)))
+        context = RunContext(backend.suite, port, False, frozenset(["cancellable"]))
+        survey, cut = (run_trace(context, one.trace, audited=True) for one in list(other_schedules(context, trace)))
     assert (survey.hits.count("cancel-safe"), cut.hits.count("cancel-safe")) == (0, hits)
 
 

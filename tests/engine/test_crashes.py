@@ -3,14 +3,14 @@ from msgspec.structs import replace
 
 from statecert.backends.memory import MemoryBackend
 from statecert.diagnose.timing import with_less_luck
-from statecert.drive.case import run_trace
+from statecert.drive.executor import run_trace
 from statecert.judge.worlds import World, advance_all, spread
 from statecert.models.step import Call, Violation
 from statecert.models.trace import KILL, REOPEN, Step, Trace
 from statecert.strategies.permissions import steps as permissions
 from statecert.strategies.registry import steps as registry
 from statecert.suites import SUITES
-from tests.backends.databases import served_bench
+from tests.backends.databases import served_context
 from tests.support import QUICK, broken_rules, run_job
 
 EMPTY = {"content": {"agents": {}, "tools": {}}}
@@ -19,8 +19,8 @@ GRANT = permissions.apply("s1", permissions.rule(), permissions.add())
 
 
 def on_sqlite(*steps):
-    with served_bench("sqlite", "registry") as bench:
-        outcome = run_trace(bench, Trace(EMPTY, steps), audited=True)
+    with served_context("sqlite", "registry") as context:
+        outcome = run_trace(context, Trace(EMPTY, steps), audited=True)
     assert outcome.failure is None
     return outcome
 
@@ -76,11 +76,11 @@ def test_a_lost_write_takes_effect_once_and_wholly_at_any_time_or_never(seen, is
 
 def test_a_kill_finds_what_a_reopen_hides_and_needs_no_timing_for_it():
     read = permissions.read("s1")
-    with served_bench("statecert.bugs:AcknowledgedBeforeCommit", "permissions") as bench:
-        assert run_trace(bench, Trace({}, (GRANT, Step(REOPEN), read))).failure is None
-        timed = run_trace(bench, Trace({}, (GRANT, replace(read, kill_after_us=1000), read)))
+    with served_context("statecert.bugs:AcknowledgedBeforeCommit", "permissions") as context:
+        assert run_trace(context, Trace({}, (GRANT, Step(REOPEN), read))).failure is None
+        timed = run_trace(context, Trace({}, (GRANT, replace(read, kill_after_us=1000), read)))
         assert timed.failure.rule == "durable"
-        assert with_less_luck(bench, timed, timed.failure).trace.steps == (GRANT, read, Step(KILL), read)
+        assert with_less_luck(context, timed, timed.failure).trace.steps == (GRANT, read, Step(KILL), read)
 
 
 def test_awkward_values_are_taken_through_a_reopen():

@@ -2,20 +2,20 @@ import pytest
 from msgspec.structs import replace
 
 from statecert.backends.memory import MemoryBackend
-from statecert.drive.case import run_trace
+from statecert.drive.executor import run_trace
 from statecert.generate.explorer import explore
 from statecert.models.trace import Trace
-from statecert.strategies.dice import Dice
-from statecert.strategies.generator import Reach
+from statecert.strategies.choices import Choices
+from statecert.strategies.generator import Limits
 from statecert.suites import SUITES
 from tests.backends.contrary import CONTRARY
-from tests.support import bench_on
+from tests.support import context_on
 
 
 def explored(factory, suite, seeds, mode="plain"):
-    with bench_on(factory, suite) as bench:
-        reach = Reach(True, bench.capabilities, (6, 12))
-        return [explore(bench, reach, str(seed), mode) for seed in seeds]
+    with context_on(factory, suite) as context:
+        limits = Limits(True, context.capabilities, (6, 12))
+        return [explore(context, limits, str(seed), mode) for seed in seeds]
 
 
 @pytest.mark.parametrize("suite", SUITES)
@@ -32,11 +32,11 @@ def test_traces_hold_no_id_that_the_backend_chose():
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_every_generated_step_fits_its_schema_and_holds_no_nul(suite):
-    generator, reach = SUITES[suite].generator, Reach(True, frozenset(["hold", "faults"]), (6, 12))
+    generator, limits = SUITES[suite].generator, Limits(True, frozenset(["hold", "faults"]), (6, 12))
     traces = [
         outcome.trace for mode in ("plain", "overlap") for outcome in explored(MemoryBackend, suite, range(25), mode)
     ]
-    for trace in [*traces, *generator.scenarios(reach), *generator.sweeps(reach)]:
+    for trace in [*traces, *generator.scenarios(limits), *generator.sweeps(limits)]:
         assert SUITES[suite].fault_in(trace, explain=True) is None
         assert "\\x00" not in repr(trace)
 
@@ -44,11 +44,11 @@ def test_every_generated_step_fits_its_schema_and_holds_no_nul(suite):
 @pytest.mark.parametrize("suite", SUITES)
 def test_any_subsequence_of_a_trace_runs_and_accuses_nobody(suite):
     outcomes = explored(MemoryBackend, suite, range(20)) + explored(MemoryBackend, suite, range(10), "overlap")
-    dice = Dice(b"seed")
-    with bench_on(MemoryBackend, suite) as bench:
+    choices = Choices(b"seed")
+    with context_on(MemoryBackend, suite) as context:
         for trace in (outcome.trace for outcome in outcomes):
-            steps = tuple(step for step in trace.steps if dice.chance(60))
-            assert run_trace(bench, Trace(trace.config, steps)).failure is None
+            steps = tuple(step for step in trace.steps if choices.chance(60))
+            assert run_trace(context, Trace(trace.config, steps)).failure is None
 
 
 @pytest.mark.parametrize("strict", [False, True])
@@ -62,13 +62,13 @@ def test_only_strict_kills_the_write_that_stands_in_for_an_agent(strict, monkeyp
         killed.add(method)
         return method and [really("call", 0, method, params)]
 
-    with bench_on(MemoryBackend, "replay") as bench:
-        really = bench.port.perform
-        monkeypatch.setattr(bench.port, "perform", perform)
-        bench.port.hello = replace(bench.port.hello, killable=True)
-        bench = replace(bench, strict=strict, capabilities=frozenset(["durable"]))
+    with context_on(MemoryBackend, "replay") as context:
+        really = context.port.perform
+        monkeypatch.setattr(context.port, "perform", perform)
+        context.port.hello = replace(context.port.hello, killable=True)
+        context = replace(context, strict=strict, capabilities=frozenset(["durable"]))
         for seed in range(40):
-            explore(bench, Reach(strict, bench.capabilities, (6,)), str(seed), "kill")
+            explore(context, Limits(strict, context.capabilities, (6,)), str(seed), "kill")
     assert "prepare" in killed and ("put_state" in killed) == strict
 
 
@@ -83,11 +83,11 @@ def test_what_follows_a_kill_fits_its_schema_and_accuses_nobody(suite, monkeypat
             really("call", 0, *arguments[:2])
         return None
 
-    with bench_on(MemoryBackend, suite) as bench:
-        really = bench.port.perform
-        monkeypatch.setattr(bench.port, "perform", perform)
-        bench.port.hello = replace(bench.port.hello, killable=True)
-        bench = replace(bench, capabilities=frozenset(["durable"]))
+    with context_on(MemoryBackend, suite) as context:
+        really = context.port.perform
+        monkeypatch.setattr(context.port, "perform", perform)
+        context.port.hello = replace(context.port.hello, killable=True)
+        context = replace(context, capabilities=frozenset(["durable"]))
         for seed in range(40):
-            outcome = explore(bench, Reach(True, bench.capabilities, (6,)), str(seed), "kill")
-            assert (outcome.failure, bench.suite.fault_in(outcome.trace, explain=True)) == (None, None), seed
+            outcome = explore(context, Limits(True, context.capabilities, (6,)), str(seed), "kill")
+            assert (outcome.failure, context.suite.fault_in(outcome.trace, explain=True)) == (None, None), seed

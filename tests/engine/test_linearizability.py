@@ -18,12 +18,12 @@ def test_the_search_agrees_with_brute_force_on_the_verdict_and_on_every_final_st
         state, operations = history(SUITES[suite], seed, *rng.choice([(2, 2), (2, 3), (3, 2), (4, 1)]))
         for _ in range(rng.randrange(4)):
             operations = spoiled(operations, rng)
-        wanted = [model.essence(world.state) for worlds in brute_force(model, state, operations) for world in worlds]
+        wanted = [model.state_key(world.state) for worlds in brute_force(model, state, operations) for world in worlds]
         result = linearize(model, [World(state)], operations)
         verdicts.append(bool(wanted))
         assert isinstance(result, Linearized if wanted else NoOrder), seed
         if wanted:
-            got = [model.essence(world.state) for world in spread(model, result.worlds)]
+            got = [model.state_key(world.state) for world in spread(model, result.worlds)]
             assert all(one in got for one in wanted) and all(one in wanted for one in got), seed
     assert 10 < sum(verdicts) < 145, "both verdicts must come up"
 

@@ -5,40 +5,40 @@ from statecert import Suite, bind, draw
 from statecert.backends.memory import MemoryBackend
 from statecert.bugs import bank, writes_counted
 from statecert.drive.live_port import LivePort
-from statecert.generate.lives import courses
 from statecert.generate.plan import DEFAULT, FUZZ
+from statecert.generate.soak_tests import soak_runs
 from statecert.jobs import runner
 from statecert.jobs.job import Settings
 from statecert.jobs.selection import select
 from statecert.selftest import hunt
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.suites import CONTRACTS, SUITES, Catalogue
 from statecert.transports.targets import factory_target
-from tests.support import QUICK, bench_on
+from tests.support import QUICK, context_on
 
-LIVES_ALONE = replace(
-    QUICK, calls=0, overlaps=0, reopens=0, schedules=0, line_kills=0, held_races=0, share=0.0, life=DEFAULT.life
+SOAK_TESTS_ALONE = replace(
+    QUICK, calls=0, overlaps=0, reopens=0, schedules=0, line_kills=0, held_races=0, share=0.0, soak=DEFAULT.soak
 )
 PLANTED = [
     pytest.param(bug, id=name, marks=[pytest.mark.slow] * bug.rule.endswith("durable"))
     for name, bug in bank().items()
     if hasattr(writes_counted, name)
 ]
-REACH = Reach(True, frozenset(), (6,))
+LIMITS = Limits(True, frozenset(), (6,))
 
 
 @pytest.mark.parametrize("bug", PLANTED)
 def test_each_planted_count_is_found_in_a_few_steps_that_repeat(bug):
-    finding = hunt(bug, seed=1, plan=replace(LIVES_ALONE, minimising_seconds=120)).finding
+    finding = hunt(bug, seed=1, plan=replace(SOAK_TESTS_ALONE, minimising_seconds=120)).finding
     assert finding.steps <= 5 and finding.reproduced == finding.attempts
 
 
 @pytest.mark.parametrize("name", CONTRACTS)
 def test_each_kind_of_write_lands_on_each_round_count(name):
     suite, kinds = SUITES[name], {count: set() for count in (32, 50, 64, 99, 100, 101, 128, 200)}
-    with bench_on(MemoryBackend, name) as bench:
-        for course in courses(suite, REACH, replace(DEFAULT, life=200, life_calls=9000), "1", 0, False, False):
-            outcome = course(bench)
+    with context_on(MemoryBackend, name) as context:
+        for soak_run in soak_runs(suite, LIMITS, replace(DEFAULT, soak=200, soak_calls=9000), "1", 0, False, False):
+            outcome = soak_run(context)
             calls = [(entry.arguments[1], entry.result) for entry in outcome.tape if entry.action == "call"]
             landed = [call for call, reply in calls if call in suite.model.writes and reply.get("outcome") != "refused"]
             assert not outcome.failure
@@ -49,9 +49,11 @@ def test_each_kind_of_write_lands_on_each_round_count(name):
 
 
 def test_later_rounds_of_fuzz_go_past_thousands():
-    later = [one for number in range(1, 17) for one in courses(SUITES["fork"], REACH, FUZZ, "1", number, True, True)]
-    assert sorted(course.counts[-1] for course in later) == [1025, 1025, 2049, 4097]
-    assert len({course.life for course in later}) == 4 and all(course.kills and course.reopens for course in later)
+    later = [one for number in range(1, 17) for one in soak_runs(SUITES["fork"], LIMITS, FUZZ, "1", number, True, True)]
+    assert sorted(soak_run.counts[-1] for soak_run in later) == [1025, 1025, 2049, 4097]
+    assert len({soak_run.soak for soak_run in later}) == 4 and all(
+        soak_run.kills and soak_run.reopens for soak_run in later
+    )
 
 
 @pytest.mark.parametrize(("faulty", "count"), [("put", 99), ("remove", 128), ("clear", 50)])
@@ -89,7 +91,7 @@ def test_a_declared_suite_has_a_life_for_each_write(faulty, count):
         "clear": lambda shelf: shelf.write("clear", {}),
         "get": lambda shelf, key: shelf.texts.get(key),
     }
-    selection, plan = select(Catalogue([suite]), "core", ["shelf"]), replace(LIVES_ALONE, life=128)
+    selection, plan = select(Catalogue([suite]), "core", ["shelf"]), replace(SOAK_TESTS_ALONE, soak=128)
     port = LivePort(factory_target(bind(suite, calls, open=Shelf), "shelf"))
     result = runner.run_job(port, Settings(label="shelf", selection=selection, plan=plan, seed=1))
     (saved,) = result.traces.values()

@@ -3,9 +3,9 @@
 import pytest
 
 from statecert import Suite, draw, expect
-from statecert.certification.recorded import recorded_outcomes
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.certification.recorded import recorded_histories
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.drive.port import Hello, Playback
 from statecert.models.trace import Step, Trace
@@ -28,13 +28,13 @@ def inverse(state):
 
 def outcome_of(backend, *steps):
     with LivePort(factory_target(lambda: backend, "test")) as port:
-        bench = Bench(backend.suite, port, False, frozenset(["concurrent"]))
-        return run_trace(bench, Trace({}, steps), audited=True), port.hello
+        context = RunContext(backend.suite, port, False, frozenset(["concurrent"]))
+        return run_trace(context, Trace({}, steps), audited=True), port.hello
 
 
 def judged_again(suite, hello, tape):
     port = Playback(hello, tape)
-    (outcome,) = recorded_outcomes(Bench(suite, port, False, frozenset(["concurrent"])), port, ())
+    (outcome,) = recorded_histories(RunContext(suite, port, False, frozenset(["concurrent"])), port, ())
     return outcome
 
 
@@ -60,7 +60,9 @@ HELLO = Hello("cell", "1", {"cell": ["concurrent"]})
 def test_a_read_back_that_one_order_of_overlapping_writes_rules_out_is_not_sent(numbers):
     opening, overlap, read, closing = overlapping_tape(*numbers)
     port = Playback(HELLO, [opening, read, overlap, closing])
-    outcome = run_trace(Bench(suite, port, False, frozenset(["concurrent"])), Trace({}, tuple(rivals(*numbers))), True)
+    outcome = run_trace(
+        RunContext(suite, port, False, frozenset(["concurrent"])), Trace({}, tuple(rivals(*numbers))), True
+    )
     assert outcome.failure is None
     assert [event.step.call for event in outcome.events] == ["inverse", "put", "put"]
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from statecert.backends.sql.postgresql_url import is_on_this_machine
 from statecert.drive import pool
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.drive.lookahead import Lookahead
 from statecert.errors import SetupError
@@ -48,7 +48,7 @@ def job(handler, parallel, **options):
     traces = []
     with foreign(handler, capabilities=options.pop("capabilities", ("hold", "concurrent"))) as server:
         report = job_on(
-            server.url, parallel=parallel, on_outcome=lambda one: traces.append(one.trace), **options
+            server.url, parallel=parallel, on_history=lambda one: traces.append(one.trace), **options
         ).report
     assert server.stores == {}
     return replace(report, target="", suite_seconds={}, stats=replace(report.stats, seconds=0)), traces, server
@@ -174,7 +174,7 @@ def test_a_job_that_ends_early_leaves_no_store_and_no_lane():
 
     count = itertools.count()
     with foreign() as server:
-        assert job_on(server.url, parallel=8, on_outcome=stop).report.verdict == "error"
+        assert job_on(server.url, parallel=8, on_history=stop).report.verdict == "error"
     assert server.stores == {}
     for thread in threading.enumerate():
         if thread.name == "statecert-lane":
@@ -232,12 +232,12 @@ def with_a_small_plan(*arguments):
 def test_a_job_that_waits_for_busy_lanes_does_not_look_stalled():
     has_begun, go_on, is_done = (threading.Event() for _ in range(3))
 
-    def open_a_store(bench):
+    def open_a_store(context):
         has_begun.set()
         go_on.wait(60)
-        bench.port.perform("open", "registry", {"content": {"agents": {}, "tools": {}}})
-        bench.port.perform("call", 0, "version", {})
-        bench.port.perform("close")
+        context.port.perform("open", "registry", {"content": {"agents": {}, "tools": {}}})
+        context.port.perform("call", 0, "version", {})
+        context.port.perform("close")
         is_done.set()
 
     with (
@@ -245,9 +245,9 @@ def test_a_job_that_waits_for_busy_lanes_does_not_look_stalled():
         LivePort(resolve_target(server.url), 60, parallel=2) as port,
         pool.Pool(port) as lanes,
     ):
-        bench = Bench(SUITES["registry"], port, False, frozenset())
-        lanes.add(Lookahead(bench, [open_a_store]))
-        lanes.run(bench, lambda bench: has_begun.wait(60) and None)
+        context = RunContext(SUITES["registry"], port, False, frozenset())
+        lanes.add(Lookahead(context, [open_a_store]))
+        lanes.run(context, lambda context: has_begun.wait(60) and None)
         before = lanes.calls_awaited
         go_on.set()
         with lanes.at_rest():

@@ -127,7 +127,7 @@ def wrong_in(*traces):
             return {"version": self.current.version + (len(done) in traces)}
 
     plan = replace(QUICK, calls=0, share=0)
-    return run_job(backend_of("registry", SeldomWrong), plan=plan, on_outcome=done.append)
+    return run_job(backend_of("registry", SeldomWrong), plan=plan, on_history=done.append)
 
 
 def test_one_wrong_reply_is_no_pass_and_no_finding():

@@ -271,8 +271,8 @@ def test_the_words_reach_a_worker(tmp_path):
 def test_the_same_words_are_sent_however_many_stores_are_in_flight():
     def traces(parallel):
         seen, target = [], served_target("sqlite", environment={"PYTHONHASHSEED": str(os.getpid() + parallel)})
-        plan = replace(WORDS_ALONE, word_calls=600, life=64, directed_kills=0)
-        run_job(target, suites=["registry"], skip=["durable"], plan=plan, parallel=parallel, on_outcome=seen.append)
+        plan = replace(WORDS_ALONE, word_calls=600, soak=64, directed_kills=0)
+        run_job(target, suites=["registry"], skip=["durable"], plan=plan, parallel=parallel, on_history=seen.append)
         return [one.trace for one in seen if not any(event.step.args.get("hold") for event in one.events)]
 
     alone = traces(1)

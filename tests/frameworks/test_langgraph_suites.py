@@ -2,13 +2,13 @@
 
 import pytest
 
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.frameworks.langgraph import checkpoint, checkpoint_rules, store, store_rules
 from statecert.models.step import Call
 from statecert.strategies.awkward import SIZES
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.suite.simulation import situations
 from statecert.suites import Catalogue
 from statecert.transports.targets import any_target
@@ -56,9 +56,9 @@ def whole_saver(fault):
 def rules_broken_in_scenarios(saver):
     suite = checkpoint.SUITE
     with LivePort(any_target(saver, Catalogue([suite.name]), in_process=True), timeout=60) as port:
-        bench = Bench(suite, port, False, frozenset(), absent={"prune"}, answered=set())
-        traces = suite.generator.scenarios(Reach(False, frozenset(), SIZES))
-        outcomes = [run_trace(bench, trace, audited=True) for trace in traces]
+        context = RunContext(suite, port, False, frozenset(), absent={"prune"}, answered=set())
+        traces = suite.generator.scenarios(Limits(False, frozenset(), SIZES))
+        outcomes = [run_trace(context, trace, audited=True) for trace in traces]
     return {outcome.failure.violation.rule for outcome in outcomes if outcome.failure}
 
 

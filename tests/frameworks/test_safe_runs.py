@@ -9,7 +9,7 @@ import pytest
 
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.findings import finding_of, trace_file_of
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.first_check import first_check
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
@@ -33,9 +33,9 @@ def toured(factory):
     catalogue = Catalogue()
     with LivePort(any_target(factory, catalogue), 60) as port:
         (name,) = port.hello.suites
-        bench = Bench(catalogue[name], port, False, frozenset())
-        outcome = first_check(bench)
-    return bench.suite, bench.absent, outcome
+        context = RunContext(catalogue[name], port, False, frozenset())
+        outcome = first_check(context)
+    return context.suite, context.absent, outcome
 
 
 def saver_without(*names):
@@ -141,7 +141,7 @@ def slow_pages():
 @pytest.mark.parametrize("claims", [[], ["durable"]], ids=["in process", "served"])
 def test_each_page_gets_a_deadline_of_its_own(claims):
     with LivePort(any_target(slow_pages, Catalogue(), claims=claims).as_disposable(), 20) as port:
-        port.hurried = True
+        port.short_timeout = True
         port.perform("open", "langgraph-store", {})
         for key in range(25):
             port.perform("call", 0, "put", {"namespace": ["a"], "key": str(key), "value": {}, "flavour": "sync"})

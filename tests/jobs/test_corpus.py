@@ -27,13 +27,13 @@ class NoHolds(MemoryBackend):
     suites = {"permissions": []}
 
 
-def job_with(folder, factory, rules=(RULE,), plan=DIRECTED, pace=0.001, on_outcome=None):
+def job_with(folder, factory, rules=(RULE,), plan=DIRECTED, pace=0.001, on_history=None):
     corpus = Corpus(folder, SUITES)
     settings = corpus.applied_to(
         Settings(label="test", selection=select(SUITES, rules=rules), plan=plan, seed=1, pace=pace)
     )
     with LivePort(factory_target(factory, "test")) as port:
-        result = corpus.marked(runner.run_job(nullcontext(port), settings, on_outcome=on_outcome))
+        result = corpus.marked(runner.run_job(nullcontext(port), settings, on_history=on_history))
     corpus.keep(result)
     return result
 
@@ -57,7 +57,7 @@ def test_a_corpus_of_format_1_is_read_and_run_first(sample):
     saved = (
         Corpus(sample, SUITES).applied_to(Settings(label="test", selection=select(SUITES), plan=QUICK, seed=1)).saved
     )
-    assert story(job_with(sample, bugs.RestoreMerges, on_outcome=outcomes.append)) == ["known"]
+    assert story(job_with(sample, bugs.RestoreMerges, on_history=outcomes.append)) == ["known"]
     assert [outcomes[1].trace] == [one.trace for one in saved]
 
 

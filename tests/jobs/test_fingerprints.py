@@ -4,8 +4,8 @@ from statecert.bugs import bank
 from statecert.deadlines import Deadline
 from statecert.diagnose.triage import Triage
 from statecert.generate.explorer import explore
-from statecert.strategies.generator import Reach
-from tests.support import bench_on
+from statecert.strategies.generator import Limits
+from tests.support import context_on
 
 EVERYDAY = ["RestoreMerges", "OriginUnchecked", "RemovalsRunLast"]
 MORE = [
@@ -18,10 +18,10 @@ MORE = [
 def fingerprint(name, seed):
     """By random traces alone: the directed ones are the same for every seed."""
     bug = bank()[name]
-    with bench_on(bug.factory, bug.suite) as bench:
-        triage = Triage(bench, [bug.rule.partition(".")[2]], Deadline, lambda: None)
+    with context_on(bug.factory, bug.suite) as context:
+        triage = Triage(context, [bug.rule.partition(".")[2]], Deadline, lambda: None)
         for index in range(2000):
-            outcome = explore(bench, Reach(True, bench.capabilities, (6,)), f"{seed}:{index}")
+            outcome = explore(context, Limits(True, context.capabilities, (6,)), f"{seed}:{index}")
             if outcome.failure:
                 triage.examine(outcome, outcome.failure, 0)
             for finding, _ in triage.in_order():

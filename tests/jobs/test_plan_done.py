@@ -75,7 +75,7 @@ def test_a_job_that_got_through_its_plan_passes_plainly():
 
 
 def test_whatever_is_not_random_counts_as_directed():
-    plan = replace(QUICK, share=0.01, word_calls=100, life=64, life_calls=200)
+    plan = replace(QUICK, share=0.01, word_calls=100, soak=64, soak_calls=200)
     report = timed_job(lambda report: not shortfall(report) or report.stats.traces > 20_000, plan)
     assert not shortfall(report)
     assert {"schedules", "races", "traces with words", "long lives"} <= {part.name for part in report.plan}

@@ -26,7 +26,7 @@ def traces_of(plan, **portion):
     selection = select(SUITES, "core", ["permissions", "registry"], skip=["linearizable", "well-formed", "responsive"])
     with LivePort(resolve_target("memory")) as port:
         settings = Settings(label="", selection=selection, plan=plan, seed=1, **portion)
-        run_job(nullcontext(port), settings, on_outcome=outcomes.append)
+        run_job(nullcontext(port), settings, on_history=outcomes.append)
     return {encode(outcome.trace) for outcome in outcomes}, port.operations
 
 

@@ -15,8 +15,8 @@ from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.bugs import bank
 from statecert.errors import SetupError
-from statecert.strategies.dice import Dice, DrawnDice
-from statecert.strategies.generator import Reach
+from statecert.strategies.choices import Choices, DrawnChoices
+from statecert.strategies.generator import Limits
 from statecert.suites import SUITES
 from tests.declared import shelves
 
@@ -66,7 +66,7 @@ def test_there_is_a_rule_for_each_call_and_it_makes_that_call(suite):
         @invariant()
         def moves_are_of_their_call(self):
             for method in filter(lambda method: self._generator.offers(method, self.model), calls):
-                step = self._generator.move(method, self.model, Dice(repr(self._taken).encode()))
+                step = self._generator.move(method, self.model, Choices(repr(self._taken).encode()))
                 assert (step.call, step.times) == (method, 0)
                 made.add(method)
 
@@ -191,17 +191,17 @@ def test_mistakes_in_the_arguments_are_named():
 
 
 def test_a_draw_of_zeros_makes_the_plainest_choices():
-    dice = DrawnDice(bytes(16))
+    choices = DrawnChoices(bytes(16))
     for _ in range(20):
-        assert (dice.below(1000), dice.pick("abc"), dice.shuffled([1, 2, 3])) == (0, "a", [1, 2, 3])
-        assert (dice.chance(99), dice.chance(100)) == (False, True)
-    assert not DrawnDice(b"\xff" * 16).chance(0)
-    assert DrawnDice(b"\xff" * 16).below(1000) == 999
+        assert (choices.below(1000), choices.pick("abc"), choices.shuffled([1, 2, 3])) == (0, "a", [1, 2, 3])
+        assert (choices.chance(99), choices.chance(100)) == (False, True)
+    assert not DrawnChoices(b"\xff" * 16).chance(0)
+    assert DrawnChoices(b"\xff" * 16).below(1000) == 999
 
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_any_theme_can_be_drawn_from_zeros(suite):
-    generator = SUITES[suite].generator(DrawnDice(bytes(16)), Reach(True, frozenset({"hold"}), (6,)))
+    generator = SUITES[suite].generator(DrawnChoices(bytes(16)), Limits(True, frozenset({"hold"}), (6,)))
     assert SUITES[suite].interface.validator("config")(generator.config)
 
 

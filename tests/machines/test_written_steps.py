@@ -7,8 +7,8 @@ from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.permissions import MemoryPermissions
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.errors import SetupError
-from statecert.strategies.dice import Dice
-from statecert.strategies.generator import Reach
+from statecert.strategies.choices import Choices
+from statecert.strategies.generator import Limits
 from statecert.strategies.permissions import steps
 from statecert.suites import SUITES
 from tests.backends.contrary import backend_of
@@ -55,7 +55,7 @@ def test_a_step_that_cannot_be_sent_says_why(opened, args, reason):
 
 
 def test_an_unknown_symbol_of_a_contract_is_named(opened):
-    config = SUITES["fork"].generator(Dice(b""), Reach(False, frozenset(), (6,))).config
+    config = SUITES["fork"].generator(Choices(b""), Limits(False, frozenset(), (6,))).config
     with pytest.raises(SetupError, match=r"no reply has given a value to \{'\$fork': 'op9'\}"):
         opened("fork", MemoryBackend, config).delete(id={"$fork": "op9"})
 

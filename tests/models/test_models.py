@@ -9,9 +9,9 @@ from statecert.generate.explorer import explore
 from statecert.models.fork.forking import cut
 from statecert.models.registry.content import ids_of
 from statecert.models.step import same_json
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.suites import SUITES
-from tests.support import bench_on
+from tests.support import context_on
 
 SEARCH = {
     "properties": {"z": {"type": "integer"}, "\u00e9": {"type": "string"}, "Z": {"const": "a\nb"}},
@@ -77,7 +77,7 @@ def test_a_step_edits_nothing_that_it_is_given(suite, monkeypatch):
         return step(*arguments)
 
     monkeypatch.setattr(model, "step", watched)
-    with bench_on(MemoryBackend, suite) as bench:
+    with context_on(MemoryBackend, suite) as context:
         for seed in range(5):
-            explore(bench, Reach(True, bench.capabilities, (6,)), str(seed))
+            explore(context, Limits(True, context.capabilities, (6,)), str(seed))
     assert steps and all(given == before for given, before in steps)

@@ -162,7 +162,7 @@ def test_a_killed_prepare_may_leave_debris_at_core_only(strict):
 
 def test_states_that_differ_only_in_one_and_true_stay_apart():
     one, true = (replayed(talk({}), talk({"dry": value})) for value in (1, True))
-    assert MODEL.essence(one) != MODEL.essence(true)
+    assert MODEL.state_key(one) != MODEL.state_key(true)
 
 
 @pytest.mark.parametrize(

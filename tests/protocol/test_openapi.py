@@ -3,7 +3,7 @@ import pytest
 
 from statecert.protocol import openapi
 from statecert.protocol.calls import COMMON, bundled
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.suites import SUITES
 
 
@@ -25,7 +25,7 @@ def test_every_call_has_a_path():
 
 @pytest.mark.parametrize("suite", ["registry", "fork"])
 def test_the_config_of_open_depends_on_its_suite(suite):
-    config = next(SUITES[suite].generator.scenarios(Reach(False, frozenset(), (6,)))).config
+    config = next(SUITES[suite].generator.scenarios(Limits(False, frozenset(), (6,)))).config
     opening = {"store": "s", "suite": suite, "resume": False}
     assert fits("/v1/open", opening | {"config": config})
     assert not fits("/v1/open", opening | {"config": {}})

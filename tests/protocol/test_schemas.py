@@ -5,11 +5,11 @@ import pytest
 
 import statecert
 from statecert.backends.memory import MemoryBackend
-from statecert.drive.case import run_trace
+from statecert.drive.executor import run_trace
 from statecert.protocol.calls import COMMON, bundled
-from statecert.strategies.generator import Reach
+from statecert.strategies.generator import Limits
 from statecert.suites import SUITES
-from tests.support import bench_on
+from tests.support import context_on
 
 INTERFACES = {
     "permissions": statecert.PermissionStore,
@@ -27,9 +27,11 @@ def test_every_call_has_two_valid_schemas(suite):
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_the_first_check_sends_every_method_and_both_validators_accept_the_replies(suite):
-    with bench_on(MemoryBackend, suite) as bench:
-        tour = next(bench.suite.generator.scenarios(Reach(True, bench.capabilities, (6,))))
-        events = [event for event in run_trace(bench, tour, audited=True).events if event.step.call != "release"]
+    with context_on(MemoryBackend, suite) as context:
+        smoke_test = next(context.suite.generator.scenarios(Limits(True, context.capabilities, (6,))))
+        events = [
+            event for event in run_trace(context, smoke_test, audited=True).events if event.step.call != "release"
+        ]
     assert {event.step.call for event in events} == set(bundled(suite).calls)
     for event in events:
         jsonschema.Draft202012Validator(bundled(suite).schema(f"{event.step.call}.result")).validate(event.reply)

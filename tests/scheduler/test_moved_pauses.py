@@ -7,14 +7,14 @@ from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.permissions import MemoryPermissions
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.diagnose.reproduction import rejudge, reproduce
-from statecert.drive.case import run_trace
+from statecert.drive.executor import run_trace
 from statecert.models.trace import Step, Stop, Trace
 from statecert.protocol.backend import refused
 from statecert.strategies.permissions import steps
 from statecert.suites import SUITES
 from tests.backends.contrary import backend_of
 from tests.engine.jobs import BARE
-from tests.support import bench_on, broken_rules, run_job
+from tests.support import broken_rules, context_on, run_job
 
 HELD_RACES = replace(BARE, schedules=0)
 
@@ -49,10 +49,10 @@ def test_the_race_is_filed_under_the_rule_of_the_hold_and_can_be_reproduced(capa
     assert saved.rule == "permissions.seal-race"
     assert rejudge(SUITES["permissions"], saved).rule == "seal-race"
     moved = replace(saved, steps=(replace(saved.steps[0], stops=(Stop("gone.py", 1),)), *saved.steps[1:]))
-    with bench_on(backend, "permissions") as bench:
-        assert [reproduce(bench, one).rule for one in (saved, moved)] == ["seal-race"] * 2
-    with bench_on(backend_of("permissions", MemoryPermissions, capabilities), "permissions") as bench:
-        assert reproduce(bench, saved).failure is None
+    with context_on(backend, "permissions") as context:
+        assert [reproduce(context, one).rule for one in (saved, moved)] == ["seal-race"] * 2
+    with context_on(backend_of("permissions", MemoryPermissions, capabilities), "permissions") as context:
+        assert reproduce(context, saved).failure is None
 
 
 def test_a_lost_update_behind_an_early_pause_is_found():
@@ -73,8 +73,8 @@ def test_hold_alone_allows_no_race_but_that_of_a_pausing_call_and_a_write():
 
     def calls_sent(*pair, as_hold=True):
         race = (replace(step, client=at + 1, stops=(), as_hold=as_hold) for at, step in enumerate(pair))
-        return len(run_trace(bench, Trace({}, tuple(race))).events)
+        return len(run_trace(context, Trace({}, tuple(race))).events)
 
-    with bench_on(backend_of("permissions", MemoryPermissions, ["hold"]), "permissions") as bench:
+    with context_on(backend_of("permissions", MemoryPermissions, ["hold"]), "permissions") as context:
         assert calls_sent(grant, end) == 2
         assert calls_sent(end, grant) == calls_sent(grant, read) == calls_sent(grant, end, as_hold=False) == 0

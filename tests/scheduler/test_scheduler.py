@@ -15,8 +15,8 @@ from statecert.backends.memory import MemoryBackend
 from statecert.bugs import bank, windows_in_asyncio, windows_in_files, windows_in_threads
 from statecert.bugs.planting_in_parts import AsyncStore, PartsBackend
 from statecert.diagnose.reproduction import rejudge
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.drive.port import Playback, TapeMismatch
 from statecert.drive.schedules import other_schedules
@@ -31,7 +31,7 @@ from statecert.suites import SUITES
 from statecert.transports.dispatcher import BadRequest, Dispatcher
 from statecert.transports.targets import factory_target, resolve_target
 from tests.scheduler.styles import STYLES, OneLock, Style
-from tests.support import QUICK, ROOT, bench_on, broken_rules, read_report, run_job, statecert
+from tests.support import QUICK, ROOT, broken_rules, context_on, read_report, run_job, statecert
 
 ONLY_SCHEDULES = replace(
     QUICK, calls=0, overlaps=0, reopens=0, kills=0, directed_kills=0, held_races=0, sizes=(6,), spare_time=0
@@ -63,9 +63,9 @@ def hunt(name, plan=UNTIL_FOUND, timeout=60):
 
 
 def failures(factory, trace):
-    with bench_on(factory, "registry") as bench:
-        bench.port.careful = True
-        yield from (outcome for outcome in other_schedules(bench, trace) if outcome.failure)
+    with context_on(factory, "registry") as context:
+        context.port.long_settle = True
+        yield from (outcome for outcome in other_schedules(context, trace) if outcome.failure)
 
 
 def quotes(outcome):
@@ -95,20 +95,20 @@ def test_a_recorded_schedule_is_judged_again(torn_read):
 
 def test_a_tape_cannot_excuse_a_reply_with_a_stop_that_was_never_asked_for():
     trace = Trace(EMPTY, (replace(REPLACE, cancel=True, stops=()),))
-    with bench_on(registry_of(AsyncStore), "registry") as bench:
-        tape = run_trace(bench, trace).tape
+    with context_on(registry_of(AsyncStore), "registry") as context:
+        tape = run_trace(context, trace).tape
     tape[1].result["lanes"][0][0] |= {
         "reply": None,
         "halts": [{"stop": {"file": "a", "line": 1}, "text": "", "start": 1}],
     }
     with pytest.raises(TapeMismatch):
-        run_trace(replace(bench, port=Playback(bench.port.hello, tape)), trace)
+        run_trace(replace(context, port=Playback(context.port.hello, tape)), trace)
 
 
 def test_a_whole_job_plays_back_from_its_tape_which_quotes_no_source():
     tape, plan = [], replace(ONLY_SCHEDULES, schedules=30)
     factory = registry_of(AsyncStore)
-    live = run_job(factory, suites=["registry"], plan=plan, on_outcome=lambda one: tape.extend(one.tape)).report
+    live = run_job(factory, suites=["registry"], plan=plan, on_history=lambda one: tape.extend(one.tape)).report
     with LivePort(factory_target(factory, "test")) as port:
         playback = Playback(port.hello, tape)
     settings = Settings(label="", selection=select(SUITES, "strict", ["registry"]), plan=plan, seed=1)
@@ -178,12 +178,12 @@ def test_a_race_that_needs_two_switches_is_found():
 def test_a_deadlock_breaks_responsive_and_says_where_each_call_waits():
     read, end = (Step(call, {"session": "s"}, client=client) for client, call in enumerate(("read", "end"), 1))
     with LivePort(resolve_target("statecert.bugs:LocksTakenInBothOrders"), 1) as port:
-        bench = Bench(SUITES["permissions"], port, False, frozenset(["concurrent"]))
-        failure = next(one.failure for one in other_schedules(bench, Trace({}, (read, end))) if one.failure)
+        context = RunContext(SUITES["permissions"], port, False, frozenset(["concurrent"]))
+        failure = next(one.failure for one in other_schedules(context, Trace({}, (read, end))) if one.failure)
     assert failure.rule == "responsive"
     assert (
-        "read waits at statecert/" in failure.breakdown.detail
-        and "with self.lock, self.journal:" in failure.breakdown.detail
+        "read waits at statecert/" in failure.call_error.detail
+        and "with self.lock, self.journal:" in failure.call_error.detail
     )
 
 
@@ -222,8 +222,8 @@ def test_every_hook_is_given_back():
             seen.append(self.pool.submit(lambda: (sys.gettrace(), sys.getprofile())).result())
             self.pool.shutdown()
 
-    with bench_on(registry_of(Watched), "registry") as bench:
-        outcomes = list(itertools.islice(other_schedules(bench, RACE), 20))
+    with context_on(registry_of(Watched), "registry") as context:
+        outcomes = list(itertools.islice(other_schedules(context, RACE), 20))
     assert any(one.counts["schedules"] for one in outcomes)
     assert set(seen) == {(debugger, None)} and ThreadPoolExecutor.submit is submit
 
@@ -231,7 +231,7 @@ def test_every_hook_is_given_back():
 def test_a_stop_that_is_never_reached_kills_nothing():
     cut = replace(REPLACE, kill_after_us=0, stops=(Stop("elsewhere.py", 1),))
     with LivePort(resolve_target("sqlite"), 60) as port:
-        outcome = run_trace(Bench(SUITES["registry"], port, False, frozenset(["durable"])), Trace(EMPTY, (cut,)))
+        outcome = run_trace(RunContext(SUITES["registry"], port, False, frozenset(["durable"])), Trace(EMPTY, (cut,)))
     assert (outcome.failure, outcome.counts["kills"], outcome.events[0].reply["version"]) == (None, 0, 2)
 
 

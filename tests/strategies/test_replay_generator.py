@@ -9,8 +9,8 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from statecert.backends.memory.replay import MemoryReplay
-from statecert.drive.bench import Bench
-from statecert.drive.case import run_trace
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.generate.explorer import explore
 from statecert.generate.plan import DEFAULT
@@ -19,8 +19,8 @@ from statecert.models.replay.compare import compare
 from statecert.models.step import Call
 from statecert.models.trace import Trace
 from statecert.protocol.calls import bundled
-from statecert.strategies.dice import Dice
-from statecert.strategies.generator import Reach
+from statecert.strategies.choices import Choices
+from statecert.strategies.generator import Limits
 from statecert.strategies.replay import faults, outcomes
 from statecert.strategies.replay.recording import Recorder
 from statecert.strategies.replay.shapes import copied
@@ -34,14 +34,14 @@ FAULTS = frozenset({"faults"})
 
 
 @contextmanager
-def bench_of(store, strict):
+def context_of(store, strict):
     with LivePort(factory_target(backend_of(store), "test"), 5.0) as port:
-        yield Bench(SUITE, port, strict, FAULTS)
+        yield RunContext(SUITE, port, strict, FAULTS)
 
 
 def random_draft(seed, strict=True):
-    dice = Dice(str(seed).encode())
-    return Recorder(Theme(dice, Reach(strict, FAULTS, ())), dice).batch("space-1"), dice
+    choices = Choices(str(seed).encode())
+    return Recorder(Theme(choices, Limits(strict, FAULTS, ())), choices).batch("space-1"), choices
 
 
 def judged(draft):
@@ -57,10 +57,10 @@ def judged(draft):
 @pytest.mark.parametrize("strict", [False, True])
 def test_the_scenarios_alone_reach_every_rule_and_every_refusal(strict):
     hits, reasons = Counter(), set()
-    with bench_of(MemoryReplay, strict) as bench:
-        for trace in SUITE.generator.scenarios(Reach(strict, FAULTS, ())):
+    with context_of(MemoryReplay, strict) as context:
+        for trace in SUITE.generator.scenarios(Limits(strict, FAULTS, ())):
             assert SUITE.fault_in(trace, explain=True) is None
-            outcome = run_trace(bench, trace, audited=True)
+            outcome = run_trace(context, trace, audited=True)
             assert outcome.failure is None
             hits.update(outcome.hits)
             reasons |= {event.reply.get("reason") for event in outcome.events if event.step.call == "prepare"}
@@ -79,9 +79,9 @@ def test_random_batches_are_valid():
 def test_each_fault_breaks_one_rule():
     spoilers = [*faults.BATCH_FAULTS, *faults.STRICT_FAULTS, *sum(faults.STATE_FAULTS.values(), ())]
     for seed, spoil in enumerate(spoilers * 2):
-        draft, dice = random_draft(seed)
+        draft, choices = random_draft(seed)
         draft = faults.apart(draft, "!")
-        spoil(draft, dice)
+        spoil(draft, choices)
         assert len(set(judged(draft).faults.values())) == 1, spoil
 
 
@@ -92,7 +92,7 @@ def expected_states(count):
 def verdicts_after(change, states):
     for seed, expected in enumerate(states):
         actual = copied(expected)
-        change(actual, Dice(bytes([seed])))
+        change(actual, Choices(bytes([seed])))
         if repr(actual) != repr(expected):
             yield bool(compare(expected, actual))
 
@@ -135,20 +135,20 @@ def mangled(trace, rng):
 @pytest.mark.parametrize(("store", "strict"), [(MemoryReplay, True), (Contrary, True), (CoreOnly, False)])
 def test_a_mangled_trace_accuses_no_correct_backend(store, strict, traces):
     rng, sent = random.Random(traces), 0
-    with bench_of(store, strict) as bench:
+    with context_of(store, strict) as context:
         for seed in range(traces):
             # Strict traces throughout: at core, the model has to skip what only strict may send.
-            whole = explore(replace(bench, strict=True), Reach(True, FAULTS, (6,)), f"{store.__name__}{seed}").trace
-            outcome = run_trace(bench, mangled(whole, rng), audited=True)
+            whole = explore(replace(context, strict=True), Limits(True, FAULTS, (6,)), f"{store.__name__}{seed}").trace
+            outcome = run_trace(context, mangled(whole, rng), audited=True)
             assert outcome.failure is None, (seed, outcome.failure)
             sent += sum(event.step.call != "dump" for event in outcome.events)
     assert sent > 5 * traces
 
 
 def test_taking_simpler_variants_comes_to_an_end():
-    with bench_of(MemoryReplay, True) as bench:
+    with context_of(MemoryReplay, True) as context:
         for seed in range(4):
-            trace = explore(bench, Reach(True, FAULTS, (6,)), str(seed)).trace
+            trace = explore(context, Limits(True, FAULTS, (6,)), str(seed)).trace
             for _ in range(150):
                 variant = next(SUITE.generator.simpler(trace), None)
                 if variant is None:

@@ -202,9 +202,9 @@ def test_a_server_that_restarts_is_one_accident(has_gateway, parallel, tmp_path)
         try:
             if has_gateway:
                 with nginx(tmp_path, first.url) as url:
-                    report = job_on(url, parallel=parallel, on_outcome=restart_soon).report
+                    report = job_on(url, parallel=parallel, on_history=restart_soon).report
             else:
-                report = job_on(first.url, on_outcome=restart_soon).report
+                report = job_on(first.url, on_history=restart_soon).report
         finally:
             restarter.join()
             again[0].terminate()

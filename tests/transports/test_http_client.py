@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 from statecert.transports.targets import Connection, resolve_target
 from tests.support import broken_rules, read_report, statecert
 from tests.transports.foreign_adapter import Handler, foreign
@@ -114,7 +114,7 @@ def test_a_write_whose_connection_goes_stale_is_not_sent_again():
 
     with foreign(on("registry/update", commit_and_hang_up)) as server, LivePort(resolve_target(server.url)) as port:
         port.perform("open", "registry", EMPTY)
-        with pytest.raises(Breakdown, match="closed the connection without a reply"):
+        with pytest.raises(CallError, match="closed the connection without a reply"):
             port.perform(*UPDATE)
     assert methods(server)["registry/update"] == 1
     assert server.stores == {}
@@ -148,7 +148,7 @@ def test_a_redirect_is_not_followed():
 
     with foreign(on("registry/update", moved)) as server, LivePort(resolve_target(server.url)) as port:
         port.perform("open", "registry", EMPTY)
-        with pytest.raises(Breakdown, match=r"307 Temporary Redirect, to /elsewhere/v1/registry/version; redirects"):
+        with pytest.raises(CallError, match=r"307 Temporary Redirect, to /elsewhere/v1/registry/version; redirects"):
             port.perform(*UPDATE)
     assert (methods(server)["registry/update"], methods(server)["registry/version"]) == (1, 0)
 
@@ -225,7 +225,7 @@ def test_a_403_for_one_call_is_the_adapters_mistake():
     forbidding = on("registry/update", lambda handler, *_: handler.send(403, "no"))
     with foreign(forbidding) as server, LivePort(resolve_target(server.url)) as port:
         port.perform("open", "registry", EMPTY)
-        with pytest.raises(Breakdown, match="403 Forbidden"):
+        with pytest.raises(CallError, match="403 Forbidden"):
             port.perform(*UPDATE)
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from statecert.errors import SetupError
 from statecert.reports.terminal import show_report
-from statecert.transports.link import Breakdown
+from statecert.transports.link import CallError
 from statecert.transports.stdio_client import StdioLink
 from statecert.transports.targets import resolve_target, served_target
 from tests.support import QUICK, STATECERT, broken_rules, read_report, run_job, statecert
@@ -208,7 +208,7 @@ def test_notifications_do_not_put_off_the_deadline():
     link = StdioLink(command("only-notifies", "close"))
     try:
         link.call("hello", {}, 30)
-        with pytest.raises(Breakdown, match="no reply within"):
+        with pytest.raises(CallError, match="no reply within"):
             link.call("close", {}, 0.1)
     finally:
         link.stop()
@@ -222,7 +222,7 @@ def test_stdio_needs_neither_waitid_nor_low_descriptors(monkeypatch):
     link = StdioLink(command("exit", "close"))
     try:
         assert link.call("hello", {"longer than a pipe": "x" * 1_000_000}, 30)["protocol"] == 1
-        with pytest.raises(Breakdown, match="exited with status 7"):
+        with pytest.raises(CallError, match="exited with status 7"):
             link.call("close", {}, 30)
     finally:
         link.stop()

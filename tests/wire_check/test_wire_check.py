@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from statecert.backends.memory import MemoryBackend
 from statecert.deadlines import Budget
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.reports.folder import write_traces
 from statecert.reports.result import revised
@@ -229,11 +229,11 @@ HOST = {"access": "full", "requestPermissions": True, "tools": [], "closing": Fa
     ],
 )
 def test_nothing_is_demanded_where_adapters_may_differ(method, params, statuses):
-    bench, state = (
-        Bench(SUITES["fork"], None, False, frozenset({"hold"})),
+    context, state = (
+        RunContext(SUITES["fork"], None, False, frozenset({"hold"})),
         SUITES["fork"].model.initial({"host": HOST}, False),
     )
-    demand = demand_on(bench, state, method, json.dumps({"store": "$store"} | params))
+    demand = demand_on(context, state, method, json.dumps({"store": "$store"} | params))
     assert (demand and demand.statuses) == statuses
 
 

@@ -9,7 +9,7 @@ from statecert import Suite, draw, expect, refused
 from statecert.frameworks.openai.history import ITEM, MAIN, TEXT, Conversation, Item, State, dialogue
 from statecert.frameworks.openai.overlaps import may_overlap, promised
 
-Outcome = tuple[State, Any]
+History = tuple[State, Any]
 
 _MOST_SESSIONS = 5
 """Each is an object of its own, which may hold a pool of connections."""
@@ -133,18 +133,18 @@ def _is_off_main(state: State, session: str) -> bool:
     return session in state.sessions and not _is_on_main(state, session)
 
 
-def _added(state: State, rule: str, session: str, items: list[Item]) -> Outcome:
+def _added(state: State, rule: str, session: str, items: list[Item]) -> History:
     conversation = state.sessions.get(session, Conversation())
     return state.after(rule, session, conversation.holding((*conversation.items, *items))), expect.under(rule, None)
 
 
-def _popped(state: State, rule: str, session: str) -> Outcome:
+def _popped(state: State, rule: str, session: str) -> History:
     conversation = state.sessions[session]
     latest = conversation.items[-1] if conversation.items else None
     return state.after(rule, session, conversation.holding(conversation.items[:-1])), expect.under(rule, latest)
 
 
-def _cleared(state: State, session: str) -> Outcome:
+def _cleared(state: State, session: str) -> History:
     return state.after("clear", session, Conversation(used=state.sessions[session].used)), None
 
 
@@ -223,7 +223,7 @@ def change_returned_list(state: State, session: str) -> Any:
     return state.after("own-list", session, state.sessions[session]), None
 
 
-def _branched(state: State, session: str, turn: int | None, name: Any, rule: str = "branch-create") -> Outcome:
+def _branched(state: State, session: str, turn: int | None, name: Any, rule: str = "branch-create") -> History:
     conversation = state.sessions[session]
     place = next((place for number, place, _ in conversation.turns() if number == turn), None)
     if place is None:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from statecert.models.trace import Stop
 from statecert.protocol.backend import Json
@@ -29,7 +29,7 @@ class Schedule(Struct, frozen=True):
     """What each client sends. The first has the first turn."""
     seconds: float
     """The deadline of one call."""
-    careful: bool
+    long_settle: bool = field(name="careful")
     """Be slower to take a call for blocked, and quote the lines. A certificate's history quotes none."""
 
 
@@ -39,7 +39,7 @@ class Point(Struct, frozen=True, array_like=True):
     file: str
     line: int
     visit: int
-    promise: int
+    priority: int
     """How likely a stop here is to show something that no other stop does."""
 
     @property
@@ -71,4 +71,4 @@ class Ran(Struct, omit_defaults=True):
 
 class Run(Struct, omit_defaults=True):
     lanes: list[list[Ran]]
-    breakdown: tuple[Kind, str, str] | None = None
+    call_error: tuple[Kind, str, str] | None = field(default=None, name="breakdown")

@@ -14,17 +14,17 @@ from statecert.deadlines import CallDeadline, Deadline
 from statecert.protocol.backend import Json
 from statecert.transports.codec import decode, describe, encode_result
 from statecert.transports.link import NotImplementedCall, no_reply
-from statecert.transports.scheduler.follower import Follower, following_executors
 from statecert.transports.scheduler.kernel import SEES_THREADS, others_are_asleep
 from statecert.transports.scheduler.messages import Run, Schedule
 from statecert.transports.scheduler.places import quoted, source_of
+from statecert.transports.scheduler.tracer import Tracer, following_executors
 from statecert.transports.scheduler.turns import Turns
 from statecert.transports.setup_errors import setup_error_behind
 from statecert.transports.threads import in_background
 
 _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.00005, 0.002
-_CAREFUL_PATIENCE_SECONDS, _MOST_PATIENCE_SECONDS = 0.005, 0.03
-_BUSY_SECONDS, _CAREFUL_BUSY_SECONDS = 0.1, 0.5
+_LONG_SETTLE_PATIENCE_SECONDS, _MOST_PATIENCE_SECONDS = 0.005, 0.03
+_BUSY_SECONDS, _LONG_SETTLE_BUSY_SECONDS = 0.1, 0.5
 """How long a call may get no further while some thread is at work, which may be no thread of its own."""
 _FORGETTING = 0.97
 
@@ -62,7 +62,7 @@ class Scheduler:
 
     def _watch(self, clients: "_Clients", schedule: Schedule) -> None:
         turns, control = clients.turns, Deadline(schedule.seconds / 2)
-        patience, busy = self._patience(schedule), _CAREFUL_BUSY_SECONDS if schedule.careful else _BUSY_SECONDS
+        patience, busy = self._patience(schedule), _LONG_SETTLE_BUSY_SECONDS if schedule.long_settle else _BUSY_SECONDS
         pause, still_since, seen, turn = _FIRST_LOOK_SECONDS, time.monotonic(), -1, 0
         while not clients.ended.wait(pause) and not control.has_passed:
             pause = min(1.5 * pause, _LAST_LOOK_SECONDS) if turn == turns.current else _FIRST_LOOK_SECONDS
@@ -78,7 +78,7 @@ class Scheduler:
                 self._longest_nap = min(still, _MOST_PATIENCE_SECONDS)
 
     def _patience(self, schedule: Schedule) -> float:
-        least = _CAREFUL_PATIENCE_SECONDS if schedule.careful or not SEES_THREADS else 0
+        least = _LONG_SETTLE_PATIENCE_SECONDS if schedule.long_settle or not SEES_THREADS else 0
         usual = 3 * self._longest_nap if self._longest_nap > _FIRST_LOOK_SECONDS else 0
         return max(min(usual, _MOST_PATIENCE_SECONDS), least)
 
@@ -103,7 +103,7 @@ class _Clients:
         self._schedule, self._handle = schedule, handle
         self.ended = threading.Event()
         self._lanes = [
-            [Follower(schedule, planned, client, self.turns, self.ended.set) for planned in lane]
+            [Tracer(schedule, planned, client, self.turns, self.ended.set) for planned in lane]
             for client, lane in enumerate(schedule.lanes)
         ]
         self._calls = [call for lane in self._lanes for call in lane]
@@ -136,7 +136,7 @@ class _Clients:
             if setup_error_behind(error) or isinstance(error, NotImplementedCall):
                 raise error
         if self._errors:
-            run.breakdown = "error", *describe(self._errors[0], "the backend raised ")
+            run.call_error = "error", *describe(self._errors[0], "the backend raised ")
         return run
 
     def hung(self) -> Run:

@@ -6,30 +6,30 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from statecert.drive.bench import Bench
-from statecert.drive.case import Case, played
+from statecert.drive.context import RunContext
+from statecert.drive.executor import Executor, played
 from statecert.generate.examples import Example, Examples
-from statecert.judge.history import Outcome
+from statecert.judge.history import History
 from statecert.models.step import Call, Json
 from statecert.models.trace import Step, Stop, Trace
-from statecert.strategies.dice import Dice
-from statecert.strategies.generator import Reach
+from statecert.strategies.choices import Choices
+from statecert.strategies.generator import Limits
 
 _STATES_IN_A_WALK, _DRAWS_IN_A_STATE = 6, 8
 _SEQUEL = 4
 
 
-class Situation(Struct, frozen=True):
+class Prefix(Struct, frozen=True):
     config: Json
     lead_up: tuple[Step, ...]
     calls: tuple[Step, ...]
     sequel: tuple[Step, ...] = ()
 
-    def played(self, bench: Bench, *steps: Step) -> Case:
+    def played(self, context: RunContext, *steps: Step) -> Executor:
         """Returns a case that has taken the lead-up and these steps, which may be a store's very first calls."""
-        return played(bench, Trace(self.config, (*self.lead_up, *steps)))
+        return played(context, Trace(self.config, (*self.lead_up, *steps)))
 
-    def race(self, bench: Bench, stops: Sequence[tuple[Stop, ...]], as_hold: bool = False) -> Outcome:
+    def race(self, context: RunContext, stops: Sequence[tuple[Stop, ...]], as_hold: bool = False) -> History:
         """Has the scheduler run the calls, each with its stops.
 
         After the read-back come the sequel and a retry, since no read shows a lock left held or a seal left out.
@@ -38,46 +38,51 @@ class Situation(Struct, frozen=True):
             replace(step, client=place + 1, stops=stops[place], as_hold=as_hold)
             for place, step in enumerate(self.calls)
         ]
-        case = self.played(bench, *steps)
-        case.audit()
-        write = next(step for step in self.calls if step.call in bench.suite.model.writes)
+        executor = self.played(context, *steps)
+        executor.audit()
+        write = next(step for step in self.calls if step.call in context.suite.model.writes)
         for step in (*self.sequel, write) if any(stops) else ():
-            case.perform(step)
-        return case.finish()
+            executor.perform(step)
+        return executor.finish()
 
 
-class Situations:
-    def __init__(self, bench: Bench, reach: Reach, examples: Examples, seed: str, ignored: Sequence[str]) -> None:
+class Prefixes:
+    def __init__(
+        self, context: RunContext, limits: Limits, examples: Examples, seed: str, ignored: Sequence[str]
+    ) -> None:
         """The `ignored` rules are not judged in its random traces."""
-        self._bench, self._examples, self._seed, self._ignored = bench, examples, seed, ignored
-        self._reach = replace(reach, sizes=reach.sizes[:1])
+        self._context, self._examples, self._seed, self._ignored = context, examples, seed, ignored
+        self._limits = replace(limits, sizes=limits.sizes[:1])
         self._walks = itertools.count()
 
-    def directed_writes(self) -> list[Situation]:
+    def directed_writes(self) -> list[Prefix]:
         examples = (*self._examples.first.values(), *self._examples.boldest.values())
         return [replace(_of(one), sequel=one.reads + one.sequel) for one in {id(one): one for one in examples}.values()]
 
-    def directed_pairs(self) -> Iterator[Situation]:
+    def directed_pairs(self) -> Iterator[Prefix]:
         """From the scenarios: a write beside its retry, its readers, one that it rules out, and the next."""
         examples = self._examples
         yield from (_of(one, one.write.step) for one in examples.first.values())
         yield from (_of(one, read) for one in examples.boldest.values() for read in one.reads)
         yield from (_of(one, other) for one, other in (*examples.rivals.values(), *examples.neighbours.values()))
 
-    def walk(self) -> tuple[Outcome, list[Situation], list[Situation]]:
+    def walk(self) -> tuple[History, list[Prefix], list[Prefix]]:
         """A short random trace. At each state, some writes that could come next, and pairs that could overlap."""
-        suite, dice = self._bench.suite, Dice(f"{self._seed}:situations:{next(self._walks)}".encode())
-        generator, model = suite.generator(dice, self._reach), suite.model
-        case = Case(self._bench, model.ignoring(generator.config, self._ignored))
-        writes, pairs = list[Situation](), list[Situation]()
+        suite, choices = self._context.suite, Choices(f"{self._seed}:situations:{next(self._walks)}".encode())
+        generator, model = suite.generator(choices, self._limits), suite.model
+        executor = Executor(self._context, model.ignoring(generator.config, self._ignored))
+        writes, pairs = list[Prefix](), list[Prefix]()
         for _ in range(_STATES_IN_A_WALK):
-            if case.is_over:
+            if executor.is_over:
                 break
             draws = (
-                dice.pick((generator.contended, generator.contended, generator.step)) for _ in range(_DRAWS_IN_A_STATE)
+                choices.pick((generator.contended, generator.contended, generator.step))
+                for _ in range(_DRAWS_IN_A_STATE)
             )
-            offers = [(step, call) for draw in draws if (call := self._plain(case, step := draw(case.state, dice)))]
-            here = Situation(case.outcome.config, case.outcome.trace.steps, ())
+            offers = [
+                (step, call) for draw in draws if (call := self._plain(executor, step := draw(executor.state, choices)))
+            ]
+            here = Prefix(executor.history.config, executor.history.trace.steps, ())
             writing = [step for step, _ in offers if step.call in model.writes]
             for step in writing:
                 others = [*here.lead_up[-1:], *(other for other, _ in offers if other is not step)]
@@ -88,16 +93,16 @@ class Situations:
                 if not model.writes.isdisjoint((step.call, other.call)) and model.may_overlap(call, its_call)
             ]
             for step in writing[:1]:
-                case.perform(step)
-        return case.finish(), writes, pairs
+                executor.perform(step)
+        return executor.finish(), writes, pairs
 
-    def _plain(self, case: Case, step: Step) -> Call | None:
-        bench, interface = self._bench, self._bench.suite.interface
+    def _plain(self, executor: Executor, step: Step) -> Call | None:
+        context, interface = self._context, self._context.suite.interface
         staging = interface.staging_params | interface.handle_params
-        if step.call not in interface.calls or step.times or not staging.isdisjoint(step.args) or bench.lacks(step):
+        if step.call not in interface.calls or step.times or not staging.isdisjoint(step.args) or context.lacks(step):
             return None
-        return case.resolve(step.call, step.args)
+        return executor.resolve(step.call, step.args)
 
 
-def _of(example: Example, *others: Step) -> Situation:
-    return Situation(example.config, example.lead_up, (example.write.step, *others))
+def _of(example: Example, *others: Step) -> Prefix:
+    return Prefix(example.config, example.lead_up, (example.write.step, *others))

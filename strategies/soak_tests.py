@@ -13,7 +13,7 @@ def _nothing(number: int, name: str) -> Sequence[Step]:
     return ()
 
 
-class Life(Struct, frozen=True, kw_only=True):
+class SoakTest(Struct, frozen=True, kw_only=True):
     """Each function gets a number that no other write has, and a name."""
 
     config: Json = {}

@@ -10,7 +10,7 @@ from statecert.suite.suite import Suite
 from statecert.transports.scheduler.messages import SCHEDULE
 
 
-class Bench(Struct, frozen=True):
+class RunContext(Struct, frozen=True):
     """What the cases of one suite run on."""
 
     suite: Suite

@@ -3,8 +3,8 @@
 from typing import Any
 
 from statecert.models.trace import Step
-from statecert.strategies.lives import Life
 from statecert.strategies.permissions.steps import add, apply, end, read, restore, row, rule
+from statecert.strategies.soak_tests import SoakTest
 
 _ALLOW, _DENY = rule(), rule("deny")
 
@@ -13,16 +13,16 @@ def _grant(number: Any, session: Any, *_: int) -> Step:
     return apply(session, _ALLOW, add(number))
 
 
-def _grants() -> Life:
-    return Life(
+def _grants() -> SoakTest:
+    return SoakTest(
         filler=lambda number, *_: _grant(number, "s1"),
         write=lambda number, _: apply("s1", _DENY, add(number)),
         sequel=lambda number, _: [_grant(number, "s2")],
     )
 
 
-def _restores() -> Life:
-    return Life(
+def _restores() -> SoakTest:
+    return SoakTest(
         filler=_grant,
         write=lambda number, name: restore(name, [row(name, _DENY, add(number))]),
         checks=lambda _, name: [read(name)],
@@ -30,8 +30,10 @@ def _restores() -> Life:
     )
 
 
-def _ends() -> Life:
-    return Life(filler=_grant, write=lambda _, name: end(name), checks=lambda n, name: [read(name), _grant(n, name)])
+def _ends() -> SoakTest:
+    return SoakTest(
+        filler=_grant, write=lambda _, name: end(name), checks=lambda n, name: [read(name), _grant(n, name)]
+    )
 
 
-LIVES = (_grants, _restores, _ends)
+SOAK_TESTS = (_grants, _restores, _ends)

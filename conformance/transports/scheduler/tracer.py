@@ -15,7 +15,7 @@ from statecert.transports.scheduler.kernel import Effects
 from statecert.transports.scheduler.messages import LIKELY, POSSIBLE, UNLIKELY, Halt, Planned, Point, Ran, Schedule
 from statecert.transports.scheduler.places import Source, package_of, quoted, source_of, suspended_in
 from statecert.transports.scheduler.turns import Turns
-from statecert.transports.threads import follower
+from statecert.transports.threads import current_tracer
 
 if TYPE_CHECKING:
     import asyncio
@@ -27,14 +27,14 @@ _SPINS = 1000
 """A call that comes to one line this often may be waiting, in a loop, for one that is stopped."""
 
 
-class Follower:
+class Tracer:
     def __init__(
         self, schedule: Schedule, planned: Planned, client: int, turns: Turns, on_freeze: Callable[[], object]
     ) -> None:
         self.planned, self.ran = planned, Ran()
         self.is_over = False
         self.last_frame: FrameType | None = None
-        self._mode, self._quotes = schedule.mode, schedule.careful
+        self._mode, self._quotes = schedule.mode, schedule.long_settle
         self._client, self._turns, self._on_freeze = client, turns, on_freeze
         self._stops = {(stop.file, stop.line, stop.visit) for stop in planned.stops}
         self._is_survey = not any(other.stops for lane in schedule.lanes for other in lane)
@@ -45,7 +45,7 @@ class Follower:
 
     def traced(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """A debugger or coverage.py gets this thread's hooks back afterwards."""
-        tracer, profiler, earlier = sys.gettrace(), sys.getprofile(), follower.set(self)
+        tracer, profiler, earlier = sys.gettrace(), sys.getprofile(), current_tracer.set(self)
         # A profiler that is written in C cannot be put back.
         profiles = self._is_survey and profiler is None
         try:
@@ -58,7 +58,7 @@ class Follower:
             sys.settrace(tracer)
             if profiles:
                 sys.setprofile(None)
-            follower.reset(earlier)
+            current_tracer.reset(earlier)
 
     def new_task(self, coroutine: Coroutine[Any, Any, Any], make: Callable[[Any], "asyncio.Task[Any]"]) -> Any:
         async def followed() -> Any:
@@ -146,7 +146,7 @@ class Follower:
         self.last_frame = frame
         turns.moves += 1
         if self._is_survey:
-            self._list(Point(*place, visit, LIKELY if is_await else self._promise(frame, source, visit)))
+            self._list(Point(*place, visit, LIKELY if is_await else self._priority(frame, source, visit)))
         elif (*place, visit) in self._stops:
             halt = Halt(Stop(*place, visit), quoted(frame) if self._quotes else "", turns.tick())
             self.ran.halts.append(halt)
@@ -157,7 +157,7 @@ class Follower:
             turns.pass_on(self._client)
         return None
 
-    def _promise(self, frame: FrameType, source: Source, visit: int) -> int:
+    def _priority(self, frame: FrameType, source: Source, visit: int) -> int:
         if self._mode == "kill":
             return self._effects.since_last_asked()
         if self._effects.has_changed_files():
@@ -169,8 +169,8 @@ class Follower:
         return max(LIKELY - (not is_near) - (visit > 1) - (visit > 2), UNLIKELY)
 
     def _list(self, point: Point) -> None:
-        room = _MOST_POINTS * (2 if point.promise == LIKELY else 1)
-        if (point.visit <= _MOST_VISITS or point.promise >= POSSIBLE) and len(self.ran.points) < room:
+        room = _MOST_POINTS * (2 if point.priority == LIKELY else 1)
+        if (point.visit <= _MOST_VISITS or point.priority >= POSSIBLE) and len(self.ran.points) < room:
             self.ran.points.append(point)
 
 
@@ -185,7 +185,7 @@ _submit: Callable[..., Any] = ThreadPoolExecutor.submit
 
 
 def _submit_followed(executor: ThreadPoolExecutor, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    owner = follower.get()
+    owner = current_tracer.get()
     return _submit(executor, partial(owner.traced, job) if owner and not owner.is_over else job, *args, **kwargs)
 
 

@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 from statecert.models.trace import Step
-from statecert.strategies.lives import Life
 from statecert.strategies.replay.shapes import Draft, capture, continuing, put_state, session, state
+from statecert.strategies.soak_tests import SoakTest
 
 
 def _draft(name: Any) -> Draft:
@@ -20,13 +20,13 @@ def _prepare(name: str) -> Step:
     return _draft(name).everywhere(workspaceId=name).prepare()
 
 
-_life = partial(Life, filler=lambda _, name, __: _put(name))
+_soak_test = partial(SoakTest, filler=lambda _, name, __: _put(name))
 
-LIVES = (
-    partial(_life, write=lambda _, name: _put(f"w{name}"), sequel=lambda _, name: [_prepare(f"w{name}")]),
-    partial(_life, write=lambda _, name: _prepare(name)),
+SOAK_TESTS = (
+    partial(_soak_test, write=lambda _, name: _put(f"w{name}"), sequel=lambda _, name: [_prepare(f"w{name}")]),
+    partial(_soak_test, write=lambda _, name: _prepare(name)),
     partial(
-        _life,
+        _soak_test,
         opening=[_put("c1"), _draft("c1").prepare()],
         write=lambda _, name: put_state([state(session("s1", title=name))]),
         checks=lambda *_: [capture("s1")],

@@ -9,7 +9,7 @@ _APPLE_DOUBLE = "._"
 _MAX_DEPTH = 16
 
 
-def litter_name(parts: Sequence[str], is_folder: bool) -> str | None:
+def ignored_name(parts: Sequence[str], is_folder: bool) -> str | None:
     """The name under which a plain file or a folder is reported, if it is litter."""
     name = parts[-1]
     if not is_folder and name.lower() not in _FOLDER_SETTINGS and not name.startswith(_APPLE_DOUBLE):
@@ -19,13 +19,13 @@ def litter_name(parts: Sequence[str], is_folder: bool) -> str | None:
     return None if is_folder else name
 
 
-def litter_in(folder: Path) -> list[str]:
-    return sorted(path.name for path in folder.iterdir() if _is_litter(path, (path.name,)))
+def ignored_files_in(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.iterdir() if _is_ignored(path, (path.name,)))
 
 
-def _is_litter(path: Path, parts: tuple[str, ...]) -> bool:
-    if path.is_symlink() or len(parts) > _MAX_DEPTH or not litter_name(parts, path.is_dir()):
+def _is_ignored(path: Path, parts: tuple[str, ...]) -> bool:
+    if path.is_symlink() or len(parts) > _MAX_DEPTH or not ignored_name(parts, path.is_dir()):
         return False
     if path.is_dir():
-        return all(_is_litter(inside, (*parts, inside.name)) for inside in path.iterdir())
+        return all(_is_ignored(inside, (*parts, inside.name)) for inside in path.iterdir())
     return path.is_file()

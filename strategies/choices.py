@@ -19,7 +19,7 @@ def _blocks(word: bytes) -> Iterator[bytes]:
         yield word
 
 
-class Dice:
+class Choices:
     """An endless run of choices. Hashing makes them uniform even where the draw is not, and the same everywhere."""
 
     __slots__ = ("byte",)
@@ -59,7 +59,7 @@ class Dice:
         return table or list(weights)
 
 
-class DrawnDice(Dice):
+class DrawnChoices(Choices):
     """Each choice is a byte of one draw, and a lower byte is a plainer choice. So Hypothesis can shrink each alone.
 
     The draw's size is fixed, so it does not depend on what the backend answered, and Hypothesis is asked only once.

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from statecert.diagnose.bugs import Found, new_fingerprint
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.timing import is_disturbing
-from statecert.reports.result import ERRATIC
+from statecert.reports.result import FLAKY
 from statecert.reports.signature import NOT_DETERMINISTIC
 
 
-class Erratic:
+class Flaky:
     def __init__(self, suite: str, describe: Callable[[Diagnosis], Found]) -> None:
         self.best: Diagnosis | None = None
         self._suite, self._describe = suite, describe
@@ -32,7 +32,7 @@ class Erratic:
         if self._found is None:
             return []
         finding, saved = self._found
-        problem = f"{ERRATIC}: this reply was wrong, and the same steps then got a right one."
+        problem = f"{FLAKY}: this reply was wrong, and the same steps then got a right one."
         if self._count > 1:
             rules = ", ".join(sorted(self._rules))
             problem += f" So it was with {self._count:,} traces, of which this is the plainest. They broke {rules}."
@@ -46,5 +46,5 @@ class Erratic:
 
 
 def _rank(diagnosis: Diagnosis) -> tuple[bool, int]:
-    outcome = diagnosis.outcome
-    return any(map(is_disturbing, outcome.trace.steps)), len(outcome.tape)
+    history = diagnosis.history
+    return any(map(is_disturbing, history.trace.steps)), len(history.tape)

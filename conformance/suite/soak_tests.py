@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from statecert.models.trace import Step
-from statecert.strategies.lives import Life
+from statecert.strategies.soak_tests import SoakTest
 from statecert.suite.arguments import Draw, Ids, Leaf, Lists
 from statecert.suite.model import DeclaredModel
 from statecert.suite.sweeps import Sweep, draws_of, lead_ups
@@ -25,15 +25,17 @@ class _Filler(Struct, frozen=True):
     """The id that is new in each round. Without one, all writes go to one place."""
 
 
-def lives(model: DeclaredModel, strict: bool, absent: Collection[str]) -> list[Callable[[], Life]]:
+def soak_tests(model: DeclaredModel, strict: bool, absent: Collection[str]) -> list[Callable[[], SoakTest]]:
     """Local and optional writes come last, since they tend to be variants of the others."""
     writes = [name for name in model.operations if name in lead_ups(model, strict) and name not in absent]
     writes.sort(key=lambda name: (model.operations[name].local, model.operations[name].optional))
-    return [life for method in writes if (life := _best_life(model, strict, method, tuple(writes)))]
+    return [soak for method in writes if (soak := _best_soak_test(model, strict, method, tuple(writes)))]
 
 
 @cache
-def _best_life(model: DeclaredModel, strict: bool, method: str, writes: tuple[str, ...]) -> Callable[[], Life] | None:
+def _best_soak_test(
+    model: DeclaredModel, strict: bool, method: str, writes: tuple[str, ...]
+) -> Callable[[], SoakTest] | None:
     """With the first filler after which most of a few writes in a row change something."""
     best, most = None, 0
     fillers = sorted(_fillers(model, strict, writes), key=lambda filler: filler.method != method)
@@ -48,7 +50,7 @@ def _best_life(model: DeclaredModel, strict: bool, method: str, writes: tuple[st
                 best, most = filler, living.changes - _SIMULATED_ROUNDS
             if most == _NEIGHBOURS:
                 break
-    return partial(_life, model, strict, best, method, most == _NEIGHBOURS) if best else None
+    return partial(_soak_test, model, strict, best, method, most == _NEIGHBOURS) if best else None
 
 
 @cache
@@ -66,9 +68,11 @@ def _fillers(model: DeclaredModel, strict: bool, writes: tuple[str, ...]) -> lis
     return [filler for method in writes for filler in variants(method) if lasts(filler)]
 
 
-def _life(model: DeclaredModel, strict: bool, filler: _Filler, method: str, repeats: bool) -> Life:
+def _soak_test(model: DeclaredModel, strict: bool, filler: _Filler, method: str, repeats: bool) -> SoakTest:
     living = _Living(model, strict, filler, method)
-    return Life(opening=living.opening, filler=living.filler, write=living.write, checks=living.checks, repeats=repeats)
+    return SoakTest(
+        opening=living.opening, filler=living.filler, write=living.write, checks=living.checks, repeats=repeats
+    )
 
 
 class _Living:

@@ -9,29 +9,29 @@ from typing import Any
 from msgspec.structs import replace
 
 from statecert.drive.admission import Hold, belongs_to_first, is_local, lack, obstacle
-from statecert.drive.bench import Bench
+from statecert.drive.context import RunContext
 from statecert.drive.overlaps import rule_of_overlap, send_at_once, send_scheduled
 from statecert.drive.port import methods_in
-from statecert.judge.checker import Checker, LostTrack, Wrong
-from statecert.judge.history import Event, Failure, Outcome
+from statecert.judge.checker import Checker, Inconclusive, ViolationError
+from statecert.judge.history import Event, Failure, History
 from statecert.judge.linearizability import Operation, overlapping_writes
 from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED
 from statecert.models.step import Call, Json, Violation
 from statecert.models.trace import ENGINE_STEPS, KILL, RELEASE, REOPEN, SCRIBBLE, Step, Trace, rounds
 from statecert.reports.trace_file import Exchange
-from statecert.transports.link import Absent, Breakdown
+from statecert.transports.link import Absent, CallError
 from statecert.transports.scheduler.messages import Mode
 
 
-class Case:
-    def __init__(self, bench: Bench, config: Json) -> None:
-        self.outcome = Outcome(config)
+class Executor:
+    def __init__(self, context: RunContext, config: Json) -> None:
+        self.history = History(config)
         self.is_over = False
         self._hold: Hold | None = None
-        self._bench, self._model, self._port = bench, bench.suite.model, bench.port
-        self._checker = Checker(bench.suite, self.outcome, bench.strict)
-        self._interface = bench.suite.interface
-        self._events, self._tape = self.outcome.events, self.outcome.tape
+        self._context, self._model, self._port = context, context.suite.model, context.port
+        self._checker = Checker(context.suite, self.history, context.strict)
+        self._interface = context.suite.interface
+        self._events, self._tape = self.history.events, self.history.tape
         self._clock = 0
         self._pending, self._place = "open", -1
         self._met_absence = False
@@ -45,8 +45,8 @@ class Case:
         """The rule to name for any failure from here on. The engine then checks that the disturbance matters."""
         try:
             self._ask("open", self._model.suite, config)
-        except Breakdown as breakdown:
-            self._end(breakdown)
+        except CallError as call_error:
+            self._end(call_error)
 
     @property
     def state(self) -> Any:
@@ -59,7 +59,7 @@ class Case:
     def perform(self, step: Step) -> str | None:
         """Takes a step, or gathers it if it overlaps others. Returns the reason if it is skipped."""
         if self.is_over:
-            self.outcome.unsent.append(step)
+            self.history.unsent.append(step)
             return "an earlier step has left the store in a state that the model cannot follow"
         if step.client:
             self._burst.append(step)
@@ -68,9 +68,9 @@ class Case:
             if self._burst:
                 self._overlap()
             return self._take(step)
-        except (Wrong, Breakdown, LostTrack) as problem:
+        except (ViolationError, CallError, Inconclusive) as problem:
             self._end(problem)
-            return lack(self._bench, step) if self._met_absence else None
+            return lack(self._context, step) if self._met_absence else None
 
     def audit(self, process: int = 0) -> None:
         """Reads the store back."""
@@ -81,7 +81,7 @@ class Case:
             if self.is_over:
                 return
         if self._unconfirmed and len(self._tape) > taken and self._checker.is_specified:
-            self.outcome.hits += sorted(self._unconfirmed)
+            self.history.hits += sorted(self._unconfirmed)
             self._unconfirmed.clear()
 
     def _settle(self) -> None:
@@ -89,10 +89,10 @@ class Case:
         if self._burst and not self.is_over:
             try:
                 self._overlap()
-            except (Wrong, Breakdown, LostTrack) as problem:
+            except (ViolationError, CallError, Inconclusive) as problem:
                 self._end(problem)
 
-    def finish(self, audit: bool = False) -> Outcome:
+    def finish(self, audit: bool = False) -> History:
         self._settle()
         if self.held:
             self.perform(Step(RELEASE))
@@ -101,19 +101,19 @@ class Case:
         self._pending, self._place = "close", -1
         try:
             self._ask("close")
-        except Breakdown as breakdown:
-            if self.outcome.failure is None and not self._met_absence:
-                self._end(breakdown)
+        except CallError as call_error:
+            if self.history.failure is None and not self._met_absence:
+                self._end(call_error)
         self.is_over = True
-        return self.outcome
+        return self.history
 
     def _end(self, problem: Exception) -> None:
         self.is_over = True
-        place, breakdown = self._place, None
-        if isinstance(problem, Wrong):
+        place, call_error = self._place, None
+        if isinstance(problem, ViolationError):
             violation = problem.violation
-        elif isinstance(problem, Breakdown):
-            breakdown = problem.with_traceback(None)
+        elif isinstance(problem, CallError):
+            call_error = problem.with_traceback(None)
             violation = Violation(WELL_FORMED, "a result")
             if problem.kind == "hang":
                 violation = Violation(self._model.silence_rule(self.state, Call(self._pending, {})), "a reply")
@@ -121,34 +121,34 @@ class Case:
                 violation = Violation(RESPONSIVE, "a reply")
         else:
             return
-        failure = Failure(violation, None if place < 0 else place, (self._pending, self.held is not None), breakdown)
-        if self._disturbance and not breakdown and violation.rule != WELL_FORMED:
+        failure = Failure(violation, None if place < 0 else place, (self._pending, self.held is not None), call_error)
+        if self._disturbance and not call_error and violation.rule != WELL_FORMED:
             failure = replace(failure, violation=replace(violation, rule=self._disturbance))
-        self.outcome.failure = failure
+        self.history.failure = failure
 
     def _ask(self, action: str, *arguments: Any) -> Any:
         try:
             result = self._port.perform(action, *arguments)
-        except Breakdown as breakdown:
-            if isinstance(breakdown, Absent):
-                breakdown = self._on_absence(breakdown, methods_in(action, arguments) or {self._pending})
-            self._tape.append(Exchange(action, arguments, None, (breakdown.kind, breakdown.detail, breakdown.log)))
-            raise breakdown from None
+        except CallError as call_error:
+            if isinstance(call_error, Absent):
+                call_error = self._on_absence(call_error, methods_in(action, arguments) or {self._pending})
+            self._tape.append(Exchange(action, arguments, None, (call_error.kind, call_error.detail, call_error.log)))
+            raise call_error from None
         self._tape.append(Exchange(action, arguments, result))
         return result
 
-    def _on_absence(self, answer: Absent, methods: set[str]) -> Breakdown:
+    def _on_absence(self, answer: Absent, methods: set[str]) -> CallError:
         """Ends the trace, accusing nobody, if a call may be absent: it may have done a part of its work first."""
         if methods & {"open", "close", KILL, SCRIBBLE}:
             return answer
-        unproven = methods - self._bench.answered
+        unproven = methods - self._context.answered
         if not unproven:
-            return Breakdown("error", f"{answer.detail}, though this call was answered before", answer.log)
+            return CallError("error", f"{answer.detail}, though this call was answered before", answer.log)
         if len(unproven) == 1:
-            self._bench.absent.update(unproven)
+            self._context.absent.update(unproven)
         self._met_absence = True
         self._events[:] = takewhile(lambda event: event.reply is not None, self._events)
-        raise LostTrack
+        raise Inconclusive
 
     def _begin_event(self, step: Step, params: Json) -> Event:
         clock = self._clock = self._clock + 2
@@ -160,7 +160,7 @@ class Case:
     def _take(self, step: Step) -> str | None:
         if step.process and not self._suits_second(step):
             step = replace(step, process=0)
-        if reason := obstacle(self._bench, step, self._hold):
+        if reason := obstacle(self._context, step, self._hold):
             return reason
         if step.is_cut_short and self._is_setting(step):
             return "a setting cannot be cut short"
@@ -195,28 +195,28 @@ class Case:
             hold.window.append((event, call, bool(early) and self._checker.validate(call, event.reply)))
             return
         reply = event.reply = self._ask("call", step.process, method, params)
-        self._bench.answered.add(method)
+        self._context.answered.add(method)
         if hold and hold.window:
             hold.window.append((event, call, self._checker.validate(call, reply)))
         elif not self._checker.judge(call, reply) and method in self._model.writes:
             self._note_write(call, reply.get("outcome"))
 
-    def _note_write(self, call: Call, outcome: str | None) -> None:
-        if outcome == "held" and call.params.get("hold"):
+    def _note_write(self, call: Call, history: str | None) -> None:
+        if history == "held" and call.params.get("hold"):
             self._hold = Hold(call)
-            self.outcome.counts["held"] += 1
-            self.outcome.counts[f"held:{call.method}"] += 1
-        elif outcome != "refused":
+            self.history.counts["held"] += 1
+            self.history.counts[f"held:{call.method}"] += 1
+        elif history != "refused":
             self._has_written = True
             if call.params.get("hold"):
-                self.outcome.counts[f"ignored_hold:{call.method}"] += 1
+                self.history.counts[f"ignored_hold:{call.method}"] += 1
 
     def _suits_second(self, step: Step) -> bool:
         """Tells whether the second process can take the step now.
 
         It knows nothing of a hold. So it may read no further while its write waits, and attaching may wait too.
         """
-        if belongs_to_first(self._bench, step, self._settings()) or is_local(self._bench, step):
+        if belongs_to_first(self._context, step, self._settings()) or is_local(self._context, step):
             return False
         if self._hold and self._hold.window and self._hold.window[0][0].step.process:
             return False
@@ -226,7 +226,7 @@ class Case:
         return any(step.call == setting.method for setting in self._model.reattach(self.state))
 
     def _settings(self) -> list[Call]:
-        return [call for call in self._model.reattach(self.state) if call.method not in self._bench.absent]
+        return [call for call in self._model.reattach(self.state) if call.method not in self._context.absent]
 
     def _prepare_second(self) -> None:
         self._disturbance, self._has_second = LINEARIZABLE, True
@@ -252,14 +252,14 @@ class Case:
             event = self._begin_event(step, {})
             self._disturbance = DURABLE if step.call == REOPEN else self._model.aliasing_rule
             event.reply = self._ask("call", 0, step.call, {})
-            self._bench.answered.add(step.call)
+            self._context.answered.add(step.call)
             if step.call == REOPEN:
                 self._resume("reopens")
 
     def _release(self, step: Step, hold: Hold) -> None:
         event, call, self._hold = self._begin_event(step, {}), hold.release, None
         reply = event.reply = self._ask("call", 0, RELEASE, {})
-        self._bench.answered.add(RELEASE)
+        self._context.answered.add(RELEASE)
         if not hold.window:
             self._checker.judge(call, reply)
             return
@@ -276,23 +276,25 @@ class Case:
         return next(place for place, other in enumerate(self._events) if other is event)
 
     def _judge_together(self, calls: list[tuple[Event, Call, bool]]) -> list[Operation]:
-        history = [Operation(call, event.reply, evasive, event.start, event.end) for event, call, evasive in calls]
+        history = [
+            Operation(call, event.reply, indeterminate, event.start, event.end) for event, call, indeterminate in calls
+        ]
         try:
             self._checker.observe_overlapping(history)
-        except Wrong as wrong:
+        except ViolationError as wrong:
             self._place = self._index(calls[wrong.place or 0][0])
             raise
         return history
 
     def _overlap(self) -> None:
         steps, self._burst = self._burst, []
-        if not (rule := rule_of_overlap(self._bench.suite, steps)):
+        if not (rule := rule_of_overlap(self._context.suite, steps)):
             return
         lanes: dict[int, list[tuple[Event, Call]]] = {}
         chosen: list[Call] = []
-        is_scheduled = any(step.stops is not None and not self._bench.lacks(step) for step in steps)
+        is_scheduled = any(step.stops is not None and not self._context.lacks(step) for step in steps)
         for step in steps:
-            if is_scheduled or is_local(self._bench, step):
+            if is_scheduled or is_local(self._context, step):
                 step = replace(step, process=0)
             call = self._overlapping_call(step, chosen)
             if call:
@@ -309,29 +311,29 @@ class Case:
                 self._schedule("switch", events)
             else:
                 send_at_once(self._ask, events, self._clock)
-        except Breakdown:
+        except CallError:
             # One call may have made another into one that no caller would make, of which nothing is demanded.
             if not self._checker.is_sendable_in_any_order(chosen):
-                raise LostTrack from None
+                raise Inconclusive from None
             raise
         sent = [pair for lane in lanes.values() for pair in lane]
         judged = []
         for event, call in sent:
             self._place = self._index(event)
             judged.append((event, call, self._checker.validate(call, event.reply)))
-        decided = [one for one in self._judge_together(judged) if not one.evasive]
+        decided = [one for one in self._judge_together(judged) if not one.indeterminate]
         if rule == LINEARIZABLE and any(overlapping_writes(self._model, decided)):
-            self.outcome.hits.append(LINEARIZABLE)
-            self.outcome.counts["overlaps"] += 1
-            self.outcome.counts["two_process_overlaps"] += len({event.step.process for event, _ in sent}) > 1
+            self.history.hits.append(LINEARIZABLE)
+            self.history.counts["overlaps"] += 1
+            self.history.counts["two_process_overlaps"] += len({event.step.process for event, _ in sent}) > 1
 
     def _schedule(self, mode: Mode, lanes: list[list[Event]]) -> None:
-        self._clock, breakdown = send_scheduled(self._ask, mode, lanes)
+        self._clock, call_error = send_scheduled(self._ask, mode, lanes)
         events = [event for lane in lanes for event in lane]
-        self.outcome.counts["schedules"] += any(event.ran and event.ran.halts for event in events)
-        if breakdown:
+        self.history.counts["schedules"] += any(event.ran and event.ran.halts for event in events)
+        if call_error:
             self._place = self._index(next((event for event in events if event.reply is None), events[0]))
-            raise breakdown
+            raise call_error
 
     def _cut_at_stop(self, step: Step, call: Call) -> None:
         event = self._begin_event(step, call.params)
@@ -344,17 +346,22 @@ class Case:
         is_lost = is_cut and event.reply is None
         self._checker.observe(call, event.reply, is_lost or self._checker.validate(call, event.reply))
         if is_cut and step.cancel:
-            self.outcome.counts["cancellations"] += 1
+            self.history.counts["cancellations"] += 1
             self._unconfirmed.add(CANCEL_SAFE)
         elif is_cut:
             self._resume("kills")
 
     def _overlapping_call(self, step: Step, others: list[Call]) -> Call | None:
         plain = not step.times and self._interface.staging_params.isdisjoint(step.args)
-        if self._hold or not plain or belongs_to_first(self._bench, step, self._settings()) or self._bench.lacks(step):
+        if (
+            self._hold
+            or not plain
+            or belongs_to_first(self._context, step, self._settings())
+            or self._context.lacks(step)
+        ):
             return None
         call = self.resolve(step.call, step.args)
-        if call is None or ("overlap", False) in self._bench.avoided:
+        if call is None or ("overlap", False) in self._context.avoided:
             return None
         return call if all(self._model.may_overlap(call, other) for other in others) else None
 
@@ -371,7 +378,7 @@ class Case:
         self._resume("kills")
 
     def _resume(self, counted_as: str) -> None:
-        self.outcome.counts[counted_as] += 1
+        self.history.counts[counted_as] += 1
         if self._has_written:
             self._unconfirmed.add(DURABLE)
         self._checker.detach()
@@ -380,20 +387,22 @@ class Case:
             self._checker.validate(setting, reply)
 
 
-def run_trace(bench: Bench, trace: Trace, audited: bool = False) -> Outcome:
+def run_trace(context: RunContext, trace: Trace, audited: bool = False) -> History:
     """Runs a trace on a new store. With `audited`, it is read back after every step, so a fault shows at its cause."""
-    return played(bench, trace, audited).finish(audit=audited)
+    return played(context, trace, audited).finish(audit=audited)
 
 
-def played(bench: Bench, trace: Trace, audited: bool = False) -> Case:
+def played(context: RunContext, trace: Trace, audited: bool = False) -> Executor:
     """Returns a case that has taken the trace's steps, and can take more."""
-    case, model = Case(bench, trace.config), bench.suite.model
+    executor, model = Executor(context, trace.config), context.suite.model
     if audited:
-        case.audit(max((step.process for step in trace.steps), default=0))
+        executor.audit(max((step.process for step in trace.steps), default=0))
     for step in trace.steps:
-        case.perform(step)
+        executor.perform(step)
         if audited and not step.client:
-            is_read_back = step.call not in model.writes and any(step.call == r.method for r in model.audit(case.state))
+            is_read_back = step.call not in model.writes and any(
+                step.call == r.method for r in model.audit(executor.state)
+            )
             if not is_read_back:
-                case.audit(step.process)
-    return case
+                executor.audit(step.process)
+    return executor
