@@ -67,7 +67,7 @@ def textbook_machine(context, on_step):
 
         @invariant()
         def agrees_with_the_model(self):
-            self.executor.audit()
+            self.executor.read_back()
             on_step(self.executor)
 
         def teardown(self):

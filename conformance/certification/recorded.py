@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from statecert.certification.refusal import Refusal
 from statecert.drive.context import RunContext
 from statecert.drive.executor import Executor
+from statecert.drive.ops.calls import is_a_setting
 from statecert.drive.port import Playback
 from statecert.judge.checker import ViolationError
 from statecert.judge.history import History
@@ -22,31 +23,31 @@ class _RecordedExecutor(Executor):
     """The rule as the model names it. After a restart or an overlap, a failure is named for that."""
 
     def follow(self, entry: Exchange) -> None:
-        taken = len(self._tape)
+        taken, calls = len(self.history.tape), self.context.suite.interface.calls
         for step in _steps_of(entry):
-            if step.process and self._is_setting(step):
-                self._prepare_second()
-            elif step.call in self._interface.calls and self._checker.is_specified:
-                self.perform(replace(step, args=self._model.unresolved(self.state, Call(step.call, step.args))))
+            if step.process and is_a_setting(self, step):
+                self.prepare_second_process()
+            elif step.call in calls and self.checker.is_specified:
+                self.perform(replace(step, args=self.model.unresolved(self.state, Call(step.call, step.args))))
             else:
                 self.perform(step)
-        self._settle()
-        # The case skips what is never sent. Closing it then shows where the history parts from it.
-        self.is_over |= len(self._tape) == taken
-        is_read = entry.action == "call" and entry.arguments[1] in self._interface.calls.keys() - self._model.writes
+        self.settle()
+        # The executor skips what is never sent. Closing it then shows where the history parts from it.
+        self.is_over |= len(self.history.tape) == taken
+        is_read = entry.action == "call" and entry.arguments[1] in calls.keys() - self.model.writes
         if is_read:
-            self.history.hits += self._unconfirmed
-            self._unconfirmed.clear()
+            self.history.hits += self.unconfirmed
+            self.unconfirmed.clear()
 
     def resolve(self, method: str, args: Json) -> Call | None:
         """Also allows a read that some world forbids, since plans 1 and 2 chose their read-backs in one world."""
-        if not self._checker.is_specified:
+        if not self.checker.is_specified:
             # The model has come to demand nothing here, where that of the history's plan went on.
             return Call(method, args)
-        if method in self._model.writes:
+        if method in self.model.writes:
             return super().resolve(method, args)
-        params = self._model.resolve(self.state, method, args)
-        if params is None and self._disturbance and isinstance(self._model, DeclaredModel):
+        params = self.model.resolve(self.state, method, args)
+        if params is None and self.disturbance and isinstance(self.model, DeclaredModel):
             params = args
         return None if params is None else Call(method, params)
 
@@ -55,11 +56,11 @@ class _RecordedExecutor(Executor):
         self.history.failure = None
         self.history.counts[f"later:{self.broken}"] += 1
         for entry in entries:
-            self._ask(entry.action, *entry.arguments)
+            self.ask(entry.action, *entry.arguments)
 
-    def _end(self, problem: Exception) -> None:
+    def end(self, problem: Exception) -> None:
         self.broken = problem.violation.rule if isinstance(problem, ViolationError) else None
-        super()._end(problem)
+        super().end(problem)
 
 
 def recorded_histories(context: RunContext, port: Playback, later_rules: Collection[str]) -> Iterator[History]:

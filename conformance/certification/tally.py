@@ -4,10 +4,12 @@ from collections import Counter
 
 from statecert.certification.plan import Terms
 from statecert.certification.refusal import Refusal
-from statecert.drive.context import RunContext
+from statecert.drive.context import SECOND_PROCESS, RunContext
+from statecert.drive.ops.overlaps import Overlap
+from statecert.drive.ops.restarts import Kill
 from statecert.judge.history import History
 from statecert.models.rules import RESPONSIVE, WELL_FORMED
-from statecert.models.trace import KILL, REOPEN, Step
+from statecert.models.trace import KILL, REOPEN
 from statecert.reports.certificate import Tally
 from statecert.transports.codec import encode
 
@@ -63,13 +65,13 @@ class Work:
         context, terms, sent, counts = self._context, self._terms, self._sent, self.counts
         suite, can = terms.suites[context.suite.name], context.capabilities
         calls = suite.durable_calls if "durable" in can else suite.calls
-        is_shared = not context.lacks(Step("", client=1, process=1))
+        is_shared = Overlap.is_available(context, *SECOND_PROCESS)
         minimums = {
             "calls in traces that are neither trivial nor repeated": (counts["new_calls"], calls * 3 // 4),
             "writes that are not repeated": (len(self._writes), calls // _CALLS_FOR_A_NEW_WRITE),
             "overlaps": (sent["overlap"], terms.overlaps if "concurrent" in can else 0),
             "reopens": (sent[REOPEN], terms.reopens if "durable" in can else 0),
-            "kills": (sent[KILL], 0 if context.lacks(Step(KILL)) else terms.kills),
+            "kills": (sent[KILL], terms.kills if Kill.is_available(context) else 0),
             "calls of a second process": (counts["second_process"], terms.minimum_hits if is_shared else 0),
             "faults": (counts["faults"], terms.minimum_hits if "faults" in can and context.strict else 0),
         }

@@ -11,6 +11,7 @@ from statecert.diagnose.timing import is_down_to_luck
 from statecert.drive.context import RunContext
 from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
+from statecert.drive.ops import op_of
 from statecert.judge.history import History
 from statecert.models.step import counted
 from statecert.models.trace import Stop, Trace
@@ -80,7 +81,7 @@ def _stops_of(trace: Trace) -> set[Stop]:
 
 
 def _lacking(context: RunContext, saved: TraceFile) -> str | None:
-    return next(filter(None, map(context.lacks, saved.steps)), None)
+    return next(filter(None, (op_of(step).lacks(context) for step in saved.steps)), None)
 
 
 def _reproduce(context: RunContext, saved: TraceFile) -> Diagnosis | History | str:

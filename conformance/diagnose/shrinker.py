@@ -1,7 +1,6 @@
 """Makes a failing trace short and plain, while it goes on breaking the same rule in the same way."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,9 +11,12 @@ from statecert.diagnose.timing import is_down_to_luck
 from statecert.diagnose.values import Value, vocabulary_of
 from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
+from statecert.drive.ops import op_of
+from statecert.drive.ops.base import Op
+from statecert.drive.ops.holds import Hold
 from statecert.judge.history import Failure, History
 from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
-from statecert.models.trace import ENGINE_STEPS, KILL, RELEASE, REOPEN, Step, Stop, Trace
+from statecert.models.trace import ENGINE_STEPS, KILL, REOPEN, Step, Trace
 from statecert.transports.codec import encode
 
 _MAX_RUNS = 600
@@ -22,11 +24,6 @@ _SHORT = 5
 """Items are dropped one at a time from a list this short. A longer one is cut by bisection."""
 _LONG = 2 * _SHORT
 _MAX_VALUES = 20
-_OPTIONS: tuple[dict[str, Any], ...] = (
-    {"client": 0, "stops": None},
-    {"process": 0},
-    {"kill_after_us": None, "cancel": False, "stops": None},
-)
 
 Path = tuple[Any, ...]
 
@@ -66,7 +63,8 @@ class Shrinker:
                 before = self._trace
                 self._drop_holds()
                 self._read_afterwards()
-                self._drop_options()
+                self._keep_one_stop()
+                self._shrink_steps(lambda op: not isinstance(op, Hold))
                 self._drop_items()
                 self._simplify()
                 self._plain_values()
@@ -117,107 +115,85 @@ class Shrinker:
         is_newly_unlawful = refusal_due(failure) is not None and not self._was_refusal_due
         return is_chance or is_as_due or (reply_kind(history, failure) == self._reply and not is_newly_unlawful)
 
-    def _with(self, steps: tuple[Step, ...]) -> Trace:
-        return Trace(self._trace.config, steps)
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self._trace.steps
+
+    def accepts_steps(self, steps: tuple[Step, ...]) -> bool:
+        return self._accepts(Trace(self._trace.config, steps))
 
     def _calm(self) -> None:
         """First the changes that usually work and make every later run cheaper."""
-        steps = self._trace.steps
-        self._accepts(self._with(tuple(Step(REOPEN) if step.call == KILL else step for step in steps)))
+        steps = self.steps
+        self.accepts_steps(tuple(Step(REOPEN) if step.call == KILL else step for step in steps))
         reads = {step.call for step in steps} - self._suite.model.writes - ENGINE_STEPS
-        *earlier, last = self._trace.steps or [Step("")]
-        self._accepts(self._with((*(step for step in earlier if step.call not in reads or step.client), last)))
+        *earlier, last = self.steps or [Step("")]
+        self.accepts_steps((*(step for step in earlier if step.call not in reads or step.client), last))
 
     def _cut_long_lists(self) -> None:
         """Each item of a long list may rest on an earlier step, which cannot be dropped before the item is."""
-        for place in reversed(range(_LONG, len(self._trace.steps))):
+        for place in reversed(range(_LONG, len(self.steps))):
             for key in list(_keys(self._at((place,)))):
                 if isinstance(items := self._at((place, key)), list) and len(items) > _LONG:
                     self._cut_tail((place, key), items)
 
     def _cut_tail(self, path: Path, whole: Any) -> None:
-        self._bisect(len(whole), lambda count: self._accepts(self._put(path, _part(whole, 0, count))))
+        self.bisect(len(whole), lambda count: self._accepts(self._put(path, _part(whole, 0, count))))
 
     def _drop_steps(self) -> None:
-        size = len(self._trace.steps) // 2
+        size = len(self.steps) // 2
         while size > 1:
-            end = len(self._trace.steps) - 1
+            end = len(self.steps) - 1
             while end > 0:
-                steps = self._trace.steps
-                self._accepts(self._with(steps[: max(0, end - size)] + steps[end:]))
-                end = min(end - size, len(self._trace.steps) - 1)
-            size = min(size, len(self._trace.steps)) // 2
+                steps = self.steps
+                self.accepts_steps(steps[: max(0, end - size)] + steps[end:])
+                end = min(end - size, len(self.steps) - 1)
+            size = min(size, len(self.steps)) // 2
         self._drop_single_steps()
 
     def _drop_single_steps(self) -> None:
         length = None
-        while length != len(self._trace.steps):
-            length, self._latest_other = len(self._trace.steps), None
+        while length != len(self.steps):
+            length, self._latest_other = len(self.steps), None
             for place in reversed(range(length)):
-                steps = self._trace.steps
-                self._accepts(self._with(steps[:place] + steps[place + 1 :]))
+                steps = self.steps
+                self.accepts_steps(steps[:place] + steps[place + 1 :])
         self.simpler_failure = self._latest_other
 
     def _drop_holds(self) -> None:
-        """A hold may only put its call after others. So the call is sent unheld, where it began or where it ended."""
-        for place in reversed(range(len(self._trace.steps))):
-            steps = self._trace.steps
-            if place < len(steps) and steps[place].args.get("hold"):
-                unheld = replace(steps[place], args=_without(steps[place].args, "hold"))
-                end = next((at for at in range(place, len(steps)) if steps[at].call == RELEASE), len(steps))
-                before, between, after = steps[:place], steps[place + 1 : end], steps[end + 1 :]
-                if not self._accepts(self._with((*before, unheld, *between, *after))):
-                    self._accepts(self._with((*before, *between, unheld, *after)))
+        self._shrink_steps(lambda op: isinstance(op, Hold))
+
+    def _shrink_steps(self, is_chosen: Callable[[Op], bool]) -> None:
+        """Lets each of these steps try its simpler forms, from the last to the first."""
+        for place in reversed(range(len(self.steps))):
+            if place < len(self.steps) and is_chosen(op := op_of(self.steps[place])):
+                op.shrink(self, place)
 
     def _read_afterwards(self) -> None:
         """A read in an overlap has to be lucky to see what a race left behind. After the overlap it always does."""
-        steps, writes = self._trace.steps, self._suite.model.writes
+        steps, writes = self.steps, self._suite.model.writes
         reads = [step for step in steps if step.client and step.call not in writes]
         rest = [step for step in steps if step not in reads]
         for read in reads if sum(bool(step.client) for step in rest) > 1 else ():
-            if self._accepts(self._with((*rest, Step(read.call, read.args)))):
+            if self.accepts_steps((*rest, Step(read.call, read.args))):
                 return
-
-    def _drop_options(self) -> None:
-        self._keep_one_stop()
-        for place in reversed(range(len(self._trace.steps))):
-            for change in _OPTIONS:
-                self._accepts_step(place, **change)
-            self._drop_stops(place)
-            if place < len(self._trace.steps) and (times := self._trace.steps[place].times) > 1:
-                self._bisect(times, partial(self._accepts_times, place))
 
     def _keep_one_stop(self) -> None:
         """Switches go there and back, so often none can be dropped by itself."""
-        steps = self._trace.steps
+        steps = self.steps
         stops = [(step, stop) for step in steps if step.client for stop in step.stops or ()]
         for kept, stop in stops if len(stops) > 1 else ():
             fewer = (replace(one, stops=(stop,) * (one is kept)) if one.client and one.stops else one for one in steps)
-            if self._accepts(self._with(tuple(fewer))):
+            if self.accepts_steps(tuple(fewer)):
                 return
 
-    def _drop_stops(self, place: int) -> None:
-        """A stop in a loop is moved to the first round, so that the items before it can go."""
-        for stop in self._stops_at(place):
-            others = tuple(other for other in self._stops_at(place) if other != stop)
-            if not self._accepts_step(place, stops=others):
-                for visit in range(1, min(stop.visit, _SHORT)):
-                    if self._accepts_step(place, stops=(*others, replace(stop, visit=visit))):
-                        break
-
-    def _stops_at(self, place: int) -> tuple[Stop, ...]:
-        return tuple(stop for step in self._trace.steps[place : place + 1] for stop in step.stops or ())
-
-    def _accepts_times(self, place: int, times: int) -> bool:
-        return times > 0 and self._accepts_step(place, times=times)
-
-    def _accepts_step(self, place: int, **change: Any) -> bool:
-        steps = self._trace.steps
+    def accepts_step(self, place: int, **change: Any) -> bool:
+        steps = self.steps
         if place >= len(steps):
             return False
-        return self._accepts(self._with((*steps[:place], replace(steps[place], **change), *steps[place + 1 :])))
+        return self.accepts_steps((*steps[:place], replace(steps[place], **change), *steps[place + 1 :]))
 
-    def _bisect(self, too_many: int, accepts: Callable[[int], bool]) -> None:
+    def bisect(self, too_many: int, accepts: Callable[[int], bool]) -> None:
         """Try the least count first, as size seldom matters. If it does, find the count where the failure begins."""
         if accepts(0) or accepts(1):
             return
@@ -227,7 +203,7 @@ class Shrinker:
             too_few, too_many = (too_few, middle) if accepts(middle) else (middle, too_many)
 
     def _drop_items(self) -> None:
-        for root in range(-1, len(self._trace.steps)):
+        for root in range(-1, len(self.steps)):
             self._drop_items_at((root,))
 
     def _drop_items_at(self, path: Path) -> None:
@@ -241,7 +217,7 @@ class Shrinker:
                 if len(prefix) > _LONG:
                     return
             else:
-                self._bisect(
+                self.bisect(
                     len(prefix) - 1, lambda n: self._accepts(self._put(path, _part(prefix, len(prefix) - n, None)))
                 )
         elif len(whole) > 1:
@@ -253,7 +229,7 @@ class Shrinker:
     def _at(self, path: Path) -> Any:
         """The value at a path, which begins with the index of a step, or -1 for the config. None if it is gone."""
         try:
-            value: Any = self._trace.config if path[0] < 0 else self._trace.steps[path[0]].args
+            value: Any = self._trace.config if path[0] < 0 else self.steps[path[0]].args
             for key in path[1:]:
                 value = value[key]
         except (LookupError, TypeError):
@@ -267,10 +243,10 @@ class Shrinker:
             parent = self._at(path[:depth]).copy()
             parent[path[depth]] = value
             value = parent
-        steps, root = self._trace.steps, path[0]
+        steps, root = self.steps, path[0]
         if root < 0:
             return Trace(value, steps)
-        return self._with((*steps[:root], replace(steps[root], args=value), *steps[root + 1 :]))
+        return Trace(self._trace.config, (*steps[:root], replace(steps[root], args=value), *steps[root + 1 :]))
 
     def _simplify(self) -> None:
         """After a success the suite is asked again; it goes on from the same place, so that nothing is tried twice."""

@@ -7,24 +7,22 @@ from msgspec.structs import replace
 
 from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
+from statecert.drive.ops import op_of
 from statecert.judge.history import Failure, History
 from statecert.models.rules import DURABLE, LINEARIZABLE
 from statecert.models.step import Json
-from statecert.models.trace import ENGINE_STEPS, KILL, REOPEN, SCRIBBLE, Step, Trace
+from statecert.models.trace import ENGINE_STEPS, KILL, Step, Trace
 
 _RACE_TRIES = 40
-_INTERRUPTIONS = (REOPEN, KILL, SCRIBBLE)
 _MOST_PERMUTED = 4
 
 
 def is_disturbing(step: Step) -> bool:
-    return bool(
-        step.call in _INTERRUPTIONS or step.client or step.process or step.cancel or step.kill_after_us is not None
-    )
+    return bool(step.process) or op_of(step).disturbs
 
 
 def is_down_to_luck(trace: Trace) -> bool:
-    return any(step.client or step.kill_after_us is not None for step in trace.steps)
+    return any(op_of(step).is_timed for step in trace.steps)
 
 
 def is_scheduled(trace: Trace) -> bool:
@@ -32,7 +30,7 @@ def is_scheduled(trace: Trace) -> bool:
     bursts = (
         list(steps) for overlaps, steps in itertools.groupby(trace.steps, lambda step: bool(step.client)) if overlaps
     )
-    cuts = ([step] for step in trace.steps if step.cancel or step.kill_after_us is not None)
+    cuts = ([step] for step in trace.steps if step.is_cut_short)
     decided = [any(step.stops is not None for step in steps) for steps in (*bursts, *cuts)]
     return bool(decided) and all(decided)
 
@@ -55,8 +53,7 @@ def sequential_orders(history: History) -> Iterator[Trace]:
 
 
 def _undisturbed(config: Json, steps: Iterable[Step]) -> Trace:
-    kept = (step for step in steps if step.call not in _INTERRUPTIONS)
-    return Trace(config, tuple(Step(step.call, step.args, step.times) for step in kept))
+    return Trace(config, tuple(plain for step in steps for plain in op_of(step).undisturbed()))
 
 
 def with_less_luck(context: RunContext, history: History, failure: Failure) -> History:

@@ -8,6 +8,7 @@ from statecert.drive.accidents import Tries, retried
 from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
 from statecert.drive.live_port import adapter_mistake
+from statecert.drive.ops import op_of
 from statecert.judge.history import History
 from statecert.models.step import Json
 from statecert.models.trace import Step, Trace
@@ -53,7 +54,7 @@ def _probe_the_rest(context: RunContext) -> None:
     unknown = context.suite.interface.calls.keys() - context.absent - context.answered
     for trace in _scenarios(context):
         for step in trace.steps:
-            if step.call in unknown and "hold" not in step.args and not context.lacks(step):
+            if step.call in unknown and "hold" not in step.args and not op_of(step).lacks(context):
                 unknown.remove(step.call)
                 _probe(context, trace.config, step)
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
+from statecert.drive.ops import op_of
 from statecert.judge.history import History
 from statecert.models.trace import Step, Stop, Trace
 from statecert.transports.scheduler.messages import LIKELY, UNLIKELY, Point
@@ -31,7 +32,7 @@ def other_schedules(context: RunContext, trace: Trace) -> Iterator[History]:
     """
     steps = trace.steps
     end = max((at + 1 for at, step in enumerate(steps) if _is_schedulable(step)), default=0)
-    if not end or context.lacks(replace(steps[end - 1], stops=(), process=0)):
+    if not end or op_of(replace(steps[end - 1], stops=(), process=0)).lacks(context):
         return
     start = end - 1
     while start and steps[start].client and steps[start - 1].client:

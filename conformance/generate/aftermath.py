@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from statecert.drive.context import RunContext
-from statecert.drive.executor import Executor
+from statecert.drive.executor import ReadBack, Steps
+from statecert.drive.open_store import OpenStore
+from statecert.drive.ops import op_of
 from statecert.models.trace import Step
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Limits
@@ -20,36 +21,34 @@ _REFUSED, _CHANGING, _IDLE = range(3)
 """The order in which writes are made. One that must be refused repairs nothing, and an idle one shows the least."""
 
 
-def follow_cut(context: RunContext, executor: Executor, cut: Step, others: Sequence[Step] = (), turn: int = 0) -> None:
-    """Reads the store back, and then makes writes that touch what `cut` touched, each with its read-back.
+def after_a_cut(store: OpenStore, cut: Step, others: Sequence[Step] = (), turn: int = 0) -> Steps:
+    """Yields a read-back, and then writes that touch what `cut` touched, each with its read-back.
 
     `cut` is the step without its kill or cancellation, and is itself sent again. `others` are further writes to
     choose from. Another `turn` gives another order to those that rank alike.
     """
-    executor.audit()
+    yield ReadBack()
     # A read touches nothing, and the args of a repeated or staged call suit no other.
-    writes = (*_related(context, executor, cut), *others) if _is_plain_write(context.suite, cut) else ()
+    writes = (*_related(store, cut), *others) if _is_plain_write(store.context.suite, cut) else ()
     left = list({repr(step): step for step in (*writes, cut)}.values())
     turn %= len(left)
     left = left[turn:] + left[:turn]
     for _ in range(_WRITES):
-        ranks = [(rank, at) for at, step in enumerate(left) if (rank := _rank(context, executor, step)) is not None]
-        if executor.is_over or not ranks:
+        ranks = [(rank, at) for at, step in enumerate(left) if (rank := _rank(store, step)) is not None]
+        if store.is_over or not ranks:
             break
-        executor.perform(left.pop(min(ranks)[1]))
-        executor.audit()
+        yield from (left.pop(min(ranks)[1]), ReadBack())
     if cut in left:
-        executor.perform(cut)
-        executor.audit()
+        yield from (cut, ReadBack())
 
 
-def _related(context: RunContext, executor: Executor, cut: Step) -> Iterator[Step]:
+def _related(store: OpenStore, cut: Step) -> Iterator[Step]:
     """Yields, for each write method, the earlier call that is most like `cut`, and one with the args of `cut`."""
-    suite, touched = context.suite, set(_leaves(cut.args))
-    earlier = [Step(step.call, step.args) for step in executor.history.trace.steps if _is_plain_write(suite, step)]
+    suite, touched = store.context.suite, set(_leaves(cut.args))
+    earlier = [Step(step.call, step.args) for step in store.history.trace.steps if _is_plain_write(suite, step)]
     nearest = sorted(earlier, key=lambda step: len(touched.intersection(_leaves(step.args))))
     made = {step.call: step for step in nearest if step != cut}
-    for method, step in (_sample_writes(suite, context.strict) | made).items():
+    for method, step in (_sample_writes(suite, store.context.strict) | made).items():
         aimed = Step(method, {name: cut.args.get(name, value) for name, value in step.args.items()})
         if method != cut.call and suite.interface.validator(f"{method}.params")(suite.sample(aimed)):
             yield aimed
@@ -57,11 +56,11 @@ def _related(context: RunContext, executor: Executor, cut: Step) -> Iterator[Ste
             yield step
 
 
-def _rank(context: RunContext, executor: Executor, step: Step) -> int | None:
+def _rank(store: OpenStore, step: Step) -> int | None:
     """Returns how early a write should be made in this state, or None if it is none that may be sent."""
-    model, state = context.suite.model, executor.state
-    is_offered = _is_plain_write(context.suite, step) and not context.lacks(step)
-    call = executor.resolve(step.call, step.args) if is_offered else None
+    context, model, state = store.context, store.model, store.state
+    is_offered = _is_plain_write(context.suite, step) and not op_of(step).lacks(context)
+    call = store.resolve(step.call, step.args) if is_offered else None
     if call is None:
         return None
     if model.refuses(state, call):

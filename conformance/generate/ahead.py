@@ -12,31 +12,30 @@ from statecert.judge.history import History
 class Ahead:
     def __init__(self, pool: Pool, context: RunContext) -> None:
         self._pool, self._context = pool, context
-        self._names: dict[Lookahead[Any], str] = {}
+        self._started: list[Lookahead[Any]] = []
 
-    def add(self, name: str, tasks: Iterable[Task[T]], **options: Any) -> Lookahead[T]:
-        """`name` is that of a part of the plan, if its work is counted. The options are a `Lookahead`'s."""
+    def add(self, tasks: Iterable[Task[T]], **options: Any) -> Lookahead[T]:
+        """Gives the tasks to the pool. The options are a `Lookahead`'s."""
         lookahead = self._pool.add(Lookahead(self._context, tasks, **options))
-        self._names[lookahead] = name
+        self._started.append(lookahead)
         return lookahead
 
     def results(self, lookahead: Lookahead[T]) -> Iterator[T]:
         yield from self._pool.results(lookahead)
         self.drop(lookahead)
 
-    def started(self, name: str, tasks: Iterable[Task[T]], **options: Any) -> Iterator[T]:
-        return self.results(self.add(name, tasks, **options))
+    def started(self, tasks: Iterable[Task[T]], **options: Any) -> Iterator[T]:
+        return self.results(self.add(tasks, **options))
 
     def drop(self, lookahead: Lookahead[Any]) -> None:
         self._pool.remove(lookahead)
-        del self._names[lookahead]
+        self._started.remove(lookahead)
 
     def drop_all(self) -> None:
-        for lookahead in list(self._names):
+        for lookahead in list(self._started):
             self.drop(lookahead)
 
-    def leftovers(self) -> Iterator[tuple[str, History]]:
-        while self._names:
-            lookahead, name = self._names.popitem()
-            for result in self._pool.leftovers(lookahead):
-                yield from ((name, one) for one in (result if isinstance(result, list) else [result]) if one)
+    def leftovers(self) -> Iterator[History]:
+        while self._started:
+            for result in self._pool.leftovers(self._started.pop()):
+                yield from filter(None, result if isinstance(result, list) else [result])

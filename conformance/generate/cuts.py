@@ -9,7 +9,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from statecert.drive.context import RunContext
-from statecert.generate.aftermath import follow_cut
+from statecert.drive.executor import ReadBack
+from statecert.generate.aftermath import after_a_cut
 from statecert.generate.prefixes import Prefix, Prefixes
 from statecert.judge.history import History
 from statecert.models.rules import CANCEL_SAFE
@@ -54,7 +55,7 @@ def cancellations(context: RunContext, prefixes: Prefixes) -> Iterator[History]:
     first = list(itertools.islice(itertools.cycle(atomic), _LEAST_CANCELLATIONS))
     for write in itertools.islice(itertools.cycle(prefixes.directed_writes()), 0 if atomic else _LEAST_CANCELLATIONS):
         # None of them suspends, so none can be cancelled half-way. That keeps the rule too.
-        history = write.played(context, *write.calls).finish(audit=True)
+        history = write.run(context, *write.calls, ReadBack())
         history.hits += [] if history.failure else [CANCEL_SAFE]
         yield history
     for turn, cut in enumerate([*first, *(cut for cut in cuts if cut not in first)]):
@@ -78,7 +79,7 @@ def _surveyed(context: RunContext, prefixes: Prefixes, how: Step, count: int) ->
     cuts, seen = list[_Cut](), Counter[tuple[str, Point]]()
     for write in writes:
         (step,) = write.calls
-        history = write.played(context, replace(how, call=step.call, args=step.args, stops=())).finish(audit=True)
+        history = write.run(context, replace(how, call=step.call, args=step.args, stops=()), ReadBack())
         yield history
         points = [point for event in history.events if event.ran and not history.failure for point in event.ran.points]
         effects_left = sum(point.priority == LIKELY for point in points)
@@ -91,8 +92,9 @@ def _surveyed(context: RunContext, prefixes: Prefixes, how: Step, count: int) ->
 
 def _cut(context: RunContext, cut: _Cut, how: Step, turn: int = 0) -> History:
     (write,), sequel, writes = cut.prefix.calls, cut.prefix.sequel, context.suite.model.writes
-    executor = cut.prefix.played(context, replace(how, call=write.call, args=write.args, stops=(cut.point.stop,)))
-    for read in (step for step in sequel if step.call not in writes):
-        executor.perform(read)
-    follow_cut(context, executor, write, [step for step in sequel if step.call in writes], turn)
-    return executor.finish()
+    cut_short = replace(how, call=write.call, args=write.args, stops=(cut.point.stop,))
+    reads, others = (
+        [step for step in sequel if step.call not in writes],
+        [step for step in sequel if step.call in writes],
+    )
+    return cut.prefix.run(context, cut_short, *reads, then=lambda store: after_a_cut(store, write, others, turn))

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
+from statecert.drive.ops.holds import unheld
 from statecert.errors import SetupError
 from statecert.generate.literals import constants_in
-from statecert.generate.nemesis import unheld
 from statecert.generate.tasks import read_at_the_end
 from statecert.judge.history import History
 from statecert.models.trace import ENGINE_STEPS, Trace

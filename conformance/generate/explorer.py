@@ -5,10 +5,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from statecert.drive.context import RunContext
-from statecert.drive.executor import Executor
-from statecert.generate.aftermath import follow_cut
-from statecert.generate.nemesis import unheld
+from statecert.drive.context import SECOND_PROCESS, RunContext
+from statecert.drive.executor import ReadBack, Steps, execute
+from statecert.drive.open_store import OpenStore
+from statecert.drive.ops.faults import Scribble
+from statecert.drive.ops.holds import unheld
+from statecert.generate.aftermath import after_a_cut
 from statecert.judge.history import History
 from statecert.models.trace import KILL, RELEASE, REOPEN, SCRIBBLE, Step
 from statecert.strategies.choices import Choices
@@ -33,97 +35,74 @@ def explore(
 
     If it breaks a `skipped` rule, the rest is still generated, as unsent steps with which the trace is resumed.
     """
-    choices = Choices(seed.encode())
-    walk = RandomWalk(context, limits, choices, mode, ignored)
-    while walk.goes_on(skipped):
-        walk.advance(choices)
-    return walk.finish()
+    walk = RandomWalk(context, limits, Choices(seed.encode()), mode, skipped)
+    return execute(context, context.suite.model.ignoring(walk.config, ignored), walk.steps, reads_back=True)
 
 
 class RandomWalk:
-    """One generated trace, taken a step at a time."""
+    """The source of one random trace. It chooses each step by the state that the model is then in."""
 
     def __init__(
-        self, context: RunContext, limits: Limits, choices: Choices, mode: Mode, ignored: Sequence[str]
+        self, context: RunContext, limits: Limits, choices: Choices, mode: Mode, skipped: Collection[str]
     ) -> None:
         self._generator = context.suite.generator(choices, limits)
-        self._writes, self._may_cut_short = context.suite.model.writes, context.may_cut_short
-        self._context, self._mode = context, mode
+        self.config = self._generator.config
+        self._choices, self._mode, self._skipped = choices, mode, skipped
         # Reading can hide a fault as well as show one, so traces differ in how often they look.
-        self._audit_percent = choices.pick((0, 10, 30, 60, 100, 100))
+        self._read_back_percent = choices.pick((0, 10, 30, 60, 100, 100))
         self._release_percent = choices.pick((20, 35, 35, 60))
-        self._scribbles = mode == "plain" and choices.chance(4) and not context.lacks(Step(SCRIBBLE))
-        self._processes = (
-            2 if mode == "overlap" and choices.chance(60) and not context.lacks(Step("", process=1)) else 1
-        )
+        self._scribbles = mode == "plain" and choices.chance(4) and Scribble.is_available(context)
+        is_shared = mode == "overlap" and choices.chance(60) and not context.lacks(SECOND_PROCESS)
+        self._processes = 2 if is_shared else 1
         self._kills_left = _KILLS_IN_A_TRACE
-        self._left = self._generator.length if mode == "plain" else min(self._generator.length, _DISTURBED_LENGTH)
-        self._executor = Executor(context, context.suite.model.ignoring(self._generator.config, ignored))
 
-    def goes_on(self, skipped: Collection[str]) -> bool:
-        failure = self._executor.history.failure
-        is_resumed = failure is not None and failure.rule in skipped and not failure.call_error
-        return self._left > 0 and (is_resumed or not self._executor.is_over)
+    def steps(self, store: OpenStore) -> Steps:
+        length, chance = self._generator.length, self._choices.chance
+        for left in reversed(range(length if self._mode == "plain" else min(length, _DISTURBED_LENGTH))):
+            if store.is_over and not self._is_resumed(store):
+                return
+            mode = "plain" if store.is_over else self._mode
+            if mode == "overlap" and not store.held and chance(30):
+                yield from self._overlap(store)
+            elif mode == "reopen" and not store.held and chance(25):
+                yield from (Step(REOPEN), ReadBack())
+            elif mode == "kill" and self._kills_left and chance(50 if store.held else 150 // (left + 3)):
+                self._kills_left -= 1
+                yield from self._kill(store)
+            else:
+                yield from self._call(store)
 
-    def advance(self, choices: Choices) -> None:
-        executor = self._executor
-        self._left -= 1
-        if self._mode != "plain" and not executor.is_over and self._disturb(choices):
-            return
-        if executor.held and choices.chance(self._release_percent):
-            step = Step(RELEASE)
-        else:
-            step = self._generator.step(executor.state, choices)
-        if self._processes > 1 and choices.chance(50):
-            step = replace(step, process=1)
-        executor.perform(step)
+    def _is_resumed(self, store: OpenStore) -> bool:
+        failure = store.history.failure
+        return failure is not None and failure.rule in self._skipped and not failure.call_error
+
+    def _call(self, store: OpenStore) -> Steps:
+        choices = self._choices
+        is_released = store.held and choices.chance(self._release_percent)
+        step = Step(RELEASE) if is_released else self._generator.step(store.state, choices)
+        yield replace(step, process=1) if self._processes > 1 and choices.chance(50) else step
         if self._scribbles and choices.chance(40):
-            executor.perform(Step(SCRIBBLE))
-        if (step.call in self._writes or step.call == RELEASE) and choices.chance(self._audit_percent):
-            executor.audit(choices.below(self._processes))
+            yield Step(SCRIBBLE)
+        if (step.call in store.model.writes or step.call == RELEASE) and choices.chance(self._read_back_percent):
+            yield ReadBack(choices.below(self._processes))
 
-    def finish(self) -> History:
-        return self._executor.finish(audit=True)
-
-    def _disturb(self, choices: Choices) -> bool:
-        executor = self._executor
-        if self._mode == "overlap" and not executor.held and choices.chance(30):
-            self._overlap(choices)
-        elif self._mode == "reopen" and not executor.held and choices.chance(25):
-            executor.perform(Step(REOPEN))
-            executor.audit()
-        elif (
-            self._mode == "kill"
-            and self._kills_left
-            and choices.chance(50 if executor.held else 150 // (self._left + 3))
-        ):
-            self._kills_left -= 1
-            self._kill(choices)
-        else:
-            return False
-        return True
-
-    def _overlap(self, choices: Choices) -> None:
-        executor, calls = self._executor, choices.pick((1, 1, 2, 3))
+    def _overlap(self, store: OpenStore) -> Steps:
+        choices = self._choices
+        calls = choices.pick((1, 1, 2, 3))
         for client in range(1, 3 + choices.below(3)):
             for _ in range(calls):
-                step = self._generator.contended(executor.state, choices)
-                executor.perform(replace(step, client=client, process=client % self._processes))
-        executor.audit(choices.below(self._processes))
+                step = self._generator.contended(store.state, choices)
+                yield replace(step, client=client, process=client % self._processes)
+        yield ReadBack(choices.below(self._processes))
 
-    def _kill(self, choices: Choices) -> None:
-        executor = self._executor
-        cut_short = None if executor.held or choices.chance(25) else self._generator.contended(executor.state, choices)
-        if cut_short and not self._may_cut_short(cut_short.call):
-            executor.perform(cut_short)
+    def _kill(self, store: OpenStore) -> Steps:
+        choices = self._choices
+        cut_short = None if store.held or choices.chance(25) else self._generator.contended(store.state, choices)
+        if cut_short and not store.context.may_cut_short(cut_short.call):
+            yield cut_short
             cut_short = None
         retry = cut_short
-        if executor.held:
-            retry = unheld(
-                next(event.step for event in executor.history.events[::-1] if event.params is executor.held.params)
-            )
-        executor.perform(replace(cut_short, kill_after_us=choices.pick(_KILL_DELAYS_US)) if cut_short else Step(KILL))
-        if retry:
-            follow_cut(self._context, executor, retry, turn=choices.byte())
-        else:
-            executor.audit()
+        if held := store.held:
+            retry = unheld(next(event.step for event in store.history.events[::-1] if event.params is held.call.params))
+        yield replace(cut_short, kill_after_us=choices.pick(_KILL_DELAYS_US)) if cut_short else Step(KILL)
+        yield from after_a_cut(store, retry, turn=choices.byte()) if retry else [ReadBack()]

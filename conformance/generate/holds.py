@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from statecert.drive.context import RunContext
-from statecert.generate.nemesis import unheld
+from statecert.drive.ops.holds import unheld
 from statecert.generate.prefixes import Prefix
 from statecert.judge.history import History
 from statecert.models.trace import RELEASE, Trace

@@ -102,7 +102,7 @@ class _JobMachine(SuiteMachine):
     def _finish(self, executor: Executor) -> None:
         chunk = self._chunk
         chunk.histories.append(executor.history)
-        first = executor.finish(audit=True)
+        first = executor.finish(reads_back=True)
         history = chunk.histories[-1] = retried(lambda: run_trace(chunk.context, first.trace), first)
         history.counts[_EXAMPLES] = int(self._taken is not None or first.failure is not None)
         chunk.left -= history.counts[_EXAMPLES]

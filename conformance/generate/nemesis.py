@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from statecert.drive.ops.holds import unheld
 from statecert.models.trace import KILL, RELEASE, REOPEN, Step, Trace
 from statecert.suite.suite import Suite
 
@@ -34,10 +35,6 @@ def with_a_kill_in_a_hold(scenarios: Iterable[Trace]) -> list[tuple[Trace, Step]
                 held.call, (Trace(trace.config, (*trace.steps[: place + 1], Step(KILL))), unheld(held))
             )
     return list(by_method.values())
-
-
-def unheld(step: Step) -> Step:
-    return replace(step, args={name: value for name, value in step.args.items() if name != "hold"})
 
 
 def with_a_second_process(trace: Trace) -> Iterator[Trace]:

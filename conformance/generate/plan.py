@@ -29,8 +29,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     """Traces in which the scheduler switches between calls, and in which it kills at a line."""
     held_races: int = 0
     """Traces in which the scheduler moves a pause point. They are directed, so workers do not share them out."""
-    spare_time: float = 0.0
-    """The scheduler then does several times as many, while all its work is within this share of the rest's time."""
     word_calls: int = 0
     """For the words of the dictionary. The user's own are sent besides."""
     learns: bool = False
@@ -69,7 +67,6 @@ DEFAULT = Plan(
     schedules=160,
     line_kills=7,
     held_races=80,
-    spare_time=0.4,
     word_calls=2400,
     learns=True,
     soak=512,
@@ -86,7 +83,6 @@ FUZZ = replace(
     kills=1,
     schedules=60,
     line_kills=1,
-    spare_time=0.0,
     longest_soak=4096,
     sizes=FUZZ_SIZES,
 )

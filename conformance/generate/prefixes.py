@@ -7,11 +7,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.drive.context import RunContext
-from statecert.drive.executor import Executor, played
+from statecert.drive.executor import ReadBack, Source, Steps, execute
+from statecert.drive.open_store import OpenStore
+from statecert.drive.ops import op_of
 from statecert.generate.examples import Example, Examples
 from statecert.judge.history import History
 from statecert.models.step import Call, Json
-from statecert.models.trace import Step, Stop, Trace
+from statecert.models.trace import Step, Stop
 from statecert.strategies.choices import Choices
 from statecert.strategies.generator import Limits
 
@@ -25,9 +27,14 @@ class Prefix(Struct, frozen=True):
     calls: tuple[Step, ...]
     sequel: tuple[Step, ...] = ()
 
-    def played(self, context: RunContext, *steps: Step) -> Executor:
-        """Returns a case that has taken the lead-up and these steps, which may be a store's very first calls."""
-        return played(context, Trace(self.config, (*self.lead_up, *steps)))
+    def run(self, context: RunContext, *steps: Step | ReadBack, then: Source = lambda _: ()) -> History:
+        """Runs the lead-up, these steps and then the source. The steps may be a store's very first calls."""
+
+        def source(store: OpenStore) -> Steps:
+            yield from (*self.lead_up, *steps)
+            yield from then(store)
+
+        return execute(context, self.config, source)
 
     def race(self, context: RunContext, stops: Sequence[tuple[Stop, ...]], as_hold: bool = False) -> History:
         """Has the scheduler run the calls, each with its stops.
@@ -38,12 +45,8 @@ class Prefix(Struct, frozen=True):
             replace(step, client=place + 1, stops=stops[place], as_hold=as_hold)
             for place, step in enumerate(self.calls)
         ]
-        executor = self.played(context, *steps)
-        executor.audit()
         write = next(step for step in self.calls if step.call in context.suite.model.writes)
-        for step in (*self.sequel, write) if any(stops) else ():
-            executor.perform(step)
-        return executor.finish()
+        return self.run(context, *steps, ReadBack(), *((*self.sequel, write) if any(stops) else ()))
 
 
 class Prefixes:
@@ -70,38 +73,35 @@ class Prefixes:
         """A short random trace. At each state, some writes that could come next, and pairs that could overlap."""
         suite, choices = self._context.suite, Choices(f"{self._seed}:situations:{next(self._walks)}".encode())
         generator, model = suite.generator(choices, self._limits), suite.model
-        executor = Executor(self._context, model.ignoring(generator.config, self._ignored))
         writes, pairs = list[Prefix](), list[Prefix]()
-        for _ in range(_STATES_IN_A_WALK):
-            if executor.is_over:
-                break
-            draws = (
-                choices.pick((generator.contended, generator.contended, generator.step))
-                for _ in range(_DRAWS_IN_A_STATE)
-            )
-            offers = [
-                (step, call) for draw in draws if (call := self._plain(executor, step := draw(executor.state, choices)))
-            ]
-            here = Prefix(executor.history.config, executor.history.trace.steps, ())
-            writing = [step for step, _ in offers if step.call in model.writes]
-            for step in writing:
-                others = [*here.lead_up[-1:], *(other for other, _ in offers if other is not step)]
-                writes.append(replace(here, calls=(step,), sequel=tuple(others[:_SEQUEL])))
-            pairs += [
-                replace(here, calls=(step, other))
-                for (step, call), (other, its_call) in itertools.combinations(offers, 2)
-                if not model.writes.isdisjoint((step.call, other.call)) and model.may_overlap(call, its_call)
-            ]
-            for step in writing[:1]:
-                executor.perform(step)
-        return executor.finish(), writes, pairs
 
-    def _plain(self, executor: Executor, step: Step) -> Call | None:
-        context, interface = self._context, self._context.suite.interface
-        staging = interface.staging_params | interface.handle_params
-        if step.call not in interface.calls or step.times or not staging.isdisjoint(step.args) or context.lacks(step):
-            return None
-        return executor.resolve(step.call, step.args)
+        def steps(store: OpenStore) -> Steps:
+            for _ in range(_STATES_IN_A_WALK):
+                if store.is_over:
+                    return
+                kinds = (generator.contended, generator.contended, generator.step)
+                drawn = [choices.pick(kinds)(store.state, choices) for _ in range(_DRAWS_IN_A_STATE)]
+                offers = [(step, call) for step in drawn if (call := _plain_call(store, step))]
+                here = Prefix(store.history.config, store.history.trace.steps, ())
+                writing = [step for step, _ in offers if step.call in model.writes]
+                for step in writing:
+                    others = [*here.lead_up[-1:], *(other for other, _ in offers if other is not step)]
+                    writes.append(replace(here, calls=(step,), sequel=tuple(others[:_SEQUEL])))
+                pairs.extend(
+                    replace(here, calls=(step, other))
+                    for (step, call), (other, its_call) in itertools.combinations(offers, 2)
+                    if not model.writes.isdisjoint((step.call, other.call)) and model.may_overlap(call, its_call)
+                )
+                yield from writing[:1]
+
+        return execute(self._context, model.ignoring(generator.config, self._ignored), steps), writes, pairs
+
+
+def _plain_call(store: OpenStore, step: Step) -> Call | None:
+    interface = store.context.suite.interface
+    staging = interface.staging_params | interface.handle_params
+    is_plain = step.call in interface.calls and not step.times and staging.isdisjoint(step.args)
+    return store.resolve(step.call, step.args) if is_plain and not op_of(step).lacks(store.context) else None
 
 
 def _of(example: Example, *others: Step) -> Prefix:

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from statecert.drive.accidents import retried
 from statecert.drive.context import RunContext
-from statecert.drive.executor import Executor
+from statecert.drive.executor import ReadBack, Steps, execute
+from statecert.drive.open_store import OpenStore
 from statecert.generate.plan import Plan
 from statecert.judge.history import History
 from statecert.models.trace import KILL, REOPEN, Step
@@ -57,36 +58,33 @@ class SoakRun(Struct, frozen=True):
 
     def _run(self, context: RunContext) -> History:
         soak = self.soak()
-        executor, made = (
-            Executor(context, context.suite.model.ignoring(soak.config, self.ignored)),
-            list[tuple[int, str]](),
-        )
-
-        def perform(*steps: Step) -> None:
-            for step in steps:
-                executor.perform(step)
-
-        perform(*soak.opening)
-        written, prefix, used = len(soak.opening), "", 0
-        for count in self.counts:
-            if executor.is_over:
-                break
-            if times := count - 1 - written:
-                prefix, used = f"n{count}-", 0
-                perform(replace(soak.filler({"$n": written + 1}, {"$n": prefix}, times), times=times))
-            made.append((count, f"{prefix}{used}"))
-            written, used = count, used + 1
-            perform(soak.write(*made[-1]), *soak.checks(*made[-1]))
-            if count in self.kills or count in self.reopens:
-                perform(Step(KILL if count in self.kills else REOPEN), *soak.checks(*made[-1]))
-                executor.audit()
-            elif count + 1 not in self.counts:
-                executor.audit()
-        perform(*{repr(step): step for write in made for step in (*soak.checks(*write), *soak.sequel(*write))}.values())
-        history = executor.finish(audit=True)
-        # What is left would be tried again and again, at a life's cost each time.
+        config = context.suite.model.ignoring(soak.config, self.ignored)
+        history = execute(context, config, partial(self._steps, soak), reads_back=True)
+        # What is left would be tried again and again, at the whole test's cost each time.
         history.unsent.clear()
         return history
+
+    def _steps(self, soak: SoakTest, store: OpenStore) -> Steps:
+        yield from soak.opening
+        made: list[tuple[int, str]] = []
+        written, prefix, used = len(soak.opening), "", 0
+        for count in self.counts:
+            if store.is_over:
+                return
+            if times := count - 1 - written:
+                prefix, used = f"n{count}-", 0
+                yield replace(soak.filler({"$n": written + 1}, {"$n": prefix}, times), times=times)
+            made.append((count, f"{prefix}{used}"))
+            written, used = count, used + 1
+            yield from (soak.write(*made[-1]), *soak.checks(*made[-1]))
+            if count in self.kills or count in self.reopens:
+                yield from (Step(KILL if count in self.kills else REOPEN), *soak.checks(*made[-1]))
+                yield ReadBack()
+            elif count + 1 not in self.counts:
+                yield ReadBack()
+        yield from {
+            repr(step): step for write in made for step in (*soak.checks(*write), *soak.sequel(*write))
+        }.values()
 
 
 def soak_runs(

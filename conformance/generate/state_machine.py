@@ -104,7 +104,7 @@ class SuiteMachine(RuleBasedStateMachine):
         if fault := "a store is open already" if self._executor else _misfit(self._suite, "config", config):
             raise SetupError(f"The step open cannot be sent: {fault}.", _ADVICE)
         executor = Executor(self._context, config)
-        executor.audit()
+        executor.read_back()
         self._resume(executor)
 
     @precondition(lambda machine: machine.held and not machine._opened.is_over)
@@ -143,7 +143,7 @@ class SuiteMachine(RuleBasedStateMachine):
         if not reason and args.get("hold"):
             self._hold_was_answered = not executor.held
         if not reason and (method == RELEASE or method in self._suite.model.writes):
-            executor.audit()
+            executor.read_back()
         self._resume(executor)
         return reason
 

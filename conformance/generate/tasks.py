@@ -4,9 +4,10 @@ from functools import partial
 
 from statecert.drive.accidents import retried
 from statecert.drive.context import RunContext
-from statecert.drive.executor import played, run_trace
+from statecert.drive.executor import Steps, audited_steps, execute, run_trace
 from statecert.drive.lookahead import Task
-from statecert.generate.aftermath import follow_cut
+from statecert.drive.open_store import OpenStore
+from statecert.generate.aftermath import after_a_cut
 from statecert.judge.history import History
 from statecert.models.trace import Step, Trace
 
@@ -19,18 +20,17 @@ def running(trace: Trace, audited: bool = False) -> Task[History]:
 
 def read_at_the_end(trace: Trace) -> Task[History]:
     """For a trace that has its own reads."""
-    return lambda context: retried(lambda: played(context, trace).finish(audit=True))
+    return lambda context: retried(partial(execute, context, trace.config, lambda _: trace.steps, reads_back=True))
 
 
 def followed(trace: Trace, cut: Step, turn: int = 0) -> Task[History]:
     """Returns the task for a trace that ends by cutting this write short. Other writes then follow."""
 
-    def run(context: RunContext) -> History:
-        executor = played(context, trace, audited=True)
-        follow_cut(context, executor, cut, turn=turn)
-        return executor.finish()
+    def steps(store: OpenStore) -> Steps:
+        yield from audited_steps(trace, store)
+        yield from after_a_cut(store, cut, turn=turn)
 
-    return lambda context: retried(partial(run, context))
+    return lambda context: retried(partial(execute, context, trace.config, steps))
 
 
 def directed(trace: Trace) -> Task[History]:
@@ -43,6 +43,21 @@ def directed(trace: Trace) -> Task[History]:
         return history
 
     return run
+
+
+def if_offered(scenario: Trace) -> Task[History | None]:
+    """Returns a directed task, which opens no store if the scenario needs an optional call that the target lacks."""
+
+    def run(context: RunContext) -> History | None:
+        is_offered = (context.absent & context.suite.optional).isdisjoint(step.call for step in scenario.steps)
+        return directed(scenario)(context) if is_offered else None
+
+    return run
+
+
+def whole_trace(history: History) -> Trace:
+    """Returns the history's trace, with the steps that its failure left unsent."""
+    return Trace(history.config, (*history.trace.steps, *history.unsent))
 
 
 def is_long(trace: Trace) -> bool:

@@ -19,6 +19,7 @@ from statecert.drive.pool import Pool
 from statecert.drive.port import Port
 from statecert.errors import SetupError
 from statecert.generate.campaign import Campaign
+from statecert.generate.material import Material
 from statecert.generate.plan import Plan
 from statecert.jobs.regressions import Regressions
 from statecert.jobs.results import SuiteResults, undeclared_rules
@@ -90,7 +91,7 @@ class Job:
         """Does the job. Each planned trace is yielded before it is counted and examined, and no rerun is."""
         timed = self._budget.seconds is not None
         working = {
-            name: campaign.histories(self._regressions.histories(self._results[name].context), endless=timed)
+            name: campaign.histories(self._regressions.histories(self._results[name].context))
             for name, campaign in self._campaigns.items()
         }
         while working and not self._budget.deadline.has_passed and not self._budget.is_stopped:
@@ -102,8 +103,7 @@ class Job:
                 history = None if results.triage.is_hopeless else next(working[name], None)
             if history is None:
                 del working[name]
-                self._campaigns[name].progress = 1.0
-                self._campaigns[name].give_up()
+                self._campaigns[name].end()
                 continue
             # Only now, so that an adapter which fails its first check is sent nothing else.
             for other in working:
@@ -204,9 +204,9 @@ class Job:
         )
         seed = f"{settings.seed}/{settings.worker}" if settings.worker else str(settings.seed)
         self._results[suite.name] = SuiteResults(triage, selection, plan.minimum_hits)
-        self._campaigns[suite.name] = Campaign(
-            triage.context, self._pool, rules, plan, seed, settings.database, settings.words
-        )
+        is_timed = self._budget.seconds is not None
+        material = Material(triage.context, self._pool, rules, plan, seed, settings.database, settings.words, is_timed)
+        self._campaigns[suite.name] = Campaign(material)
 
     def _portion(self, plan: Plan) -> Plan:
         """Every worker runs the scenarios. One takes a suite's other directed traces, and all share its random ones."""

@@ -151,7 +151,7 @@ class UserMachine(SuiteMachine):
 
     def _finish(self, executor: Executor) -> None:
         __tracebackhide__ = True
-        history = executor.finish(audit=True)
+        history = executor.finish(reads_back=True)
         if hypothesis.currently_in_test_context():
             for rule in sorted(set(history.hits)):
                 hypothesis.event(f"hit {self._suite.name}.{rule}")

@@ -17,7 +17,6 @@ BARE = replace(
     kills=0,
     directed_kills=0,
     sizes=(6,),
-    spare_time=0,
     minimising_seconds=0,
 )
 """The directed traces and the scheduler's fixed share. Nothing is left to luck, or to how busy the machine is."""

@@ -197,7 +197,7 @@ def test_a_postgresql_url_tells_whether_a_pool_would_pay(place, is_local):
 
 @pytest.mark.slow
 def test_each_store_of_a_durable_backend_gets_processes_of_its_own():
-    plan = replace(BRIEF, aimed_kills=2, spare_time=0)
+    plan = replace(BRIEF, aimed_kills=2)
     report = run_job(resolve_target("sqlite"), suites=["registry"], plan=plan, pace=0.05, timeout=60, parallel=2).report
     assert (report.verdict, report.stats.retries) == ("pass", 0), report
     assert report.stats.kills and report.stats.two_process_overlaps and report.stats.schedules

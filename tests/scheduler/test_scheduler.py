@@ -33,9 +33,7 @@ from statecert.transports.targets import factory_target, resolve_target
 from tests.scheduler.styles import STYLES, OneLock, Style
 from tests.support import QUICK, ROOT, broken_rules, context_on, read_report, run_job, statecert
 
-ONLY_SCHEDULES = replace(
-    QUICK, calls=0, overlaps=0, reopens=0, kills=0, directed_kills=0, held_races=0, sizes=(6,), spare_time=0
-)
+ONLY_SCHEDULES = replace(QUICK, calls=0, overlaps=0, reopens=0, kills=0, directed_kills=0, held_races=0, sizes=(6,))
 """Nothing is left to luck, or to how busy the machine is."""
 UNTIL_FOUND = replace(ONLY_SCHEDULES, schedules=2000, line_kills=12, minimising_seconds=0)
 NARROW = [
@@ -246,12 +244,12 @@ def test_a_server_that_anyone_can_reach_offers_no_scheduler():
         dispatcher.check_request("schedule", {})
 
 
-def test_spare_time_adds_schedules_only_within_its_share():
-    def schedules(share):
-        plan = replace(ONLY_SCHEDULES, schedules=20, spare_time=share)
+def test_a_seed_fixes_how_many_schedules_are_run():
+    def schedules():
+        plan = replace(ONLY_SCHEDULES, schedules=20)
         return run_job(MemoryBackend, suites=["registry"], plan=plan).report.stats.schedules
 
-    assert schedules(1e-9) == schedules(0) <= 20 < schedules(1e9) <= 220
+    assert 15 <= schedules() == schedules() <= 20
 
 
 MOVABLE = """

@@ -1,0 +1,91 @@
+"""What the sources of one suite's traces share: its target, its plan, and what the earlier traces have shown."""
+
+import random
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from statecert.drive.context import RunContext
+from statecert.drive.ops.base import Op
+from statecert.drive.pool import Pool
+from statecert.generate.ahead import Ahead
+from statecert.generate.dictionary import Learner
+from statecert.generate.examples import Examples
+from statecert.generate.masking import Masking
+from statecert.generate.plan import Plan
+from statecert.generate.prefixes import Prefixes
+from statecert.generate.tasks import directed, whole_trace
+from statecert.judge.history import History
+from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED
+from statecert.models.trace import Trace
+from statecert.strategies.generator import Limits
+
+Histories = Iterator[History]
+
+
+class Material:
+    def __init__(
+        self,
+        context: RunContext,
+        pool: Pool,
+        rules: Collection[str],
+        plan: Plan,
+        seed: str,
+        database: Path | None,
+        words: Sequence[str],
+        is_timed: bool,
+    ) -> None:
+        """`rules` are the names of the selected ones. `database` is the folder of Hypothesis's examples."""
+        self.context, self.suite, self.pool, self.ahead = context, context.suite, pool, Ahead(pool, context)
+        self.plan, self.seed, self.database, self.words, self.is_timed = plan, seed, database, words, is_timed
+        at_level = {rule.name for rule in self.suite.rules.values() if context.strict or rule.level == "core"}
+        self.tested = set(rules) if {WELL_FORMED, RESPONSIVE}.isdisjoint(rules) else at_level
+        """The rules whose traces are run. Any trace can raise or hang, so the two rules for that need them all."""
+        self.skipped = at_level - {*rules, LINEARIZABLE, DURABLE, CANCEL_SAFE, WELL_FORMED, RESPONSIVE}
+        """The model's own rules that are left out, and must not hide the faults behind them."""
+        self.limits = Limits(context.strict, context.capabilities, plan.sizes, context.absent)
+        self.examples, self.learner, self.masking = Examples(self.suite), Learner(context), Masking(self.skipped)
+        self.gathered: deque[History] = deque()
+        """Histories that are still to be yielded. Hypothesis runs many traces before it returns."""
+
+    @cached_property
+    def scenarios(self) -> list[Trace]:
+        return list(self.suite.generator.scenarios(self.limits))
+
+    @cached_property
+    def prefixes(self) -> Prefixes:
+        return Prefixes(
+            self.context, self.limits, self.examples, f"{self.seed}:{self.suite.name}", self.masking.skipped
+        )
+
+    def seed_of(self, round_number: int) -> str:
+        return f"{self.seed}:{self.suite.name}:{round_number}"
+
+    def can(self, rule: str, kind: type[Op], *more: str) -> bool:
+        """Tells whether the rule is tested, and the target takes that kind of step and meets the further needs."""
+        return rule in self.tested and kind.is_available(self.context, *more)
+
+    def share_of(self, traces: Iterable[Trace]) -> Iterator[Trace]:
+        draw = random.Random(self.seed).random
+        return (trace for trace in traces if draw() < self.plan.share)
+
+    def unmasked(self, histories: Iterable[History | None]) -> Histories:
+        """Yields each history. A trace that a common fault cut short is run again, with that rule left unjudged."""
+        for history in filter(None, histories):
+            self.masking.observe(history)
+            yield history
+            config = self.suite.model.ignoring(history.config, self.masking.rules)
+            if history.failure and history.failure.rule in self.masking.rules and config != history.config:
+                again = self.pool.run(self.context, directed(Trace(config, whole_trace(history).steps)))
+                self.masking.observe(again)
+                yield again
+
+    def alone(self, histories: Histories) -> Histories:
+        """Runs each trace with no other in flight. The scheduler tells a blocked call by the clock."""
+        while True:
+            with self.pool.at_rest():
+                history = next(histories, None)
+            if history is None:
+                return
+            yield history
