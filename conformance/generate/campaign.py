@@ -8,7 +8,7 @@ from statecert.drive.accidents import retried
 from statecert.drive.executor import run_trace
 from statecert.drive.first_check import first_check
 from statecert.generate.material import Histories, Material
-from statecert.generate.sources import SOURCES, Source
+from statecert.generate.sources import SOURCES, RandomCalls, Source
 from statecert.generate.tasks import whole_trace
 from statecert.reports.plan_done import RANDOM
 from statecert.reports.result import PlanPart
@@ -25,7 +25,8 @@ class Campaign:
     @property
     def progress(self) -> float:
         """The share of the first round that is done. The sources take turns, so the random calls stand for all."""
-        return 1.0 if self._is_over else 0.9 * min(self._done[RANDOM] / max(self._budgets[RANDOM], 1), 1)
+        planned = max(RandomCalls(self._material).budget(), 1)
+        return 1.0 if self._is_over else 0.9 * min(self._done[RANDOM] / planned, 1)
 
     def parts(self) -> list[PlanPart]:
         """Returns how far the first round has got. A budget may be a guess, so a part is whole only once it ends."""
@@ -83,8 +84,8 @@ class Campaign:
 
     def _round(self, number: int) -> list[Histories]:
         if number:
-            return [source.round(number) for source in self._others if source.repeats and source.budget()]
-        return [self._counted(source, source.round(0) if source.budget() else iter(())) for source in self._others]
+            return [source.round(number) for source in self._others if source.repeats and source.has_work()]
+        return [self._counted(source, source.round(0) if source.has_work() else iter(())) for source in self._others]
 
     def _counted(self, source: Source, histories: Histories) -> Histories:
         for history in histories:

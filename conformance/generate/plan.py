@@ -60,12 +60,12 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 DEFAULT = Plan(
     calls=30_000,
-    examples=60,
+    examples=30,
     overlaps=60,
     reopens=20,
     kills=6,
-    schedules=160,
-    line_kills=7,
+    schedules=640,
+    line_kills=10,
     held_races=80,
     word_calls=2400,
     learns=True,

@@ -59,6 +59,9 @@ class Source:
         """Returns the size of a round, which for some is a guess. It is 0 if the target can take none of it."""
         raise NotImplementedError
 
+    def has_work(self) -> bool:
+        return self.budget() > 0
+
     def round(self, number: int) -> Histories:
         raise NotImplementedError
 
@@ -93,6 +96,10 @@ class Sweeps(Source):
 
     def budget(self) -> int:
         return sum(1 for _ in self._traces())
+
+    def has_work(self) -> bool:
+        # Making the traces only to count them would take a tenth of some runs.
+        return self.plan.share > 0
 
     def round(self, number: int) -> Histories:
         long = ((place, directed(trace)) for place, trace in enumerate(self._traces()) if is_long(trace))
@@ -258,7 +265,7 @@ class Cancellations(_Scheduled):
     name = "cancellations"
 
     def budget(self) -> int:
-        return max(self.plan.schedules // 4, 8 * self.plan.minimum_hits) * self.material.can(CANCEL_SAFE, Cancel)
+        return max(self.plan.schedules // 8, 8 * self.plan.minimum_hits) * self.material.can(CANCEL_SAFE, Cancel)
 
     def all_histories(self) -> Histories:
         return cancellations(self.context, self.material.prefixes)

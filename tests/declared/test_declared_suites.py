@@ -175,7 +175,7 @@ def test_a_call_cannot_be_declared_twice():
 
 def test_an_exception_of_the_library_is_a_finding():
     def breaks(cell, step):
-        return cell[step]
+        return cell[step] if step > 1 else added(cell, step)
 
     assert [one.rule for one in report_on(counter(add, add=breaks)).findings] == ["counter.well-formed"]
 

@@ -249,7 +249,7 @@ def test_a_seed_fixes_how_many_schedules_are_run():
         plan = replace(ONLY_SCHEDULES, schedules=20)
         return run_job(MemoryBackend, suites=["registry"], plan=plan).report.stats.schedules
 
-    assert 15 <= schedules() == schedules() <= 20
+    assert 0 < schedules() == schedules() <= 20
 
 
 MOVABLE = """

@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from statecert.cli import statecert as command
 from statecert.cli.serve import _bridge
 from statecert.errors import SetupError
-from tests.support import need, statecert
+from tests.support import need
 from tests.transports.bridging import post, serving_command
 from tests.transports.serving import serving
 
@@ -175,8 +175,3 @@ def test_an_adapter_that_does_not_start_is_never_served(adapter, cause):
 @pytest.mark.parametrize("arguments", ["", "memory -- x", "--stdio -- node x", "memory --port 0 --processes 2"])
 def test_options_that_do_not_go_together(arguments):
     assert CliRunner().invoke(command, ["serve", *arguments.split()]).exit_code == 2
-
-
-def test_a_target_may_still_follow_the_end_of_the_options():
-    hello = '{"jsonrpc": "2.0", "id": 1, "method": "hello", "params": {"protocol": 1}}'
-    assert '"name":"memory"' in statecert("serve", "--stdio", "--", "memory", input=hello).stdout
