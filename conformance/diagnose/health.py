@@ -5,6 +5,7 @@ get it right, then something other than the failing trace has changed, and that 
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice, takewhile
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from statecert.diagnose.timing import is_disturbing
 from statecert.drive.accidents import retried
 from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
-from statecert.drive.first_check import first_scenario
+from statecert.drive.first_check import first_scenario, scenarios
 from statecert.errors import SetupError
 from statecert.judge.history import Event, Failure, History
 from statecert.judge.worlds import is_indeterminate
@@ -25,9 +26,10 @@ from statecert.transports.codec import encode
 from statecert.transports.setup_errors import lack_of_descriptors
 
 _TRACES_TO_LEARN_FROM = 300
+_SCENARIOS_TO_TRY = 10
 _MAX_CONTROL_STEPS = 80
 _TRIES = {None: 20, "error": 5, "garbled": 5, "crash": 2, "hang": 2}
-"""How often in a row a control must fail, by its kind of breakdown. A bug that strikes at random may break it too."""
+"""How often in a row a control must fail, by its kind of call error. A bug that strikes at random may break it too."""
 
 
 class Health:
@@ -108,6 +110,10 @@ class Health:
                 are_all_call_errors &= history.failure.call_error is not None
             if len(broken) + len(context.absent) == left_out:
                 break
+        # Each call may have failed only for the values that the first scenario gave it.
+        for other in () if failure.is_silence else islice(scenarios(self._context), 1, _SCENARIOS_TO_TRY):
+            if not self._fallback.steps:
+                self.observe(retried(partial(run_trace, self._context, other)))
         if are_all_call_errors and not self._fallback.steps:
             raise lack_of_descriptors() or SetupError(
                 f"No call to the store works, so it cannot be tested. {self._in_words(failure)}",

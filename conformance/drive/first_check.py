@@ -42,17 +42,17 @@ def learn_calls(context: RunContext, smoke_test: Trace | None = None) -> History
 
 def first_scenario(context: RunContext) -> Trace:
     """Returns the scenario that makes each of the suite's calls."""
-    return next(iter(_scenarios(context)))
+    return next(iter(scenarios(context)))
 
 
-def _scenarios(context: RunContext) -> Iterable[Trace]:
+def scenarios(context: RunContext) -> Iterable[Trace]:
     return context.suite.generator.scenarios(Limits(context.strict, context.capabilities, SIZES))
 
 
 def _probe_the_rest(context: RunContext) -> None:
     """A call that needs what an absent one would have made is never sent, and may be absent too."""
     unknown = context.suite.interface.calls.keys() - context.absent - context.answered
-    for trace in _scenarios(context):
+    for trace in scenarios(context):
         for step in trace.steps:
             if step.call in unknown and "hold" not in step.args and not op_of(step).lacks(context):
                 unknown.remove(step.call)
