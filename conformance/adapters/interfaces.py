@@ -1,31 +1,31 @@
 """The frameworks' storage interfaces, and how an object is known to have one. Nothing here imports a framework."""
 
 import importlib
-import re
 from importlib.metadata import PackageNotFoundError, version
 from types import ModuleType
 
 from msgspec import Struct
+from packaging.version import Version
 
 from statecert.errors import SetupError
 
 
 class Framework(Struct, frozen=True):
     distribution: str
-    oldest: tuple[int, ...]
+    oldest: str
     module: str
     """What is missing when it is not installed."""
 
     @property
     def advice(self) -> str:
-        return f"Run: pip install --upgrade '{self.distribution}>={'.'.join(map(str, self.oldest))}'"
+        return f"Run: pip install --upgrade '{self.distribution}>={self.oldest}'"
 
     def check_version(self) -> None:
         try:
             installed = version(self.distribution)
         except PackageNotFoundError:
             raise SetupError(f"This store's suite needs {self.distribution}, which is missing.", self.advice) from None
-        if tuple(map(int, re.findall(r"\d+", installed))) < self.oldest:
+        if Version(installed).release < Version(self.oldest).release:
             raise SetupError(
                 f"{self.distribution} {installed} is older than any release that is supported.", self.advice
             )
@@ -45,9 +45,9 @@ class StoreInterface(Struct, frozen=True):
         return importlib.import_module(f"statecert.frameworks.{self.calls_module}")
 
 
-_LANGGRAPH = Framework("langgraph-checkpoint", (4,), "langgraph")
-_ADK = Framework("google-adk", (2, 5), "google.adk")
-_OPENAI = Framework("openai-agents", (0, 13), "agents")
+_LANGGRAPH = Framework("langgraph-checkpoint", "4", "langgraph")
+_ADK = Framework("google-adk", "2.5", "google.adk")
+_OPENAI = Framework("openai-agents", "0.13", "agents")
 
 INTERFACES = (
     StoreInterface(
