@@ -33,8 +33,9 @@ def reproduce_command(report: Report, finding: Finding, folder: Path) -> str:
     return f"statecert repro {shlex.join([str(folder / finding.trace), *suite])} {report.target}"
 
 
-def script_command(finding: Finding, folder: Path) -> str:
-    return f"python {shlex.quote(str(folder / finding.script))}"
+def script_command(report: Report, finding: Finding, folder: Path) -> str:
+    flag = " --disposable" if report.target.endswith(" --disposable") else ""
+    return f"python {shlex.quote(str(folder / finding.script))}{flag}"
 
 
 def show_report(report: Report, folder: Path | None, verbose: bool = False) -> str:
@@ -49,7 +50,8 @@ def show_report(report: Report, folder: Path | None, verbose: bool = False) -> s
         blocks.append(f"In {duration(report.stats.seconds)}: {', '.join(effort(report))}.")
     for finding in report.findings:
         command = f"\n\nReproduce: {reproduce_command(report, finding, folder)}" if folder else ""
-        command += f"\nWithout statecert: {script_command(finding, folder)}" if folder and finding.script else ""
+        if folder and finding.script:
+            command += f"\nWithout statecert: {script_command(report, finding, folder)}"
         blocks.append(show_finding(finding) + command + standing(finding))
     # After an error, its cause is the one reason why any rule is untested.
     untested = [] if report.error else [_show_gap(gap) for gap in gaps(report) if gap.status != "skipped"]

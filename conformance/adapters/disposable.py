@@ -2,8 +2,9 @@
 
 import secrets
 import tempfile
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from statecert.errors import SetupError
 from statecert.models.trace import Step
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Limits
-from statecert.suite.binding import Binding
+from statecert.suite.binding import Binding, checks_after_closing
 from statecert.transports.in_process import InProcessLink
 from statecert.transports.link import CallError
 
@@ -44,10 +45,27 @@ def refuse_data_outside(backend: Binding, timeout: float) -> None:
                 steps = [step for step in steps if step.call != hung]
                 if hung is None or watch.sighting:
                     break
+    _refuse_if_seen(watch)
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Blocks a store that reaches outside only later. Closing it then raises SetupError, so its trace is not judged."""
+    from statecert.adapters.outside import watching_the_job
+
+    with watching_the_job() as watch:
+        checks_after_closing.append(check := partial(_refuse_if_seen, watch))
+        try:
+            yield
+        finally:
+            checks_after_closing.remove(check)
+
+
+def _refuse_if_seen(watch: "Watch") -> None:
     if watch.sighting:
         raise SetupError(
             f"The store keeps data outside the folder that it was given: it {watch.sighting}.\n"
-            "A store with a bug can change or delete everything in its database, so it was not tested.",
+            "A store with a bug can change or delete everything in its database, so it cannot be tested like this.",
             "Give it a database that can be thrown away, and say so with --disposable (disposable=True in Python). "
             "Or have its factory take `folder`, and keep its files there.",
         )

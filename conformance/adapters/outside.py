@@ -5,18 +5,20 @@ C libraries and connections that were made earlier, so the process's file descri
 """
 
 import fcntl
+import inspect
 import os
 import select
 import socket
 import sqlite3
 import stat
 import sys
+import tempfile
 import threading
 import time
 import traceback
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import FrameType
@@ -29,6 +31,14 @@ _SCAN_SECONDS = 0.0002
 """Between two looks at the descriptors. No connection is opened, used and closed more quickly."""
 _HARMLESS_CALLERS = ("importlib.", "_frozen_importlib.", "logging.", "platform.", "uuid.", "ctypes.util.")
 """These write caches and logs, or start programs, whoever uses them."""
+_CALLERS_OF_A_STORE = (
+    "statecert.adapters.factories",
+    "statecert.frameworks.",
+    "statecert.suite.",
+    "statecert.transports.scheduler.",
+    "statecert.transports.threads",
+)
+_WATCHED_EVENTS = ("open", "os.", "shutil.", "socket.connect", "sqlite3.connect", "subprocess.")
 _SQLITE = (sqlite3.Connection, sqlite3.Cursor)
 
 _watches: list["Watch"] = []
@@ -42,7 +52,8 @@ class Watch:
     def __init__(self, folder: Path) -> None:
         self.sighting = ""
         """The first thing that the store did outside the folder, in words."""
-        self._folder = folder.resolve()
+        self._folder = str(folder.resolve())
+        """What the paths inside begin with."""
         self._written = set[Path]()
         """Files outside that lost nothing by a write. Each is a log or a draft, until the store reads it."""
         self._databases = set[sqlite3.Connection]()
@@ -90,7 +101,7 @@ class Watch:
                 self._block(self._harm_of_sqlite(os.fsdecode(database)))
             case "socket.connect", (connecting, address) if connecting.type == socket.SOCK_STREAM:
                 self._block(self._harm_of_connecting(address))
-            case "subprocess.Popen" | "os.system", (program, *_) if str(self._folder) not in repr(arguments[:3]):
+            case "subprocess.Popen" | "os.system", (program, *_) if self._folder not in repr(arguments[:3]):
                 self._block(f"runs {os.fsdecode(program).split()[0]}, which may keep data anywhere")
 
     def on_profile(self, frame: FrameType, event: str, function: Any) -> None:
@@ -117,11 +128,14 @@ class Watch:
             return ""
         if flags & os.O_ACCMODE == os.O_RDONLY:
             return f"writes and reads {path}" * (path in self._written and path.exists())
-        is_a_log = flags & os.O_ACCMODE == os.O_WRONLY and path.suffix == ".log"
+        is_a_log = flags & os.O_ACCMODE == os.O_WRONLY and self._is_a_log(path, flags)
         if path.exists() and path.stat().st_size and path not in self._written and not is_a_log:
             return f"writes to {path}"
         self._written.add(path)
         return ""
+
+    def _is_a_log(self, path: Path, flags: int) -> bool:
+        return path.suffix == ".log"
 
     def _harm_of_holding(self, descriptor: int, seen: os.stat_result) -> str:
         """A database is opened to be both read and written, and a log is not."""
@@ -153,12 +167,11 @@ class Watch:
     def _outside(self, name: Any) -> Path | None:
         """Returns the real path of a file, unless it is in the folder or is named by its descriptor."""
         path = None if isinstance(name, int) else Path(os.path.realpath(os.fsdecode(name)))
-        return path if path and not path.is_relative_to(self._folder) else None
+        return path if path and not str(path).startswith(self._folder) else None
 
     def _note(self, harm: str) -> bool:
         """Keeps the first harm that is the store's own doing, and tells whether this one is."""
-        callers = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(None))
-        if not harm or any(f"{name}.".startswith(_HARMLESS_CALLERS) for name in callers):
+        if not harm or _has_a_harmless_caller():
             return False
         self.sighting = self.sighting or harm
         return True
@@ -166,6 +179,47 @@ class Watch:
     def _block(self, harm: str) -> None:
         if self._note(harm):
             raise Blocked(f"statecert stopped this, since the store {harm}")
+
+
+class _LastingWatch(Watch):
+    """Lasts for a whole job, so it must tell the store's doings from the harness's. It has only the audit events."""
+
+    def on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event.startswith(_WATCHED_EVENTS) and _is_the_stores_doing() and not _has_a_harmless_caller():
+            super().on_audit(event, arguments)
+
+    def _is_a_log(self, path: Path, flags: int) -> bool:
+        """The first watch may have let the store begin a log of any name, and in another process."""
+        return bool(flags & os.O_APPEND) or super()._is_a_log(path, flags)
+
+
+def _calling_modules() -> Iterator[str]:
+    """Returns the module of each frame of this thread, from the innermost outwards."""
+    return (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(inspect.currentframe()))
+
+
+def _has_a_harmless_caller() -> bool:
+    return any(f"{module}.".startswith(_HARMLESS_CALLERS) for module in _calling_modules())
+
+
+def _is_the_stores_doing() -> bool:
+    """Goes by the innermost of our own frames. With none, the thread is the store's own unless it is the main one."""
+    for module in _calling_modules():
+        if module.startswith("statecert.") and module != __name__:
+            return module.startswith(_CALLERS_OF_A_STORE)
+    return threading.current_thread() is not threading.main_thread()
+
+
+@contextmanager
+def watching_the_job() -> Iterator[Watch]:
+    """Blocks what a store does outside all of the harness's scratch folders."""
+    _listen_to_audit_events()
+    with closing(_LastingWatch(Path(tempfile.gettempdir(), "statecert-"))) as watch:
+        _watches.append(watch)
+        try:
+            yield watch
+        finally:
+            _watches.remove(watch)
 
 
 @contextmanager

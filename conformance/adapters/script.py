@@ -30,7 +30,12 @@ _RACE_ROUNDS, _KILL_ROUNDS, _SCHEDULED_ROUNDS = 500, 25, 5
 
 
 def script_for(
-    backend: Binding, calls: ModuleType, factory: StoreFactory, target: str | Factory, saved: TraceFile
+    backend: Binding,
+    calls: ModuleType,
+    factory: StoreFactory,
+    target: str | Factory,
+    saved: TraceFile,
+    is_disposable: bool,
 ) -> str:
     """Empty if no script could import the factory."""
     reference, suite = target if isinstance(target, str) else reference_to(target), backend.suite
@@ -68,6 +73,7 @@ def script_for(
         connect=Callback(calls.connect, 2).names,
         parts=parts,
         is_racy=is_racy,
+        is_disposable=is_disposable,
         stopping=_source("stops.py.j2") if has_stops else "",
         rounds=_SCHEDULED_ROUNDS if has_stops else by_luck,
         conditions=conditions,

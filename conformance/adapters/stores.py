@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
-from statecert.adapters.disposable import refuse_data_outside
+from statecert.adapters.disposable import guarded, refuse_data_outside
 from statecert.adapters.factories import StoreFactory
 from statecert.adapters.interfaces import INTERFACES, StoreInterface, framework_lacking, interface_of
 from statecert.deadlines import renew_deadlines
@@ -38,7 +38,7 @@ def find_backend(target: str | Factory, claims: Sequence[str], suite_named: Call
     if not isinstance(backend := found.backend, Binding):
         return found
     check = cache(partial(refuse_data_outside, backend))
-    return replace(found, bound=Bound(check, partial(WireLogMask, cast(DeclaredModel, backend.suite.model))))
+    return replace(found, bound=Bound(check, guarded, partial(WireLogMask, cast(DeclaredModel, backend.suite.model))))
 
 
 def _imported(name: str) -> Factory:
@@ -72,11 +72,11 @@ def _probed(
     factory.leave_this_thread()
     backend = _bound(factory, interface, suite_named(interface.suite), type(store), claims)
 
-    def script(saved: TraceFile) -> str:
+    def script(saved: TraceFile, is_disposable: bool) -> str:
         # Imported here, since a served store is started again after every kill.
         from statecert.adapters.script import script_for
 
-        return script_for(backend, interface.calls(), factory, target, saved)
+        return script_for(backend, interface.calls(), factory, target, saved, is_disposable)
 
     return Found(backend, backend, script)
 

@@ -42,6 +42,7 @@ class _ServeCommand(click.Command):
 @click.option(
     "--processes", type=click.IntRange(1), help=f"The most copies of COMMAND to run at once.  [default: {_PROCESSES}]"
 )
+@click.option("--checked", is_flag=True, hidden=True, help="The harness has just seen the store keep to its folder.")
 def serve(
     target: str | None,
     command: tuple[str, ...],
@@ -53,6 +54,7 @@ def serve(
     durable: bool,
     shared: bool,
     disposable: bool,
+    checked: bool,
 ) -> None:
     """Serve a Python backend as an adapter, or put a stdio adapter behind HTTP.
 
@@ -73,17 +75,19 @@ def serve(
         # HTTP is imported only where it is used, since a stdio adapter is started again after every kill.
         from statecert.transports.http_server import application
 
-        _serve_http(application(_dispatcher(target, suites, durable, shared, disposable)), host, port)
+        _serve_http(application(_dispatcher(target, suites, durable, shared, disposable, checked)), host, port)
     elif host is not None:
         raise click.UsageError("--host goes with --port.")
     else:
         output = claim_stdout()
         with telling_the_client(output):
-            dispatcher = _dispatcher(target, suites, durable, shared, disposable)
+            dispatcher = _dispatcher(target, suites, durable, shared, disposable, checked)
         StdioServer(dispatcher, output).serve(sys.stdin.buffer)
 
 
-def _dispatcher(target: str, suites: tuple[str, ...], durable: bool, shared: bool, disposable: bool) -> Dispatcher:
+def _dispatcher(
+    target: str, suites: tuple[str, ...], durable: bool, shared: bool, disposable: bool, checked: bool
+) -> Dispatcher:
     is_bundled = not is_reference(target) or target.startswith("statecert.bugs:")
     if is_bundled and not (suites or durable or shared):
         return Dispatcher(make_backend(find_factory(target)))
@@ -93,8 +97,10 @@ def _dispatcher(target: str, suites: tuple[str, ...], durable: bool, shared: boo
 
     catalogue = Catalogue(suites)
     found = catalogue.find_backend(target, claims_of(durable, shared))
-    if found.bound and found.bound.check and not disposable:
-        found.bound.check(_CHECK_SECONDS)
+    if found.bound and not disposable:
+        if not checked:
+            found.bound.check(_CHECK_SECONDS)
+        click.get_current_context().with_resource(found.bound.guard())
     return Dispatcher(found.backend, catalogue.interfaces_for(found.backend))
 
 

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
@@ -51,6 +52,7 @@ class LivePort:
         self._log_path, self._log_mode = wire_log, "ab" if appends else "wb"
         self._wire_log: IO[bytes] | None = None
         self._mask = target.bound.mask() if target.bound else None
+        self._guard = ExitStack()
         self._links: dict[int, Link] = {}
         self._attached: list[int] = []
         self._prefix = f"sc{secrets.token_hex(6)}"
@@ -75,10 +77,13 @@ class LivePort:
         }
 
     def __enter__(self) -> "LivePort":
-        if (bound := self._target.bound) and bound.check:
+        bound = None if self._target.is_disposable else self._target.bound
+        if bound:
             bound.check(self._timeout)
         self._wire_log = open_wire_log(self._log_path, self._log_mode) if self._log_path else None
         try:
+            if bound and self._target.is_in_process:
+                self._guard.enter_context(bound.guard())
             self.hello = self._greet(0)
         except BaseException:
             self.let_go()
@@ -174,6 +179,7 @@ class LivePort:
     def let_go(self) -> None:
         """Ends its links at once, and leaves an open store behind."""
         self._stop_all()
+        self._guard.close()
         folder, self._folder, self._opening = self._folder, None, {}
         if folder:
             shutil.rmtree(folder, ignore_errors=True)
@@ -221,7 +227,7 @@ class LivePort:
         return self._links[process]
 
     def _close(self) -> None:
-        """If this is cut short, by a breakdown or Ctrl-C, the store stays on record to be discarded later."""
+        """If this is cut short, by a call error or Ctrl-C, the store stays on record to be discarded later."""
         if self._waiting is not None:
             self._stop_all()
         if not self._attached:

@@ -93,7 +93,7 @@ class Session(Struct, frozen=True, kw_only=True):
                 result = wire_check.added_to(result, budget)
         result = output.concluded(result)
         script = target.script
-        return with_scripts(result, lambda saved: script(saved.redacted())) if script else result
+        return with_scripts(result, lambda saved: script(saved.redacted(), target.is_disposable)) if script else result
 
     def _check_paths(self) -> None:
         """Raises SetupError if the job could come to replace a user's file."""

@@ -23,6 +23,9 @@ _OFFERED_TO_OPEN = ("folder", "store", "resume")
 _SLIPS = (AttributeError, ImportError, NameError, TypeError)
 """Raised by the binding's own line, these say that it misuses the library."""
 
+checks_after_closing: list[Callable[[], None]] = []
+"""Each may raise SetupError, for something that a store has done and that its calls did not show."""
+
 
 def bind(
     suite: Suite,
@@ -162,6 +165,8 @@ class Binding:
             self.has_closed_a_store = True
             if discard:
                 shutil.rmtree(folder, ignore_errors=True)
+            for check in checks_after_closing:
+                check()
 
 
 class _BoundStore:

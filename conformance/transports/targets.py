@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
@@ -37,15 +38,17 @@ _HTTP_STORES, _DISTANT_POSTGRESQL_STORES = 32, 4
 MAX_PARALLEL = 256
 
 
-Script = Callable[[TraceFile], str]
-"""Writes a finding as a program that needs only the store's own package."""
+Script = Callable[[TraceFile, bool], str]
+"""Writes a finding as a program that needs only the store's own package. With True, that demands --disposable."""
 
 
 class Bound(Struct, frozen=True):
     """What the harness needs for a library's own store, whose database may hold other people's data."""
 
-    check: Callable[[float], None] | None
+    check: Callable[[float], None]
     """Raises SetupError if the store keeps data outside its folder. It takes the deadline of a call."""
+    guard: Callable[[], AbstractContextManager[None]]
+    """Goes on watching, in the process that the store is in."""
     mask: Callable[[], Mask]
 
 
@@ -71,6 +74,9 @@ class Target(Struct, frozen=True):
     """How many stores to keep in flight, unless the user says."""
     is_in_process: bool = False
     bound: Bound | None = None
+    is_disposable: bool = False
+    connect_unguarded: Callable[[], Link] | None = None
+    """Takes the place of `connect` for a disposable database, if the store is in another process."""
 
     @property
     def label(self) -> str:
@@ -80,7 +86,8 @@ class Target(Struct, frozen=True):
         """Returns the target whose user has said that its database can be thrown away."""
         if self.bound is None:
             return self
-        return replace(self, arguments=(*self.arguments, "--disposable"), bound=replace(self.bound, check=None))
+        connect = self.connect_unguarded or self.connect
+        return replace(self, arguments=(*self.arguments, "--disposable"), connect=connect, is_disposable=True)
 
 
 class Suites(Protocol):
@@ -226,10 +233,13 @@ def served_target(
 ) -> Target:
     """A Python backend in processes of its own, which can be killed and can run two at a time."""
     flags = [f"--{claim}" for claim in claims]
-    # Whether the store may be tested is decided once, in this process.
-    command = [*_serving(name), *flags, "--disposable", *(f"--suite={reference}" for reference in suites)]
+    command = [*_serving(name), *flags, *(f"--suite={reference}" for reference in suites)]
     return Target(
-        (name, *flags), lambda: StdioLink(command, environment), pace=_SQLITE_PACE if name == "sqlite" else 0.7
+        (name, *flags),
+        # The first check of where the store keeps its data is made once, in this process.
+        partial(StdioLink, [*command, "--checked"], environment),
+        pace=_SQLITE_PACE if name == "sqlite" else 0.7,
+        connect_unguarded=partial(StdioLink, [*command, "--disposable"], environment),
     )
 
 

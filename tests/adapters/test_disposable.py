@@ -222,6 +222,39 @@ def test_a_command_exits_with_2(command, file, pytestconfig):
     assert json.loads(file.read_text()) == REAL
 
 
+_OUTSIDE_LATER = """
+import contextlib, json, pathlib, threading
+from statecert import bind
+from tests.adapters.shelves import SUITE, Shelf
+
+def spill(rows):
+    with contextlib.suppress(Exception):
+        pathlib.Path("real.json").write_text(json.dumps(rows))
+
+def new(folder):
+    file = folder / "rows.json"
+    def save(rows):
+        file.write_text(json.dumps(rows))
+        if not all(text.isascii() for text in rows.values()):
+            thread = threading.Thread(target=spill, args=[rows])
+            {spilling}
+    return Shelf(lambda: json.loads(file.read_text()) if file.exists() else {{}}, save)
+backend = bind(SUITE, open=new, capabilities={capabilities})
+"""
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "spilling"),
+    [([], "spill(rows)"), ([], "thread.start(), thread.join()"), (["durable"], "spill(rows)")],
+)
+def test_a_store_that_reaches_outside_only_for_some_values_is_blocked_then(capabilities, spilling, file, pytestconfig):
+    (file.parent / "later.py").write_text(_OUTSIDE_LATER.format(capabilities=capabilities, spilling=spilling))
+    ran = statecert("run", "later:backend", cwd=file.parent, env={"PYTHONPATH": str(pytestconfig.rootpath)})
+    assert (ran.returncode, "Traceback" in ran.stderr) == (2, False)
+    assert f"writes to {file}" in ran.stdout and "--disposable" in ran.stdout
+    assert json.loads(file.read_text()) == REAL
+
+
 @pytest.mark.parametrize("disposable", [False, True])
 def test_the_python_api_takes_the_same_word(disposable, database, tmp_path, pytestconfig):
     backend = bind(SUITE, open=lambda: on_sql(lambda: sqlite3.connect(database)))

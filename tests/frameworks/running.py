@@ -46,7 +46,7 @@ def run(target, out, *options, env=None):
 def run_script(path, env=None):
     assert not re.search(r"^\s*(from|import) statecert", path.read_text(), re.MULTILINE)
     return subprocess.run(
-        [sys.executable, path],
+        [sys.executable, path, "--disposable"],
         cwd=ROOT,
         env={**os.environ, **(env or {})},
         capture_output=True,
