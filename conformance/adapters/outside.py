@@ -184,13 +184,25 @@ class Watch:
 class _LastingWatch(Watch):
     """Lasts for a whole job, so it must tell the store's doings from the harness's. It has only the audit events."""
 
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._bystanders = {thread for thread in threading.enumerate() if not thread.name.startswith("asyncio")}
+        """The threads that were there before the store. Those of the event loop's executor work for it."""
+
     def on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event.startswith(_WATCHED_EVENTS) and _is_the_stores_doing() and not _has_a_harmless_caller():
+        if event.startswith(_WATCHED_EVENTS) and self._is_the_stores_doing() and not _has_a_harmless_caller():
             super().on_audit(event, arguments)
 
     def _is_a_log(self, path: Path, flags: int) -> bool:
         """The first watch may have let the store begin a log of any name, and in another process."""
         return bool(flags & os.O_APPEND) or super()._is_a_log(path, flags)
+
+    def _is_the_stores_doing(self) -> bool:
+        """Goes by the innermost of our own frames, and without one by the thread."""
+        for module in _calling_modules():
+            if module.startswith("statecert.") and module != __name__:
+                return module.startswith(_CALLERS_OF_A_STORE)
+        return threading.current_thread() not in self._bystanders
 
 
 def _calling_modules() -> Iterator[str]:
@@ -200,14 +212,6 @@ def _calling_modules() -> Iterator[str]:
 
 def _has_a_harmless_caller() -> bool:
     return any(f"{module}.".startswith(_HARMLESS_CALLERS) for module in _calling_modules())
-
-
-def _is_the_stores_doing() -> bool:
-    """Goes by the innermost of our own frames. With none, the thread is the store's own unless it is the main one."""
-    for module in _calling_modules():
-        if module.startswith("statecert.") and module != __name__:
-            return module.startswith(_CALLERS_OF_A_STORE)
-    return threading.current_thread() is not threading.main_thread()
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import socket
 import sqlite3
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psycopg
@@ -17,6 +18,7 @@ import pytest
 
 from statecert import bind, conformance_tests, state_machine
 from statecert.adapters import outside
+from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from tests.adapters.shelves import SUITE, Shelf, round_trip, target_of
 from tests.support import missing, statecert
@@ -222,6 +224,16 @@ def test_a_command_exits_with_2(command, file, pytestconfig):
     assert json.loads(file.read_text()) == REAL
 
 
+def test_a_thread_that_was_there_before_the_store_may_go_on_writing(file):
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        with LivePort(target_of(Shelf), 60) as port:
+            port.perform("open", "shelf", {})
+            pool.submit(file.write_text, "{}").result()
+            port.perform("close")
+    assert file.read_text() == "{}"
+
+
 _OUTSIDE_LATER = """
 import contextlib, json, pathlib, threading
 from statecert import bind
@@ -258,10 +270,10 @@ def test_a_store_that_reaches_outside_only_for_some_values_is_blocked_then(capab
 @pytest.mark.parametrize("disposable", [False, True])
 def test_the_python_api_takes_the_same_word(disposable, database, tmp_path, pytestconfig):
     backend = bind(SUITE, open=lambda: on_sql(lambda: sqlite3.connect(database)))
-    with pytest.raises(pytest.fail.Exception) as failed:
-        conformance_tests(backend, disposable=disposable, time=0.1)(SUITE, tmp_path, pytestconfig)
     with pytest.raises((SetupError, AssertionError)) as raised:
         state_machine(SUITE, backend, disposable=disposable)().open(config={})
+    with pytest.raises(pytest.fail.Exception) as failed:
+        conformance_tests(backend, disposable=disposable, time=0.1)(SUITE, tmp_path, pytestconfig)
     assert ["disposable=True" in str(error.value) for error in (failed, raised)] == [not disposable] * 2
 
 
