@@ -1,4 +1,4 @@
-"""What a suite supplies for a long life: a write that can be repeated without end, and one to put on round counts."""
+"""What a suite supplies for a soak test: a write that can be repeated without end, and one to put on round counts."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -63,7 +63,7 @@ def blame(context: RunContext, history: History, failure: Failure) -> Diagnosis:
             held = place
         elif answer == "refused" and (event.step.call in model.writes or event.step.call == RELEASE):
             refusals[held if event.step.call == RELEASE else place] = str(event.reply.get("reason"))
-    # A refusal may leave a lock held, which shows as a hang. Any other breakdown says nothing about behaviour.
+    # A refusal may leave a lock held, which shows as a hang. Any other call error says nothing about behaviour.
     if not refusals or failure.rule in _OF_DISTURBANCES or _kind(failure) not in (None, "hang"):
         return Diagnosis(failure.rule, history, failure)
     steps = tuple(event.step for place, event in enumerate(events) if place not in refusals)
@@ -199,7 +199,7 @@ def _kind(failure: Failure) -> str | None:
 
 
 def _either(variant: History, history: History, failure: Failure) -> tuple[History, Failure]:
-    """The variant if it fails too. A breakdown that it brings is another matter, and proves nothing about this one."""
+    """The variant if it fails too. A call error that it brings is another matter, and proves nothing about this one."""
     if variant.failure and _kind(variant.failure) == _kind(failure):
         return variant, variant.failure
     return history, failure

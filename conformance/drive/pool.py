@@ -1,9 +1,9 @@
-"""Keeps many stores in flight, each on a lane: a thread with a port of its own.
+"""Keeps many stores in flight, each on a worker: a thread with a port of its own.
 
-The lanes only run early what a job would run next. Results are handed over in the job's order, and one is thrown away
+The workers only run early what a job would run next. Results are handed over in the job's order, and one is thrown away
 if the job has since learnt something that would have changed its task. So the width decides nothing but the speed.
 
-Whatever uses the job's own port, as diagnosis does, runs alone: the lanes are drained first.
+Whatever uses the job's own port, as diagnosis does, runs alone: the workers are drained first.
 """
 
 import threading
@@ -27,7 +27,7 @@ _LEAD_FOR_A_WORKER = 4
 _WORKERS_FOR_A_WAITING_WRITE = 10
 """Each write that waits for a hold takes a thread of the server. If they took all, no `release` could ever end them."""
 _DRAIN_SECONDS = 1.0
-"""How long a lane may go on with its task, before that is called off."""
+"""How long a worker may go on with its task, before that is called off."""
 _NAP_SECONDS = 0.05
 
 
@@ -44,8 +44,6 @@ class Pool:
         self.was_wide = self.width > 1
         self.retries = 0
         """The tasks that were run again because of the load."""
-        self.worker_seconds = 0.0
-        """What the results that lanes have handed over took, added up."""
         self._port = port
         self._lookaheads: list[Lookahead[Any]] = []
         self._awaited: tuple[Lookahead[Any], Slot] | None = None
@@ -53,11 +51,11 @@ class Pool:
         self._has_work, self._has_news = threading.Condition(self._lock), threading.Condition(self._lock)
         self._workers: set[LivePort] = set()
         self._writers: set[LivePort] = set()
-        """The lanes that may have a write waiting."""
+        """The workers that may have a write waiting."""
         self._writer_left = threading.Condition(self._lock)
         self._busy_workers, self._is_at_rest = 0, False
         self._drain: Deadline | None = Deadline(0)
-        """None while the lanes are at work."""
+        """None while the workers are at work."""
 
     def __enter__(self) -> Self:
         if self.was_wide and isinstance(self._port, LivePort):
@@ -75,7 +73,7 @@ class Pool:
 
     @property
     def calls_awaited(self) -> int:
-        """Changes with each call of the task that the job is waiting for, or else with that of any lane."""
+        """Changes with each call of the task that the job is waiting for, or else with that of any worker."""
         awaited = self._awaited
         worker = awaited[1].port if awaited else None
         return self._port.operations + sum(one.operations for one in ([worker] if worker else list(self._workers)))
@@ -116,7 +114,7 @@ class Pool:
 
     @contextmanager
     def at_rest(self) -> Iterator[None]:
-        """For planned work on the job's own port. The lanes get as far as they can first, and keep their processes."""
+        """For planned work on the job's own port. The workers get as far as they can first, and keep their processes."""
         while self._workers and not self._is_at_rest:
             with self._lock:
                 self._is_at_rest = self._busy_workers == 0
@@ -206,7 +204,7 @@ class Pool:
             self._workers.add(worker)
             threading.Thread(target=self._work, args=(worker,), name="statecert-lane", daemon=True).start()
 
-    # The rest runs on the lanes.
+    # The rest runs on the workers.
 
     def _work(self, worker: LivePort) -> None:
         try:
@@ -216,7 +214,7 @@ class Pool:
                 done = self._run(worker, lookahead, slot.task)
                 if done is None:
                     _tidy(worker)
-                # In one go, so that a lane is not seen to be idle between two tasks.
+                # In one go, so that a worker is not seen to be idle between two tasks.
                 with self._lock:
                     self._end_waiting(worker)
                     lookahead.finish(slot, done)
@@ -294,6 +292,6 @@ class Pool:
 
 
 def _tidy(worker: LivePort) -> None:
-    """Nothing is judged here, and a lane has nobody to tell."""
+    """Nothing is judged here, and a worker has nobody to tell."""
     with suppress(Exception):
         worker.close()

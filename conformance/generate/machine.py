@@ -1,7 +1,7 @@
-"""The suite's state machine as a part of a job: under the job's own settings, and yielding outcomes like any other.
+"""The suite's state machine as a part of a job: under the job's own settings, and yielding histories like any other.
 
 Hypothesis takes nearly any exception for a failing example, which it saves and runs again. Here it is told only of
-judged failures. Anything else is carried past it, and raised once the outcomes gathered so far are safe.
+judged failures. Anything else is carried past it, and raised once the histories gathered so far are safe.
 """
 
 import itertools
@@ -41,7 +41,7 @@ _EXAMPLES_IN_A_CHUNK = 30
 """Hypothesis keeps every example of a run in memory, and cannot be stopped by a clock."""
 _EPISODES_IN_AN_EXAMPLE = 6
 _EXAMPLES = "examples"
-"""Among an outcome's counts: 1, unless Hypothesis gave it up before its first step."""
+"""Among a history's counts: 1, unless Hypothesis gave it up before its first step."""
 
 _PART_OF_THE_SEARCH = (RuleBroken, StopTest, UnsatisfiedAssumption, FlakyStrategyDefinition)
 """The last is raised when a backend answers the same calls in two ways, which its contract may well allow."""
@@ -131,7 +131,7 @@ def _machine_of(suite: Suite) -> type[_JobMachine]:
 
 class MachineRunner:
     def __init__(self, context: RunContext, database: Path | None, gathered: deque[History]) -> None:
-        """Outcomes wait in `gathered` until they are yielded, so that a job which ends before then still has them."""
+        """Histories wait in `gathered` until they are yielded, so that a job which ends before then still has them."""
         self._context, self._gathered = context, gathered
         self._folder = database / context.suite.name if database else None
         self._machine = _machine_of(context.suite)
@@ -172,7 +172,7 @@ class MachineRunner:
         try:
             self._run(chunk, seed, saved_examples)
         except BaseException:
-            # A pool's lane runs it again instead.
+            # A pool's worker runs it again instead.
             if context is self._context:
                 self._gathered.extend(chunk.histories)
             raise

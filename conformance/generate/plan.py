@@ -34,9 +34,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     learns: bool = False
     """Whether the dictionary has the backend's own words. The calls then depend on more than its replies."""
     soak: int = 0
-    """The last round count of a long life."""
+    """The last round count of a soak test."""
     soak_calls: int = 0
-    """For all lives together. Where that is too few, they are shorter."""
+    """For all soak tests together. Where that is too few, they are shorter."""
     longest_soak: int = 0
     """Of those that a timed job adds."""
     share: float = 1.0

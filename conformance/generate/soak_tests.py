@@ -1,6 +1,6 @@
-"""Long lives. Stores compact, rotate, snapshot and evict every so many writes, and lose things then.
+"""Soak tests. Stores compact, rotate, snapshot and evict every so many writes, and lose things then.
 
-A life repeats a filler up to each round count. One kind of write falls on that count and on either side of it, since
+A soak test repeats a filler up to each round count. One kind of write falls on that count and on either side of it, since
 stores differ by one in how they count.
 """
 
@@ -30,7 +30,7 @@ _ROUNDS_FOR_A_SOAK_TEST = 4
 
 
 class SoakRun(Struct, frozen=True):
-    """One life, as a task."""
+    """One soak test, as a task."""
 
     soak: Callable[[], SoakTest]
     counts: Sequence[int]
@@ -41,7 +41,7 @@ class SoakRun(Struct, frozen=True):
     """The rules that are not judged."""
 
     def __call__(self, context: RunContext) -> History:
-        """No step of a life can be dropped without moving the counts, so a failure is first tried on each alone."""
+        """No step of a soak test can be dropped without moving the counts, so a failure is first tried on each alone."""
         history = retried(partial(self._run, context))
         if (failure := history.failure) and not failure.is_silence:
             for soak_run in self._narrowed(history):
@@ -90,7 +90,7 @@ class SoakRun(Struct, frozen=True):
 def soak_runs(
     suite: Suite, limits: Limits, plan: Plan, seed: str, number: int, reopens: bool, kills: bool
 ) -> list[SoakRun]:
-    """Of one round. The first has a life for each kind of write. Now and then a later one has a far longer one."""
+    """Of one round. The first has a test for each kind of write. Now and then a later one has a far longer one."""
     choices, (turn, rest) = Choices(f"{seed}:lives:{number}".encode()), divmod(number, _ROUNDS_FOR_A_SOAK_TEST)
     is_due = plan.soak if number == 0 else plan.longest_soak and rest == 1
     soak_tests = list(suite.generator.soak_tests(limits) if is_due else ())
@@ -118,7 +118,7 @@ def soak_runs(
 def _shared_out(
     soak_tests: list[Callable[[], SoakTest]], calls: int, longest: int, choices: Choices
 ) -> dict[Callable[[], SoakTest], int]:
-    """Where the calls are too few for all, the first kinds have a life, and one other. One life is always long."""
+    """Where the calls are too few for all, the first kinds have a test, and one other. One test is always long."""
     count = max(calls // _SHORTEST, _LEAST_SOAK_TESTS)
     chosen = choices.shuffled(
         soak_tests if len(soak_tests) <= count else [*soak_tests[: count - 1], choices.pick(soak_tests[count - 1 :])]

@@ -86,7 +86,7 @@ class SuiteMachine(RuleBasedStateMachine):
 
     @abstractmethod
     def _finish(self, executor: Executor) -> None:
-        """Ends the example with `case.finish`. It must raise if the outcome has a failure."""
+        """Ends the example with `executor.finish`. It must raise if the history has a failure."""
 
     @property
     def held(self) -> bool:

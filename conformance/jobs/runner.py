@@ -38,7 +38,7 @@ def run_job(
 ) -> Result:
     """Raises SetupError if the target cannot be reached at all.
 
-    `on_progress` hears of each finding at once, and of the rest now and then. `on_outcome` sees each planned trace.
+    `on_progress` hears of each finding at once, and of the rest now and then. `on_history` sees each planned trace.
     """
     budget, stack = budget or Budget(), ExitStack()
 

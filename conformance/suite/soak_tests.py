@@ -1,4 +1,4 @@
-"""The long lives of a declared suite: one for each write. The model says which calls can be repeated to effect."""
+"""The soak tests of a declared suite: one for each write. The model says which calls can be repeated to effect."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
