@@ -27,17 +27,17 @@ from langgraph.checkpoint import memory
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 from mutation import MAX_BYTES, mutants
 
-from statecert.adapters import stores
 from statecert.drive.live_port import LivePort
+from statecert.frameworks import stores
 from statecert.frameworks.langgraph import checkpoint_calls  # noqa: F401 (imported once, before the forks)
 from statecert.frameworks.langgraph.checkpoint import SUITE
 from statecert.generate.plan import DEFAULT
 from statecert.jobs.job import Settings
+from statecert.jobs.resolving import any_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
 from statecert.judge.history import History
-from statecert.suites import Catalogue
-from statecert.transports.targets import any_target
+from statecert.suite.catalogue import Catalogue
 
 TRANSCRIPT_HELPERS = {"_parent_refs", "_checkpoint_refs", "_last_seq"}
 PEER_CPU_SECONDS = 10

@@ -15,11 +15,11 @@ from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.generate.explorer import explore
 from statecert.generate.plan import DEFAULT
+from statecert.jobs.resolving import resolve_target
 from statecert.judge.history import History
 from statecert.strategies.generator import Limits
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from statecert.transports.codec import encode
-from statecert.transports.targets import resolve_target
 
 ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 5
 CALLS = 1000

@@ -26,7 +26,7 @@ from statecert.jobs.baseline import Baseline, read_baseline
 from statecert.jobs.job import Settings
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import factory_target
 
 WHOLE = replace(DEFAULT, calls=2000, examples=0, overlaps=4, sizes=(6, 12, 34))

@@ -14,14 +14,14 @@ from histories import brute_force, history
 from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.generate.explorer import explore
+from statecert.jobs.resolving import resolve_target
 from statecert.judge import linearizability
 from statecert.judge.linearizability import Linearized, linearize
 from statecert.judge.worlds import World
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Limits
+from statecert.suite.catalogue import SUITES
 from statecert.suite.suite import Suite
-from statecert.suites import SUITES
-from statecert.transports.targets import resolve_target
 
 TRACES = 150
 HISTORIES, CLIENTS, CALLS = 15, 4, 5

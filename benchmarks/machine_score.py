@@ -25,7 +25,7 @@ from statecert.generate.explorer import explore
 from statecert.generate.plan import DEFAULT
 from statecert.generate.state_machine import RuleBroken
 from statecert.strategies.generator import Limits
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import factory_target
 
 OUT_OF_REACH = (".durable", ".linearizable")

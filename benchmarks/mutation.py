@@ -28,7 +28,7 @@ from statecert.generate.plan import DEFAULT
 from statecert.jobs.job import Settings
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import factory_target
 
 BACKENDS = Path(statecert.backends.__file__).parent

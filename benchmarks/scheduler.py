@@ -18,12 +18,13 @@ from statecert.bugs import bank, windows_in_asyncio, windows_in_files, windows_i
 from statecert.drive.live_port import LivePort
 from statecert.generate.plan import DEFAULT, Plan
 from statecert.jobs.job import Job, Settings
+from statecert.jobs.resolving import resolve_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
 from statecert.judge.history import History
 from statecert.reports.result import Report
-from statecert.suites import Catalogue
-from statecert.transports.targets import Target, factory_target, resolve_target
+from statecert.suite.catalogue import Catalogue
+from statecert.transports.targets import Target, factory_target
 
 QUICK = replace(DEFAULT, minimising_seconds=0)
 NO_WORDS_OR_SOAKS = replace(QUICK, word_calls=0, soak=0)

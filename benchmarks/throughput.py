@@ -21,11 +21,12 @@ from statecert.generate.explorer import explore
 from statecert.generate.machine import MachineRunner
 from statecert.generate.plan import FUZZ
 from statecert.generate.state_machine import SuiteMachine
+from statecert.jobs.resolving import resolve_target
 from statecert.jobs.runner import rare_collections
 from statecert.strategies.generator import Limits
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from statecert.transports.codec import decode, encode
-from statecert.transports.targets import resolve_target, served_target
+from statecert.transports.targets import served_target
 
 SECONDS = 1.0
 ECHO = """

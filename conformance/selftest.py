@@ -7,12 +7,13 @@ from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.generate.plan import DEFAULT, Plan
 from statecert.jobs.job import Settings
+from statecert.jobs.resolving import resolve_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
 from statecert.reports.result import Finding
 from statecert.reports.trace_file import TraceFile
-from statecert.suites import SUITES
-from statecert.transports.targets import resolve_target, served_target
+from statecert.suite.catalogue import SUITES
+from statecert.transports.targets import served_target
 
 _TIMEOUT_SECONDS = 2.0
 """Some bugs hang, and each hang costs a whole deadline."""

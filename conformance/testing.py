@@ -15,8 +15,8 @@ from statecert.errors import SetupError
 from statecert.jobs.supervised_tests import supervise_tests
 
 if TYPE_CHECKING:
+    from statecert.suite.catalogue import Catalogue
     from statecert.suite.suite import Suite
-    from statecert.suites import Catalogue
     from statecert.transports.targets import Target
 
 AnyTarget = Callable[[], Any] | str | Sequence[str]
@@ -56,14 +56,14 @@ def conformance_tests(
     from statecert.drive.live_port import LivePort
     from statecert.generate.plan import DEFAULT
     from statecert.jobs.home import return_to, working_folder
+    from statecert.jobs.resolving import Connection, claims_of
     from statecert.jobs.selection import select
     from statecert.jobs.session import Session
     from statecert.jobs.streams import redacted_output
     from statecert.reports.folder import write_folder, write_traces
     from statecert.reports.terminal import show_report
     from statecert.reports.text import printable
-    from statecert.suites import CONTRACTS, Catalogue, find_suite
-    from statecert.transports.targets import Connection, claims_of
+    from statecert.suite.catalogue import CONTRACTS, Catalogue, find_suite
 
     named = _several(suites) or _own_suites(target)
     rules, skip = _several(rules), _several(skip)
@@ -138,7 +138,7 @@ def state_machine(
     `self.model` and `self.held`.
     """
     from statecert.jobs.user_machine import user_machine
-    from statecert.suites import Catalogue
+    from statecert.suite.catalogue import Catalogue
 
     _check_options(level, timeout=timeout)
     catalogue = Catalogue([suite])
@@ -161,7 +161,7 @@ def _target_of(
     target: AnyTarget, catalogue: "Catalogue", disposable: bool, in_process: bool = False, claims: Sequence[str] = ()
 ) -> "Target":
     """With `in_process`, a factory is not given a process of its own, even if it could be killed there."""
-    from statecert.transports.targets import any_target
+    from statecert.jobs.resolving import any_target
 
     resolved = any_target(target, catalogue, in_process=in_process, claims=claims)
     return resolved.as_disposable() if disposable else resolved
@@ -169,8 +169,9 @@ def _target_of(
 
 def _own_suites(target: AnyTarget) -> list["str | Suite"]:
     """That of a bound backend or a framework's store. Tests are being collected, so no other factory is called yet."""
-    from statecert.adapters.interfaces import INTERFACES
-    from statecert.suites import CONTRACTS, Catalogue
+    from statecert.frameworks.interfaces import INTERFACES
+    from statecert.frameworks.stores import find_backend
+    from statecert.suite.catalogue import CONTRACTS, Catalogue
     from statecert.transports.factories import find_factory
     from statecert.transports.importing import is_reference
 
@@ -180,7 +181,7 @@ def _own_suites(target: AnyTarget) -> list["str | Suite"]:
         if hasattr(factory, "suites") or not callable(factory):
             return _several(getattr(factory, "suite", ()))
         if any(interface.framework.module in sys.modules for interface in INTERFACES):
-            declared = Catalogue().find_backend(factory, ()).backend.suites.keys()
+            declared = find_backend(factory, (), Catalogue()).backend.suites.keys()
             return [*declared] if declared.isdisjoint(CONTRACTS) else []
     return []
 

@@ -18,7 +18,7 @@ from statecert.generate.plan import DEFAULT
 from statecert.jobs import runner
 from statecert.jobs.job import Settings
 from statecert.jobs.selection import select
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import Target, factory_target
 
 ROOT = Path(__file__).parent.parent

@@ -8,7 +8,7 @@ import pytest
 import statecert
 from statecert.bugs import StartsAtZero
 from statecert.jobs.accepting import accept
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.support import ROOT, read_report, run_job
 
 VENDOR = """

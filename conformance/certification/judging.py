@@ -27,7 +27,7 @@ from statecert.judge.history import History
 from statecert.models.rules import Level
 from statecert.reports.certificate import Tally
 from statecert.reports.text import clipped
-from statecert.suites import CONTRACTS, SUITES
+from statecert.suite.catalogue import CONTRACTS, SUITES
 from statecert.transports.codec import describe
 from statecert.transports.link import CallError
 

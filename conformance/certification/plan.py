@@ -19,8 +19,8 @@ from statecert.jobs.job import Settings
 from statecert.jobs.selection import select
 from statecert.models.rules import Level, Rule
 from statecert.reports.certificate import OtherSuite, PlanClaim
+from statecert.suite.catalogue import CONTRACTS, SUITES, Catalogue
 from statecert.suite.suite import Suite
-from statecert.suites import CONTRACTS, SUITES, Catalogue
 
 CAPABILITIES = ("hold", "concurrent", "durable", "shared", "faults")
 _MAX_CHALLENGE_LENGTH = 200

@@ -10,7 +10,7 @@ from statecert.jobs.baseline import MAX_REASON
 from statecert.jobs.merge import read_jobs
 from statecert.reports.merging import merged
 from statecert.reports.text import printable
-from statecert.suites import Catalogue
+from statecert.suite.catalogue import Catalogue
 
 
 @click.command()

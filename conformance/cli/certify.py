@@ -24,6 +24,7 @@ from statecert.deadlines import Budget
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.jobs.home import return_to, working_folder
+from statecert.jobs.resolving import Connection
 from statecert.jobs.runner import Progress, run_job
 from statecert.jobs.wire import WireCheck
 from statecert.models.rules import Level
@@ -33,10 +34,9 @@ from statecert.reports.folder import make_folder, write_folder
 from statecert.reports.result import EXIT_CODES, Report
 from statecert.reports.terminal import show_report
 from statecert.reports.text import printable
+from statecert.suite.catalogue import Catalogue
 from statecert.suite.suite import Suite
-from statecert.suites import Catalogue
 from statecert.transports.importing import reference_to
-from statecert.transports.targets import Connection
 from statecert.transports.wire_log import check_wire_log
 
 _NOT_FOR_A_FIXED_PLAN = ("--skip", "--rule", "--time", "--baseline", "--seed")

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import click
 
-from statecert.adapters.interfaces import INTERFACES
 from statecert.errors import SetupError
+from statecert.frameworks.interfaces import INTERFACES
 from statecert.reports.text import printable
 from statecert.scaffold.starter import LANGUAGES, starter_files
-from statecert.suites import find_suite
+from statecert.suite.catalogue import find_suite
 from statecert.transports.importing import is_reference
 
 

@@ -11,6 +11,7 @@ from statecert.deadlines import Budget
 from statecert.errors import SetupError
 from statecert.jobs.gateways import gateways_for
 from statecert.jobs.home import working_folder
+from statecert.jobs.resolving import Connection
 from statecert.jobs.selection import select
 from statecert.jobs.session import Session
 from statecert.models.rules import Level
@@ -18,8 +19,7 @@ from statecert.reports.folder import write_folder, write_traces
 from statecert.reports.result import EXIT_CODES, Result
 from statecert.reports.terminal import show_report
 from statecert.reports.text import printable
-from statecert.suites import Catalogue
-from statecert.transports.targets import Connection
+from statecert.suite.catalogue import Catalogue
 
 
 def do_job(

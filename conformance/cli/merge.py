@@ -10,7 +10,7 @@ from statecert.jobs.baseline import read_baseline
 from statecert.jobs.merge import merged_jobs
 from statecert.reports.folder import check_folder
 from statecert.reports.redaction import spare
-from statecert.suites import Catalogue
+from statecert.suite.catalogue import Catalogue
 
 
 @click.command()

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import click
 
 from statecert.cli.claims import claim_options
-from statecert.suites import Catalogue
-from statecert.transports.targets import Connection
+from statecert.jobs.resolving import Connection
+from statecert.suite.catalogue import Catalogue
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -12,6 +12,7 @@ from statecert.drive.context import RunContext
 from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
 from statecert.drive.ops import op_of
+from statecert.jobs.resolving import Connection
 from statecert.judge.history import History
 from statecert.models.step import counted
 from statecert.models.trace import Stop, Trace
@@ -19,10 +20,10 @@ from statecert.reports.result import EXIT_CODES
 from statecert.reports.terminal import show_finding
 from statecert.reports.text import printable
 from statecert.reports.trace_file import TraceFile
+from statecert.suite.catalogue import Catalogue
 from statecert.suite.suite import Suite
-from statecert.suites import Catalogue
 from statecert.transports.http_link import POST
-from statecert.transports.targets import Connection, Target
+from statecert.transports.targets import Target
 
 _UNCONFIRMED = "that did not happen again, so it breaks no rule. A brief outage would explain it."
 

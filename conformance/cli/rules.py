@@ -5,7 +5,7 @@ import click
 from statecert.cli.options import loaded_suites_option
 from statecert.jobs.selection import matching
 from statecert.reports.catalogue import marks
-from statecert.suites import CONTRACTS, Catalogue
+from statecert.suite.catalogue import CONTRACTS, Catalogue
 from statecert.transports.importing import is_reference
 
 

@@ -92,11 +92,12 @@ def _dispatcher(
     if is_bundled and not (suites or durable or shared):
         return Dispatcher(make_backend(find_factory(target)))
     # Imported here, since they would slow the start that follows every kill.
-    from statecert.suites import Catalogue
-    from statecert.transports.targets import claims_of
+    from statecert.frameworks.stores import find_backend
+    from statecert.jobs.resolving import claims_of
+    from statecert.suite.catalogue import Catalogue
 
     catalogue = Catalogue(suites)
-    found = catalogue.find_backend(target, claims_of(durable, shared))
+    found = find_backend(target, claims_of(durable, shared), catalogue)
     if found.bound and not disposable:
         if not checked:
             found.bound.check(_CHECK_SECONDS)
@@ -105,7 +106,7 @@ def _dispatcher(
 
 
 def _bridge(command: tuple[str, ...], suites: tuple[str, ...], processes: int) -> "ASGIApp":
-    from statecert.suites import Catalogue
+    from statecert.suite.catalogue import Catalogue
     from statecert.transports.http_bridge import IDLE_SECONDS, Bridge
     from statecert.transports.http_server import application
 

@@ -10,7 +10,7 @@ from statecert.certification.keys import read_public_key
 from statecert.certification.plan import PLAN, checked_challenge
 from statecert.certification.verifying import verify_path
 from statecert.cli.options import loaded_suites_option
-from statecert.suites import Catalogue
+from statecert.suite.catalogue import Catalogue
 
 _HOURS = {"h": 1, "d": 24, "w": 7 * 24}
 

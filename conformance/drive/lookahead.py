@@ -46,7 +46,6 @@ class Done(Struct):
     width: int
     """How many stores the pool kept in flight."""
     operations: int = 0
-    seconds: float = 0.0
     answered: set[str] = set()
     reruns_needed: int = 0
     met_absence: bool = False

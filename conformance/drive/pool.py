@@ -7,7 +7,6 @@ Whatever uses the job's own port, as diagnosis does, runs alone: the workers are
 """
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -114,7 +113,7 @@ class Pool:
 
     @contextmanager
     def at_rest(self) -> Iterator[None]:
-        """For planned work on the job's own port. The workers get as far as they can first, and keep their processes."""
+        """For planned work on the job's own port. The workers first get as far as they can, and stay connected."""
         while self._workers and not self._is_at_rest:
             with self._lock:
                 self._is_at_rest = self._busy_workers == 0
@@ -150,7 +149,6 @@ class Pool:
 
     def _accept(self, lookahead: Lookahead[T], done: Done) -> T:
         self._port.operations += done.operations
-        self.worker_seconds += done.seconds
         lookahead.context.answered.update(done.answered)
         result: T = done.result
         return result
@@ -252,10 +250,8 @@ class Pool:
         done, before, shared = Done(lookahead.cache_key, self.width), worker.operations, lookahead.context
         context = replace(shared, port=worker, absent=set(shared.absent), answered=set(shared.answered))
         worker.short_timeout, worker.long_settle, absent = self._port.short_timeout, False, len(context.absent)
-        began = time.monotonic()
         try:
             result = task(context)
-            done.seconds = time.monotonic() - began
             done.met_absence = len(context.absent) > absent
             done.reruns_needed = lookahead.reruns_needed(result) or done.met_absence
             if not done.reruns_needed:

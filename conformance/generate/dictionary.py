@@ -102,10 +102,10 @@ class _Watched:
             # With no stop, the scheduler only lists lines. It uses another thread, which a store may refuse.
             with suppress(CallError):
                 run = convert(self._port.perform(SCHEDULE, "kill", [[(*arguments[1:], ())]]), Run)
-                for point in run.workers[0][0].points:
+                for point in run.lanes[0][0].points:
                     self.ran[point.file].add(point.line)
                 if not run.call_error:
-                    return run.workers[0][0].reply
+                    return run.lanes[0][0].reply
                 if run.call_error[0] == "error":
                     return self._port.perform(action, *arguments)
             raise CallError("error", "the tour was cut short")

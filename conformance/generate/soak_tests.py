@@ -1,6 +1,6 @@
 """Soak tests. Stores compact, rotate, snapshot and evict every so many writes, and lose things then.
 
-A soak test repeats a filler up to each round count. One kind of write falls on that count and on either side of it, since
+Each repeats a filler up to each round count. One kind of write falls on that count and on either side of it, since
 stores differ by one in how they count.
 """
 
@@ -41,7 +41,7 @@ class SoakRun(Struct, frozen=True):
     """The rules that are not judged."""
 
     def __call__(self, context: RunContext) -> History:
-        """No step of a soak test can be dropped without moving the counts, so a failure is first tried on each alone."""
+        """Dropping any step would move the counts, so a failure is first tried on each count alone."""
         history = retried(partial(self._run, context))
         if (failure := history.failure) and not failure.is_silence:
             for soak_run in self._narrowed(history):

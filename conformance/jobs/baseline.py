@@ -26,8 +26,8 @@ from statecert.reports.files import read_text
 from statecert.reports.merging import gone_entry
 from statecert.reports.result import NO_WIRE_CHECK, Finding, Fixed, Report, Result, revised, stale_entry
 from statecert.reports.trace_file import Fingerprint, TraceFile
+from statecert.suite.catalogue import Catalogue
 from statecert.suite.suite import Suite
-from statecert.suites import Catalogue
 
 FORMAT = 2
 MAX_REASON = 1000

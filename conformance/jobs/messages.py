@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 
 from statecert.jobs.job import Settings, versions
+from statecert.jobs.resolving import Connection
 from statecert.jobs.runner import Progress
-from statecert.suites import Catalogue
-from statecert.transports.targets import Connection
+from statecert.suite.catalogue import Catalogue
 
 CHANNEL = "statecert"
 """The channel's key in xdist's `workerinput`."""

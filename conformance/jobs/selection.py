@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from statecert.errors import SetupError
 from statecert.models.rules import Level
 from statecert.reports.text import clipped
+from statecert.suite.catalogue import Catalogue
 from statecert.suite.suite import Suite
-from statecert.suites import Catalogue
 
 
 class Selection(Struct, frozen=True):

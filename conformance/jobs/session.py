@@ -18,12 +18,13 @@ from statecert.jobs.gateways import Gateway
 from statecert.jobs.home import return_to, working_folder
 from statecert.jobs.job import Settings, not_started
 from statecert.jobs.output import Output
+from statecert.jobs.resolving import Connection
 from statecert.jobs.runner import Progress, run_job
 from statecert.jobs.selection import Selection
 from statecert.jobs.wire import WireCheck
 from statecert.reports.folder import check_folder, write_folder
 from statecert.reports.result import NO_WIRE_CHECK, Result, revised, with_scripts
-from statecert.transports.targets import Connection, Target
+from statecert.transports.targets import Target
 from statecert.transports.wire_log import check_wire_log
 
 

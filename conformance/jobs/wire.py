@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from statecert.deadlines import Budget
 from statecert.drive.live_port import LivePort
+from statecert.jobs.resolving import Connection
 from statecert.jobs.runner import Progress
 from statecert.jobs.selection import Selection
 from statecert.reports.plan_done import held_to_its_plan
 from statecert.reports.result import STOPPED, Result, with_incident
-from statecert.transports.targets import Connection, Target
+from statecert.transports.targets import Target
 
 if TYPE_CHECKING:
     from statecert.wire_check.bodies import Generation

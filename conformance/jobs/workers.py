@@ -16,12 +16,12 @@ from statecert.errors import SetupError
 from statecert.jobs.gateways import Gateway
 from statecert.jobs.job import Settings, not_started
 from statecert.jobs.messages import READY, STOP, Order, Update, order_bytes
+from statecert.jobs.resolving import Connection
 from statecert.jobs.runner import Progress
 from statecert.jobs.xdist import Gone, Message, XdistSession
 from statecert.reports.merging import bounded, merged
 from statecert.reports.plan_done import held_to_its_plan
 from statecert.reports.result import STOPPED, Result, revised, with_incident
-from statecert.transports.targets import Connection
 
 _START_SECONDS = 60.0
 _TICK_SECONDS = 0.1

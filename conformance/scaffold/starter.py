@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from msgspec import Struct
 
-from statecert.adapters.interfaces import INTERFACES
+from statecert.frameworks.interfaces import INTERFACES
 from statecert.scaffold.go import Go
 from statecert.scaffold.outline import outline_of
 from statecert.scaffold.python import Python
@@ -14,8 +14,8 @@ from statecert.scaffold.rust import Rust
 from statecert.scaffold.spelling import Speller
 from statecert.scaffold.text import comment
 from statecert.scaffold.typescript import TypeScript
+from statecert.suite.catalogue import find_suite
 from statecert.suite.suite import Suite
-from statecert.suites import find_suite
 
 
 class Language(Struct, frozen=True):

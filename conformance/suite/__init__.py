@@ -1,1 +1,1 @@
-"""What a suite is."""
+"""Declaring a suite, and finding one by name."""

@@ -2,8 +2,8 @@
 
 from statecert import Suite, bind, draw
 from statecert.drive.live_port import LivePort
-from statecert.suites import Catalogue
-from statecert.transports.targets import any_target
+from statecert.jobs.resolving import any_target
+from statecert.suite.catalogue import Catalogue
 
 SUITE = Suite("shelf", initial={}, rules={"rows": "It holds what was put, until it is cleared."}, cost=100)
 KEY = draw.choice("alice", "bob")

@@ -9,16 +9,16 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from statecert.adapters import interfaces
-from statecert.adapters.stores import find_backend
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
+from statecert.frameworks import interfaces
+from statecert.frameworks.stores import find_backend
 from statecert.jobs.job import Settings
+from statecert.jobs.resolving import resolve_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
 from statecert.reports.result import with_scripts
-from statecert.suites import Catalogue
-from statecert.transports.targets import resolve_target
+from statecert.suite.catalogue import Catalogue
 from statecert.transports.threads import settled, started
 from tests.adapters import sessions
 from tests.support import QUICK, ROOT, missing
@@ -49,7 +49,7 @@ def test_each_kind_of_factory_gives_a_store_that_answers(agents, name):
 
 @pytest.mark.frameworks
 def test_an_abandoned_store_is_closed_even_if_it_is_collected_on_the_event_loop(agents, tmp_path):
-    backend = find_backend(sessions.entered_async, (), Catalogue().__getitem__).backend
+    backend = find_backend(sessions.entered_async, (), Catalogue()).backend
     stores = [backend.open("abandoned", "openai-session", {}, tmp_path, False)]
     settled(stores[0].get_items(session="a"))
 

@@ -17,7 +17,7 @@ from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
 from statecert.reports.folder import write_folder
 from statecert.reports.terminal import show_report
-from statecert.suites import Catalogue
+from statecert.suite.catalogue import Catalogue
 from statecert.transports.link import CallError
 from tests.adapters.shelves import SUITE, Shelf, round_trip, target_of
 from tests.support import QUICK

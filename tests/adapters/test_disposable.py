@@ -17,9 +17,9 @@ import psycopg
 import pytest
 
 from statecert import bind, conformance_tests, state_machine
-from statecert.adapters import outside
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
+from statecert.frameworks import outside
 from tests.adapters.shelves import SUITE, Shelf, round_trip, target_of
 from tests.support import missing, statecert
 

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from statecert.backends.sql.postgresql_url import URL_VARIABLE
 from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
-from statecert.suites import SUITES
-from statecert.transports.targets import resolve_target
+from statecert.jobs.resolving import resolve_target
+from statecert.suite.catalogue import SUITES
 from tests.support import missing
 
 

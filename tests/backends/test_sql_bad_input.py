@@ -6,8 +6,8 @@ import pytest
 
 from statecert.backends.sql.postgresql_url import URL_VARIABLE, passwords_in
 from statecert.errors import SetupError
+from statecert.jobs.resolving import resolve_target
 from statecert.transports.factories import find_factory, make_backend
-from statecert.transports.targets import resolve_target
 from tests.backends.databases import new_database, query, server_url, with_login
 from tests.support import read_report, statecert
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from statecert.transports.targets import resolve_target
+from statecert.jobs.resolving import resolve_target
 from tests.backends.databases import new_database, query
 from tests.support import STATECERT, run_job
 

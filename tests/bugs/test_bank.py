@@ -10,7 +10,7 @@ from statecert.drive.executor import run_trace
 from statecert.generate.plan import DEFAULT
 from statecert.models.trace import Trace
 from statecert.selftest import hunt
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.support import context_on, statecert
 
 IN_MEMORY = [

@@ -11,7 +11,7 @@ from statecert.generate.plan import DEFAULT
 from statecert.reports.folder import write_traces
 from statecert.reports.result import Result
 from statecert.selftest import hunt
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.backends.databases import server_url
 from tests.support import statecert
 

@@ -18,9 +18,9 @@ from statecert.certification.history import history_name
 from statecert.certification.issuing import Order
 from statecert.certification.verifying import verify_folder
 from statecert.cli.certify import run_order
+from statecert.jobs.resolving import Connection
 from statecert.reports.files import as_json
-from statecert.suites import Catalogue
-from statecert.transports.targets import Connection
+from statecert.suite.catalogue import Catalogue
 from tests.certification.small_plan import SMALL
 from tests.support import ROOT
 

@@ -13,14 +13,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from statecert.adapters.interfaces import INTERFACES
 from statecert.backends.memory import MemoryBackend
 from statecert.certification.plan import PLAN, capabilities_of, stored_terms
 from statecert.certification.tally import Work
 from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
+from statecert.frameworks.interfaces import INTERFACES
 from statecert.jobs.runner import run_job
-from statecert.suites import SUITES, Catalogue
+from statecert.suite.catalogue import SUITES, Catalogue
 from statecert.transports.targets import factory_target
 from tests.support import ROOT
 

@@ -22,7 +22,7 @@ from statecert.certification.refusal import Refusal
 from statecert.errors import SetupError
 from statecert.reports.certificate import show_certificate
 from statecert.reports.trace_file import Exchange, redacted_history
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.backends.contrary import CONTRARY, Embellishing, backend_of, unreliable
 from tests.certification.bundles import KEY, certified, entries_of, statement_of, verified
 from tests.certification.small_plan import SMALL

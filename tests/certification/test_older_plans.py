@@ -13,7 +13,7 @@ from statecert.certification.demands import Demands
 from statecert.certification.refusal import Refusal
 from statecert.models.rules import Rule
 from statecert.models.step import Violation
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.certification.bundles import KEY, certified, edited_history, signed_again, verified
 from tests.certification.small_plan import SMALL
 

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from statecert.certification.plan import PLAN, stored_terms
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.certification.pinning import DIGESTS, digest, plan_digest, whole_terms
 
 CHANGED = "This changes the plan. See 'Versions' in docs/how-to/certify.md."

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from statecert.certification.keys import fingerprint
 from statecert.cli import verify as module
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.certification.bundles import KEY, signed_again, statement_of
 from tests.certification.small_plan import SMALL
 

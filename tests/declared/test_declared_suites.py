@@ -11,11 +11,11 @@ from statecert import Suite, bind, draw, expect, refused
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.jobs.job import Settings
+from statecert.jobs.resolving import any_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
+from statecert.suite.catalogue import Catalogue
 from statecert.suite.matching import Comparison
-from statecert.suites import Catalogue
-from statecert.transports.targets import any_target
 from tests.declared import shelves
 from tests.support import QUICK
 

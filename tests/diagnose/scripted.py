@@ -6,7 +6,7 @@ from statecert.drive.executor import run_trace
 from statecert.drive.port import Hello
 from statecert.models.trace import ENGINE_STEPS, Trace
 from statecert.strategies.registry.steps import content
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 
 
 class ScriptedPort:

@@ -14,8 +14,8 @@ from statecert.reports.terminal import show_finding
 from statecert.reports.timeline import timeline_of
 from statecert.strategies.permissions.steps import add, apply, rule, snapshot
 from statecert.strategies.registry.steps import content
+from statecert.suite.catalogue import SUITES
 from statecert.suite.matching import Comparison, Symbol
-from statecert.suites import SUITES
 from statecert.transports.codec import half_a_pair_in
 from statecert.transports.targets import factory_target
 from tests.backends.contrary import backend_of

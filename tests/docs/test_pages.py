@@ -4,7 +4,7 @@ import re
 import pytest
 
 from statecert.reports.catalogue import markdown
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.backends.databases import server_url
 from tests.docs.following import Terminal, blocks_of, copy_of_the_repository, follow
 from tests.support import ROOT, need

@@ -7,8 +7,9 @@ from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.drive.schedules import other_schedules
+from statecert.jobs.resolving import resolve_target
 from statecert.models.trace import Step, Trace
-from statecert.transports.targets import factory_target, resolve_target
+from statecert.transports.targets import factory_target
 from tests.engine import accounts
 from tests.engine.jobs import BARE, failed, report_of, statuses
 

@@ -9,7 +9,7 @@ from statecert.models.step import Call, Violation
 from statecert.models.trace import KILL, REOPEN, Step, Trace
 from statecert.strategies.permissions import steps as permissions
 from statecert.strategies.registry import steps as registry
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.backends.databases import served_context
 from tests.support import QUICK, broken_rules, run_job
 

@@ -7,7 +7,7 @@ from statecert.generate.explorer import explore
 from statecert.models.trace import Trace
 from statecert.strategies.choices import Choices
 from statecert.strategies.generator import Limits
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.backends.contrary import CONTRARY
 from tests.support import context_on
 

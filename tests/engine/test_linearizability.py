@@ -5,7 +5,7 @@ import pytest
 from benchmarks.histories import brute_force, history, spoiled
 from statecert.judge.linearizability import Linearized, NoOrder, Undecided, linearize
 from statecert.judge.worlds import World, spread
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 
 CONCURRENT = ["permissions", "registry", "fork"]
 

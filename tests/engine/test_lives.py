@@ -12,7 +12,7 @@ from statecert.jobs.job import Settings
 from statecert.jobs.selection import select
 from statecert.selftest import hunt
 from statecert.strategies.generator import Limits
-from statecert.suites import CONTRACTS, SUITES, Catalogue
+from statecert.suite.catalogue import CONTRACTS, SUITES, Catalogue
 from statecert.transports.targets import factory_target
 from tests.support import QUICK, context_on
 

@@ -10,9 +10,10 @@ from statecert import RegistryStore
 from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.bugs import bank
+from statecert.jobs.resolving import resolve_target
 from statecert.reports.terminal import show_report
-from statecert.suites import SUITES
-from statecert.transports.targets import resolve_target, served_target
+from statecert.suite.catalogue import SUITES
+from statecert.transports.targets import served_target
 from tests.support import QUICK, ROOT, broken_rules, run_job, statecert
 from tests.transports.serving import PACE, serve_command
 

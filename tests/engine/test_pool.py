@@ -16,8 +16,8 @@ from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
 from statecert.drive.lookahead import Lookahead
 from statecert.errors import SetupError
-from statecert.suites import SUITES
-from statecert.transports.targets import Connection, resolve_target
+from statecert.jobs.resolving import Connection, resolve_target
+from statecert.suite.catalogue import SUITES
 from tests.support import ROOT, broken_rules, read_report, run_job, statecert
 from tests.transports.foreign_adapter import Handler, foreign
 from tests.transports.serving import BRIEF, job_on

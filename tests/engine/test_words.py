@@ -20,7 +20,7 @@ from statecert.jobs.job import Settings
 from statecert.jobs.selection import select
 from statecert.reports.trace_file import Exchange
 from statecert.selftest import hunt
-from statecert.suites import Catalogue
+from statecert.suite.catalogue import Catalogue
 from statecert.transports.targets import factory_target, served_target
 from tests.support import QUICK, broken_rules, run_job, statecert
 

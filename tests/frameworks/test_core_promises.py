@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from statecert.drive.live_port import LivePort
 from statecert.generate.plan import DEFAULT
 from statecert.jobs.job import Settings
+from statecert.jobs.resolving import resolve_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
-from statecert.suites import Catalogue
-from statecert.transports.targets import resolve_target
+from statecert.suite.catalogue import Catalogue
 from tests.frameworks.running import need_package
 
 pytestmark = pytest.mark.frameworks

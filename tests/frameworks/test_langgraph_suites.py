@@ -6,12 +6,12 @@ from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.frameworks.langgraph import checkpoint, checkpoint_rules, store, store_rules
+from statecert.jobs.resolving import any_target
 from statecert.models.step import Call
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Limits
+from statecert.suite.catalogue import Catalogue
 from statecert.suite.simulation import situations
-from statecert.suites import Catalogue
-from statecert.transports.targets import any_target
 from tests.frameworks.running import need_package
 
 pytestmark = pytest.mark.frameworks

@@ -13,9 +13,9 @@ from statecert.drive.context import RunContext
 from statecert.drive.first_check import first_check
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
-from statecert.suites import Catalogue
+from statecert.jobs.resolving import any_target
+from statecert.suite.catalogue import Catalogue
 from statecert.transports.link import Absent
-from statecert.transports.targets import any_target
 from tests.frameworks.running import need_package
 
 pytestmark = pytest.mark.frameworks

@@ -20,7 +20,7 @@ from statecert.jobs.output import Output
 from statecert.jobs.selection import select
 from statecert.reports.folder import write_folder
 from statecert.reports.result import revised
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.backends.contrary import backend_of
 from tests.support import QUICK, ROOT, run_job
 

@@ -8,7 +8,7 @@ from statecert.errors import SetupError
 from statecert.jobs.baseline import Baseline, Entry, read_baseline
 from statecert.reports.result import NO_WIRE_CHECK, revised, with_incident
 from statecert.reports.terminal import show_report
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.support import ROOT, run_job
 
 SAMPLE = ROOT / "tests/fixtures/formats/1/baseline.toml"

@@ -14,7 +14,7 @@ from statecert.jobs.corpus import Corpus
 from statecert.jobs.job import Settings
 from statecert.jobs.selection import select
 from statecert.reports.trace_file import Exchange
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import factory_target
 from tests.support import QUICK, ROOT, run_job
 

@@ -20,7 +20,7 @@ from statecert.reports.merging import merged
 from statecert.reports.plan_done import OUT_OF_TIME, RANDOM, held_to_its_plan, shortfall
 from statecert.reports.result import Fixed, PlanPart, Result, Stats
 from statecert.reports.terminal import show_report, summary
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import factory_target
 from tests.diagnose.outages import troubled
 from tests.support import QUICK

@@ -10,11 +10,11 @@ from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.jobs.gateways import gateways_for
 from statecert.jobs.job import Settings
+from statecert.jobs.resolving import resolve_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from statecert.transports.codec import encode
-from statecert.transports.targets import resolve_target
 from tests.jobs.running import FINDS_TROUBLED, found_nothing, troubled, worker_ids
 from tests.support import QUICK, STATECERT, read_report, statecert
 

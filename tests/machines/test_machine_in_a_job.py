@@ -23,7 +23,7 @@ from statecert.jobs.job import Settings
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
 from statecert.strategies.registry.generator import RegistryGenerator
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import factory_target
 from tests.support import QUICK, context_on
 

@@ -17,7 +17,7 @@ from statecert.bugs import bank
 from statecert.errors import SetupError
 from statecert.strategies.choices import Choices, DrawnChoices
 from statecert.strategies.generator import Limits
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.declared import shelves
 
 HEADLINE_BUGS = {

@@ -10,7 +10,7 @@ from statecert.errors import SetupError
 from statecert.strategies.choices import Choices
 from statecert.strategies.generator import Limits
 from statecert.strategies.permissions import steps
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.backends.contrary import backend_of
 from tests.declared import shelves
 from tests.machines.test_state_machine import failure_of, steps_of

@@ -10,7 +10,7 @@ from statecert.models.fork.forking import cut
 from statecert.models.registry.content import ids_of
 from statecert.models.step import same_json
 from statecert.strategies.generator import Limits
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.support import context_on
 
 SEARCH = {

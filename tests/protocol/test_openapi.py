@@ -4,7 +4,7 @@ import pytest
 from statecert.protocol import openapi
 from statecert.protocol.calls import COMMON, bundled
 from statecert.strategies.generator import Limits
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 
 
 def fits(path, value):

@@ -8,7 +8,7 @@ from statecert.backends.memory import MemoryBackend
 from statecert.drive.executor import run_trace
 from statecert.protocol.calls import COMMON, bundled
 from statecert.strategies.generator import Limits
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.support import context_on
 
 INTERFACES = {

@@ -9,7 +9,7 @@ from statecert.reports import json_limits
 from statecert.reports.files import read_json
 from statecert.reports.json_limits import MAX_CONTAINERS, MAX_NESTING, MAX_STEPS, MAX_VALUES, excess
 from statecert.reports.trace_file import TraceFile
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 
 TEXT = st.text('[]{},"\\é', max_size=6)
 VALUES = st.recursive(TEXT | st.none(), lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=12)

@@ -11,7 +11,7 @@ from statecert.drive.executor import run_trace
 from statecert.models.trace import Step, Stop, Trace
 from statecert.protocol.backend import refused
 from statecert.strategies.permissions import steps
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from tests.backends.contrary import backend_of
 from tests.engine.jobs import BARE
 from tests.support import broken_rules, context_on, run_job

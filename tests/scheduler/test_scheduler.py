@@ -22,14 +22,15 @@ from statecert.drive.port import Playback, TapeMismatch
 from statecert.drive.schedules import other_schedules
 from statecert.jobs import runner
 from statecert.jobs.job import Settings
+from statecert.jobs.resolving import resolve_target
 from statecert.jobs.selection import select
 from statecert.models.trace import Step, Stop, Trace
 from statecert.reports.html import report_html
 from statecert.reports.terminal import show_finding
 from statecert.reports.timeline import timeline_of
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from statecert.transports.dispatcher import BadRequest, Dispatcher
-from statecert.transports.targets import factory_target, resolve_target
+from statecert.transports.targets import factory_target
 from tests.scheduler.styles import STYLES, OneLock, Style
 from tests.support import QUICK, ROOT, broken_rules, context_on, read_report, run_job, statecert
 

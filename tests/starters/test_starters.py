@@ -16,7 +16,7 @@ from typing import Any
 
 import pytest
 
-from statecert.transports.targets import resolve_target
+from statecert.jobs.resolving import resolve_target
 from tests.support import need, read_report, run_job, statecert
 
 Json = dict[str, Any]

@@ -14,9 +14,9 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 
 from statecert.cli.init import init
+from statecert.jobs.resolving import resolve_target
 from statecert.scaffold.starter import LANGUAGES
-from statecert.suites import CONTRACTS, SUITES, Catalogue
-from statecert.transports.targets import resolve_target
+from statecert.suite.catalogue import CONTRACTS, SUITES, Catalogue
 from tests.docs.following import Terminal, follow
 from tests.starters.writing import ODD_NAMES, write
 from tests.support import QUICK, need, run_job, statecert

@@ -25,7 +25,7 @@ from statecert.strategies.replay import faults, outcomes
 from statecert.strategies.replay.recording import Recorder
 from statecert.strategies.replay.shapes import copied
 from statecert.strategies.replay.theme import Theme
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import factory_target
 from tests.backends.replay_variants import Contrary, CoreOnly, backend_of
 

@@ -9,7 +9,7 @@ import pytest
 
 from statecert import Suite
 from statecert.errors import SetupError
-from statecert.suites import CONTRACTS, SUITES, Catalogue, find_suite
+from statecert.suite.catalogue import CONTRACTS, SUITES, Catalogue, find_suite
 from statecert.transports.importing import reference_to
 from tests.declared import shelves
 from tests.jobs.running import found_nothing
@@ -70,7 +70,7 @@ def test_serving_a_bundled_backend_reads_no_entry_point():
     code += "; print(*sys.modules, file=sys.stderr)"
     run = subprocess.run([sys.executable, "-c", code], input="", capture_output=True, text=True, check=True)
     assert "statecert.backends.memory" in run.stderr.split()
-    assert "statecert.suites" not in run.stderr.split()
+    assert "statecert.suite.catalogue" not in run.stderr.split()
 
 
 @pytest.mark.slow

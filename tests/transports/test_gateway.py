@@ -11,10 +11,10 @@ import pytest
 
 from statecert.backends.memory import MemoryBackend
 from statecert.drive.live_port import LivePort
+from statecert.jobs.resolving import resolve_target
 from statecert.transports import http_client, http_traffic
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.http_server import application
-from statecert.transports.targets import resolve_target
 from tests.support import STATECERT, broken_rules, read_report, statecert
 from tests.transports.foreign_adapter import Handler, foreign
 from tests.transports.gateways import nginx

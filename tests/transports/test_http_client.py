@@ -14,8 +14,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
+from statecert.jobs.resolving import Connection, resolve_target
 from statecert.transports.link import CallError
-from statecert.transports.targets import Connection, resolve_target
 from tests.support import broken_rules, read_report, statecert
 from tests.transports.foreign_adapter import Handler, foreign
 from tests.transports.serving import job_on

@@ -12,12 +12,12 @@ from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.registry import MemoryRegistry
 from statecert.backends.sql.sqlite import SqliteBackend
 from statecert.bugs import bank
+from statecert.jobs.resolving import resolve_target
 from statecert.protocol import openapi
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.factories import find_factory, make_backend
 from statecert.transports.http_server import application
-from statecert.transports.targets import resolve_target
 from tests.support import broken_rules, read_report, run_job, statecert
 from tests.transports.serving import BRIEF, PACE, job_on, serve_command, serving
 

@@ -9,12 +9,12 @@ from statecert.backends.memory import MemoryBackend
 from statecert.deadlines import Budget
 from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
+from statecert.jobs.resolving import resolve_target
 from statecert.reports.folder import write_traces
 from statecert.reports.result import revised
-from statecert.suites import SUITES
+from statecert.suite.catalogue import SUITES
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.http_server import application
-from statecert.transports.targets import resolve_target
 from statecert.wire_check.bodies import generated_bodies
 from statecert.wire_check.check import check_wire
 from statecert.wire_check.verdicts import demand_on

@@ -11,11 +11,11 @@ from typing import Any, cast
 
 import jinja2
 
-from statecert.adapters.conditions import allowed, variable
-from statecert.adapters.excerpt import excerpt
-from statecert.adapters.factories import StoreFactory
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.reproduction import rejudge
+from statecert.frameworks.conditions import allowed, variable
+from statecert.frameworks.excerpt import excerpt
+from statecert.frameworks.factories import StoreFactory
 from statecert.judge.history import Event
 from statecert.models.trace import KILL, REOPEN
 from statecert.reports.text import printable

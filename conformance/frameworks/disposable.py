@@ -18,7 +18,7 @@ from statecert.transports.in_process import InProcessLink
 from statecert.transports.link import CallError
 
 if TYPE_CHECKING:
-    from statecert.adapters.outside import Watch
+    from statecert.frameworks.outside import Watch
 
 _MOST_HANGS = 3
 _SLOWDOWN = 4
@@ -31,7 +31,7 @@ def refuse_data_outside(backend: Binding, timeout: float) -> None:
     The reads come first, so that most such stores are refused before they have been sent any write. No reply is judged.
     """
     # Imported here, since a served store is started again after every kill.
-    from statecert.adapters.outside import watching
+    from statecert.frameworks.outside import watching
 
     # Nothing may be deleted before it is known whose it is.
     suite, backend.discards_sample = backend.suite, False
@@ -51,7 +51,7 @@ def refuse_data_outside(backend: Binding, timeout: float) -> None:
 @contextmanager
 def guarded() -> Iterator[None]:
     """Blocks a store that reaches outside only later. Closing it then raises SetupError, so its trace is not judged."""
-    from statecert.adapters.outside import watching_the_job
+    from statecert.frameworks.outside import watching_the_job
 
     with watching_the_job() as watch:
         checks_after_closing.append(check := partial(_refuse_if_seen, watch))

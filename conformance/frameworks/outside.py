@@ -32,7 +32,6 @@ _SCAN_SECONDS = 0.0002
 _HARMLESS_CALLERS = ("importlib.", "_frozen_importlib.", "logging.", "platform.", "uuid.", "ctypes.util.")
 """These write caches and logs, or start programs, whoever uses them."""
 _CALLERS_OF_A_STORE = (
-    "statecert.adapters.factories",
     "statecert.frameworks.",
     "statecert.suite.",
     "statecert.transports.scheduler.",

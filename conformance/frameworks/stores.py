@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from importlib.metadata import distribution, packages_distributions
@@ -11,11 +11,11 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
-from statecert.adapters.disposable import guarded, refuse_data_outside
-from statecert.adapters.factories import StoreFactory
-from statecert.adapters.interfaces import INTERFACES, StoreInterface, framework_lacking, interface_of
 from statecert.deadlines import renew_deadlines
 from statecert.errors import SetupError
+from statecert.frameworks.disposable import guarded, refuse_data_outside
+from statecert.frameworks.factories import StoreFactory
+from statecert.frameworks.interfaces import INTERFACES, StoreInterface, framework_lacking, interface_of
 from statecert.models.rules import CANCEL_SAFE
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.binding import Binding, bind
@@ -28,11 +28,11 @@ from statecert.transports.targets import Bound, Found, found_as_it_is, misplaced
 from statecert.transports.threads import awaitable, on_the_loops_thread, on_this_thread, settled, started
 
 
-def find_backend(target: str | Factory, claims: Sequence[str], suite_named: Callable[[str], Suite]) -> Found:
+def find_backend(target: str | Factory, claims: Sequence[str], suites: Mapping[str, Suite]) -> Found:
     """Calls the factory once, to see what it gives."""
     function = _imported(target) if isinstance(target, str) else target
     is_backend = hasattr(function, "open") and not interface_of(function)
-    found = found_as_it_is(function) if is_backend else _probed(function, target, claims, suite_named)
+    found = found_as_it_is(function) if is_backend else _probed(function, target, claims, suites)
     if claims and found.script is None:
         raise misplaced(claims)
     if not isinstance(backend := found.backend, Binding):
@@ -50,9 +50,7 @@ def _imported(name: str) -> Factory:
         raise
 
 
-def _probed(
-    function: Factory, target: str | Factory, claims: Sequence[str], suite_named: Callable[[str], Suite]
-) -> Found:
+def _probed(function: Factory, target: str | Factory, claims: Sequence[str], suites: Mapping[str, Suite]) -> Found:
     # A backend's factory may need the main thread. A store's may keep what it makes now, and tie that to its thread.
     may_give_a_store = any(interface.framework.module in sys.modules for interface in INTERFACES)
     factory = StoreFactory(function, on_the_loops_thread if may_give_a_store else on_this_thread)
@@ -70,11 +68,11 @@ def _probed(
             f"A backend has name, version, suites and open(): see statecert.Backend. Or give one of {names}.",
         )
     factory.leave_this_thread()
-    backend = _bound(factory, interface, suite_named(interface.suite), type(store), claims)
+    backend = _bound(factory, interface, suites[interface.suite], type(store), claims)
 
     def script(saved: TraceFile, is_disposable: bool) -> str:
         # Imported here, since a served store is started again after every kill.
-        from statecert.adapters.script import script_for
+        from statecert.frameworks.script import script_for
 
         return script_for(backend, interface.calls(), factory, target, saved, is_disposable)
 

@@ -5,18 +5,15 @@ up among the entry points, so neither can have a module of its choice imported.
 """
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
-from statecert.adapters.stores import find_backend
 from statecert.errors import SetupError
 from statecert.protocol.backend import Backend
 from statecert.protocol.calls import Interface
 from statecert.suite.suite import Suite
-from statecert.transports.factories import Factory
 from statecert.transports.importing import imported, importing, is_reference, reference_to
-from statecert.transports.targets import Found
 
 GROUP = "statecert.suites"
 CONTRACTS = ("permissions", "registry", "fork", "replay")
@@ -81,18 +78,15 @@ class Catalogue(Mapping[str, Suite]):
     @property
     def references(self) -> list[str]:
         """What another process needs to load those that were asked for."""
-        return [reference for name in self.named if (reference := _reference(self[name]))]
-
-    def find_backend(self, target: str | Factory, claims: Sequence[str]) -> Found:
-        return find_backend(target, claims, self.__getitem__)
+        return [reference for name in self.named if (reference := self[name].reference)]
 
     def references_for(self, backend: Backend) -> list[str] | None:
         """What another process needs to serve it. None if it could not find one of the backend's suites."""
         own = getattr(backend, "suite", None)
         needed = [self[name] for name in self.named if name in backend.suites and self[name] is not own]
-        if any(not _reference(suite) and suite.name not in self._installed for suite in needed):
+        if any(not suite.reference and suite.name not in self._installed for suite in needed):
             return None
-        return list(filter(None, map(_reference, needed)))
+        return [suite.reference for suite in needed if suite.reference]
 
     def mentioned_by(self, rules: Iterable[str]) -> list[Suite]:
         """The suites in which to look for these rule ids. No other installed one is imported for it."""
@@ -112,7 +106,7 @@ class Catalogue(Mapping[str, Suite]):
 def _entry_points() -> dict[str, list[EntryPoint]]:
     by_name: dict[str, list[EntryPoint]] = {}
     for entry in entry_points(group=GROUP):
-        if entry.name not in CONTRACTS or entry.module.startswith(f"{__name__}."):
+        if entry.name not in CONTRACTS or entry.module.startswith(f"{__package__}.contracts."):
             by_name.setdefault(entry.name, []).append(entry)
     return by_name
 
@@ -138,10 +132,6 @@ def _installed(name: str) -> Suite:
     return suite
 
 
-def _reference(suite: Suite) -> str | None:
-    return suite.reference
-
-
 def _checked(found: object, source: str) -> Suite:
     if not isinstance(found, Suite):
         raise SetupError(f"{source} is a {type(found).__name__}, not a suite.", "Name a statecert.Suite.")
@@ -150,7 +140,7 @@ def _checked(found: object, source: str) -> Suite:
 
 def _as_users_own(suite: Suite, reference: str | None) -> Suite:
     if _unless_it_poses(suite).name not in CONTRACTS:
-        suite.reference = reference or _reference(suite) or reference_to(suite)
+        suite.reference = reference or suite.reference or reference_to(suite)
     return suite
 
 
