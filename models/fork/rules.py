@@ -94,7 +94,7 @@ RULES = (
         "A repeat or a lookup must be answered from the receipt even if the call is cancelled or the host is closing, "
         "and only a cancelled call may be refused as cancelled.",
         level="strict",
-        calls=(*_FORKING, "configure"),
+        calls=(*_FORKING, "configure", "sessions"),
     ),
     Rule(
         "revision-exact",

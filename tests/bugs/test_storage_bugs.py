@@ -1,5 +1,4 @@
 import json
-import math
 import re
 
 import pytest
@@ -18,12 +17,6 @@ from tests.support import statecert
 IN_SQL = [bug for name, bug in bank().items() if hasattr(storage_restarts, name) or hasattr(storage_sharing, name)]
 
 
-def found(name, plan=DEFAULT, most_steps=math.inf):
-    """No schedule decides a race between processes. Luck finds and shortens it, so a miss gets further seeds."""
-    catches = (hunt(bank()[name], seed, plan=plan) for seed in range(8))
-    return next(catch for catch in catches if catch.finding and catch.finding.steps <= most_steps)
-
-
 def test_each_suite_has_a_storage_bug_for_each_of_the_two_rules():
     rules = {rule for suite in SUITES.values() for rule in suite.rules if rule.endswith(("durable", "linearizable"))}
     assert {bug.rule for bug in IN_SQL} == rules
@@ -34,13 +27,19 @@ def test_each_suite_has_a_storage_bug_for_each_of_the_two_rules():
 def test_the_default_run_finds_it_and_blames_nothing_else(bug):
     if bug.name == "CheckThenInsert":
         server_url()
-    catch = found(bug.name, replace(DEFAULT, minimising_seconds=0))
+    # No schedule decides a race between processes, so luck gets a second seed.
+    seeds = [0, 1] if bug.rule.endswith("linearizable") else [0]
+    catches = (hunt(bug, seed, plan=replace(DEFAULT, minimising_seconds=0)) for seed in seeds)
+    catch = next((catch for catch in catches if catch.finding), None)
+    assert catch, f"Missed on the seeds {seeds}"
     assert [finding.rule for finding in catch.findings] == [bug.rule]
 
 
 @pytest.mark.slow
 def test_a_race_is_minimised_counted_and_judged_again_from_its_history(tmp_path):
-    catch = found("LockPerProcess", most_steps=3)
+    # How far such a race is shortened is luck too.
+    catches = (hunt(bank()["LockPerProcess"], seed) for seed in range(8))
+    catch = next(catch for catch in catches if catch.finding and catch.finding.steps <= 3)
     assert 0 < catch.finding.attempts <= 10 and catch.finding.reproduced <= catch.finding.attempts
     assert {step.process for step in catch.finding.shown} == {0, 1}
     write_traces(Result(None, catch.traces), tmp_path)

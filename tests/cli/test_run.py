@@ -138,7 +138,10 @@ def test_neither_optimisation_nor_ci_changes_a_run_and_nothing_is_left_behind(tm
         assert done.returncode == 1
         assert list(work.iterdir()) == list(scratch.iterdir()) == []
         reports.append(read_report(out))
-    assert reports[0]["rules"] == reports[1]["rules"]
+    # Which of two racing calls earns a hit can depend on the machine's load.
+    plain, changed = ([(rule["id"], rule["status"]) for rule in report["rules"]] for report in reports)
+    assert plain == changed
+    assert reports[0]["stats"]["traces"] == reports[1]["stats"]["traces"]
     assert reports[0]["findings"] == reports[1]["findings"]
 
 
