@@ -4,7 +4,6 @@ Nearly every import is inside a function, since an adapter that is served may im
 """
 
 import math
-import sys
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -169,7 +168,7 @@ def _target_of(
 
 def _own_suites(target: AnyTarget) -> list["str | Suite"]:
     """That of a bound backend or a framework's store. Tests are being collected, so no other factory is called yet."""
-    from statecert.frameworks.interfaces import INTERFACES
+    from statecert.frameworks.interfaces import is_a_framework_imported
     from statecert.frameworks.stores import find_backend
     from statecert.suite.catalogue import CONTRACTS, Catalogue
     from statecert.transports.factories import find_factory
@@ -180,7 +179,7 @@ def _own_suites(target: AnyTarget) -> list["str | Suite"]:
         factory = find_factory(target) if isinstance(target, str) and is_reference(target) else target
         if hasattr(factory, "suites") or not callable(factory):
             return _several(getattr(factory, "suite", ()))
-        if any(interface.framework.module in sys.modules for interface in INTERFACES):
+        if is_a_framework_imported():
             declared = find_backend(factory, (), Catalogue()).backend.suites.keys()
             return [*declared] if declared.isdisjoint(CONTRACTS) else []
     return []

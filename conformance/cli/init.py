@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from statecert.errors import SetupError
-from statecert.frameworks.interfaces import INTERFACES
+from statecert.frameworks.interfaces import interface_for
 from statecert.reports.text import printable
 from statecert.scaffold.starter import LANGUAGES, starter_files
 from statecert.suite.catalogue import find_suite
@@ -49,9 +49,8 @@ def init(language: str, directory: Path, suites: tuple[str, ...]) -> None:
     click.echo("\nNext:")
     for command in [_change_directory_command(directory), *commands]:
         click.echo(f"  {command}")
-    for interface in INTERFACES:
-        if suite and interface.suite == suite.name:
-            click.echo(f"\nA {interface.name} in Python needs no adapter: statecert run my_package:make_store")
+    if suite and (interface := interface_for(suite.name)):
+        click.echo(f"\nA {interface.name} in Python needs no adapter: statecert run my_package:make_store")
 
 
 def _run_command(suite: str, directory: Path) -> str:

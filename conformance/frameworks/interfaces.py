@@ -1,13 +1,21 @@
-"""The frameworks' storage interfaces, and how an object is known to have one. Nothing here imports a framework."""
+"""Finds the frameworks' storage interfaces, and tells which one an object has. Nothing here imports a framework.
+
+Each is an entry point in the group `statecert.interfaces`.
+"""
 
 import importlib
-from importlib.metadata import PackageNotFoundError, version
+import sys
+from functools import cache
+from importlib.metadata import PackageNotFoundError, entry_points, version
 from types import ModuleType
 
 from msgspec import Struct
 from packaging.version import Version
 
 from statecert.errors import SetupError
+from statecert.transports.importing import importing
+
+GROUP = "statecert.interfaces"
 
 
 class Framework(Struct, frozen=True):
@@ -40,39 +48,40 @@ class StoreInterface(Struct, frozen=True):
     calls_module: str
 
     def calls(self) -> ModuleType:
-        """The suite's calls as plain functions on the framework's API."""
+        """Returns the module that has the suite's calls, as plain functions on the framework's API."""
         self.framework.check_version()
-        return importlib.import_module(f"statecert.frameworks.{self.calls_module}")
+        return importlib.import_module(self.calls_module)
 
 
-_LANGGRAPH = Framework("langgraph-checkpoint", "4", "langgraph")
-_ADK = Framework("google-adk", "2.5", "google.adk")
-_OPENAI = Framework("openai-agents", "0.13", "agents")
-
-INTERFACES = (
-    StoreInterface(
-        "langgraph-checkpoint",
-        _LANGGRAPH,
-        "BaseCheckpointSaver",
-        ("get_tuple", "put_writes"),
-        "langgraph.checkpoint_calls",
-    ),
-    StoreInterface("langgraph-store", _LANGGRAPH, "BaseStore", ("abatch", "list_namespaces"), "langgraph.store_calls"),
-    StoreInterface("adk-session", _ADK, "BaseSessionService", ("create_session", "append_event"), "adk.session_calls"),
-    StoreInterface(
-        "adk-artifact", _ADK, "BaseArtifactService", ("save_artifact", "load_artifact"), "adk.artifact_calls"
-    ),
-    StoreInterface(
-        "openai-session", _OPENAI, "Session", ("get_items", "add_items", "pop_item"), "openai.session_calls"
-    ),
-)
+@cache
+def interfaces() -> tuple[StoreInterface, ...]:
+    """Returns the installed interfaces, in the order of their names."""
+    found = []
+    for entry in sorted(entry_points(group=GROUP), key=lambda entry: entry.name):
+        what, advice = (
+            f"The interface {entry.name} ({entry.value})",
+            "Reinstall its package, or correct its entry point.",
+        )
+        with importing(what, advice):
+            found.append(entry.load())
+        if not isinstance(found[-1], StoreInterface):
+            raise SetupError(f"{what} is a {type(found[-1]).__name__}, not a StoreInterface.", advice)
+    return tuple(found)
 
 
 def interface_of(store: object) -> StoreInterface | None:
-    return next((one for one in INTERFACES if all(hasattr(store, method) for method in one.methods)), None)
+    return next((one for one in interfaces() if all(hasattr(store, method) for method in one.methods)), None)
+
+
+def interface_for(suite: str) -> StoreInterface | None:
+    return next((one for one in interfaces() if one.suite == suite), None)
+
+
+def is_a_framework_imported() -> bool:
+    return any(one.framework.module in sys.modules for one in interfaces())
 
 
 def framework_lacking(error: BaseException | None) -> Framework | None:
-    """The framework whose absence made an import fail."""
+    """Returns the framework whose absence made an import fail."""
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
-    return next((one.framework for one in INTERFACES if f"{one.framework.module}.".startswith(f"{missing}.")), None)
+    return next((one.framework for one in interfaces() if f"{one.framework.module}.".startswith(f"{missing}.")), None)

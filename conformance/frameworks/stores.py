@@ -15,7 +15,13 @@ from statecert.deadlines import renew_deadlines
 from statecert.errors import SetupError
 from statecert.frameworks.disposable import guarded, refuse_data_outside
 from statecert.frameworks.factories import StoreFactory
-from statecert.frameworks.interfaces import INTERFACES, StoreInterface, framework_lacking, interface_of
+from statecert.frameworks.interfaces import (
+    StoreInterface,
+    framework_lacking,
+    interface_of,
+    interfaces,
+    is_a_framework_imported,
+)
 from statecert.models.rules import CANCEL_SAFE
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.binding import Binding, bind
@@ -52,8 +58,7 @@ def _imported(name: str) -> Factory:
 
 def _probed(function: Factory, target: str | Factory, claims: Sequence[str], suites: Mapping[str, Suite]) -> Found:
     # A backend's factory may need the main thread. A store's may keep what it makes now, and tie that to its thread.
-    may_give_a_store = any(interface.framework.module in sys.modules for interface in INTERFACES)
-    factory = StoreFactory(function, on_the_loops_thread if may_give_a_store else on_this_thread)
+    factory = StoreFactory(function, on_the_loops_thread if is_a_framework_imported() else on_this_thread)
     with tempfile.TemporaryDirectory(prefix="statecert-") as folder, calling_the_factory(), ExitStack() as stack:
         offered = {"folder": Path(folder), "session_id": "statecert_probe"}
         made = factory.called(**offered)
@@ -62,7 +67,7 @@ def _probed(function: Factory, target: str | Factory, claims: Sequence[str], sui
         store = factory.store_in(made, stack, lambda job: factory.run(job), **offered)
     interface = interface_of(store)
     if interface is None:
-        names = ", ".join(f"{one.name} ({one.framework.distribution})" for one in INTERFACES)
+        names = ", ".join(f"{one.name} ({one.framework.distribution})" for one in interfaces())
         raise SetupError(
             f"The factory gave a {type(store).__name__}, which lacks {', '.join(lacks_of(store))}.",
             f"A backend has name, version, suites and open(): see statecert.Backend. Or give one of {names}.",

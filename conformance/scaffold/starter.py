@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from msgspec import Struct
 
-from statecert.frameworks.interfaces import INTERFACES
+from statecert.frameworks.interfaces import interface_for
 from statecert.scaffold.go import Go
 from statecert.scaffold.outline import outline_of
 from statecert.scaffold.python import Python
@@ -97,7 +97,7 @@ def starter_files(language: str, suite: Suite | None, commands: list[str]) -> di
         "suite": outline,
         "methods": dict(zip(names, outline.methods, strict=True)),
         "declarations": list(speller.declarations.values()),
-        "framework": next((one for one in INTERFACES if one.suite == outline.name), None),
+        "framework": interface_for(outline.name),
         "is_typed": bool(suite) or language == "typescript",
     }
 

@@ -18,7 +18,7 @@ from statecert.certification.plan import PLAN, capabilities_of, stored_terms
 from statecert.certification.tally import Work
 from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
-from statecert.frameworks.interfaces import INTERFACES
+from statecert.frameworks.interfaces import interfaces
 from statecert.jobs.runner import run_job
 from statecert.suite.catalogue import SUITES, Catalogue
 from statecert.transports.targets import factory_target
@@ -104,7 +104,7 @@ def plan_digest():
 
 def whole_terms():
     """The frameworks' suites change from release to release too, and their old certificates must still verify."""
-    return PLAN.terms().including(Catalogue()[interface.suite] for interface in INTERFACES)
+    return PLAN.terms().including(Catalogue()[interface.suite] for interface in interfaces())
 
 
 def pin():

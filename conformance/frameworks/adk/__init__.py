@@ -1,1 +1,20 @@
 """The suites of Google's Agent Development Kit."""
+
+from statecert.frameworks.interfaces import Framework, StoreInterface
+
+_FRAMEWORK = Framework(distribution="google-adk", oldest="2.5", module="google.adk")
+
+SESSION = StoreInterface(
+    suite="adk-session",
+    framework=_FRAMEWORK,
+    name="BaseSessionService",
+    methods=("create_session", "append_event"),
+    calls_module=f"{__name__}.session_calls",
+)
+ARTIFACT = StoreInterface(
+    suite="adk-artifact",
+    framework=_FRAMEWORK,
+    name="BaseArtifactService",
+    methods=("save_artifact", "load_artifact"),
+    calls_module=f"{__name__}.artifact_calls",
+)

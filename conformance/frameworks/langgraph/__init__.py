@@ -1,1 +1,20 @@
 """The suites of LangGraph: its checkpointers and its stores."""
+
+from statecert.frameworks.interfaces import Framework, StoreInterface
+
+_FRAMEWORK = Framework(distribution="langgraph-checkpoint", oldest="4", module="langgraph")
+
+CHECKPOINT = StoreInterface(
+    suite="langgraph-checkpoint",
+    framework=_FRAMEWORK,
+    name="BaseCheckpointSaver",
+    methods=("get_tuple", "put_writes"),
+    calls_module=f"{__name__}.checkpoint_calls",
+)
+STORE = StoreInterface(
+    suite="langgraph-store",
+    framework=_FRAMEWORK,
+    name="BaseStore",
+    methods=("abatch", "list_namespaces"),
+    calls_module=f"{__name__}.store_calls",
+)

@@ -1,1 +1,13 @@
-"""The OpenAI Agents SDK."""
+"""The suite of the OpenAI Agents SDK."""
+
+from statecert.frameworks.interfaces import Framework, StoreInterface
+
+_FRAMEWORK = Framework(distribution="openai-agents", oldest="0.13", module="agents")
+
+SESSION = StoreInterface(
+    suite="openai-session",
+    framework=_FRAMEWORK,
+    name="Session",
+    methods=("get_items", "add_items", "pop_item"),
+    calls_module=f"{__name__}.session_calls",
+)
