@@ -22,7 +22,7 @@ from statecert.reports.text import printable
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.catalogue import Catalogue
 from statecert.suite.suite import Suite
-from statecert.transports.http_link import POST
+from statecert.transports.link import POST
 from statecert.transports.targets import Target
 
 _UNCONFIRMED = "that did not happen again, so it breaks no rule. A brief outage would explain it."

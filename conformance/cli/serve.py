@@ -9,7 +9,7 @@ from statecert.protocol.backend import Backend
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.factories import find_factory, make_backend
 from statecert.transports.importing import is_reference
-from statecert.transports.stdio_server import StdioServer, claim_stdout, telling_the_client
+from statecert.transports.stdio.server import StdioServer, claim_stdout, telling_the_client
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -73,7 +73,7 @@ def serve(
         raise click.UsageError("Say how to serve: either --stdio or --port N.")
     elif port is not None:
         # HTTP is imported only where it is used, since a stdio adapter is started again after every kill.
-        from statecert.transports.http_server import application
+        from statecert.transports.http.server import application
 
         _serve_http(application(_dispatcher(target, suites, durable, shared, disposable, checked)), host, port)
     elif host is not None:
@@ -107,8 +107,8 @@ def _dispatcher(
 
 def _bridge(command: tuple[str, ...], suites: tuple[str, ...], processes: int) -> "ASGIApp":
     from statecert.suite.catalogue import Catalogue
-    from statecert.transports.http_bridge import IDLE_SECONDS, Bridge
-    from statecert.transports.http_server import application
+    from statecert.transports.http.bridge import IDLE_SECONDS, Bridge
+    from statecert.transports.http.server import application
 
     catalogue = Catalogue(suites)
     bridge = Bridge(command, processes)
@@ -118,7 +118,7 @@ def _bridge(command: tuple[str, ...], suites: tuple[str, ...], processes: int) -
 
 
 def _serve_http(app: "ASGIApp", host: str | None, port: int) -> None:
-    from statecert.transports.http_server import listen, server_for
+    from statecert.transports.http.server import listen, server_for
 
     server = server_for(app)
     listener, url = listen(host or "127.0.0.1", port)

@@ -17,7 +17,7 @@ from statecert.reports.steps import describe_reply
 from statecert.reports.text import clipped, word
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.suite import Suite
-from statecert.transports.http_link import POST
+from statecert.transports.link import POST
 
 _SHOWN_STEPS = 40
 

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from statecert.judge.history import Failure, History
-from statecert.transports.http_link import TransientError
-from statecert.transports.link import CallError
+from statecert.transports.link import CallError, TransientError
 
 _RECURRENCES = 3
 """At one call. Then it is no accident, and is examined like any other failure."""

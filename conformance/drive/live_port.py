@@ -20,8 +20,7 @@ from statecert.protocol.backend import Json
 from statecert.protocol.calls import COMMON, PROTOCOL_VERSION, bundled
 from statecert.reports.redaction import redact
 from statecert.transports.codec import decode_result
-from statecert.transports.http_link import POST, STORE, HttpCallError
-from statecert.transports.link import Arrival, CallError, Link, Request, no_reply
+from statecert.transports.link import POST, STORE, Arrival, CallError, HttpCallError, Link, Request, no_reply
 from statecert.transports.scheduler.messages import SCHEDULE, Mode, Run
 from statecert.transports.targets import Target
 from statecert.transports.wire_log import LoggedLink, open_wire_log
@@ -103,6 +102,11 @@ class LivePort:
     def folder(self) -> str | None:
         """Where the stores of a target on this machine keep their files."""
         return self._folder
+
+    @property
+    def link(self) -> Link | None:
+        """The link to the first process, unless it has been cut."""
+        return self._links.get(0)
 
     @property
     def has_a_waiting_write(self) -> bool:

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -24,16 +24,16 @@ from statecert.reports.redaction import hide
 from statecert.suite.catalogue import Catalogue
 from statecert.transports.factories import Factory, find_factory, make_backend
 from statecert.transports.importing import reference_to
+from statecert.transports.launchers import Command, Interpreter, Service
 from statecert.transports.link import CallError, Link
-from statecert.transports.stdio_client import StdioLink
 from statecert.transports.targets import (
+    TESTED,
     Target,
     factory_target,
     found_as_it_is,
     is_http,
     misplaced,
     served_target,
-    serving_command,
 )
 
 _POSTGRESQL_PACE, _HTTP_PACE = 0.15, 0.2
@@ -98,7 +98,7 @@ def resolve_target(
             flag = f"--{option.replace('_', '-')}"
             raise SetupError(f"{flag} is for an HTTP target.", f"Give its URL, or leave {flag} out.")
     if command:
-        return Target(("--", *command), lambda: StdioLink(command), pace=0.7)
+        return Target(("--", *command), {TESTED: Command(tuple(command))}, pace=0.7)
     name = name or "memory"
     if url := postgresql_url(name):
         return _postgresql_target(name, url)
@@ -153,26 +153,28 @@ def _starts(served: Target) -> bool:
 
 
 def _http_target(url: str, headers: Sequence[str], ca_file: str | None, access: Mapping[str, str | None]) -> Target:
-    from statecert.transports.http_client import HttpLink
-    from statecert.transports.http_endpoint import Endpoint
+    from statecert.transports.http.endpoint import Endpoint
 
     endpoint = Endpoint(url, headers, ca_file, **access)
-    connect = partial(HttpLink, endpoint)
-    return Target((endpoint.url,), connect, _HTTP_PACE, is_http=True, parallel=_HTTP_STORES)
+    return Target((endpoint.url,), {TESTED: Service(endpoint)}, _HTTP_PACE, parallel=_HTTP_STORES)
+
+
+class _Postgresql(Interpreter, frozen=True, kw_only=True):
+    log_in: Callable[[], object]
+
+    def connect(self) -> Link:
+        # Here first, so that a wrong URL is reported as that, and not as an adapter that stopped.
+        self.log_in()
+        return super().connect()
 
 
 def _postgresql_target(name: str, url: str) -> Target:
     log_in_once = cache(lambda: make_backend(find_factory(url)))
-
-    def connect() -> Link:
-        # Here first, so that a wrong URL is reported as that, and not as an adapter that stopped.
-        log_in_once()
-        # Any user of the machine can read a command line, but not an environment.
-        return StdioLink(serving_command("postgresql"), {URL_VARIABLE: url})
-
+    # Any user of the machine can read a command line, but not an environment.
+    launcher = _Postgresql("postgresql", environment={URL_VARIABLE: url}, log_in=log_in_once)
     # Blanking the password `postgres` wherever it occurs would give it away.
     public = without_passwords(url)
     hide(password for password in passwords_in(url) if password not in public)
     # Each store takes two processes, which pay only if they mostly wait for a network.
     parallel = 1 if is_on_this_machine(url) else _DISTANT_POSTGRESQL_STORES
-    return Target((without_passwords(name),), connect, pace=_POSTGRESQL_PACE, parallel=parallel)
+    return Target((without_passwords(name),), {TESTED: launcher}, pace=_POSTGRESQL_PACE, parallel=parallel)

@@ -27,7 +27,6 @@ from statecert.suite.model import Declared
 from statecert.suite.suite import Suite
 from statecert.transports.dispatcher import keyword_of
 from statecert.transports.in_process import InProcessLink
-from statecert.transports.link import Link
 from statecert.transports.targets import Target
 
 
@@ -71,14 +70,9 @@ class _Connection(ExitStack):
 
     def __init__(self, subject: _Subject) -> None:
         super().__init__()
-        self.subject, target = subject, subject.target()
-
-        def connect() -> Link:
-            self.link = target.connect()
-            return self.link
-
+        self.subject = subject
         with ExitStack() as opening:
-            port = opening.enter_context(LivePort(replace(target, connect=connect), subject.timeout))
+            port = self.port = opening.enter_context(LivePort(subject.target(), subject.timeout))
             subject.checked = subject.checked or _checked(subject, port)
             self.context = replace(subject.checked, port=port)
             self.push(opening.pop_all())
@@ -123,7 +117,7 @@ class UserMachine(SuiteMachine):
     @property
     def store(self) -> Any:
         """The backend's own store if it is in this process, and otherwise an object with its reads."""
-        link = self._connection and self._connection.link
+        link = self._connection and self._connection.port.link
         if not isinstance(link, InProcessLink):
             return _Reads(self._context)
         # A bound store wraps the library's own object.

@@ -1,16 +1,24 @@
 """A connection to one adapter, whatever the transport."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from statecert.errors import SetupError
 from statecert.protocol.backend import Json
 from statecert.reports.redaction import redact
 
 Kind = Literal["hang", "crash", "garbled", "error"]
 Request = tuple[str, Json]
+
+POST = "post"
+"""Posts any text, and gives `{status, body}` whatever they are. It is a method of an HTTP link, whose params are
+`{method, body}`, and so an action of the port and an entry in a trace file's history."""
+
+STORE = "$store"
+"""In the body of such a post, this stands for the name of the open store."""
 
 
 class CallError(Exception):
@@ -31,6 +39,25 @@ class CallError(Exception):
 
 class Absent(CallError):
     """The adapter answered that it has no such call. Its kind is `error`."""
+
+
+class HttpCallError(CallError):
+    """Tells the first check which advice to give."""
+
+
+class TransientError(HttpCallError):
+    """A broken connection or a gateway's own answer. Unless it recurs, it says nothing about the backend."""
+
+    is_new = True
+    """False if it only shares in an outage that another call met first, or was answered by slowing down."""
+    slow_down: Callable[[], None] | None = None
+    """Set while the pace of the harness may be the cause."""
+    is_crowding = False
+    """Whether it refuses a store soon after another refusal, so that fewer stores at once may help."""
+    limit: SetupError | None = None
+    """What to tell the user, if the server said that it is asked too much, and no pace helps."""
+    is_only_a_limit = False
+    """Whether the status can mean nothing else."""
 
 
 class NotImplementedCall(Exception):

@@ -1,10 +1,8 @@
-"""What is under test, and how a link to it is made."""
+"""What is under test."""
 
 import shlex
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,10 +13,12 @@ from statecert.protocol.calls import Interface
 from statecert.reports.redaction import redact
 from statecert.reports.trace_file import TraceFile
 from statecert.transports.factories import Factory, make_backend
-from statecert.transports.in_process import InProcessLink
+from statecert.transports.launchers import InProcess, Interpreter, Launcher, Service
 from statecert.transports.link import Link
-from statecert.transports.stdio_client import StdioLink
 from statecert.transports.wire_log import Mask
+
+TESTED = "tested"
+"""The name of the launcher that starts the build under test. Every target has it."""
 
 _SQLITE_PACE = 0.5
 MAX_PARALLEL = 256
@@ -51,29 +51,37 @@ class Found(Struct, frozen=True):
 class Target(Struct, frozen=True):
     arguments: tuple[str, ...]
     """How it is named on a command line. Show it only through `label`."""
-    connect: Callable[[], Link]
+    launchers: Mapping[str, Launcher]
+    """By name. All reach the same stores, as two releases do that serve one folder."""
     pace: float = 1.0
     """The share of the default effort that suits this transport."""
-    is_http: bool = False
     script: Script | None = None
     parallel: int = 1
     """How many stores to keep in flight, unless the user says."""
-    is_in_process: bool = False
     bound: Bound | None = None
     is_disposable: bool = False
-    connect_unguarded: Callable[[], Link] | None = None
-    """Takes the place of `connect` for a disposable database, if the store is in another process."""
 
     @property
     def label(self) -> str:
         return redact(shlex.join(self.arguments))
 
+    @property
+    def is_http(self) -> bool:
+        return isinstance(self.launchers[TESTED], Service)
+
+    @property
+    def is_in_process(self) -> bool:
+        return isinstance(self.launchers[TESTED], InProcess)
+
+    def connect(self, launcher: str = TESTED) -> Link:
+        return self.launchers[launcher].connect()
+
     def as_disposable(self) -> "Target":
         """Returns the target whose user has said that its database can be thrown away."""
         if self.bound is None:
             return self
-        connect = self.connect_unguarded or self.connect
-        return replace(self, arguments=(*self.arguments, "--disposable"), connect=connect, is_disposable=True)
+        launchers = {name: launcher.unguarded() for name, launcher in self.launchers.items()}
+        return replace(self, arguments=(*self.arguments, "--disposable"), launchers=launchers, is_disposable=True)
 
 
 def misplaced(claims: Sequence[str]) -> SetupError:
@@ -91,23 +99,13 @@ def is_http(name: str) -> bool:
 
 
 def factory_target(factory: Factory, name: str, interfaces: Mapping[str, Interface] = {}) -> Target:
-    return Target((name,), lambda: InProcessLink(make_backend(factory), interfaces), is_in_process=True)
+    return Target((name,), {TESTED: InProcess(factory, interfaces)})
 
 
 def served_target(
     name: str, suites: Sequence[str] = (), environment: Mapping[str, str] = {}, claims: Sequence[str] = ()
 ) -> Target:
-    """A Python backend in processes of its own, which can be killed and can run two at a time."""
+    """Returns the target for a Python backend in processes of its own."""
     flags = [f"--{claim}" for claim in claims]
-    command = [*serving_command(name), *flags, *(f"--suite={reference}" for reference in suites)]
-    return Target(
-        (name, *flags),
-        # The first check of where the store keeps its data is made once, in this process.
-        partial(StdioLink, [*command, "--checked"], environment),
-        pace=_SQLITE_PACE if name == "sqlite" else 0.7,
-        connect_unguarded=partial(StdioLink, [*command, "--disposable"], environment),
-    )
-
-
-def serving_command(name: str) -> list[str]:
-    return [sys.executable, "-m", "statecert", "serve", name, "--stdio"]
+    launcher = Interpreter(name, (*flags, *(f"--suite={reference}" for reference in suites)), environment)
+    return Target((name, *flags), {TESTED: launcher}, pace=_SQLITE_PACE if name == "sqlite" else 0.7)

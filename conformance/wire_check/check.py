@@ -28,7 +28,7 @@ from statecert.reports.trace_file import TraceFile
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Limits
 from statecert.suite.suite import Suite
-from statecert.transports.http_link import STORE
+from statecert.transports.link import STORE
 from statecert.wire_check import probes
 from statecert.wire_check.bodies import Bodies, Generation, generated_bodies
 from statecert.wire_check.trial import Miss, Trial, Unarranged, finding_of

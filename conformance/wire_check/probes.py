@@ -12,7 +12,7 @@ import jsonschema
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import Interface
 from statecert.transports.codec import encode
-from statecert.transports.http_link import STORE
+from statecert.transports.link import STORE
 from statecert.wire_check.shapes import fits, params_schema
 from statecert.wire_check.verdicts import UNKNOWN_STORE, with_a_name
 

@@ -11,8 +11,7 @@ from statecert.reports.result import Verdict
 from statecert.reports.terminal import show_finding
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.suite import Suite
-from statecert.transports.http_link import POST
-from statecert.transports.link import CallError
+from statecert.transports.link import POST, CallError
 from statecert.wire_check.trial import Trial, Unarranged, finding_of
 
 _RESTORE = "Restore it, or run the job that wrote it again."

@@ -22,9 +22,8 @@ from statecert.reports.steps import describe_reply
 from statecert.reports.text import clipped
 from statecert.reports.trace_file import Exchange, TraceFile
 from statecert.transports.codec import NOT_JSON, decode, encode
-from statecert.transports.http_link import POST
-from statecert.transports.http_problems import status_text
-from statecert.transports.link import CallError
+from statecert.transports.http.problems import status_text
+from statecert.transports.link import POST, CallError
 from statecert.wire_check.verdicts import Demand, demand_on, fault_in_reply, fault_in_request
 
 

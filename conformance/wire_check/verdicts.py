@@ -8,7 +8,7 @@ from statecert.drive.context import RunContext
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import Interface
 from statecert.transports.codec import NOT_JSON, decode, encode
-from statecert.transports.http_link import STORE
+from statecert.transports.link import STORE
 from statecert.wire_check import shapes
 
 UNKNOWN_STORE = f"{STORE}_x"

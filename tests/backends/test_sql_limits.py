@@ -15,7 +15,7 @@ from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.jobs.resolving import resolve_target
 from statecert.transports.dispatcher import Dispatcher
-from statecert.transports.http_server import application
+from statecert.transports.http.server import application
 from statecert.transports.targets import served_target
 from tests.backends.contrary import backend_of
 from tests.backends.databases import new_database, query, with_login

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from statecert.jobs.resolving import resolve_target
-from statecert.transports.http_server import listen, server_for
+from statecert.transports.http.server import listen, server_for
 from tests.support import QUICK, STATECERT, run_job
 
 BRIEF = replace(QUICK, calls=10_000, overlaps=240, sizes=(6,), minimising_seconds=1)

@@ -9,7 +9,7 @@ import pytest
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.jobs.resolving import resolve_target
-from statecert.transports.http_tls import PASSPHRASE_VARIABLE
+from statecert.transports.http.tls import PASSPHRASE_VARIABLE
 from tests.jobs.running import found_nothing
 from tests.support import statecert
 from tests.transports.foreign_adapter import Handler, foreign

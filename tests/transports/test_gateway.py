@@ -12,9 +12,9 @@ import pytest
 from statecert.backends.memory import MemoryBackend
 from statecert.drive.live_port import LivePort
 from statecert.jobs.resolving import resolve_target
-from statecert.transports import http_client, http_traffic
 from statecert.transports.dispatcher import Dispatcher
-from statecert.transports.http_server import application
+from statecert.transports.http import client, traffic
+from statecert.transports.http.server import application
 from tests.support import STATECERT, broken_rules, read_report, statecert
 from tests.transports.foreign_adapter import Handler, foreign
 from tests.transports.gateways import nginx
@@ -50,7 +50,7 @@ def once(method, place=10):
 
 @pytest.fixture
 def quick_floor(monkeypatch):
-    monkeypatch.setattr(http_traffic, "SLOWEST_RATE", 200)
+    monkeypatch.setattr(traffic, "SLOWEST_RATE", 200)
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_a_server_that_restarts_between_two_calls_is_an_incident():
 
 
 def test_a_gateway_whose_server_stays_away_is_an_error(monkeypatch):
-    monkeypatch.setattr(http_client, "RESTART_SECONDS", 0.3)
+    monkeypatch.setattr(client, "RESTART_SECONDS", 0.3)
     with answering(502, lambda _, server: len(server.requests) > 50) as server:
         report = job_on(server.url).report
     assert (report.verdict, report.findings) == ("error", [])

@@ -17,7 +17,7 @@ from statecert.protocol import openapi
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.factories import find_factory, make_backend
-from statecert.transports.http_server import application
+from statecert.transports.http.server import application
 from tests.support import broken_rules, read_report, run_job, statecert
 from tests.transports.serving import BRIEF, PACE, job_on, serve_command, serving
 

@@ -14,7 +14,7 @@ from statecert.errors import SetupError
 from statecert.jobs.resolving import resolve_target
 from statecert.reports.terminal import show_report
 from statecert.transports.link import CallError
-from statecert.transports.stdio_client import StdioLink
+from statecert.transports.stdio.client import StdioLink
 from statecert.transports.targets import served_target
 from tests.support import QUICK, STATECERT, broken_rules, read_report, run_job, statecert
 

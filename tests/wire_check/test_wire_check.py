@@ -14,7 +14,7 @@ from statecert.reports.folder import write_traces
 from statecert.reports.result import revised
 from statecert.suite.catalogue import SUITES
 from statecert.transports.dispatcher import Dispatcher
-from statecert.transports.http_server import application
+from statecert.transports.http.server import application
 from statecert.wire_check.bodies import generated_bodies
 from statecert.wire_check.check import check_wire
 from statecert.wire_check.verdicts import demand_on

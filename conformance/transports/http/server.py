@@ -21,7 +21,7 @@ from statecert.protocol.calls import MAX_MESSAGE_BYTES, MAX_NESTING
 from statecert.reports.text import clipped, printable
 from statecert.transports.codec import NOT_JSON, decode, describe, encode
 from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod, UnknownStore
-from statecert.transports.http_stores import OpenStores, Stores, TooManyStores
+from statecert.transports.http.stores import OpenStores, Stores, TooManyStores
 from statecert.transports.link import CallError, NotImplementedCall
 from statecert.transports.setup_errors import setup_error_behind, to_wire
 

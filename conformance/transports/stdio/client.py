@@ -22,7 +22,7 @@ from statecert.reports.redaction import redact
 from statecert.transports.codec import NOT_JSON, decode_result, encode, half_a_pair_in
 from statecert.transports.link import Absent, Arrival, CallError, Link, Request, no_reply
 from statecert.transports.setup_errors import from_wire
-from statecert.transports.stdio_rpc import NO_SUCH_METHOD, RENEWAL
+from statecert.transports.stdio.rpc import NO_SUCH_METHOD, RENEWAL
 
 _CHUNK_BYTES = 1 << 16
 _LOG_CHARACTERS = 2000

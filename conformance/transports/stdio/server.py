@@ -18,7 +18,7 @@ from statecert.transports.codec import NOT_JSON, decode, describe, encode, encod
 from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod
 from statecert.transports.link import NotImplementedCall
 from statecert.transports.setup_errors import setup_error_behind, to_wire
-from statecert.transports.stdio_rpc import (
+from statecert.transports.stdio.rpc import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
     INVALID_REQUEST,

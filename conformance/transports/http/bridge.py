@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from statecert.errors import SetupError
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import COMMON, PROTOCOL_VERSION, bundled
-from statecert.transports.bridged_process import BridgedProcess
 from statecert.transports.codec import NOT_JSON, decode
 from statecert.transports.dispatcher import BadRequest, UnknownStore
-from statecert.transports.http_stores import TooManyStores
+from statecert.transports.http.stores import TooManyStores
 from statecert.transports.link import CallError, NotImplementedCall, Request, no_reply
+from statecert.transports.stdio.shared import BridgedProcess
 
 IDLE_SECONDS = 600.0
 """Shorter than for a Python backend, since each abandoned store keeps a process."""

@@ -12,12 +12,11 @@ from msgspec import Struct
 from statecert.deadlines import Deadline
 from statecert.protocol.backend import Json
 from statecert.protocol.calls import PROTOCOL_VERSION
-from statecert.transports import http_problems as problems
 from statecert.transports.codec import NOT_JSON, decode_result, encode, half_a_pair_in
-from statecert.transports.http_connection import Connection, Response, Unreadable
-from statecert.transports.http_endpoint import Endpoint
-from statecert.transports.http_link import POST, HttpCallError, TransientError
-from statecert.transports.link import Absent, CallError, Request
+from statecert.transports.http import problems
+from statecert.transports.http.connection import Connection, Response, Unreadable
+from statecert.transports.http.endpoint import Endpoint
+from statecert.transports.link import POST, Absent, CallError, HttpCallError, Request, TransientError
 from statecert.transports.threaded import ThreadedLink
 
 _IDLE_SECONDS = 0.5

@@ -12,8 +12,8 @@ from statecert.errors import SetupError
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.reports.redaction import redact
 from statecert.transports.codec import NOT_JSON, decode
-from statecert.transports.http_connection import Response
-from statecert.transports.http_endpoint import HEADERS_VARIABLE, Endpoint
+from statecert.transports.http.connection import Response
+from statecert.transports.http.endpoint import HEADERS_VARIABLE, Endpoint
 from statecert.transports.link import CallError
 from statecert.transports.setup_errors import from_wire
 

@@ -11,8 +11,8 @@ from msgspec import Struct
 from statecert.errors import SetupError
 from statecert.protocol import openapi
 from statecert.reports.redaction import hide
-from statecert.transports.http_tls import tls_context
-from statecert.transports.http_traffic import Traffic
+from statecert.transports.http.tls import tls_context
+from statecert.transports.http.traffic import Traffic
 
 HEADERS_VARIABLE = "STATECERT_HEADERS"
 

@@ -18,7 +18,7 @@ from statecert.transports.codec import NOT_JSON, encode
 from statecert.transports.dispatcher import BadRequest
 from statecert.transports.link import CallError, Kind, NotImplementedCall
 from statecert.transports.setup_errors import from_wire
-from statecert.transports.stdio_rpc import INVALID_PARAMS, NO_SUCH_METHOD
+from statecert.transports.stdio.rpc import INVALID_PARAMS, NO_SUCH_METHOD
 
 _EXIT_SECONDS = 1.0
 

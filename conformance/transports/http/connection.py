@@ -19,7 +19,7 @@ from urllib3.exceptions import DecodeError, HTTPError
 
 from statecert.deadlines import Deadline
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
-from statecert.transports.http_endpoint import Endpoint
+from statecert.transports.http.endpoint import Endpoint
 
 _CHUNK_BYTES = 1 << 16
 _TOO_LONG = f"the reply is past the limit of {MAX_MESSAGE_BYTES >> 20} MiB"

@@ -1,0 +1,1 @@
+"""The protocol as lines of JSON-RPC on the stdin and stdout of a child process."""
