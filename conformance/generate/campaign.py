@@ -1,23 +1,35 @@
-"""Runs one suite's sources in turn, and counts how much of its plan is done. A pool may have run a trace early."""
+"""Runs one suite's sources phase by phase, and counts how much of its plan is done."""
 
 import itertools
+import math
 from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 
 from statecert.drive.accidents import retried
 from statecert.drive.executor import run_trace
 from statecert.drive.first_check import first_check
+from statecert.drive.pool import Pool, Task
 from statecert.generate.material import Histories, Material
-from statecert.generate.sources import SOURCES, RandomCalls, Source
-from statecert.generate.tasks import whole_trace
+from statecert.generate.sources import EACH_ROUND, MIN_CALLS_IN_A_TRACE, SCENARIOS, SOURCES, Parallel, Sequential
+from statecert.generate.tasks import directed, whole_trace
+from statecert.judge.history import History
+from statecert.models.trace import Trace
 from statecert.reports.plan_done import RANDOM
 from statecert.reports.result import PlanPart
 
+_LONG_TRACE = 300
+"""The calls that a random trace is taken to make, until some have been run. Few suites' traces make more."""
+
+_Turns = Iterator[History | None]
+"""A source's histories. None passes a turn, so that all sources have handed in their tasks before any is awaited."""
+
 
 class Campaign:
-    def __init__(self, material: Material) -> None:
-        self._material, self._context = material, material.context
-        self._scenarios, *self._others = (source(material) for source in SOURCES)
+    def __init__(self, material: Material, pool: Pool) -> None:
+        self._material, self._context, self._pool = material, material.context, pool
+        self.position = (0, 0)
+        """The phase, and the histories that it has yielded. Suites that keep in step can share the pool."""
         self._done: Counter[str] = Counter()
         self._ended: set[str] = set()
         self._is_over = False
@@ -25,8 +37,8 @@ class Campaign:
     @property
     def progress(self) -> float:
         """The share of the first round that is done. The sources take turns, so the random calls stand for all."""
-        planned = max(RandomCalls(self._material).budget(), 1)
-        return 1.0 if self._is_over else 0.9 * min(self._done[RANDOM] / planned, 1)
+        planned = sum(source.round(self._material, 0).budget for source in SOURCES if source.name == RANDOM)
+        return 1.0 if self._is_over else 0.9 * min(self._done[RANDOM] / max(planned, 1), 1)
 
     def parts(self) -> list[PlanPart]:
         """Returns how far the first round has got. A budget may be a guess, so a part is whole only once it ends."""
@@ -36,69 +48,123 @@ class Campaign:
             parts.append(PlanPart(name, done, done if name in self._ended else max(budget, done + 1) * bool(budget)))
         return [part for part in parts if part.planned]
 
-    def look_ahead(self) -> None:
-        """Lets the pool start on the plan, before its histories are asked for."""
-        if self._material.pool.width > 1:
-            _ = self._first_check, self._first_round
-
     def histories(self, regressions: Histories) -> Histories:
         """Yields the plan's histories, with `regressions` right after the first check. A timed job's never end."""
-        for history in self._first_check:
-            self._done[self._scenarios.name] += 1
-            yield history
-        absent, scenarios, others = self._first_round
-        for history in regressions:
-            yield retried(partial(run_trace, self._context, whole_trace(history)), first=history)
-        yield from scenarios
-        if len(self._context.absent) != absent:
-            # What the pool has been given may need a call that has since turned out to be absent.
-            self._material.ahead.drop_all()
-            others = self._round(0)
-        yield from _in_turn(others)
-        # The pool goes on with the next round while the last traces of one end.
-        for parts, _ in itertools.pairwise(map(self._round, itertools.count(1))) if self._material.is_timed else ():
-            yield from _in_turn(parts)
+        for number, phase in enumerate(self._phases(regressions)):
+            for count in itertools.count(1):
+                with self._pool.planned_work():
+                    history = next(phase, None)
+                if history is None:
+                    break
+                self.position = number, count
+                yield history
 
     def end(self) -> None:
         self._is_over = True
-        self._material.ahead.drop_all()
+        self._pool.abandon(self._context)
 
     def gathered(self) -> Histories:
         """Yields the traces that have been run, and were still to be yielded."""
+        self._material.gathered.extend(filter(None, self._pool.abandon(self._context)))
         while self._material.gathered:
             yield self._material.gathered.popleft()
-        yield from self._material.ahead.leftovers()
 
     @cached_property
     def _budgets(self) -> dict[str, int]:
-        return {source.name: source.budget() for source in (self._scenarios, *self._others) if source.name}
+        material, budgets = self._material, {}
+        for source in (SCENARIOS, *SOURCES):
+            if source.name and source.has_work(material):
+                first = source.round(material, 0)
+                budgets[source.name] = first.budget
+                if isinstance(source, Parallel) and not source.budget:
+                    budgets[source.name] = sum(1 for _ in source.tasks(material, first))
+        return budgets
 
-    @cached_property
-    def _first_check(self) -> Histories:
-        return self._material.ahead.started([partial(first_check, smoke_test=self._material.scenarios[0])])
+    def _phases(self, regressions: Histories) -> Iterator[Histories]:
+        yield self._first_check(regressions)
+        yield self._scenarios()
+        yield self._rounds()
 
-    @cached_property
-    def _first_round(self) -> tuple[int, Histories, list[Histories]]:
-        """How many calls were known to be absent when it was set up, its scenarios, and its other parts."""
-        return len(self._context.absent), self._counted(self._scenarios, self._scenarios.round(0)), self._round(0)
+    def _first_check(self, regressions: Histories) -> Histories:
+        history = first_check(self._context, self._material.scenarios[0])
+        self._done[SCENARIOS.name] += 1
+        yield history
+        for history in regressions:
+            yield retried(partial(run_trace, self._context, whole_trace(history)), first=history)
 
-    def _round(self, number: int) -> list[Histories]:
-        if number:
-            return [source.round(number) for source in self._others if source.repeats and source.has_work()]
-        return [self._counted(source, source.round(0) if source.has_work() else iter(())) for source in self._others]
+    def _scenarios(self) -> Histories:
+        for history in filter(None, self._counted(SCENARIOS)):
+            self._material.learn_from(history)
+            yield history
 
-    def _counted(self, source: Source, histories: Histories) -> Histories:
-        for history in histories:
-            self._done[source.name] += source.cost(history)
+    def _rounds(self) -> Histories:
+        yield from _in_turn(self._started_round(0))
+        if self._material.is_timed:
+            # The pool goes on with the next round while the last traces of one end.
+            for parts, _ in itertools.pairwise(map(self._started_round, itertools.count(1))):
+                yield from _in_turn(parts)
+
+    def _started_round(self, number: int) -> list[_Turns]:
+        sources = [source for source in (EACH_ROUND if number else SOURCES) if source.has_work(self._material)]
+        parts = [self._turns(source, number) if number else self._counted(source) for source in sources]
+        for part in parts:
+            next(part, None)
+        return parts
+
+    def _counted(self, source: Parallel | Sequential) -> _Turns:
+        for history in self._turns(source, 0):
+            if history:
+                self._done[source.name] += _calls_of(history) if source.name == RANDOM else 1
             yield history
         self._ended.add(source.name)
 
+    def _turns(self, source: Parallel | Sequential, number: int) -> _Turns:
+        """Yields None once the source has started on a round, and then the round's histories."""
+        material, round_ = self._material, source.round(self._material, number)
+        if isinstance(source, Sequential):
+            yield None
+            yield from source.histories(material, round_)
+        elif source.counts_calls:
+            yield from self._in_batches(iter(source.tasks(material, round_)), round_.budget)
+        else:
+            results = self._pool.map(self._context, source.tasks(material, round_))
+            yield None
+            yield from self._unmasked(results) if source.is_directed else results
 
-def _in_turn(parts: list[Histories]) -> Histories:
+    def _in_batches(self, tasks: Iterator[Task[History | None]], calls: int) -> _Turns:
+        """Runs as many tasks as are likely to make the calls that are left, until none are. No run is thrown away."""
+        made = count = 0
+        while made < calls:
+            size = math.ceil((calls - made) / (made / count if count else _LONG_TRACE))
+            results = self._pool.map(self._context, itertools.islice(tasks, size))
+            yield None
+            for history in filter(None, results):
+                made, count = made + _calls_of(history), count + 1
+                yield history
+
+    def _unmasked(self, histories: Iterable[History | None]) -> Histories:
+        """Yields each history. A trace that a common fault cut short is run again, with that rule left unjudged."""
+        masking = self._material.masking
+        for history in filter(None, histories):
+            masking.observe(history)
+            yield history
+            config = self._context.suite.model.ignoring(history.config, masking.rules)
+            if history.failure and history.failure.rule in masking.rules and config != history.config:
+                again = directed(Trace(config, whole_trace(history).steps))(self._context)
+                masking.observe(again)
+                yield again
+
+
+def _calls_of(history: History) -> int:
+    return max(len(history.tape), MIN_CALLS_IN_A_TRACE)
+
+
+def _in_turn(parts: list[_Turns]) -> Histories:
     """Yields a trace from each part in turn, so that a job cut short has done some of every kind."""
     left = deque(parts)
     while left:
         part = left.popleft()
         for history in itertools.islice(part, 1):
             left.append(part)
-            yield history
+            if history:
+                yield history

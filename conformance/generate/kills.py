@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from statecert.drive.context import RunContext
-from statecert.drive.pool import Pool
 from statecert.generate.examples import Example, Examples
 from statecert.generate.tasks import followed, running
 from statecert.judge.history import History
@@ -20,19 +19,19 @@ _DELAYS_US = (30, 1_000_000)
 _FIRST_FACTOR, _LEAST_FACTOR = 2.5, 1.2
 
 
-def aimed_kills(pool: Pool, context: RunContext, examples: Examples, count: int) -> Iterator[History]:
+def aimed_kills(context: RunContext, examples: Examples, count: int) -> Iterator[History]:
     for example in examples.largest.values():
-        yield from _close_in(pool, context, examples, example, count // len(examples.largest))
+        yield from _close_in(context, examples, example, count // len(examples.largest))
 
 
-def _close_in(pool: Pool, context: RunContext, examples: Examples, example: Example, count: int) -> Iterator[History]:
+def _close_in(context: RunContext, examples: Examples, example: Example, count: int) -> Iterator[History]:
     write = example.write.step
     delay, factor, was_late = float(_FIRST_DELAY_US), _FIRST_FACTOR, None
     for turn in range(count):
         # A process that has just started is slow, and unevenly so. This warms it up.
-        yield pool.run(context, running(example.trace(write)))
+        yield running(example.trace(write))(context)
         cut_short = replace(write, kill_after_us=round(delay))
-        history = pool.run(context, followed(example.trace(cut_short), write, turn))
+        history = followed(example.trace(cut_short), write, turn)(context)
         yield history
         place = next((at for at, event in enumerate(history.events) if event.step == cut_short), None)
         if place is None or history.failure:

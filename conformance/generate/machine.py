@@ -7,12 +7,11 @@ judged failures. Anything else is carried past it, and raised once the histories
 import itertools
 import sys
 import tempfile
-import threading
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import hypothesis
@@ -31,7 +30,6 @@ from hypothesis.stateful import run_state_machine_as_test
 from statecert.drive.accidents import retried
 from statecert.drive.context import RunContext
 from statecert.drive.executor import Executor, run_trace
-from statecert.drive.lookahead import Task
 from statecert.generate.state_machine import RuleBroken, SuiteMachine, machine_class
 from statecert.judge.history import History
 from statecert.strategies.generator import Generator
@@ -45,10 +43,6 @@ _EXAMPLES = "examples"
 
 _PART_OF_THE_SEARCH = (RuleBroken, StopTest, UnsatisfiedAssumption, FlakyStrategyDefinition)
 """The last is raised when a backend answers the same calls in two ways, which its contract may well allow."""
-
-
-Start = Callable[[Task[list[History]]], Iterator[list[History]]]
-"""Has a task run, now or later, and yields its one result."""
 
 
 class _Leave(KeyboardInterrupt):
@@ -138,45 +132,22 @@ class MachineRunner:
         self._known_rules: set[str] = set()
         """Hypothesis stops at a failure, so it hears of each rule once."""
 
-    def histories(
-        self, examples: int, seed: str, saved_examples: bool, start: Start | None = None
-    ) -> Iterator[History]:
-        """The first run of Hypothesis is started at once, and each other when the one before it is over."""
-
-        def chunk(number: int, left: int) -> Iterator[list[History]]:
-            size = min(left, _EXAMPLES_IN_A_CHUNK)
-            task = partial(self._run_chunk, size, f"{seed}:{number}", saved_examples and not number)
-            return start(task) if start else map(task, [self._context])
-
-        def in_order(started: Iterator[list[History]], left: int) -> Iterator[History]:
-            for number in itertools.count(1):
-                (histories,) = started
-                left -= self._take(histories, min(left, _EXAMPLES_IN_A_CHUNK))
-                while self._gathered:
-                    yield self._gathered.popleft()
-                if left <= 0:
-                    return
-                started = chunk(number, left)
-
-        return in_order(chunk(0, examples), examples)
-
-    def _take(self, histories: list[History], size: int) -> int:
-        """How many examples a chunk has used up."""
-        self._gathered.extend(histories)
-        ended_early = any(_ends_a_chunk(history, self._known_rules) for history in histories)
-        self._known_rules.update(one.failure.rule for one in histories if one.failure and not one.failure.call_error)
-        return max(sum(history.counts[_EXAMPLES] for history in histories), 1) if ended_early else size
-
-    def _run_chunk(self, size: int, seed: str, saved_examples: bool, context: RunContext) -> list[History]:
-        chunk = _Chunk(context, size, _FailuresOnly(self._folder) if self._folder else None, self._known_rules)
-        try:
-            self._run(chunk, seed, saved_examples)
-        except BaseException:
-            # A pool's worker runs it again instead.
-            if context is self._context:
+    def histories(self, examples: int, seed: str, saved_examples: bool) -> Iterator[History]:
+        for number in itertools.count():
+            size = min(examples, _EXAMPLES_IN_A_CHUNK)
+            database = _FailuresOnly(self._folder) if self._folder else None
+            chunk = _Chunk(self._context, size, database, self._known_rules)
+            try:
+                self._run(chunk, f"{seed}:{number}", saved_examples and not number)
+            finally:
                 self._gathered.extend(chunk.histories)
-            raise
-        return chunk.histories
+            failures = (history.failure for history in chunk.histories if history.failure)
+            self._known_rules.update(failure.rule for failure in failures if not failure.call_error)
+            examples -= max(size - chunk.left, 1) if chunk.is_over else size
+            while self._gathered:
+                yield self._gathered.popleft()
+            if examples <= 0:
+                return
 
     def _run(self, chunk: _Chunk, seed: str, saved_examples: bool) -> None:
         @hypothesis.seed(zlib.crc32(seed.encode()))
@@ -190,7 +161,7 @@ class MachineRunner:
 
         settings, handled_by_caller = self._settings(chunk, saved_examples), sys.exception()
         try:
-            with _SCRATCH_HOME.in_use():
+            with _scratch_home():
                 run_state_machine_as_test(new_machine, settings=settings)  # type: ignore[arg-type]
         except (_Leave, Flaky, Unsatisfiable, *_PART_OF_THE_SEARCH) as ending:
             chunk.error = chunk.error or _error_behind(ending, handled_by_caller)
@@ -225,27 +196,13 @@ def _error_behind(ending: BaseException | None, handled_by_caller: BaseException
     return next(filter(None, (_error_behind(error, handled_by_caller) for error in behind)), None)
 
 
-class _ScratchHome:
-    """Hypothesis writes caches into the working folder even when it has no database. All threads share its home."""
-
-    def __init__(self) -> None:
-        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
-
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        with self._lock:
-            if not self._users:
-                scratch = self._undo.enter_context(tempfile.TemporaryDirectory(prefix="statecert-"))
-                self._undo.callback(set_hypothesis_home_dir, storage_directory(intent_to_write=False).path)
-                set_hypothesis_home_dir(scratch)
-            self._users += 1
+@contextmanager
+def _scratch_home() -> Iterator[None]:
+    """Hypothesis writes caches into the working folder even when it has no database."""
+    earlier = storage_directory(intent_to_write=False).path
+    with tempfile.TemporaryDirectory(prefix="statecert-") as scratch:
+        set_hypothesis_home_dir(scratch)
         try:
             yield
         finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._undo.close()
-
-
-_SCRATCH_HOME = _ScratchHome()
+            set_hypothesis_home_dir(earlier)

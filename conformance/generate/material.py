@@ -2,20 +2,18 @@
 
 import random
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 from statecert.drive.context import RunContext
 from statecert.drive.ops.base import Op
-from statecert.drive.pool import Pool
-from statecert.generate.ahead import Ahead
 from statecert.generate.dictionary import Learner
 from statecert.generate.examples import Examples
 from statecert.generate.masking import Masking
 from statecert.generate.plan import Plan
 from statecert.generate.prefixes import Prefixes
-from statecert.generate.tasks import directed, whole_trace
 from statecert.judge.history import History
 from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED
 from statecert.models.trace import Trace
@@ -23,12 +21,13 @@ from statecert.strategies.generator import Limits
 
 Histories = Iterator[History]
 
+T = TypeVar("T")
+
 
 class Material:
     def __init__(
         self,
         context: RunContext,
-        pool: Pool,
         rules: Collection[str],
         plan: Plan,
         seed: str,
@@ -37,7 +36,7 @@ class Material:
         is_timed: bool,
     ) -> None:
         """`rules` are the names of the selected ones. `database` is the folder of Hypothesis's examples."""
-        self.context, self.suite, self.pool, self.ahead = context, context.suite, pool, Ahead(pool, context)
+        self.context, self.suite = context, context.suite
         self.plan, self.seed, self.database, self.words, self.is_timed = plan, seed, database, words, is_timed
         at_level = {rule.name for rule in self.suite.rules.values() if context.strict or rule.level == "core"}
         self.tested = set(rules) if {WELL_FORMED, RESPONSIVE}.isdisjoint(rules) else at_level
@@ -48,6 +47,7 @@ class Material:
         self.examples, self.learner, self.masking = Examples(self.suite), Learner(context), Masking(self.skipped)
         self.gathered: deque[History] = deque()
         """Histories that are still to be yielded. Hypothesis runs many traces before it returns."""
+        self._ongoing: dict[object, Iterator[Any]] = {}
 
     @cached_property
     def scenarios(self) -> list[Trace]:
@@ -70,22 +70,13 @@ class Material:
         draw = random.Random(self.seed).random
         return (trace for trace in traces if draw() < self.plan.share)
 
-    def unmasked(self, histories: Iterable[History | None]) -> Histories:
-        """Yields each history. A trace that a common fault cut short is run again, with that rule left unjudged."""
-        for history in filter(None, histories):
-            self.masking.observe(history)
-            yield history
-            config = self.suite.model.ignoring(history.config, self.masking.rules)
-            if history.failure and history.failure.rule in self.masking.rules and config != history.config:
-                again = self.pool.run(self.context, directed(Trace(config, whole_trace(history).steps)))
-                self.masking.observe(again)
-                yield again
+    def learn_from(self, scenario: History) -> None:
+        self.examples.consider(scenario)
+        if self.plan.learns:
+            self.learner.listen(scenario)
 
-    def alone(self, histories: Histories) -> Histories:
-        """Runs each trace with no other in flight. The scheduler tells a blocked call by the clock."""
-        while True:
-            with self.pool.at_rest():
-                history = next(histories, None)
-            if history is None:
-                return
-            yield history
+    def ongoing(self, start: Callable[["Material"], Iterator[T]]) -> Iterator[T]:
+        """Returns the same `start(self)` in every round, so that a round goes on where the last one ended."""
+        if start not in self._ongoing:
+            self._ongoing[start] = start(self)
+        return self._ongoing[start]

@@ -5,13 +5,11 @@ from functools import partial
 from statecert.drive.accidents import retried
 from statecert.drive.context import RunContext
 from statecert.drive.executor import Steps, audited_steps, execute, run_trace
-from statecert.drive.lookahead import Task
 from statecert.drive.open_store import OpenStore
+from statecert.drive.pool import Task
 from statecert.generate.aftermath import after_a_cut
 from statecert.judge.history import History
 from statecert.models.trace import Step, Trace
-
-_LONG_CALLS = 200
 
 
 def running(trace: Trace, audited: bool = False) -> Task[History]:
@@ -58,8 +56,3 @@ def if_offered(scenario: Trace) -> Task[History | None]:
 def whole_trace(history: History) -> Trace:
     """Returns the history's trace, with the steps that its failure left unsent."""
     return Trace(history.config, (*history.trace.steps, *history.unsent))
-
-
-def is_long(trace: Trace) -> bool:
-    """Then it would hold up the end of a job, unless it is among the first to start."""
-    return sum(step.times or 1 for step in trace.steps) > _LONG_CALLS

@@ -63,7 +63,7 @@ class Job:
     def __init__(
         self, port: Port, pool: Pool, settings: Settings, budget: Budget, on_finding: Callable[[], None]
     ) -> None:
-        """With a time budget, the suites take turns and the plan's random part repeats until it is spent."""
+        """The suites take turns. With a time budget, the plan's random part repeats until it is spent."""
         self._port, self._settings, self._budget, self._on_finding = port, settings, budget, on_finding
         self._pool = pool
         self._regressions = Regressions(settings.saved, settings.selection.level)
@@ -95,7 +95,7 @@ class Job:
             for name, campaign in self._campaigns.items()
         }
         while working and not self._budget.deadline.has_passed and not self._budget.is_stopped:
-            name = min(working, key=lambda one: self._results[one].seconds) if timed else next(iter(working))
+            name = min(working, key=lambda one: self._results[one].seconds if timed else self._campaigns[one].position)
             results, began = self._results[name], time.monotonic()
             self._port.short_timeout = results.triage.expects_hangs
             # Only a job that may still pass needs to know whether its last call hangs.
@@ -105,9 +105,6 @@ class Job:
                 del working[name]
                 self._campaigns[name].end()
                 continue
-            # Only now, so that an adapter which fails its first check is sent nothing else.
-            for other in working:
-                self._campaigns[other].look_ahead()
             yield history
             results.record(history)
             results.seconds += time.monotonic() - began
@@ -205,8 +202,8 @@ class Job:
         seed = f"{settings.seed}/{settings.worker}" if settings.worker else str(settings.seed)
         self._results[suite.name] = SuiteResults(triage, selection, plan.minimum_hits)
         is_timed = self._budget.seconds is not None
-        material = Material(triage.context, self._pool, rules, plan, seed, settings.database, settings.words, is_timed)
-        self._campaigns[suite.name] = Campaign(material)
+        material = Material(triage.context, rules, plan, seed, settings.database, settings.words, is_timed)
+        self._campaigns[suite.name] = Campaign(material, self._pool)
 
     def _portion(self, plan: Plan) -> Plan:
         """Every worker runs the scenarios. One takes a suite's other directed traces, and all share its random ones."""

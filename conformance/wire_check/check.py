@@ -13,8 +13,7 @@ from statecert.deadlines import Budget, Interrupted
 from statecert.drive.context import RunContext
 from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
-from statecert.drive.lookahead import Lookahead, T, Task
-from statecert.drive.pool import Pool
+from statecert.drive.pool import Pool, Task
 from statecert.errors import SetupError
 from statecert.judge.history import History
 from statecert.models.rules import WELL_FORMED
@@ -101,29 +100,22 @@ class _Check:
         self, pool: Pool, contexts: list[RunContext], bodies: Mapping[str, Bodies], absent: Collection[str]
     ) -> None:
         """Each stage is started for every suite before its results are taken for any."""
-
-        def started(context: RunContext, tasks: list[Task[T]], **options: Any) -> Iterator[T]:
-            return pool.results(pool.add(Lookahead(context, tasks, **options)))
-
-        smoke_tests = [started(context, [_smoke_test]) for context in contexts]
+        smoke_tests = [pool.map(context, [_smoke_test]) for context in contexts]
         listings = []
         for context, (smoke_test,) in zip(contexts, smoke_tests, strict=True):
             routes = [route for route in self._routes(context, smoke_test) if route.method not in absent]
             tasks: list[Task[Any]] = [
                 partial(self._probes, one, bodies[context.suite.name][one.method]) for one in routes
             ]
-            listings.append(
-                zip(routes, started(context, tasks, reruns_needed=lambda listed: listed is None), strict=True)
-            )
+            listings.append(zip(routes, pool.map(context, tasks, lambda listed: listed is None), strict=True))
         trials = []
         for context, listing in zip(contexts, listings, strict=True):
             batches = [(route, batch) for route, listed in listing for batch in self._batches(route, listed)]
             tasks = [partial(_try, route, batch) for route, batch in batches]
-            trials.append(
-                zip((route for route, _ in batches), started(context, tasks, reruns_needed=_may_be_load), strict=True)
-            )
+            trials.append(zip((route for route, _ in batches), pool.map(context, tasks, _may_be_load), strict=True))
         for context, tried in zip(contexts, trials, strict=True):
             self._judge(context, tried)
+            pool.abandon(context)
         self._counts["retries"] += pool.retries
 
     def _judge(self, context: RunContext, batches: Iterator[tuple[_Route, _Tried]]) -> None:

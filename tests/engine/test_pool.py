@@ -11,10 +11,9 @@ import pytest
 from msgspec.structs import replace
 
 from statecert.backends.sql.postgresql_url import is_on_this_machine
-from statecert.drive import pool
 from statecert.drive.context import RunContext
 from statecert.drive.live_port import LivePort
-from statecert.drive.lookahead import Lookahead
+from statecert.drive.pool import Pool
 from statecert.errors import SetupError
 from statecert.jobs.resolving import Connection, resolve_target
 from statecert.suite.catalogue import SUITES
@@ -69,13 +68,6 @@ def test_the_width_changes_no_trace_and_no_report(handler, verdict, plan):
     assert together == alone
     assert alone[0].verdict == verdict
     assert narrow.most == 1 < wide.most <= 8
-
-
-def test_a_full_buffer_holds_nothing_up(monkeypatch):
-    monkeypatch.setattr(pool, "_MAX_WAITING_BYTES", 0)
-    report, _, server = job(Counting, 4)
-    assert (report.verdict, report.stats.retries) == ("pass", 0)
-    assert 1 < server.most <= 4
 
 
 @pytest.mark.parametrize(("capabilities", "is_wide"), [((), False), (("hold",), True)])
@@ -167,7 +159,7 @@ def test_a_wrong_reply_amid_other_stores_is_not_forgiven():
     assert "not deterministic" in finding.problem and "--parallel 1" in finding.problem
 
 
-def test_a_job_that_ends_early_leaves_no_store_and_no_lane():
+def test_a_job_that_ends_early_leaves_no_store():
     def stop(outcome):
         if next(count) == 10:
             raise SetupError("Stop.", "Here.")
@@ -176,10 +168,6 @@ def test_a_job_that_ends_early_leaves_no_store_and_no_lane():
     with foreign() as server:
         assert job_on(server.url, parallel=8, on_history=stop).report.verdict == "error"
     assert server.stores == {}
-    for thread in threading.enumerate():
-        if thread.name == "statecert-lane":
-            thread.join(30)
-            assert not thread.is_alive()
 
 
 def test_a_backend_in_process_is_not_shared_between_threads():
@@ -229,26 +217,18 @@ def with_a_small_plan(*arguments):
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
 
 
-def test_a_job_that_waits_for_busy_lanes_does_not_look_stalled():
-    has_begun, go_on, is_done = (threading.Event() for _ in range(3))
+def test_planned_work_waits_for_the_workers_and_does_not_look_stalled_meanwhile():
+    seen = []
 
     def open_a_store(context):
-        has_begun.set()
-        go_on.wait(60)
         context.port.perform("open", "registry", {"content": {"agents": {}, "tools": {}}})
-        context.port.perform("call", 0, "version", {})
         context.port.perform("close")
-        is_done.set()
+        seen.append(context.port)
 
-    with (
-        foreign(Handler) as server,
-        LivePort(resolve_target(server.url), 60, parallel=2) as port,
-        pool.Pool(port) as lanes,
-    ):
+    with foreign() as server, LivePort(resolve_target(server.url), 60, parallel=2) as port, Pool(port) as pool:
         context = RunContext(SUITES["registry"], port, False, frozenset())
-        lanes.add(Lookahead(context, [open_a_store]))
-        lanes.run(context, lambda context: has_begun.wait(60) and None)
-        before = lanes.calls_awaited
-        go_on.set()
-        with lanes.at_rest():
-            assert is_done.is_set() and lanes.calls_awaited > before
+        pool.map(context, [open_a_store] * 3)
+        with pool.planned_work():
+            open_a_store(context)
+        assert [one is port for one in seen] == [False, False, False, True]
+        assert pool.calls_awaited > port.operations

@@ -17,7 +17,7 @@ from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.generate.campaign import Campaign
 from statecert.generate.machine import MachineRunner
-from statecert.generate.sources import Machine
+from statecert.generate.sources import Round, machine
 from statecert.generate.state_machine import SuiteMachine
 from statecert.jobs.job import Settings
 from statecert.jobs.runner import run_job
@@ -84,7 +84,7 @@ def test_a_job_reports_what_the_machine_had_gathered_when_it_was_cut_short(error
 
     original = MachineRunner._run
     monkeypatch.setattr(MachineRunner, "_run", run_then_raise)
-    monkeypatch.setattr(Campaign, "histories", lambda campaign, _: Machine(campaign._material).round(1))
+    monkeypatch.setattr(Campaign, "histories", lambda campaign, _: machine(campaign._material, Round(1, 60)))
     plan = replace(QUICK, examples=60)
     settings = Settings(label="bug", selection=select(SUITES, "strict", ["registry"]), plan=plan, seed=1)
     yielded = []
