@@ -7,14 +7,28 @@ from typing import Literal
 
 from statecert.errors import SetupError
 
-Kind = Literal["report.json", "junit.xml", "summary.md", "report.html", "trace", "script", "wire log", "corpus format"]
+Kind = Literal[
+    "report.json",
+    "junit.xml",
+    "summary.md",
+    "report.html",
+    "trace",
+    "script",
+    "wire log",
+    "corpus format",
+    "growth.json",
+    "growth.html",
+]
 
 _HEAD_BYTES = 8192
+_PAGE = "(?s)\\s*<!doctype html>.* · statecert</title>".encode()
 _BEGINNINGS: dict[Kind, bytes] = {
     "report.json": rb'\{\s*"format": ?\d+,\s*"verdict": ?"\w+",\s*"target":',
     "junit.xml": rb'<\?xml [^>]*>\s*<testsuites [^>]*name="statecert"',
     "summary.md": rb"## statecert (PASS|FAIL|ERROR|INCOMPLETE)\b",
-    "report.html": "(?s)\\s*<!doctype html>.* · statecert</title>".encode(),
+    "report.html": _PAGE,
+    "growth.json": rb'\{\s*"format": ?\d+,\s*"suite": ?"[^"]+",\s*"stores":',
+    "growth.html": _PAGE,
     "trace": rb'\{\s*"format": ?\d+,\s*"suite": ?"[^"]+",\s*"level":',
     "script": rb'(?s)""".*This exits with an error while the store has the fault',
     "wire log": rb'\{"link":\d+,"format":\d+,"event":"connected"\}',

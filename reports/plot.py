@@ -1,6 +1,7 @@
-"""Lays out the plot of hits over time. Every position is a percentage of its axis."""
+"""Lays out line plots. Every position is a percentage of its axis."""
 
 import math
+from collections.abc import Callable, Sequence
 from itertools import count, pairwise
 
 from msgspec import Struct
@@ -15,21 +16,39 @@ _DAY = 86_400
 
 
 class Line(Struct, frozen=True):
-    suite: str
-    hits: int
-    """At the end."""
+    name: str
+    last_value: str
     points: list[tuple[float, float]]
 
 
 class Plot(Struct, frozen=True):
     lines: list[Line]
-    time_ticks: list[tuple[float, str]]
-    hit_ticks: list[tuple[float, str]]
-    findings: list[float]
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+    findings: list[float] = []
     """The samples at which the number of findings had grown."""
 
 
+def logarithmic_plot(series: Sequence[tuple[str, Sequence[tuple[int, float]]]], label: Callable[[float], str]) -> Plot:
+    """Returns a plot of named series of positive values, which `label` puts into words, by a count."""
+    counts, values = zip(*(point for _, points in series for point in points), strict=True)
+    lowest, highest = math.floor(math.log10(min(values))), math.floor(math.log10(max(values))) + 1
+
+    def across(count: int) -> float:
+        return 100 * math.log(count / min(counts)) / (math.log(max(counts) / min(counts)) or 1)
+
+    def up(value: float) -> float:
+        return 100 * (math.log10(value) - lowest) / (highest - lowest)
+
+    return Plot(
+        lines=[Line(name, label(points[-1][1]), [(across(x), up(y)) for x, y in points]) for name, points in series],
+        x_ticks=[(across(count), f"{count:,}") for count in sorted(set(counts))],
+        y_ticks=[(up(10**power), label(10**power)) for power in range(lowest, highest + 1)],
+    )
+
+
 def plot_of(samples: list[Sample]) -> Plot | None:
+    """Returns the plot of each suite's hits over time, if there is enough to plot."""
     seconds = max((sample.seconds for sample in samples), default=0)
     most = max((hits for sample in samples for hits in sample.hits.values()), default=0)
     if len(samples) < 2 or seconds <= 0 or most <= 0:
@@ -43,11 +62,13 @@ def plot_of(samples: list[Sample]) -> Plot | None:
     times = [time_step * n for n in range(int(seconds / time_step) + 1)]
     return Plot(
         lines=[
-            Line(suite, hits, [(100 * one.seconds / seconds, 100 * one.hits.get(suite, 0) / top) for one in kept])
+            Line(
+                suite, f"{hits:,}", [(100 * one.seconds / seconds, 100 * one.hits.get(suite, 0) / top) for one in kept]
+            )
             for suite, hits in samples[-1].hits.items()
         ],
-        time_ticks=[(100 * time / seconds, duration(time)) for time in times],
-        hit_ticks=[(100 * hits / top, _short(hits)) for hits in range(0, top + 1, hit_step)],
+        x_ticks=[(100 * time / seconds, duration(time)) for time in times],
+        y_ticks=[(100 * hits / top, _short(hits)) for hits in range(0, top + 1, hit_step)],
         findings=[100 * now.seconds / seconds for before, now in pairwise(kept) if now.findings > before.findings],
     )
 

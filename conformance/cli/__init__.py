@@ -18,6 +18,7 @@ COMMANDS = (
     "run",
     "fuzz",
     "repro",
+    "measure",
     "rules",
     "selftest",
     "init",

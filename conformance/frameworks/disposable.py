@@ -2,7 +2,7 @@
 
 import secrets
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 _MOST_HANGS = 3
 _SLOWDOWN = 4
 """A call takes longer while it is watched."""
+
+
+class DataOutsideError(SetupError):
+    """The store was seen to reach outside its folder."""
 
 
 def refuse_data_outside(backend: Binding, timeout: float) -> None:
@@ -49,21 +53,24 @@ def refuse_data_outside(backend: Binding, timeout: float) -> None:
 
 
 @contextmanager
-def guarded() -> Iterator[None]:
-    """Blocks a store that reaches outside only later. Closing it then raises SetupError, so its trace is not judged."""
+def guarded() -> Iterator[Callable[[], None]]:
+    """Blocks a store that reaches outside only later. Closing it then raises SetupError, so its trace is not judged.
+
+    Yields the check that does so, for a store that is closed by other means.
+    """
     from statecert.frameworks.outside import watching_the_job
 
     with watching_the_job() as watch:
         checks_after_closing.append(check := partial(_refuse_if_seen, watch))
         try:
-            yield
+            yield check
         finally:
             checks_after_closing.remove(check)
 
 
 def _refuse_if_seen(watch: "Watch") -> None:
     if watch.sighting:
-        raise SetupError(
+        raise DataOutsideError(
             f"The store keeps data outside the folder that it was given: it {watch.sighting}.\n"
             "A store with a bug can change or delete everything in its database, so it cannot be tested like this.",
             "Give it a database that can be thrown away, and say so with --disposable (disposable=True in Python). "

@@ -46,6 +46,8 @@ class StoreInterface(Struct, frozen=True):
     methods: tuple[str, ...]
     """Some interfaces are protocols, so an object is known by these and not by its class."""
     calls_module: str
+    workload: tuple[str, str] | None = None
+    """For `measure`, as `module:name`: a conversation on such a store, and a factory of the framework's own."""
 
     def calls(self) -> ModuleType:
         """Returns the module that has the suite's calls, as plain functions on the framework's API."""

@@ -146,14 +146,14 @@ def _bound(
         refusals=calls.REFUSALS,
         capabilities=["concurrent", *capabilities, *["cancellable"] * is_cancelled],
         name=kind.__name__,
-        version=_release_of(kind),
+        version=release_of(kind),
     )
     # `connected` finds the store's thread itself, and the store that showed its interface has been closed.
     backend.run, backend.has_closed_a_store = on_this_thread, True
     return backend
 
 
-def _release_of(kind: type) -> str:
+def release_of(kind: type) -> str:
     """The distribution that has the class's file, and its version. Several may share a top-level package."""
     path = kind.__module__.replace(".", "/")
     for name in packages_distributions().get(kind.__module__.partition(".")[0], ()):

@@ -33,7 +33,7 @@ class Bound(Struct, frozen=True):
 
     check: Callable[[float], None]
     """Raises SetupError if the store keeps data outside its folder. It takes the deadline of a call."""
-    guard: Callable[[], AbstractContextManager[None]]
+    guard: Callable[[], AbstractContextManager[object]]
     """Goes on watching, in the process that the store is in."""
     mask: Callable[[], Mask]
 

@@ -79,8 +79,8 @@ def test_bars_overlap_exactly_where_the_calls_did(calls):
 
 def test_the_plot_puts_totals_and_findings_on_round_axes():
     plot = plot_of([Sample(1800, 9, {"fork": 500}, 0), Sample(7200, 99, {"fork": 1900, "replay": 1000}, 1)])
-    assert plot.hit_ticks == [(0, "0"), (25, "500"), (50, "1k"), (75, "1.5k"), (100, "2k")]
-    assert plot.time_ticks == [(0, "0 s"), (25, "30 min"), (50, "1 h"), (75, "1 h 30 min"), (100, "2 h")]
+    assert plot.y_ticks == [(0, "0"), (25, "500"), (50, "1k"), (75, "1.5k"), (100, "2k")]
+    assert plot.x_ticks == [(0, "0 s"), (25, "30 min"), (50, "1 h"), (75, "1 h 30 min"), (100, "2 h")]
     assert [line.points for line in plot.lines] == [[(0, 0), (25, 25), (100, 95)], [(0, 0), (25, 0), (100, 50)]]
     assert plot.findings == [100]
 
@@ -88,7 +88,7 @@ def test_the_plot_puts_totals_and_findings_on_round_axes():
 @pytest.mark.parametrize("seconds", [0.05, 59.9, 3600, 8 * 3600, 40 * 86_400])
 def test_a_plot_of_any_length_has_few_ticks_and_ends_at_the_totals(seconds):
     plot = plot_of(growing(1001, seconds))
-    assert 1 <= len(plot.time_ticks) <= 5
+    assert 1 <= len(plot.x_ticks) <= 5
     assert plot.lines[0].points[-1] == pytest.approx((100, 100 * 1000 / 1500))
     assert len(plot.lines[0].points) <= 101
 

@@ -10,6 +10,7 @@ SESSION = StoreInterface(
     name="BaseSessionService",
     methods=("create_session", "append_event"),
     calls_module=f"{__name__}.session_calls",
+    workload=(f"{__name__}.turns:chat_in_a_session", f"{__name__}.turns:sqlite_sessions"),
 )
 ARTIFACT = StoreInterface(
     suite="adk-artifact",
@@ -17,4 +18,5 @@ ARTIFACT = StoreInterface(
     name="BaseArtifactService",
     methods=("save_artifact", "load_artifact"),
     calls_module=f"{__name__}.artifact_calls",
+    workload=(f"{__name__}.turns:chat_with_a_file", f"{__name__}.turns:file_artifacts"),
 )

@@ -10,6 +10,7 @@ CHECKPOINT = StoreInterface(
     name="BaseCheckpointSaver",
     methods=("get_tuple", "put_writes"),
     calls_module=f"{__name__}.checkpoint_calls",
+    workload=(f"{__name__}.turns:chat_with_checkpoints", f"{__name__}.turns:sqlite_saver"),
 )
 STORE = StoreInterface(
     suite="langgraph-store",
@@ -17,4 +18,5 @@ STORE = StoreInterface(
     name="BaseStore",
     methods=("abatch", "list_namespaces"),
     calls_module=f"{__name__}.store_calls",
+    workload=(f"{__name__}.turns:chat_with_memories", f"{__name__}.turns:sqlite_store"),
 )

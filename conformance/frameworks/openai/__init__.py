@@ -10,4 +10,5 @@ SESSION = StoreInterface(
     name="Session",
     methods=("get_items", "add_items", "pop_item"),
     calls_module=f"{__name__}.session_calls",
+    workload=(f"{__name__}.turns:chat", f"{__name__}.turns:sqlite_session"),
 )
