@@ -36,10 +36,11 @@ def such_that(holds: Callable[[Any], object], description: str) -> Any:
     return SuchThat(partial(guarded, holds, "The test of `such_that`"), description)
 
 
-def under(rule: str, wanted: Any) -> Any:
+def under(rule: str, wanted: Any, tests: object = True) -> Any:
     """`wanted`, for which this rule answers in place of the call's own. A right reply is a hit of the rule.
 
+    Where no likely fault would have changed the reply, give a false `tests`. It is then judged, but is no hit.
     At the core level, a part under a strict rule is not compared, and a call whose whole reply is under one is
     not sent.
     """
-    return Under(rule, wanted)
+    return Under(rule, wanted, bool(tests))

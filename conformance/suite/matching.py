@@ -91,14 +91,14 @@ class Matcher(ABC):
 
 
 class Under(Matcher):
-    def __init__(self, rule: str, wanted: Any) -> None:
-        self.rule, self.parts = rule, (wanted,)
+    def __init__(self, rule: str, wanted: Any, is_hit: bool = True) -> None:
+        self.rule, self.parts, self.is_hit = rule, (wanted,), is_hit
 
     def mismatch(self, got: Any, comparison: Comparison, path: Path) -> Mismatch | None:
         if self.rule in comparison.ignored:
             return None
         mismatch = comparison.compare(self.parts[0], got, path)
-        comparison.hits += (self.rule,)
+        comparison.hits += (self.rule,) * self.is_hit
         return mismatch and replace(mismatch, rule=mismatch.rule or self.rule)
 
     def shown(self) -> Any:

@@ -97,7 +97,7 @@ class DeclaredModel(Model[Declared]):
             else:
                 # A read of an empty store shows nothing of what its rule is about.
                 is_idle = not operation.writes and alternative.rule == operation.rule and not state.written
-                hits = comparison.hits + (alternative.rule,) * (not is_idle)
+                hits = comparison.hits + (alternative.rule,) * (alternative.is_hit and not is_idle)
                 accepted.append((self.after(replace(state, bound=comparison.bound), call, alternative), hits))
         if not accepted:
             for alternative in alternatives:

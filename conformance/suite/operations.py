@@ -36,6 +36,7 @@ class Alternative(Struct, frozen=True):
     reply: Any
     rule: str
     """The one that answers for the reply as a whole."""
+    is_hit: bool = True
 
 
 class Operation:
@@ -87,10 +88,10 @@ class Operation:
         return [self._alternative(*pair) for pair in pairs]
 
     def _alternative(self, state: Any, reply: Any) -> Alternative:
-        rule = self.rule
+        rule, is_hit = self.rule, True
         while isinstance(reply, Under):
-            rule, reply = reply.rule, reply.parts[0]
-        return Alternative(state, reply, rule)
+            rule, is_hit, reply = reply.rule, reply.is_hit, reply.parts[0]
+        return Alternative(state, reply, rule, is_hit)
 
     def _check_names(self) -> None:
         arguments = self.arguments.fields

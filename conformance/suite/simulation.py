@@ -70,8 +70,9 @@ class Simulation:
         parts = list(parts_of(chosen.reply))
         shown = {part: repr(part) for part in parts if isinstance(part, Symbol)}
         self.state = model.after(replace(before, bound=before.bound | shown), call, chosen)
-        rules = [chosen.rule] if self.state.written or chosen.rule != model.operations[call.method].rule else []
-        rules += [part.rule for part in parts if isinstance(part, Under)]
+        is_idle = not self.state.written and chosen.rule == model.operations[call.method].rule
+        rules = [chosen.rule] if chosen.is_hit and not is_idle else []
+        rules += [part.rule for part in parts if isinstance(part, Under) and part.is_hit]
         ending = "changes" if self.state.value != before.value else "gives something" if chosen.reply else "is idle"
         ending = chosen.reply["reason"] if is_refusal(chosen.reply) else ending
         return ending, [rule for rule in dict.fromkeys(rules) if rule not in before.ignored]

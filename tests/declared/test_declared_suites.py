@@ -14,6 +14,7 @@ from statecert.jobs.job import Settings
 from statecert.jobs.resolving import any_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
+from statecert.models.step import Call
 from statecert.suite.catalogue import Catalogue
 from statecert.suite.matching import Comparison
 from tests.declared import shelves
@@ -73,6 +74,22 @@ def test_a_fault_in_every_read_does_not_hide_another():
     )
     report = report_on(backend, replace(QUICK, calls=300, overlaps=0))
     assert {one.rule for one in report.findings} == {"stamped.stamp", "stamped.value"}
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_a_reply_that_tests_nothing_is_judged_but_is_no_hit(is_whole):
+    suite = Suite("marked", initial=0, rules={"call": "It must answer.", "mark": "It must be right."})
+
+    @suite.write("call", tests=draw.choice(True, False))
+    def put(state, tests):
+        return state, expect.under("mark", [1], tests) if is_whole else [expect.under("mark", 1, tests)]
+
+    def judged(tests, value):
+        reply = {"outcome": "ok", "value": [value]}
+        return suite.model.step(suite.model.initial({}, False), Call("put", {"tests": tests}), reply, ())
+
+    assert ["mark" in judged(tests, 1).hits for tests in (True, False)] == [True, False]
+    assert judged(False, 2).rule == "mark"
 
 
 def test_a_part_under_a_strict_rule_is_not_compared_at_core():
