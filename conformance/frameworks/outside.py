@@ -15,7 +15,6 @@ import sys
 import tempfile
 import threading
 import time
-import traceback
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -37,7 +36,9 @@ _CALLERS_OF_A_STORE = (
     "statecert.transports.scheduler.",
     "statecert.transports.threads",
 )
-_WATCHED_EVENTS = ("open", "os.", "shutil.", "socket.connect", "sqlite3.connect", "subprocess.")
+_FILE_EVENTS = ("open", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.truncate", "shutil.rmtree")
+_WATCHED_EVENTS = frozenset({*_FILE_EVENTS, "os.system", "socket.connect", "sqlite3.connect", "subprocess.Popen"})
+"""Those that `on_audit` looks at. Others are as frequent as every call of `id()`, and must cost next to nothing."""
 _SQLITE = (sqlite3.Connection, sqlite3.Cursor)
 
 _watches: list["Watch"] = []
@@ -122,10 +123,12 @@ class Watch:
                 self._databases.add(connection)
 
     def _harm_of_opening(self, name: Any, flags: int) -> str:
-        path = self._outside(name)
+        is_a_read = flags & os.O_ACCMODE == os.O_RDONLY
+        # A read matters only after a write, and finding a file's real path is slow.
+        path = None if is_a_read and not self._written else self._outside(name)
         if path is None or (path.exists() and not path.is_file()):
             return ""
-        if flags & os.O_ACCMODE == os.O_RDONLY:
+        if is_a_read:
             return f"writes and reads {path}" * (path in self._written and path.exists())
         is_a_log = flags & os.O_ACCMODE == os.O_WRONLY and self._is_a_log(path, flags)
         if path.exists() and path.stat().st_size and path not in self._written and not is_a_log:
@@ -165,8 +168,8 @@ class Watch:
 
     def _outside(self, name: Any) -> Path | None:
         """Returns the real path of a file, unless it is in the folder or is named by its descriptor."""
-        path = None if isinstance(name, int) else Path(os.path.realpath(os.fsdecode(name)))
-        return path if path and not str(path).startswith(self._folder) else None
+        path = None if isinstance(name, int) else os.path.realpath(os.fsdecode(name))
+        return Path(path) if path and not path.startswith(self._folder) else None
 
     def _note(self, harm: str) -> bool:
         """Keeps the first harm that is the store's own doing, and tells whether this one is."""
@@ -189,8 +192,12 @@ class _LastingWatch(Watch):
         """The threads that were there before the store. Those of the event loop's executor work for it."""
 
     def on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event.startswith(_WATCHED_EVENTS) and self._is_the_stores_doing() and not _has_a_harmless_caller():
+        if self._is_the_stores_doing():
             super().on_audit(event, arguments)
+
+    def _outside(self, name: Any) -> Path | None:
+        path = super()._outside(name)
+        return None if path is None or _has_a_harmless_caller() else path
 
     def _is_a_log(self, path: Path, flags: int) -> bool:
         """The first watch may have let the store begin a log of any name, and in another process."""
@@ -205,8 +212,11 @@ class _LastingWatch(Watch):
 
 
 def _calling_modules() -> Iterator[str]:
-    """Returns the module of each frame of this thread, from the innermost outwards."""
-    return (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    """Yields the module of each frame of this thread, from the innermost outwards."""
+    frame = inspect.currentframe()
+    while frame:
+        yield str(frame.f_globals.get("__name__"))
+        frame = frame.f_back
 
 
 def _has_a_harmless_caller() -> bool:
@@ -255,8 +265,9 @@ def _listen_to_audit_events() -> None:
     """Python cannot remove an audit hook, so one serves every watch."""
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        for watch in _watches:
-            watch.on_audit(event, arguments)
+        if event in _WATCHED_EVENTS:
+            for watch in _watches:
+                watch.on_audit(event, arguments)
 
     sys.addaudithook(hook)
 

@@ -1,11 +1,12 @@
 """From a factory to a backend. One that gives a framework's store is bound to that interface's suite."""
 
+import gc
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
-from importlib.metadata import distribution, packages_distributions
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, cast
 
@@ -47,9 +48,24 @@ def find_backend(target: str | Factory, claims: Sequence[str], suites: Mapping[s
     return replace(found, bound=Bound(check, guarded, partial(WireLogMask, cast(DeclaredModel, backend.suite.model))))
 
 
+@contextmanager
+def _sparing_the_collector() -> Iterator[None]:
+    """Keeps the garbage collector off a framework's classes, which would add a third to the time of their import."""
+    had_a_framework, was_enabled = is_a_framework_imported(), gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if is_a_framework_imported() and not had_a_framework:
+            gc.freeze()
+        if was_enabled:
+            gc.enable()
+
+
 def _imported(name: str) -> Factory:
     try:
-        return find_factory(name)
+        with _sparing_the_collector():
+            return find_factory(name)
     except SetupError as error:
         if framework := framework_lacking(error.__context__):
             raise SetupError(error.cause, framework.advice) from None
@@ -106,10 +122,10 @@ def _bound(
 
     @contextmanager
     def connected(folder: Path, store: str) -> Iterator[Any]:
-        # What the calls note down must not turn up among a file store's own files.
-        theirs, ours, is_abandoned = folder / "store", folder / "notes", False
-        for one in (theirs, ours):
-            one.mkdir(exist_ok=True)
+        # What the calls note down in the folder must not turn up among a file store's own files.
+        theirs, is_abandoned = folder / "store", False
+        if "folder" in factory.asks_for:
+            theirs.mkdir(exist_ok=True)
 
         def run(job: Callable[[], Any]) -> Any:
             # A store that has hung may never close, and must not take the loop's thread with it.
@@ -124,7 +140,7 @@ def _bound(
                 return _Timed(made)
 
             try:
-                yield settled(connect(make, store, folder=ours, has_session_ids="session_id" in factory.asks_for))
+                yield settled(connect(make, store, folder=folder, has_session_ids="session_id" in factory.asks_for))
             except GeneratorExit:
                 # The collector may be on the very loop that closing the store would wait for.
                 abandoned, is_abandoned = stack.pop_all(), True
@@ -154,10 +170,11 @@ def _bound(
 
 
 def release_of(kind: type) -> str:
-    """The distribution that has the class's file, and its version. Several may share a top-level package."""
+    """Returns the name and version of the distribution that has the class's file."""
     path = kind.__module__.replace(".", "/")
-    for name in packages_distributions().get(kind.__module__.partition(".")[0], ()):
-        found = distribution(name)
-        if any(str(file) in (f"{path}.py", f"{path}/__init__.py") for file in found.files or ()):
-            return f"({name} {found.version})"
+    for found in distributions():
+        # Parsing every distribution's list of files would take ten times as long as searching it.
+        record = f"\n{found.read_text('RECORD')}"
+        if f"\n{path}.py," in record or f"\n{path}/__init__.py," in record:
+            return f"({found.name} {found.version})"
     return ""

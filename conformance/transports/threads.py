@@ -4,10 +4,10 @@ import inspect
 import queue
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
@@ -74,12 +74,8 @@ def on_event_loop() -> bool:
 
 
 def settled(value: Any) -> Any:
-    """The value itself, or what it yields if it must be awaited. All async backends share one loop."""
-    if not hasattr(value, "__await__"):
-        return value
-    import asyncio
-
-    return asyncio.run_coroutine_threadsafe(_awaited(value), _loop_thread().loop).result()
+    """Returns the value, or its result if it must be awaited. All async backends share one loop."""
+    return _loop_thread().wait_for(value) if hasattr(value, "__await__") else value
 
 
 def on_this_thread(job: Callable[[], Any]) -> Any:
@@ -103,20 +99,7 @@ def on_the_loops_thread(job: Callable[[], Any]) -> Any:
     return started(job, _loop_thread().interrupt_for).result()
 
 
-_tasks: "set[asyncio.Task[Any]]" = set()
-"""A loop does not keep its tasks alive, and one that hangs would be collected with a warning."""
-
-
-def _keep_alive(task: "asyncio.Task[Any] | None") -> None:
-    if task:
-        _tasks.add(task)
-        task.add_done_callback(_tasks.discard)
-
-
 async def _awaited(value: Awaitable[Any]) -> Any:
-    import asyncio
-
-    _keep_alive(asyncio.current_task())
     return await value
 
 
@@ -130,7 +113,25 @@ class _LoopThread:
         self.loop.set_task_factory(_new_task)
         self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._is_in_a_job = False
+        self._tasks: set[asyncio.Task[Any]] = set()
+        """A loop does not keep its tasks alive, and one that hangs would be collected with a warning."""
         threading.Thread(target=self._run, name=_LOOP_THREAD, daemon=True).start()
+
+    def wait_for(self, value: Awaitable[Any]) -> Any:
+        """Awaits the value in a new task, and returns its result. `run_coroutine_threadsafe` costs twice as much."""
+        finished: queue.SimpleQueue[asyncio.Task[Any]] = queue.SimpleQueue()
+
+        def start() -> None:
+            task = self.loop.create_task(_awaited(value))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+            task.add_done_callback(finished.put)
+
+        self.loop.call_soon_threadsafe(start)
+        task = finished.get()
+        if task.cancelled():
+            raise CancelledError  # Unlike asyncio's, this one is an Exception, for which the backend answers.
+        return task.result()
 
     def interrupt_for(self, job: Callable[[], None]) -> None:
         self._jobs.put(job)
@@ -157,10 +158,7 @@ _loop_thread = cache(_LoopThread)
 def _new_task(loop: "asyncio.AbstractEventLoop", coroutine: Any, **options: Any) -> Any:
     import asyncio
 
-    def make(chosen: Any) -> asyncio.Task[Any]:
-        return asyncio.Task(chosen, loop=loop, **options)
-
     owner = current_tracer.get()
     if owner and not owner.is_over and inspect.iscoroutine(coroutine):
-        return owner.new_task(coroutine, make)
-    return make(coroutine)
+        return owner.new_task(coroutine, partial(asyncio.Task, loop=loop, **options))
+    return asyncio.Task(coroutine, loop=loop, **options)
