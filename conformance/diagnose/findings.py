@@ -16,6 +16,8 @@ from statecert.reports.result import NO_REPLY, NOT_SENT, Finding, ShownStep, Sho
 from statecert.reports.steps import describe_reply
 from statecert.reports.text import clipped, word
 from statecert.reports.trace_file import TraceFile
+from statecert.suite.matching import is_refusal
+from statecert.suite.programs import PROGRAM_CALLS
 from statecert.suite.suite import Suite
 from statecert.transports.link import POST
 
@@ -124,6 +126,8 @@ def _reply_in_words(event: Event, failure: Failure, at_fault: bool) -> str:
         return ""
     if at_fault and _is_malformed(failure):
         return word(event.reply, 80)
+    if event.reply is not None and event.step.call in PROGRAM_CALLS and not is_refusal(event.reply):
+        return "differs" if at_fault else "done"
     if event.reply is not None:
         return describe_reply(event.reply)
     if event.step.cancel or event.step.kill_after_us is not None:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from statecert.models.trace import Step, Trace
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Limits
+from statecert.suite.programs import RUN
 from statecert.suite.suite import Suite
 
 _TRIED = 3
@@ -56,6 +57,10 @@ class Vocabulary:
             for step in scenario.steps:
                 self._usual_params.setdefault(step.call, set(step.args)).intersection_update(step.args)
             stems.update({_stem(value.value) for value in values if value.kind is str and value.value})
+        direct_fields = {value.field for value in counts}
+        for program in suite.programs.directed if suite.programs else ():
+            values = self.values_in(Trace({}, (Step(RUN, {"program": program}),)))
+            counts.update(value for value in values if value.field not in direct_fields)
         self._stems = {stem for stem, scenarios in stems.items() if scenarios > 1 and len(stem) <= _LONG_TEXT}
         self._choices = {str(choice) for choices in _keyword(schemas, "enum", list) for choice in choices}
         self._stems |= set(map(_stem, self._choices))

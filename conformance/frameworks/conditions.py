@@ -11,9 +11,11 @@ from statecert.models.step import Call
 from statecert.models.trace import KILL, REOPEN, rounds
 from statecert.suite.matching import Comparison, Matcher, Mismatch, OneOf, SomeOf, Symbol, Under, parts_of
 from statecert.suite.model import Declared, DeclaredModel
+from statecert.suite.programs import Programs
 
 _MAX_WORLDS = 200
 _MAX_OVERLAPPING = 6
+_RUNS = ("expected", "observed")
 
 
 class World(Struct, frozen=True):
@@ -52,6 +54,16 @@ def allowed(
     racing = [at for at in got if events[at].step.client]
     places = [at for at in got if at >= min(racing, default=max(got))]
     return places, [" or ".join(f"{variable(at)} != {got[at]!a}" for at in places)]
+
+
+def as_on_the_reference(programs: Programs, start: Declared, event: Event, place: int) -> tuple[list[str], list[str]]:
+    """Returns the conditions on the observation at which a program went wrong, and the expressions that show it."""
+    at, reply = programs.first_difference(event.reply["value"], start.ignored) or 0, variable(place)
+    expected, observed = (f"[one['value'] for one in {reply}['{run}'][{at}:{at + 1}]]" for run in _RUNS)
+    conditions = [f"{observed} == {expected}"]
+    if "wanted" in event.reply["value"]["expected"][at]:
+        conditions.append(f"{observed} == [{reply}['expected'][{at}]['wanted']]")
+    return conditions, [*(f"{reply}['{run}'][{at}:{at + 1}]" for run in _RUNS), f"{reply}['error']"]
 
 
 def _value(reply: Any) -> Any:

@@ -13,9 +13,11 @@ import jinja2
 
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.reproduction import rejudge
-from statecert.frameworks.conditions import allowed, variable
+from statecert.frameworks import playing
+from statecert.frameworks.conditions import allowed, as_on_the_reference, variable
 from statecert.frameworks.excerpt import excerpt
 from statecert.frameworks.factories import StoreFactory
+from statecert.frameworks.runtime import programs_module
 from statecert.judge.history import Event
 from statecert.models.trace import KILL, REOPEN
 from statecert.reports.text import printable
@@ -23,10 +25,12 @@ from statecert.reports.trace_file import TraceFile
 from statecert.suite.binding import Binding
 from statecert.suite.callbacks import Callback
 from statecert.suite.model import DeclaredModel
+from statecert.suite.programs import PROGRAM_CALLS
 from statecert.transports.factories import Factory
 from statecert.transports.importing import reference_to
 
 _RACE_ROUNDS, _KILL_ROUNDS, _SCHEDULED_ROUNDS = 500, 25, 5
+_PLAYER = 'Player(play, reference, WRITES, folder / "notes")'
 
 
 def script_for(
@@ -45,16 +49,22 @@ def script_for(
     events, failure = diagnosis.history.events, diagnosis.failure
     kills = [at for at, event in enumerate(events) if event.step.call == KILL or event.step.kill_after_us is not None]
     places, conditions = list[int](), list[str]()
-    if failure.call_error is None:
-        model = cast(DeclaredModel, suite.model)
-        start = model.initial(saved.config, saved.level == "strict")
+    model = cast(DeclaredModel, suite.model)
+    start, shown = model.initial(saved.config, saved.level == "strict"), list[str]()
+    methods = {event.step.call for event in events} & suite.interface.calls.keys()
+    needed = {calls: {"connect", "discard", "REFUSALS", *methods.difference(PROGRAM_CALLS)}}
+    if suite.programs and not methods.isdisjoint(PROGRAM_CALLS):
+        needed |= {programs_module(calls): {"play", "reference", "WRITES"}, playing: {"Player"}}
+        if failure.call_error is None and failure.place is not None:
+            places = [failure.place]
+            conditions, shown = as_on_the_reference(suite.programs, start, events[failure.place], failure.place)
+    elif failure.call_error is None:
         cancels = [at for at, event in enumerate(events) if event.step.cancel]
         places, conditions = allowed(model, start, events, max(kills + cancels, default=-1) + 1)
     writer = _Writer(calls, events, places)
     bounds = itertools.pairwise([0, *(at + 1 for at in kills), len(events)])
     parts = [list(writer.part(range(start, end))) for start, end in bounds]
-    methods = {event.step.call for event in events} & suite.interface.calls.keys()
-    imports, definitions = excerpt(calls, {"connect", "discard", "REFUSALS", *methods})
+    imports, definitions = excerpt(needed)
     module, _, name = reference.rpartition(":")
     is_timed = any(event.step.kill_after_us is not None for event in events)
     is_racy = any(event.step.client for event in events)
@@ -77,7 +87,7 @@ def script_for(
         stopping=_source("stops.py.j2") if has_stops else "",
         rounds=_SCHEDULED_ROUNDS if has_stops else by_luck,
         conditions=conditions,
-        replies=[variable(at) for at in places],
+        replies=shown or [variable(at) for at in places],
         expected=failure.violation.expected,
     )
 
@@ -132,6 +142,9 @@ class _Writer:
 
     def _call(self, place: int) -> str:
         event = self._events[place]
+        if event.step.call in PROGRAM_CALLS:
+            given = [f"{name}={_literal(value)}" for name, value in event.params.items()]
+            return f"await {_PLAYER}.{event.step.call}({', '.join(['store', *given])})"
         function, args = getattr(self._calls, event.step.call), event.step.args if event.step.times else event.params
         callback = Callback(function, 1)
         given = [f"{name}={_literal(value)}" for name, value in args.items() if callback.takes(name)]

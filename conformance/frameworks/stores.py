@@ -23,6 +23,7 @@ from statecert.frameworks.interfaces import (
     interfaces,
     is_a_framework_imported,
 )
+from statecert.frameworks.runtime import program_calls
 from statecert.models.rules import CANCEL_SAFE
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.binding import Binding, bind
@@ -119,6 +120,8 @@ def _bound(
 ) -> Binding:
     calls = interface.calls()
     connect = Callback(calls.connect, 2)
+    notes: dict[int, Path] = {}
+    """Where the calls keep their notes on each open store, by the identity of what `connect` gave."""
 
     @contextmanager
     def connected(folder: Path, store: str) -> Iterator[Any]:
@@ -140,7 +143,10 @@ def _bound(
                 return _Timed(made)
 
             try:
-                yield settled(connect(make, store, folder=folder, has_session_ids="session_id" in factory.asks_for))
+                subject = settled(connect(make, store, folder=folder, has_session_ids="session_id" in factory.asks_for))
+                notes[id(subject)] = folder
+                stack.callback(notes.pop, id(subject), None)
+                yield subject
             except GeneratorExit:
                 # The collector may be on the very loop that closing the store would wait for.
                 abandoned, is_abandoned = stack.pop_all(), True
@@ -154,9 +160,12 @@ def _bound(
 
     # No framework promises anything of a cancelled call, so only the strict level may ask.
     is_cancelled = suite.rules[f"{suite.name}.{CANCEL_SAFE}"].level == "strict"
+    functions = {method: getattr(calls, method) for method in suite.interface.direct_calls}
+    if suite.programs:
+        functions |= program_calls(calls, lambda subject: notes[id(subject)])
     backend = bind(
         suite,
-        {method: getattr(calls, method) for method in suite.interface.calls},
+        functions,
         open=connected,
         close=close,
         refusals=calls.REFUSALS,

@@ -15,7 +15,7 @@ from statecert.drive.ops.faults import Cancel, KillAtStop
 from statecert.drive.ops.overlaps import Overlap, OverlapAsHold
 from statecert.drive.ops.restarts import Kill, Reopen
 from statecert.drive.pool import Task
-from statecert.generate import cuts, holds, kills, nemesis
+from statecert.generate import cuts, holds, kills, nemesis, programs
 from statecert.generate.explorer import Mode, explore
 from statecert.generate.material import Histories, Material
 from statecert.generate.races import races
@@ -178,6 +178,14 @@ def soak_tests(material: Material, round_: Round) -> Tasks:
     return [replace(run, ignored=material.masking.skipped) for run in runs]
 
 
+def runtime_programs(material: Material, round_: Round) -> Tasks:
+    return programs.program_tasks(material, round_.number)
+
+
+def interrupted_programs(material: Material, round_: Round) -> Histories:
+    return itertools.islice(material.ongoing(programs.interruptions), round_.budget)
+
+
 def machine(material: Material, round_: Round) -> Histories:
     """Runs the Hypothesis machine, and in the first round also the examples that it has saved."""
     if material.plan.examples or not round_.number:
@@ -236,6 +244,8 @@ EACH_ROUND = (
     Parallel("", lambda m: m.plan.kills, _KILLS, partial(walks, "kill")),
     Parallel("traces with words", _words_budget, (), words, is_directed=True),
     Parallel("long lives", lambda m: min(m.plan.soak or m.plan.longest_soak, 1), (), soak_tests),
+    Parallel("programs", programs.program_count, (), runtime_programs, is_directed=True),
+    Sequential("programs with a restart", programs.interruption_count, _REOPENS, interrupted_programs),
     Sequential("", lambda m: m.plan.examples or bool(m.database), (), machine),
 )
 SOURCES = (*ONCE, *EACH_ROUND)

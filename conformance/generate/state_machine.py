@@ -180,7 +180,7 @@ class _Sample(RuleBasedStateMachine):
 
 def machine_class(suite: Suite, base: type[M], **attributes: Any) -> type[M]:
     """A subclass of `base` with a method for each call of the suite."""
-    calls, episodes = suite.interface.calls, suite.generator.episodes
+    calls, episodes = suite.interface.direct_calls, suite.generator.episodes
     names = _free_names([*calls, *episodes], {*dir(base), *dir(_Sample()), "settings"})
     members = {"_suite": suite, "_method_names": names, "__module__": __name__, **attributes}
     for name, attribute in names.items():

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from statecert.diagnose.triage import Triage
+from statecert.generate.programs import FRAMEWORK_FAULT, NO_RUNTIME
 from statecert.jobs.selection import Selection
 from statecert.judge.history import History
 from statecert.models.rules import DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED, Rule
 from statecert.reports.result import NOT_OFFERED, RuleResult, Status
+from statecert.reports.text import clipped
 from statecert.suite.suite import Suite
 
 
@@ -61,6 +63,7 @@ class SuiteResults:
         triage = self.triage
         if due := self._calls_to_write():
             yield f"{self._name}: {NOT_OFFERED}. Write these next: {', '.join(due)}."
+        yield from self._runtime_to_install()
         yield from triage.incidents
         yield from triage.doubts()
         if triage.unsettled and triage.unsettled not in triage.findings:
@@ -81,8 +84,21 @@ class SuiteResults:
             yield f"{name}: two processes on one store. {why}."
         for method, held in sorted(self.context.avoided):
             yield f"{name}: {method}{' during a hold' * held} was no longer sent once it had often got no usable reply."
+        if faults := self._counted_under(FRAMEWORK_FAULT):
+            listed = clipped("; ".join(faults), 600)
+            yield f"{name}: the framework is at fault, not the store, since on a reference store too {listed}."
         for skipped in sorted(self.triage.broken_but_skipped):
             yield f"{name}.{skipped} was skipped, and is broken."
+
+    def _counted_under(self, prefix: str) -> list[str]:
+        return [key.removeprefix(prefix) for key in self.counts if key.startswith(prefix)]
+
+    def _runtime_to_install(self) -> Iterator[str]:
+        programs, selected = self.context.suite.programs, self._selection.rules_of(self.context.suite)
+        if programs and not selected.isdisjoint(programs.rule_names):
+            for reason in self._counted_under(NO_RUNTIME):
+                cause = f"{self._name}: no program ran, since the runtime cannot be imported ({clipped(reason, 200)})."
+                yield f"{cause} Run: pip install '{programs.requires}'"
 
     def _on_the_wire(self, calls: Iterable[str]) -> list[str]:
         return sorted(map(self.context.suite.wire_name, calls))

@@ -101,7 +101,7 @@ class _Reads:
     """Stands for a store in another process. It has no writes, since the model would not know of them."""
 
     def __init__(self, context: RunContext) -> None:
-        for method in context.suite.interface.calls.keys() - context.suite.model.writes:
+        for method in context.suite.interface.direct_calls.keys() - context.suite.model.writes:
             setattr(self, method, partial(self._read, context, method))
 
     @staticmethod

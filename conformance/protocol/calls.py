@@ -30,6 +30,8 @@ class Traits(Struct, frozen=True, forbid_unknown_fields=True):
     """It may wait for a held call, so later calls must be able to overtake it."""
     local: bool = False
     """It works on what one attachment has in memory, so a second process is never sent it."""
+    runs_a_program: bool = False
+    """It needs a framework's runtime, so no adapter is asked to write it."""
     fault: str | None = None
     """The param that injects a fault, for a backend that declares `faults`."""
     keeps: str | None = None
@@ -47,6 +49,7 @@ class Interface:
         self.definitions: Json = {key: shape for key, shape in shared.items() if "." not in key} | definitions
         methods = (key.removesuffix(".params") for key in definitions if key.endswith(".params"))
         self.calls = {method: traits.get(method, Traits()) for method in methods}
+        self.direct_calls = {method: call for method, call in self.calls.items() if not call.runs_a_program}
         self.waiting = frozenset(method for method, call in self.calls.items() if call.waits)
         self.fault_params = frozenset(call.fault for call in self.calls.values() if call.fault)
         self.staging_params = self.fault_params | {"hold"}

@@ -52,7 +52,7 @@ def outline_of(suite: Suite, spelling: dict[str, str]) -> Outline:
     config = record("config", "Config", ("ignoring",))
     results: dict[str, Shape] = {}
     methods = []
-    for name, traits in interface.calls.items():
+    for name, traits in interface.direct_calls.items():
         params = record(f"{name}.params", f"{pascal(name)}Params", _HANDLED_BY_THE_WIRE)
         schema = definitions[f"{name}.result"]
         title = "Reply" if is_declared else f"{pascal(name)}Result"

@@ -215,6 +215,11 @@ class Records(Draw):
         properties = {name: field.schema for name, field in fields.items()}
         self.schema = {"type": "object", "required": list(fields), "properties": properties}
 
+    def params_schema(self) -> Json:
+        """Returns the schema of a call that has these arguments."""
+        properties = {"store": {"$ref": "#/$defs/Store"}, **self.schema["properties"]}
+        return {"type": "object", "required": ["store", *self.fields], "properties": properties}
+
     def pick(self, scene: Scene) -> Any:
         return {name: field.pick(scene) for name, field in self.fields.items()}
 

@@ -15,6 +15,7 @@ from statecert.errors import SetupError
 from statecert.models.step import Accepted, Call, Json
 from statecert.suite.matching import Matcher, parts_of
 from statecert.suite.model import DeclaredModel
+from statecert.suite.programs import PROGRAM_CALLS
 from statecert.transports.scheduler.messages import SCHEDULE
 
 _RUN = re.compile(r"[^\W\d_]+|\d+")
@@ -48,6 +49,9 @@ class ForeignData:
         model, call = self._model, Call(method, params)
         # This follows one guess at the state, in which the call may not have been due, nor its reply well-formed.
         with suppress(SetupError, LookupError, TypeError, AttributeError):
+            if method in PROGRAM_CALLS:
+                self._learn_of_a_program(reply["value"])
+                return
             alternatives = model.alternatives(self._state, call)
             self.learn([one.reply for one in alternatives])
             before, self._state = self._state, model.after(self._state, call, alternatives[0])
@@ -56,6 +60,12 @@ class ForeignData:
             if isinstance(judged := model.step(before, call, reply, ()), Accepted):
                 self._state = judged.state
                 self.learn(list(judged.state.bound.values()))
+
+    def _learn_of_a_program(self, comparison: Json) -> None:
+        """What the reference store gave is ours, and so is an error's message, but for the data that it quotes."""
+        self.learn([list(comparison), comparison["expected"], comparison["framework_faults"]])
+        self.learn([one["what"] for one in comparison["observed"]])
+        self.learn(_QUOTED_DATA.sub("", comparison["error"]))
 
     def rows_in(self, value: Any) -> int:
         """Counts the items of the outermost lists that have foreign text. Such text outside any list is one row."""

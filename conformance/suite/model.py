@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from statecert.models.rules import Rule
+from statecert.models.rules import DURABLE, Rule
 from statecert.models.step import Accepted, Call, Json, Model, Violation
 from statecert.reports.text import word
-from statecert.suite.arguments import Handle, as_json
+from statecert.suite.arguments import Handle, Records, as_json
 from statecert.suite.callbacks import Callback
 from statecert.suite.matching import (
     Comparison,
@@ -25,6 +25,7 @@ from statecert.suite.matching import (
     shown,
 )
 from statecert.suite.operations import Alternative, Operation
+from statecert.suite.programs import PROGRAM_CALLS, RESUME, START, Programs
 
 IGNORING = "ignoring"
 """The one field of a config."""
@@ -47,6 +48,12 @@ class Declared(Struct, frozen=True):
     """Since the last write or restart."""
     is_unspecified: bool = False
     """Overlap or a lost write led to a call where it is never sent. Nothing is demanded from here on."""
+    program_call: str | None = None
+    """The last call that ran a program. The model does not know what that wrote, so no direct call follows."""
+
+
+class _OverlappedCall(Call, frozen=True):
+    writes: list[tuple[str, Json]]
 
 
 class DeclaredModel(Model[Declared]):
@@ -56,15 +63,19 @@ class DeclaredModel(Model[Declared]):
         start: Any,
         rules: Sequence[Rule],
         operations: Mapping[str, Operation],
+        *,
         overlaps: Callback | None,
+        when_overlapped: Callback | None,
         reopened: Callback | None,
+        programs: Programs | None,
     ) -> None:
-        self.suite, self.rules, self.operations = suite, tuple(rules), operations
+        self.suite, self.rules, self.operations, self.programs = suite, tuple(rules), operations, programs
         self.writes = frozenset(name for name, operation in operations.items() if operation.writes)
         self.not_atomic = frozenset(name for name in self.writes if not operations[name].atomic)
         self.strict_rules = frozenset(rule.name for rule in rules if rule.level == "strict")
         self.has_handles = any(operation.handles for operation in operations.values())
         self._start, self._overlaps, self._reopened = start, overlaps, reopened
+        self._when_overlapped = when_overlapped
 
     def initial(self, config: Json, strict: bool) -> Declared:
         return Declared(
@@ -74,16 +85,34 @@ class DeclaredModel(Model[Declared]):
     def ignoring(self, config: Json, rules: Sequence[str]) -> Json:
         return config | {IGNORING: list(rules)} if rules else config
 
+    def arguments_of(self, method: str) -> Records | None:
+        """Returns None for one of the engine's own steps."""
+        if self.programs and method in PROGRAM_CALLS:
+            return self.programs.arguments(method)
+        return self.operations[method].arguments if method in self.operations else None
+
     def alternatives(self, state: Declared, call: Call) -> list[Alternative]:
         """What a call, as it went over the wire, may do here. Nothing, if it is never sent."""
         operation = self.operations[call.method]
-        args = None if state.is_unspecified else _with_symbols(state, operation, call.params)
+        args = None if state.is_unspecified or state.program_call else _with_symbols(state, operation, call.params)
         found = [] if args is None else operation.alternatives(state.value, args, state.strict)
-        return found if state.ignored.isdisjoint(one.rule for one in found) else []
+        if not found or not state.ignored.isdisjoint(one.rule for one in found):
+            return []
+        if self._when_overlapped and isinstance(call, _OverlappedCall):
+            subject, named = "The function of `when_overlapped`", (call.method, call.params)
+            given = self._when_overlapped.guarded(subject, state.value, named, call.writes)
+            return found if given is None else operation.alternatives_in(state.value, given)
+        return found
 
     def step(
         self, state: Declared, call: Call, reply: Json, overlapping: Sequence[Call]
     ) -> Accepted[Declared] | Violation:
+        if self.programs and call.method in PROGRAM_CALLS:
+            return _after_a_program(self.programs, state, call.method, reply)
+        # A write that a kill cut short runs no longer, though it may still show.
+        writes = [(other.method, other.params) for other in overlapping if not other.params.get("lost")]
+        if writes and self._when_overlapped and not state.strict:
+            call = _OverlappedCall(call.method, call.params, writes)
         operation, alternatives = self.operations[call.method], self.alternatives(state, call)
         if not alternatives:
             return Accepted(replace(state, is_unspecified=True) if operation.writes else state)
@@ -142,6 +171,9 @@ class DeclaredModel(Model[Declared]):
         return replace(state, value=value, reads=0)
 
     def resolve(self, state: Declared, method: str, args: Json) -> Json | None:
+        if self.programs and method in PROGRAM_CALLS:
+            is_due = state.program_call == START if method == RESUME else not (state.program_call or state.written)
+            return args if is_due and self.programs.arguments(method).admits(args, state.strict) else None
         operation = self.operations[method]
         if not operation.arguments.admits(args, state.strict):
             return None
@@ -154,6 +186,8 @@ class DeclaredModel(Model[Declared]):
         return params if self.alternatives(state, Call(method, params)) else None
 
     def why_never_sent(self, state: Declared, method: str, args: Json) -> str:
+        if method not in self.operations:
+            return "a program must be one that the suite declares, and needs a store of its own"
         operation = self.operations[method]
         for name, draw in operation.arguments.fields.items():
             value, handle = args[name], operation.handles.get(name)
@@ -171,7 +205,8 @@ class DeclaredModel(Model[Declared]):
         return super().why_never_sent(state, method, args)
 
     def unresolved(self, state: Declared, call: Call) -> Json:
-        return as_json(_with_symbols(state, self.operations[call.method], call.params)) or call.params
+        operation = self.operations.get(call.method)
+        return as_json(operation and _with_symbols(state, operation, call.params)) or call.params
 
     def audit(self, state: Declared, most: int = _REMEMBERED_WRITES) -> Sequence[Call]:
         """Each read whose arguments the latest writes give. With an `audit`, that stands for all but the last write."""
@@ -239,6 +274,15 @@ def _same_booleans(left: Any, right: Any) -> bool:
     if fields := getattr(left, "__match_args__", ()):
         return all(_same_booleans(getattr(left, name), getattr(right, name)) for name in fields)
     return isinstance(left, bool) == isinstance(right, bool)
+
+
+def _after_a_program(programs: Programs, state: Declared, method: str, reply: Json) -> Accepted[Declared] | Violation:
+    if reply["outcome"] != "ok":
+        return Accepted(state)
+    hits = () if method == START else programs.judge(reply["value"], state.ignored)
+    if isinstance(hits, Violation):
+        return hits
+    return Accepted(replace(state, program_call=method), (DURABLE,) if hits and method == RESUME else hits)
 
 
 def _symbol_in(value: Any, handle: Handle) -> Symbol | None:

@@ -72,12 +72,12 @@ def _rewritten(model: DeclaredModel, trace: Trace, change: Change, renamed: Json
     """Ids are `renamed` inside symbols too."""
     steps = []
     for step in trace.steps:
-        operation = model.operations.get(step.call)
-        if operation is None or not operation.arguments.admits(step.args, True):
+        operation, arguments = model.operations.get(step.call), model.arguments_of(step.call)
+        if arguments is None or not arguments.admits(step.args, True):
             steps.append(step)
             continue
-        args = operation.arguments.rewritten(step.args, change)
-        for name in operation.handles:
+        args = arguments.rewritten(step.args, change)
+        for name in operation.handles if operation else ():
             if isinstance(args[name], dict):
                 args[name] = {key: [renamed.get(part, part) for part in parts] for key, parts in args[name].items()}
         steps.append(replace(step, args=args))

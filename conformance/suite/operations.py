@@ -65,10 +65,7 @@ class Operation:
             self._note_handle(name, draw)
 
     def definitions(self) -> Json:
-        shape = self.arguments.schema
-        properties = {"store": {"$ref": "#/$defs/Store"}, **shape["properties"]}
-        params = {"type": "object", "required": ["store", *shape["required"]], "properties": properties}
-        return {f"{self.name}.params": params, f"{self.name}.result": _RESULT}
+        return {f"{self.name}.params": self.arguments.params_schema(), f"{self.name}.result": _RESULT}
 
     def alternatives(self, state: Any, args: Json, strict: bool) -> list[Alternative]:
         """None at all if the call is never sent here."""

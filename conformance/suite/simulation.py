@@ -14,6 +14,7 @@ from statecert.suite.arguments import Theme
 from statecert.suite.matching import Symbol, Under, is_refusal, parts_of
 from statecert.suite.model import Declared, DeclaredModel
 from statecert.suite.moves import move
+from statecert.suite.programs import RUN
 
 _WALKS, _LENGTH = 60, 20
 _READS_BACK = 2
@@ -114,6 +115,8 @@ def smoke_test(model: DeclaredModel, strict: bool) -> tuple[Step, ...]:
 
 def needed_calls(model: DeclaredModel, rule: str) -> tuple[str, ...]:
     """The required calls that it answers for, or else its first optional one, or else what every way to it has."""
+    if model.programs and rule in model.programs.rule_names:
+        return (RUN,)
     own = [operation for operation in model.operations.values() if operation.rule == rule]
     if own:
         return tuple(operation.name for operation in own if not operation.optional) or (own[0].name,)

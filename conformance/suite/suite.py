@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.models.rules import CANCEL_RULE, DURABLE_RULE, LINEARIZABLE_RULE, RESPONSIVE, WELL_FORMED, Rule
@@ -20,7 +21,7 @@ from statecert.suite.generator import generator_of
 from statecert.suite.mistakes import caller
 from statecert.suite.model import IGNORING, DeclaredModel
 from statecert.suite.operations import Operation
-from statecert.suite.overlapped import OverlappedModel
+from statecert.suite.programs import PROGRAM_CALLS, Programs
 from statecert.suite.simulation import needed_calls
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -33,6 +34,18 @@ _ENGINE_RULES = (
     DURABLE_RULE,
     CANCEL_RULE,
 )
+
+
+class _Compiled(Struct, frozen=True):
+    """All that the engine knows of a suite, however it was declared."""
+
+    model: Model[Any]
+    generator: type[Generator[Any]]
+    interface: Interface
+    describe: Callable[[str, Json], str]
+    """Gives the params of a call in a few words."""
+    trace_cost: float
+    """The numbers of overlaps, reopens and machine examples are divided by it."""
 
 
 class Suite:
@@ -49,6 +62,7 @@ class Suite:
         when_overlapped: Callable[[Any, tuple[str, Json], list[tuple[str, Json]]], Any] | None = None,
         reopened: Callable[[Any], Any] | None = None,
         cost: float = 1.0,
+        programs: Programs | None = None,
     ) -> None:
         """`rules` and `strict_rules` give each rule's sentence by its name.
 
@@ -56,14 +70,11 @@ class Suite:
         `when_overlapped(state, call, writes)` stands in for the call's function at the core level if those writes
         overlapped the call, unless it returns None.
         `reopened` gives the state after a reopen or a kill. A higher `cost` means fewer random traces.
+        `programs` are for the runtime of a framework, and bring rules of their own.
         """
-        self.name, self.cost = name, cost
-        self.trace_cost = cost**0.5
-        """The numbers of overlaps, reopens and machine examples are divided by it."""
+        self.name, self.cost, self.programs = name, cost, programs
         self.reference: str | None = None
         """How another process can load it."""
-        self.describe: Callable[[str, Json], str] = describe_any
-        """The params of a call in a few words."""
         self.flavours: dict[str, str] = {}
         """For each flavour that a store's methods may come in, the call that only a store with all of them has."""
         self._initial, self._place = initial, caller()
@@ -72,6 +83,9 @@ class Suite:
         self._reopened = Callback(reopened, 1) if reopened else None
         self._operations: dict[str, Operation] = {}
         self._handles: set[str] = set()
+        self._compiled: _Compiled | None = None
+        if programs:
+            rules, strict_rules = {**rules, **programs.rules}, {**strict_rules, **programs.strict_rules}
         for text in (name, *rules, *strict_rules):
             if not isinstance(text, str) or not _NAME.fullmatch(text) or len(text) > 60:
                 raise caller().mistake(f"{text!r} cannot name a suite or a rule.", "Write it as in last-write.")
@@ -89,8 +103,7 @@ class Suite:
     ) -> "Suite":
         """A bundled suite, whose model and generator are written by hand and whose schemas are in a file."""
         suite = cls(model.suite, initial=None, rules={}, cost=cost)
-        suite.model, suite.generator, suite.interface, suite.describe = model, generator, bundled(suite.name), describe
-        suite.trace_cost = 1.0
+        suite._compiled = _Compiled(model, generator, bundled(suite.name), describe, trace_cost=1.0)
         return suite
 
     def read(
@@ -132,19 +145,25 @@ class Suite:
 
     @cached_property
     def model(self) -> Model[Any]:
-        return self._declared
+        return self._compile().model
 
     @cached_property
     def generator(self) -> type[Generator[Any]]:
-        return generator_of(self._declared)
+        return self._compile().generator
 
     @cached_property
     def interface(self) -> Interface:
-        operations = self._declared.operations.values()
-        definitions = {name: shape for one in operations for name, shape in one.definitions().items()}
-        config = {"type": "object", "properties": {IGNORING: {"$ref": "#/$defs/Strings"}}}
-        traits = {one.name: Traits(local=one.local) for one in operations}
-        return Interface(self.name, {"config": config, **definitions}, traits)
+        return self._compile().interface
+
+    @property
+    def trace_cost(self) -> float:
+        return self._compile().trace_cost
+
+    def describe(self, method: str, params: Json) -> str:
+        """Returns the params of a call in a few words."""
+        if self.programs and method in PROGRAM_CALLS:
+            return self.programs.in_words(params)
+        return self._compile().describe(method, params)
 
     @cached_property
     def rules(self) -> dict[str, Rule]:
@@ -159,14 +178,29 @@ class Suite:
     @property
     def optional(self) -> frozenset[str]:
         """The calls that a whole backend may lack."""
-        return frozenset(name for name, operation in self._operations.items() if operation.optional)
+        declared = (name for name, operation in self._operations.items() if operation.optional)
+        return frozenset((*declared, *(PROGRAM_CALLS if self.programs else ())))
 
-    @cached_property
-    def _declared(self) -> DeclaredModel:
+    def _compile(self) -> _Compiled:
+        """Returns what the declarations come to. No call can be declared afterwards."""
+        if self._compiled is None:
+            model = self._declared_model()
+            self._compiled = _Compiled(model, generator_of(model), _interface_of(model), describe_any, self.cost**0.5)
+        return self._compiled
+
+    def _declared_model(self) -> DeclaredModel:
         if not any(operation.writes for operation in self._operations.values()):
             raise self._place.mistake(f"The suite {self.name} has no write.", "Declare one with @suite.write(...).")
-        declared = self.name, self._initial, self._rules, self._operations, self._overlaps, self._reopened
-        return OverlappedModel(self._when_overlapped, *declared) if self._when_overlapped else DeclaredModel(*declared)
+        return DeclaredModel(
+            self.name,
+            self._initial,
+            self._rules,
+            self._operations,
+            overlaps=self._overlaps,
+            when_overlapped=self._when_overlapped,
+            reopened=self._reopened,
+            programs=self.programs,
+        )
 
     def _declaring(self, rule: str, arguments: dict[str, Draw], **traits: Any) -> Callable[[F], F]:
         if not any(rule == known.name for known in self._rules):
@@ -176,7 +210,7 @@ class Suite:
         def declare(function: F) -> F:
             if function.__name__ in self._operations:
                 raise caller().mistake(f"The call {function.__name__} is declared twice.", "Give each its own name.")
-            if "_declared" in vars(self):
+            if self._compiled:
                 raise caller().mistake(f"The suite {self.name} is in use already.", "Declare every call before `bind`.")
             self._operations[function.__name__] = Operation(function, rule, arguments, **traits)
             return function
@@ -208,3 +242,14 @@ class Suite:
                 if isinstance(text, str) and symbol in self.model.symbols:
                     params[name] = self.model.symbols[symbol]
         return params
+
+
+def _interface_of(model: DeclaredModel) -> Interface:
+    operations = model.operations.values()
+    definitions = {name: shape for one in operations for name, shape in one.definitions().items()}
+    traits = {one.name: Traits(local=one.local) for one in operations}
+    if model.programs:
+        definitions |= model.programs.definitions()
+        traits |= dict.fromkeys(PROGRAM_CALLS, Traits(local=True, runs_a_program=True))
+    config = {"type": "object", "properties": {IGNORING: {"$ref": "#/$defs/Strings"}}}
+    return Interface(model.suite, {"config": config, **definitions}, traits)

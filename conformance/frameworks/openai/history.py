@@ -12,6 +12,8 @@ MAIN = "main"
 FIRST_SESSION = "a"
 """Every store has this one. Others need a factory that takes a session id."""
 
+REAL_TEXT = ' Gr\u00fc\u00dfe, "\u4e16\u754c" \U0001f44b\r\n\tIt\'s 100% in C:\\new_1 <b>&amp;</b>\n'
+"""What people and models really write, with much that careless storage changes."""
 TEXT = draw.texts()
 _CALL_ID = draw.choice("call_1", "call_2")
 # The SDK gives this one id to every item from a Chat Completions model.
