@@ -159,6 +159,7 @@ class Alarm(ABC):
         Alarm._armed.append(self)
         self._disarmed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, args=(threading.get_ident(),), daemon=True)
+        self._watcher.name = "statecert-alarm"
         self._watcher.start()
         return True
 

@@ -2,3 +2,6 @@ import os
 
 # The tests start hundreds of interpreters, and each would compile the whole package and its libraries again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+# The tests keep every core busy already. Those of forks take this away again.
+os.environ["PYTHON_CPU_COUNT"] = "1"

@@ -61,7 +61,7 @@ def job_options(function: F) -> F:
         click.option(
             "--workers",
             type=click.IntRange(1, MAX_WORKERS),
-            help="Processes to use on this machine. [default: 1, or none with --tx]",
+            help="Processes to use on this machine. [default: 1, which may fork; or none with --tx]",
         ),
         click.option("--tx", multiple=True, metavar="GATEWAY", help="Add a pytest-xdist gateway, as in 4*ssh=host."),
         click.option(

@@ -38,6 +38,7 @@ def do_job(
     catalogue, gateways = Catalogue(suites), gateways_for(workers, tx)
     target = connection.resolve(catalogue)
     selection = select(catalogue, level, catalogue.named, rules, skip)
+    options["uses_spare_cores"] = workers is None
     session = Session(connection=connection, selection=selection, gateways=gateways, home=home, **options)
     if gateways and connection.wire_log:
         raise SetupError("--wire-log records the messages of one worker.", "Leave out --workers and --tx.")

@@ -169,7 +169,7 @@ class Pool:
                 result = item.task(item.context)
                 if item.reruns_needed(result):
                     return result
-        if attempt and _skipped_calls(attempt.context) == attempt.skipped_calls:
+        if attempt and skipped_calls(attempt.context) == attempt.skipped_calls:
             self.retries += 1
             self.width = max(self.width // 2, 1)
         return result
@@ -200,7 +200,7 @@ class Pool:
         if item.attempt is None:
             return False
         was_crowded = bool(item.attempt.reruns_needed) and item.attempt.width > self.width
-        return was_crowded or item.attempt.skipped_calls != _skipped_calls(item.context)
+        return was_crowded or item.attempt.skipped_calls != skipped_calls(item.context)
 
     def _queue_again(self, items: list[_Item]) -> None:
         for item in items:
@@ -217,7 +217,7 @@ class Pool:
             worker.short_timeout, worker.long_settle = self._port.short_timeout, False
             shared = item.context
             context = replace(shared, port=worker, absent=set(shared.absent), answered=set(shared.answered))
-            attempt = _Attempt(context, self.width, _skipped_calls(context))
+            attempt = _Attempt(context, self.width, skipped_calls(context))
             self._running[started(partial(self._attempt, item, attempt, worker))] = item, worker
 
     def _collect(self, awaited: _Item | None = None) -> None:
@@ -261,7 +261,7 @@ class Pool:
         before = worker.operations
         try:
             attempt.result = item.task(attempt.context)
-            met_absence = _skipped_calls(attempt.context) != attempt.skipped_calls
+            met_absence = skipped_calls(attempt.context) != attempt.skipped_calls
             attempt.reruns_needed = item.reruns_needed(attempt.result) or met_absence
         except BaseException as error:
             _tidy(worker)
@@ -293,7 +293,7 @@ class Pool:
             self._writer_left.notify()
 
 
-def _skipped_calls(context: RunContext) -> int:
+def skipped_calls(context: RunContext) -> int:
     """Counts the calls that traces leave out. The count only grows, so it tells whether a job has learnt of more."""
     return len(context.absent) + len(context.avoided)
 

@@ -63,7 +63,7 @@ class Job:
     def __init__(
         self, port: Port, pool: Pool, settings: Settings, budget: Budget, on_finding: Callable[[], None]
     ) -> None:
-        """The suites take turns. With a time budget, the plan's random part repeats until it is spent."""
+        """With a time budget, the plan's random part repeats until it is spent."""
         self._port, self._settings, self._budget, self._on_finding = port, settings, budget, on_finding
         self._pool = pool
         self._regressions = Regressions(settings.saved, settings.selection.level)
@@ -95,7 +95,7 @@ class Job:
             for name, campaign in self._campaigns.items()
         }
         while working and not self._budget.deadline.has_passed and not self._budget.is_stopped:
-            name = min(working, key=lambda one: self._results[one].seconds if timed else self._campaigns[one].position)
+            name = min(working, key=self._precedence)
             results, began = self._results[name], time.monotonic()
             self._port.short_timeout = results.triage.expects_hangs
             # Only a job that may still pass needs to know whether its last call hangs.
@@ -159,6 +159,12 @@ class Job:
             suite_seconds={name: round(part.seconds, 3) for name, part in self._results.items()},
             plan=self._plan_done() if self._budget.seconds else [],
         )
+
+    def _precedence(self, name: str) -> tuple[float, ...]:
+        """Suites share a time budget evenly, and keep in step to share a wide pool. Otherwise they go one by one."""
+        if self._budget.seconds is not None:
+            return (self._results[name].seconds,)
+        return self._campaigns[name].position if self._pool.was_wide else ()
 
     def _plan_done(self) -> list[PlanPart]:
         """Leaves out a suite that was given up, since more time would not get it done."""

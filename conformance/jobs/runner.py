@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from msgspec import Struct
 
 from statecert.deadlines import CLEANUP_SECONDS, Budget, Deadline, Interrupted
+from statecert.drive.forks import ForkingPool
+from statecert.drive.live_port import LivePort
 from statecert.drive.pool import Pool
 from statecert.drive.port import Port
 from statecert.errors import SetupError
@@ -35,6 +37,7 @@ def run_job(
     on_progress: Callable[[Progress], None] | None = None,
     on_history: Callable[[History], None] | None = None,
     until: Callable[[Job], bool] | None = None,
+    may_fork: bool = False,
 ) -> Result:
     """Raises SetupError if the target cannot be reached at all.
 
@@ -53,7 +56,7 @@ def run_job(
                 port = stack.enter_context(unopened)
         except Interrupted:
             return with_incident(not_started(settings), STOPPED)
-        pool = stack.enter_context(Pool(port))
+        pool = stack.enter_context(ForkingPool(port) if may_fork and isinstance(port, LivePort) else Pool(port))
         budget.begin(lambda: pool.calls_awaited)
         job, due = Job(port, pool, settings, budget, tell), Deadline(0)
         problem: SetupError | None = None

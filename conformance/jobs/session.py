@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from statecert.deadlines import Budget
+from statecert.drive.forks import has_spare_cores
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.generate.dictionary import read_words
@@ -38,6 +39,7 @@ class Session(Struct, frozen=True, kw_only=True):
     baseline: Path | None = None
     words: Path | None = None
     gateways: Sequence[Gateway] = ()
+    uses_spare_cores: bool = False
     home: Path = field(default_factory=working_folder)
     """What the paths are relative to."""
 
@@ -107,6 +109,12 @@ class Session(Struct, frozen=True, kw_only=True):
         name, _, rule_name = rule.partition(".")
         return name in self.selection.suites and rule_name in self.selection.rules_of(self.selection.suites[name])
 
+    def _may_fork(self, target: Target, budget: Budget) -> bool:
+        """Only a store that is known to keep to its own process and folder can be loaded twice without a risk."""
+        keeps_to_itself = not target.is_disposable if target.bound else target.arguments == ("memory",)
+        is_plain_job = self.uses_spare_cores and budget.seconds is None and not self.connection.wire_log
+        return is_plain_job and target.is_in_process and keeps_to_itself and has_spare_cores()
+
     def _work(self, target: Target, settings: Settings, budget: Budget, tell: Callable[[Progress], None]) -> Result:
         connection = self.connection
         if self.gateways:
@@ -117,7 +125,7 @@ class Session(Struct, frozen=True, kw_only=True):
             result = Workers(self.gateways, connection, settings, budget).run(tell)
         else:
             port = LivePort(target, connection.timeout, connection.wire_log, parallel=connection.parallel)
-            result = run_job(port, settings, budget, on_progress=tell)
+            result = run_job(port, settings, budget, on_progress=tell, may_fork=self._may_fork(target, budget))
         report = result.report
         if report.error and not report.backend:
             cause, _, next_step = report.error.rpartition("\n")

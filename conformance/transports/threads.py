@@ -1,6 +1,7 @@
 """Threads for calls that may block, and an event loop for those that are async."""
 
 import inspect
+import os
 import queue
 import threading
 from collections.abc import Awaitable, Callable
@@ -153,6 +154,16 @@ class _LoopThread:
 
 
 _loop_thread = cache(_LoopThread)
+
+
+def _forget_the_threads() -> None:
+    """A forked process has none of them, and starts its own."""
+    _loop_thread.cache_clear()
+    while not _idle.empty():
+        _idle.get()
+
+
+os.register_at_fork(after_in_child=_forget_the_threads)
 
 
 def _new_task(loop: "asyncio.AbstractEventLoop", coroutine: Any, **options: Any) -> Any:
