@@ -107,14 +107,14 @@ def _dispatcher(
 
 def _bridge(command: tuple[str, ...], suites: tuple[str, ...], processes: int) -> "ASGIApp":
     from statecert.suite.catalogue import Catalogue
-    from statecert.transports.http.bridge import IDLE_SECONDS, Bridge
+    from statecert.transports.http.bridge import Bridge
     from statecert.transports.http.server import application
 
     catalogue = Catalogue(suites)
     bridge = Bridge(command, processes)
     # The dispatcher only checks requests here, for which it needs no more of a backend than its suites.
     declared = cast(Backend, bridge)
-    return application(Dispatcher(declared, catalogue.interfaces_for(declared)), IDLE_SECONDS, bridge)
+    return application(Dispatcher(declared, catalogue.interfaces_for(declared)), bridge)
 
 
 def _serve_http(app: "ASGIApp", host: str | None, port: int) -> None:

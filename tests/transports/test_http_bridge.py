@@ -15,6 +15,7 @@ from click.testing import CliRunner
 from statecert.cli import statecert as command
 from statecert.cli.serve import _bridge
 from statecert.errors import SetupError
+from statecert.transports.http.bridge import Bridge
 from tests.support import need
 from tests.transports.bridging import post, serving_command
 from tests.transports.serving import serving
@@ -130,6 +131,14 @@ def test_a_close_gets_past_a_call_that_hangs(url, tmp_path):
         eventually((tmp_path / "hanging").exists)
         assert close(url, "a") == OK and hung.result()[0] == 502
     eventually(lambda: is_gone(pid) and not (tmp_path / "a").exists())
+
+
+def test_an_idle_server_discards_its_stores_and_ends_its_processes(tmp_path, monkeypatch):
+    monkeypatch.setattr(Bridge, "idle_seconds", 1.0)
+    with fragile(tmp_path) as url:
+        assert open_store(url, "a") == OK
+        pid = tell(url, "a", "pid")[1]
+        eventually(lambda: is_gone(pid) and not (tmp_path / "a").exists())
 
 
 def test_errors_keep_their_meaning_and_the_store(url):

@@ -18,6 +18,7 @@ from statecert.protocol.calls import MAX_MESSAGE_BYTES
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.factories import find_factory, make_backend
 from statecert.transports.http.server import application
+from statecert.transports.http.stores import Stores
 from tests.support import broken_rules, read_report, run_job, statecert
 from tests.transports.serving import BRIEF, PACE, job_on, serve_command, serving
 
@@ -142,9 +143,10 @@ def test_a_hung_call_stops_neither_other_stores_nor_a_close_nor_the_server():
     assert backend.closed == {"stuck": True, "other": True}
 
 
-def test_the_store_of_a_client_that_went_away_is_deleted():
+def test_the_store_of_a_client_that_went_away_is_deleted(monkeypatch):
+    monkeypatch.setattr(Stores, "idle_seconds", 0.1)
     backend = Watched()
-    with serving(application(Dispatcher(backend), idle_seconds=0.1)) as url:
+    with serving(application(Dispatcher(backend))) as url:
         opened(url, "left")
         assert backend.has_closed.wait(60)
         assert backend.closed == {"left": True}

@@ -21,21 +21,18 @@ from statecert.protocol.calls import MAX_MESSAGE_BYTES, MAX_NESTING
 from statecert.reports.text import clipped, printable
 from statecert.transports.codec import NOT_JSON, decode, describe, encode
 from statecert.transports.dispatcher import BadRequest, Dispatcher, UnknownMethod, UnknownStore
-from statecert.transports.http.stores import OpenStores, Stores, TooManyStores
+from statecert.transports.http.stores import BackendStores, Stores, TooManyStores
 from statecert.transports.link import CallError, NotImplementedCall
 from statecert.transports.setup_errors import setup_error_behind, to_wire
 
 _JSON = "application/json"
-_IDLE_STORE_SECONDS = 3600.0
 _EXPLAINED_BYTES = 1 << 16
 """Wording what is wrong with a longer body could take minutes."""
 
 
-def application(
-    dispatcher: Dispatcher, idle_seconds: float = _IDLE_STORE_SECONDS, open_stores: OpenStores | None = None
-) -> Starlette:
-    """The dispatcher checks each request. It also answers them, unless `open_stores` are given to do that."""
-    stores = open_stores or Stores(dispatcher)
+def application(dispatcher: Dispatcher, open_stores: Stores | None = None) -> Starlette:
+    """Returns the server. The dispatcher checks each request, and answers it too unless `open_stores` are given."""
+    stores = open_stores or BackendStores(dispatcher)
 
     async def call(request: Request) -> Response:
         method = request.path_params["method"]
@@ -68,8 +65,8 @@ def application(
 
     async def sweep() -> None:
         while True:
-            await asyncio.sleep(idle_seconds / 10)
-            await stores.discard_idle(idle_seconds)
+            await asyncio.sleep(stores.idle_seconds / 10)
+            await stores.discard_idle()
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
@@ -85,7 +82,7 @@ def application(
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
-    """A socket that already takes connections, and its URL."""
+    """Returns a socket that already takes connections, and its URL."""
     is_v6 = ":" in host
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET)

@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 
@@ -46,14 +46,15 @@ class StdioLink(Link):
     killable = True
     settle_seconds = 0.001
 
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str] = {}, keeps_log: bool = True) -> None:
+        """Starts the adapter. Without `keeps_log`, its stderr is ours."""
         try:
             self._process = subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                env={**os.environ, **(environment or {})},
+                stderr=subprocess.PIPE if keeps_log else None,
+                env={**os.environ, **environment},
                 start_new_session=True,
             )
         except OSError as error:
@@ -62,10 +63,10 @@ class StdioLink(Link):
         self._pipes: list[Any] = [self._process.stdin, self._process.stdout]
         self._input, self._output = (pipe.fileno() for pipe in self._pipes)
         os.set_blocking(self._input, False)
-        self._readable, self._either = select.poll(), select.poll()
+        self._readable, self._while_writing = select.poll(), select.poll()
         self._readable.register(self._output, select.POLLIN)
-        self._either.register(self._output, select.POLLIN)
-        self._either.register(self._input, select.POLLOUT)
+        self._while_writing.register(self._output, select.POLLIN)
+        self._while_writing.register(self._input, select.POLLOUT)
         self._last_id = 0
         self._sent_at: dict[int, int] = {}
         self._partial = bytearray()
@@ -76,25 +77,18 @@ class StdioLink(Link):
         self._logger.start()
 
     def call(self, method: str, params: Json, seconds: float) -> Any:
-        ticket = self._last_id = self._last_id + 1
-        self._sent_at[ticket] = 0
         deadline = CallDeadline(seconds)
-        self._write(encode({"jsonrpc": "2.0", "id": ticket, "method": method, "params": params}) + b"\n", seconds)
+        self._write(self._request(method, params, sent_at=0), seconds)
         while arrival := self._receive(deadline):
-            if arrival.ticket == ticket:
+            if arrival.ticket == self._last_id:
                 return arrival.result
             self._early.append(arrival)
         raise self._gone() if self._has_exited() else no_reply(seconds)
 
     def submit(self, requests: Sequence[Request], seconds: float) -> list[int]:
-        tickets, lines = [], []
-        for method, params in requests:
-            self._last_id += 1
-            tickets.append(self._last_id)
-            lines.append(encode({"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}))
-        self._sent_at.update(dict.fromkeys(tickets, time.monotonic_ns()))
-        self._write(b"\n".join(lines) + b"\n", seconds)
-        return tickets
+        first, now = self._last_id + 1, time.monotonic_ns()
+        self._write(b"".join(self._request(method, params, now) for method, params in requests), seconds)
+        return list(range(first, self._last_id + 1))
 
     def collect(self, seconds: float) -> Arrival | None:
         return self._early.popleft() if self._early else self._receive(Deadline(seconds))
@@ -105,9 +99,7 @@ class StdioLink(Link):
         self.stop()
 
     def stop(self) -> None:
-        if self._process.returncode is None:
-            self._kill_group()
-            self._process.wait()
+        self._kill()
         for pipe in self._pipes:
             pipe.close()
         self._logger.join(0.2)
@@ -117,9 +109,16 @@ class StdioLink(Link):
         return redact(self._log.decode(errors="replace"))[-_LOG_CHARACTERS:]
 
     def _drain_log(self) -> None:
-        with cast(Any, self._process.stderr) as stderr:
-            while chunk := os.read(stderr.fileno(), _CHUNK_BYTES):
-                self._log = (self._log + chunk)[-4 * _LOG_CHARACTERS :]
+        if stderr := self._process.stderr:
+            with stderr:
+                while chunk := os.read(stderr.fileno(), _CHUNK_BYTES):
+                    self._log = (self._log + chunk)[-4 * _LOG_CHARACTERS :]
+
+    def _request(self, method: str, params: Json, sent_at: int) -> bytes:
+        """Returns the line of a request, whose id is then `_last_id`."""
+        self._last_id += 1
+        self._sent_at[self._last_id] = sent_at
+        return encode({"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}) + b"\n"
 
     def _write(self, data: bytes | memoryview, seconds: float) -> None:
         deadline = None
@@ -135,7 +134,7 @@ class StdioLink(Link):
             data = memoryview(data)[written:]
             deadline = deadline or Deadline(seconds)
             # Go on reading: the adapter may be unable to take more until its own output is taken.
-            if self._output in _ready(self._either, deadline):
+            if self._output in _ready(self._while_writing, deadline):
                 self._read()
             if deadline.has_passed:
                 raise CallError("hang", f"the adapter did not read the request within {seconds:g} s")
@@ -166,7 +165,7 @@ class StdioLink(Link):
         self._lines.extend(line for line in complete if line and not line.isspace())
 
     def _parse(self, line: bytes) -> Arrival | None:
-        """None for a notification, which needs no answer."""
+        """Returns the reply on a line, or None for a notification."""
         try:
             reply = _decode_reply(line)
             result = decode_result(bytes(reply.result)) if reply.result else None
@@ -186,20 +185,28 @@ class StdioLink(Link):
         if ticket is None and reply.error is not None and self._sent_at:
             # With other calls in flight it is unknown which one is meant, but the port then ends the link.
             self._sent_at.popitem()
-            raise _failure(reply.error, "could not read a request", CallError)
+            raise failure_of(reply.error, "could not read a request", CallError)
         if type(ticket) is not int or ticket not in self._sent_at:
             awaited = " or ".join(map(str, self._sent_at))
             raise _garbled(f"a reply has the wrong id (expected {awaited})", line)
         started = self._sent_at.pop(ticket)
         if reply.error is not None:
-            raise _failure(reply.error, "answered a JSON-RPC error", Absent)
+            result = self._result_of_error(reply.error)
         return Arrival(ticket, result, started, time.monotonic_ns())
+
+    def _result_of_error(self, error: Any) -> Exception:
+        raise failure_of(error)
 
     def _has_exited(self) -> bool:
         if self._process.returncode is None and self._process.poll() is not None:
             # At once, since the id of a leader that has been reaped is kept only for as long as its group has members.
             self._kill_group()
         return self._process.returncode is not None
+
+    def _kill(self) -> None:
+        if self._process.returncode is None:
+            self._kill_group()
+            self._process.wait()
 
     def _kill_group(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -215,7 +222,7 @@ class StdioLink(Link):
 
     def _gone(self) -> CallError:
         exited = self._await_exit()
-        self.stop()
+        self._kill()
         status = self._process.returncode
         if not exited:
             return CallError("crash", "the adapter closed its stdin or stdout")
@@ -225,7 +232,7 @@ class StdioLink(Link):
 
 
 def _ready(poll: "select.poll", deadline: Deadline) -> dict[int, int]:
-    """The descriptors that can be used, or none if the deadline passes first."""
+    """Returns the descriptors that can be used, or none if the deadline passes first."""
     try:
         return deadline.wait(partial(_poll, poll))
     except TimeoutError:
@@ -241,7 +248,10 @@ def _poll(poll: "select.poll", seconds: float) -> dict[int, int]:
     raise TimeoutError
 
 
-def _failure(error: Any, what: str, for_no_method: type[CallError]) -> Exception:
+def failure_of(
+    error: Any, what: str = "answered a JSON-RPC error", for_no_method: type[CallError] = Absent
+) -> Exception:
+    """Returns the exception for the `error` of a reply."""
     fields = error if type(error) is dict else {}
     failure = for_no_method if fields.get("code") == NO_SUCH_METHOD else CallError
     return from_wire(fields.get("data")) or failure("error", f"the adapter {what}: {_excerpt(encode(error))}")
