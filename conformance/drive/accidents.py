@@ -18,21 +18,17 @@ class Tries:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self._places: Counter[object] = Counter()
-        self._was_refused = False
 
     def calls_for_another(self, call_error: CallError | None, place: object, is_plain: bool = True) -> bool:
         """A call is not plain if it takes one more store or connection, which a limit may refuse at any pace."""
         if not isinstance(call_error, TransientError):
             return False
-        if not call_error.slow_down:
+        if not call_error.is_paced:
             self._places[place] += 1
-        elif self._was_refused:
-            call_error.slow_down()
-        self._was_refused |= call_error.slow_down is not None
         if self._places[place] < _RECURRENCES and self.counts["retries"] < _MAX_TRIES:
             self.counts.update(retries=1, accidents=int(call_error.is_new), crowded=int(call_error.is_crowding))
             return True
-        if call_error.limit and (call_error.is_only_a_limit or call_error.slow_down or not is_plain):
+        if call_error.limit and (call_error.is_only_a_limit or call_error.is_paced or not is_plain):
             raise call_error.limit
         return False
 

@@ -1,7 +1,7 @@
 """A connection to one adapter, whatever the transport."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -50,10 +50,10 @@ class TransientError(HttpCallError):
 
     is_new = True
     """False if it only shares in an outage that another call met first, or was answered by slowing down."""
-    slow_down: Callable[[], None] | None = None
-    """Set while the pace of the harness may be the cause."""
+    is_paced = False
+    """Whether the harness's rate of calls may be the cause, and has been lowered."""
     is_crowding = False
-    """Whether it refuses a store soon after another refusal, so that fewer stores at once may help."""
+    """Whether it refuses a new store, so that fewer stores at once may help."""
     limit: SetupError | None = None
     """What to tell the user, if the server said that it is asked too much, and no pace helps."""
     is_only_a_limit = False

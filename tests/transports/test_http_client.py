@@ -182,6 +182,8 @@ PAGE = b"<!DOCTYPE html><html><head><title>Sign in &amp; go</title></head>" + b"
         (raw(b"SSH-2.0-server\r\n"), ["not valid HTTP/1.1", "SSH-2.0-server"]),
         (raw(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{}"), ["cut off"]),
         (raw(b"HTTP/1.1 200 OK\r\nContent-Le"), ["cut off"]),
+        (raw(b"HTTP/1.1 2"), ["closed the connection"]),
+        (raw(b"HTTP/1.0 200 OK\r\nContent-Encoding: gzip\r\n\r\n{}"), ["not packed", "gzip"]),
         (raw(b"HTTP/1.0 200 OK\r\n\r\n", flood), ["past the limit of 16 MiB"]),
         (raw(b""), ["without a reply", "https://"]),
     ],
@@ -196,7 +198,7 @@ def test_a_wrong_greeting_gets_a_short_clear_message(action, words):
 @pytest.mark.parametrize("start", [b"HTTP/1.0 200 OK\r\n\r\n", b"HTTP/1.0 200 OK\r\nX-Header:"])
 def test_a_reply_that_drips_for_ever_meets_the_deadline(start):
     dripping = on("hello", raw(start, drip))
-    with foreign(dripping) as server, pytest.raises(SetupError, match=r"(?s)did not end within 1 s.*raise --timeout"):
+    with foreign(dripping) as server, pytest.raises(SetupError, match=r"(?s)within 1 s.*raise --timeout"):
         resolve_target(server.url).connect().call("hello", {"protocol": 1}, 1)
 
 

@@ -62,7 +62,7 @@ class HttpLink(ThreadedLink):
         return self._result(method, self._post(method, encode(params), seconds), seconds)
 
     def submit(self, requests: Sequence[Request], seconds: float) -> list[int]:
-        """All are on the wire when this returns, so a write that is to wait has really been sent."""
+        """Sends every request before it returns, so that a write which is to wait has really been sent."""
         number = self._wait_for_turn([method for method, _ in requests])
         connections = [self._connection(number, seconds) for _ in requests]
         tickets = []
@@ -98,7 +98,7 @@ class HttpLink(ThreadedLink):
         return said
 
     def _greet_again(self, params: Json, seconds: float) -> Any:
-        """Every link after a breakdown starts here, so no trace is tried again on a server that is still restarting."""
+        """Repeats `hello` until the server is back, so that no trace is tried again on one that is restarting."""
         endpoint = self._endpoint
         # A pause that the server asked for is no absence.
         self._wait_for_turn([])
@@ -129,7 +129,7 @@ class HttpLink(ThreadedLink):
         return response
 
     def _note_round_trip(self, seconds: float) -> None:
-        """It grows with the load that other stores cause, but one slow call moves it little."""
+        """Updates the settling time, which follows the load that other stores cause but not one slow call."""
         usual = self._round_trip or seconds
         self._round_trip = usual + _SMOOTHING * (min(seconds, 2 * usual) - usual)
         self.settle_seconds = ThreadedLink.settle_seconds + 2 * self._round_trip
@@ -166,7 +166,7 @@ class HttpLink(ThreadedLink):
             except IndexError:
                 return None
             if self._traffic.keeps_alive and time.monotonic() - (connection.idle_since or 0) < _IDLE_SECONDS:
-                if connection.is_quiet():
+                if connection.is_quiet:
                     return connection
                 self._traffic.note_closing()
             connection.close()
@@ -207,9 +207,9 @@ class HttpLink(ThreadedLink):
         if isinstance(error, ssl.SSLError) and "ALERT" in (error.reason or "") and not self._endpoint.has_answered:
             # In TLS 1.3, a server turns down the client's certificate after the client's part of the handshake.
             raise problems.unreachable(self._endpoint, error) from None
-        if connection.received:
+        if connection.is_answering:
             how = f"did not end within {call.seconds:g} s" if is_hang else "was cut off"
-            detail = f"the reply {how}, after {connection.received:,} bytes"
+            detail = f"the reply {how}"
         elif is_hang:
             detail = f"no reply within {call.seconds:g} s"
         else:
@@ -217,7 +217,7 @@ class HttpLink(ThreadedLink):
         if is_hang or self._is_stopped:
             return HttpCallError("hang" if is_hang else "crash", detail)
         self._note_unanswered(call.method)
-        if connection.idle_since is not None and not connection.received:
+        if connection.idle_since is not None and not connection.is_answering:
             # The call may have run, so it cannot be sent again. If the connection was merely stale, the trace
             # will not fail again on new ones.
             self._traffic.note_closing()
@@ -236,21 +236,16 @@ class HttpLink(ThreadedLink):
         transient = self._transient_error(call.number, problems.answered(response), pause)
         if response.status not in problems.REFUSALS:
             return transient
-        limit = transient.limit = problems.lasting_limit(endpoint, method, response)
+        transient.limit = problems.lasting_limit(endpoint, method, response)
         transient.is_only_a_limit = response.status == problems.TOO_MANY_REQUESTS
-
-        def slow_down() -> None:
+        # A server that takes only so many stores refuses an `open` at any rate.
+        transient.is_crowding = transient.is_new and method == "open"
+        transient.is_paced = method not in ("hello", "open", *self._traffic.refused_anyway)
+        if transient.is_paced and transient.is_new:
+            # While the rate is being found, refusals are to be expected.
+            transient.is_new = not self._traffic.is_slowed
             if not self._traffic.slow_down(method):
-                raise limit
-
-        # A server that takes only so many stores refuses an `open` at any pace.
-        if method == "open":
-            transient.is_crowding = transient.is_new and self._traffic.note_refusal()
-        elif method not in ("hello", *self._traffic.refused_anyway):
-            transient.slow_down = slow_down
-            if transient.is_new and self._traffic.note_refusal():
-                transient.is_new = False
-                slow_down()
+                raise transient.limit
         return transient
 
     def _note_unanswered(self, method: str) -> None:

@@ -248,12 +248,10 @@ def _poll(poll: "select.poll", seconds: float) -> dict[int, int]:
     raise TimeoutError
 
 
-def failure_of(
-    error: Any, what: str = "answered a JSON-RPC error", for_no_method: type[CallError] = Absent
-) -> Exception:
+def failure_of(error: Any, what: str = "answered a JSON-RPC error", if_absent: type[CallError] = Absent) -> Exception:
     """Returns the exception for the `error` of a reply."""
     fields = error if type(error) is dict else {}
-    failure = for_no_method if fields.get("code") == NO_SUCH_METHOD else CallError
+    failure = if_absent if fields.get("code") == NO_SUCH_METHOD else CallError
     return from_wire(fields.get("data")) or failure("error", f"the adapter {what}: {_excerpt(encode(error))}")
 
 
