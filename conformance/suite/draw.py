@@ -20,6 +20,7 @@ __all__ = [
     "maybe",
     "one_of",
     "records",
+    "samples",
     "serial",
     "texts",
     "values",
@@ -68,6 +69,12 @@ def serial() -> Draw:
 def choice(first: Any, *others: Any) -> Draw:
     """One of these JSON values. Put the plainest first."""
     return arguments.constants((first, *others))
+
+
+def samples(first: Any, *others: Any) -> Draw:
+    """Mostly the first of these JSON values. Every run sends each of the others too, as it does each awkward text."""
+    every = arguments.constants((first, *others))
+    return arguments.Leaf(every.schema, every.plain[:1], every.plain[1:], every.allowed)
 
 
 def one_of(first: Draw, *others: Draw) -> Draw:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from statecert import draw
+from statecert import draw, expect
+from statecert.frameworks.openai.items import stored_items
 
 Item = dict[str, Any]
 
@@ -42,6 +43,7 @@ _OTHER_ITEM = draw.one_of(
     draw.records(**_fixed(type="function_call", name="f", arguments='{"b": 1.0, "a": null}'), call_id=_CALL_ID),
     draw.records(**_fixed(type="function_call_output"), call_id=_CALL_ID, output=TEXT),
     draw.records(**_fixed(type="reasoning", summary=[]), id=_ITEM_ID, encrypted_content=draw.choice("gAAA=", None)),
+    draw.samples(*stored_items(REAL_TEXT)),
 )
 ITEM = draw.one_of(_USER_MESSAGE, _MESSAGE, _OTHER_ITEM)
 
@@ -78,12 +80,21 @@ class State:
     last_session: str = field(default=FIRST_SESSION, compare=False)
     last_rule: str = field(default="history", compare=False)
     """Of the last write. A read that is wrong after it shows that this write was."""
+    has_changed: bool = field(default=False, compare=False)
+    """Whether the last write had something to do, which a wrong store could have left undone."""
 
     def after(self, rule: str, session: str, conversation: Conversation) -> "State":
-        return State({**self.sessions, session: conversation}, session, rule)
+        has_changed = conversation != self.sessions.get(session, Conversation())
+        return State({**self.sessions, session: conversation}, session, rule, has_changed)
 
     def rule_of_reading(self, session: str) -> str:
         return self.last_rule if session == self.last_session else "isolation"
+
+    def reading(self, session: str, reply: Any) -> Any:
+        """Returns the reply to a read, under the rule that answers for it."""
+        if session == self.last_session:
+            return expect.under(self.last_rule, reply, tests=self.has_changed or self.last_rule == "own-list")
+        return expect.under("isolation", reply, tests=self.has_changed)
 
     def reopened(self) -> "State":
         """Only the session object knows which branch is current."""

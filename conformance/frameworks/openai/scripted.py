@@ -1,7 +1,6 @@
 """An agent with a tool of each kind, and a model that does what one turn of a program lists."""
 
 import copy
-import json
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -9,11 +8,8 @@ import agents
 from agents import Agent, FunctionTool, GuardrailFunctionOutput, Model, ModelResponse, ModelSettings, Usage
 from openai.types.responses import Response, ResponseCompletedEvent
 
+from statecert.frameworks.openai.items import BINARY_TEXT, DOCUMENT, PICTURE, output_items, with_ids
 from statecert.frameworks.playing import Run
-
-PICTURE = "data:image/png;base64,iVBORw0KGgo+/w=="
-DOCUMENT = "data:application/pdf;base64,JVBERi0xLjQ="
-LINK = "https://example.com/a?b=1&c=%20"
 
 
 class ModelDown(Exception):
@@ -59,63 +55,9 @@ class ScriptedModel(Model):
     def _items(self, act: str, key: str) -> list[Any]:
         if act == "handoff":
             act, self._has_handed_off = "text" if self._has_handed_off else "transfer_to_expert", True
-        items = output_items(act, f"call_{key}", self.turn["says"])
-        if self.turn["api"] == "chat":
-            # The SDK gives this one id to every item from a Chat Completions model.
-            return [item | {"id": "__fake_id__", "provider_data": {"model": "m"}} for item in items]
-        return [item | {"id": f"item_{key}_{at}"} for at, item in enumerate(items)]
-
-
-def output_items(act: str, call_id: str, text: str) -> list[dict[str, Any]]:
-    """Returns what the model gives for an act, in the form of the Responses API."""
-
-    def message(*parts: Any) -> dict[str, Any]:
-        return {"type": "message", "role": "assistant", "status": "completed", "content": list(parts)}
-
-    def done(kind: str, **fields: Any) -> dict[str, Any]:
-        return {"type": kind, "status": "completed", **fields}
-
-    said = {"type": "output_text", "text": text, "annotations": []}
-    source = {"type": "url_citation", "url": LINK, "title": text, "start_index": 0, "end_index": 1}
-    chances = [{"token": "x", "bytes": [120], "logprob": -1.9361265e-07, "top_logprobs": []}]
-    summary = [{"type": "summary_text", "text": text}]
-    found = [{"file_id": "file_1", "score": 0.8999999999999999, "text": text, "attributes": {"a.b": True, "$n": 1}}]
-    command = {"type": "exec", "command": ["ls"], "env": {}}
-    patch = {"type": "create_file", "path": "a.txt", "diff": "+x\n"}
-    special = {
-        **{plain: [message(said)] for plain in ("message", "answer", "blocked", "out_of_turns")},
-        "citation": [message(said | {"annotations": [source], "logprobs": chances}, said)],
-        "refusal": [message({"type": "refusal", "refusal": text})],
-        "reasoning": [{"type": "reasoning", "summary": summary, "encrypted_content": "gAAAAB-_" * 300 + "=="}],
-        "web_search": [done("web_search_call", action={"type": "search", "query": text})],
-        "file_search": [done("file_search_call", queries=[text], results=found)],
-        "code_interpreter": [done("code_interpreter_call", code=text, container_id="c", outputs=None)],
-        "image_generation": [done("image_generation_call", result="iVBORw0KGgo+/w==")],
-        "mcp": [
-            {"type": "mcp_list_tools", "server_label": "s", "tools": [{"name": "f", "input_schema": {"$defs": {}}}]},
-            {"type": "mcp_call", "server_label": "s", "name": "f", "arguments": "{}", "output": text, "error": None},
-        ],
-        "shell": [done("shell_call", call_id=call_id, action={"commands": ["ls"]})],
-        "local_shell": [done("local_shell_call", call_id=call_id, action=command)],
-        "apply_patch": [done("apply_patch_call", call_id=call_id, operation=patch)],
-        "computer": [done("computer_call", call_id=call_id, action={"type": "wait"}, pending_safety_checks=[])],
-    }
-    if act == "custom" and hasattr(agents, "CustomTool"):
-        return [{"type": "custom_tool_call", "call_id": call_id, "name": act, "input": text}]
-    name, arguments = "text" if act == "custom" else act, json.dumps({"input": text}, ensure_ascii=False)
-    return special.get(act) or [done("function_call", call_id=call_id, name=name, arguments=arguments)]
-
-
-def user_input(turn: Any) -> Any:
-    text = {"type": "input_text", "text": turn["says"]}
-    image = {"type": "input_image", "detail": "auto", "image_url": PICTURE}
-    file = {"type": "input_file", "filename": "a.pdf", "file_data": DOCUMENT}
-    return {
-        "text": turn["says"],
-        "image": [{"role": "user", "content": [text, image]}],
-        "file": [{"type": "message", "role": "user", "content": [file]}],
-        "developer": [{"role": "developer", "content": turn["says"]}, {"role": "user", "content": turn["says"]}],
-    }[turn["input"]]
+        if act == "custom" and not hasattr(agents, "CustomTool"):
+            act = "text"
+        return with_ids(output_items(act, f"call_{key}", self.turn["says"]), f"item_{key}", self.turn["api"])
 
 
 def agent_for(run: Run, model: ScriptedModel) -> Agent[Any]:
@@ -154,7 +96,7 @@ def function_tools(run: Run, text: str) -> list[Any]:
         "image": image,
         "file": agents.ToolOutputFileContent(file_data=DOCUMENT, filename="a.pdf"),
         "parts": [agents.ToolOutputText(text=text), image, agents.ToolOutputFileContent(file_id="file_1")],
-        "binary": "PK\x03\x04\x00\x00\x1b[0m\ufffd",
+        "binary": BINARY_TEXT,
         "long": "A line of a long page, caf\u00e9 \U0001f600.\r\n" * 8000,
     }
     return [*(tool(name, output) for name, output in outputs.items()), FAILING_TOOL, NESTED_AGENT]

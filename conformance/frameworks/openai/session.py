@@ -135,23 +135,34 @@ def _is_off_main(state: State, session: str) -> bool:
     return session in state.sessions and not _is_on_main(state, session)
 
 
+def _nothing(rule: str) -> Any:
+    """Returns the reply of a write that only the next read can show to be right."""
+    return expect.under(rule, None, tests=False)
+
+
 def _added(state: State, rule: str, session: str, items: list[Item]) -> History:
     conversation = state.sessions.get(session, Conversation())
-    return state.after(rule, session, conversation.holding((*conversation.items, *items))), expect.under(rule, None)
+    return state.after(rule, session, conversation.holding((*conversation.items, *items))), _nothing(rule)
 
 
 def _popped(state: State, rule: str, session: str) -> History:
     conversation = state.sessions[session]
     latest = conversation.items[-1] if conversation.items else None
-    return state.after(rule, session, conversation.holding(conversation.items[:-1])), expect.under(rule, latest)
+    # With one item, or equal ones, a pop from the wrong end gives the same.
+    reply = expect.under(rule, latest, tests=not conversation.items or latest != conversation.items[0])
+    return state.after(rule, session, conversation.holding(conversation.items[:-1])), reply
 
 
 def _cleared(state: State, session: str) -> History:
-    return state.after("clear", session, Conversation(used=state.sessions[session].used)), None
+    return state.after("clear", session, Conversation(used=state.sessions[session].used)), _nothing("clear")
 
 
-def _latest(conversation: Conversation, limit: int) -> tuple[Item, ...]:
-    return conversation.items[-limit:] if limit else ()
+def _latest(conversation: Conversation, limit: int, rule: str = "limit") -> Any:
+    """A limit tests its rule if a store that ignored it, or counted from the wrong end, would give other items."""
+    items = conversation.items
+    if not limit:
+        return expect.under("zero-limit", (), tests=items)
+    return expect.under(rule, items[-limit:], tests=items[-limit:] != items[:limit])
 
 
 @SUITE.write("isolation", optional=True, session=_SESSION_ID, items=draw.lists(ITEM, 1, 3))
@@ -165,7 +176,7 @@ def start_session(state: State, session: str, items: list[Item]) -> Any:
     may_collide = len(session) > 1 and any(one.items for one in state.sessions.values())
     started, _ = _added(state, rule if may_collide or not is_usual else "history", session, items)
     may_refuse = not re.fullmatch(r"[a-z0-9_]{1,32}", session)
-    return [(started, expect.under(rule, None))] + [(state, expect.under(rule, _INVALID))] * may_refuse
+    return [(started, _nothing(rule))] + [(state, expect.under(rule, _INVALID))] * may_refuse
 
 
 @SUITE.write("history", session=_SESSION, items=_ITEMS)
@@ -198,7 +209,7 @@ def clear_session(state: State, session: str) -> Any:
 def get_items(state: State, session: str) -> Any:
     if not _is_on_main(state, session):
         return expect.never_sent
-    return expect.under(state.rule_of_reading(session), state.sessions[session].items)
+    return state.reading(session, state.sessions[session].items)
 
 
 def _all_but_the_oldest(state: State) -> list[dict[str, Any]]:
@@ -210,19 +221,19 @@ def _all_but_the_oldest(state: State) -> list[dict[str, Any]]:
 def get_latest(state: State, session: str, limit: int) -> Any:
     if not _is_on_main(state, session):
         return expect.never_sent
-    return expect.under("limit" if limit else "zero-limit", _latest(state.sessions[session], limit))
+    return _latest(state.sessions[session], limit)
 
 
 @SUITE.read("default-limit", optional=True, local=True, session=_SESSION, limit=draw.integers(1, 3))
 def get_with_settings(state: State, session: str, limit: int) -> Any:
-    return _latest(state.sessions[session], limit) if session in state.sessions else expect.never_sent
+    return _latest(state.sessions[session], limit, "default-limit") if session in state.sessions else expect.never_sent
 
 
 @SUITE.write("own-list", local=True, session=_SESSION)
 def change_returned_list(state: State, session: str) -> Any:
     if session not in state.sessions:
         return expect.never_sent
-    return state.after("own-list", session, state.sessions[session]), None
+    return state.after("own-list", session, state.sessions[session]), _nothing("own-list")
 
 
 def _branched(state: State, session: str, turn: int | None, name: Any, rule: str = "branch-create") -> History:
@@ -331,7 +342,7 @@ def clear_on_branch(state: State, session: str) -> Any:
 def get_on_branch(state: State, session: str) -> Any:
     if not _is_off_main(state, session):
         return expect.never_sent
-    return expect.under(state.rule_of_reading(session), state.sessions[session].items)
+    return state.reading(session, state.sessions[session].items)
 
 
 def _each_other_branch(state: State) -> list[dict[str, Any]]:
@@ -353,9 +364,10 @@ def get_branch(state: State, session: str, branch: str, limit: int | None) -> An
     if session not in state.sessions or branch not in state.sessions[session].branches:
         return expect.never_sent
     conversation = replace(state.sessions[session], current=branch)
-    if limit is None:
-        return expect.under(_rule_of_using(conversation, branch, state.rule_of_reading(session)), conversation.items)
-    return expect.under("limit" if limit else "zero-limit", _latest(conversation, limit))
+    if limit is not None:
+        return _latest(conversation, limit)
+    is_empty = branch != MAIN and not conversation.items
+    return expect.under("empty-branch", ()) if is_empty else state.reading(session, conversation.items)
 
 
 @SUITE.read("branch-list", optional=True, local=True, read_back=1, session=_SESSION)
@@ -377,7 +389,11 @@ def list_branches(state: State, session: str) -> Any:
         listed = expect.one_of(expect.any_order(row for name, row in rows.items() if name != MAIN), listed)
     has_empty = any(name != MAIN and not items for name, items in conversation.branches.items())
     rule = state.rule_of_reading(session)
-    return expect.under("empty-branch" if has_empty else "branch-list" if rule in ("history", "pop") else rule, listed)
+    if has_empty:
+        return expect.under("empty-branch", listed)
+    if rule in ("history", "pop"):
+        return expect.under("branch-list", listed, tests=conversation.items)
+    return state.reading(session, listed)
 
 
 @SUITE.read("turns", optional=True, local=True, read_back=1, session=_SESSION)
@@ -386,11 +402,13 @@ def get_turns(state: State, session: str) -> Any:
         return expect.never_sent
     preview = expect.such_that(lambda value: isinstance(value, str), "text")
     turns = state.sessions[session].turns()
-    return [{"turn": number, "content": preview, "full_content": item["content"]} for number, _, item in turns]
+    rows = [{"turn": number, "content": preview, "full_content": item["content"]} for number, _, item in turns]
+    return expect.under("turns", rows, tests=rows)
 
 
 @SUITE.read("turn-search", optional=True, local=True, session=_SESSION, term=draw.one_of(_TERM, TEXT))
 def find_turns(state: State, session: str, term: str) -> Any:
     if session not in state.sessions or not 0 < len(term) < 100 or _depends_on_case(state.sessions[session], term):
         return expect.never_sent
-    return _matching_turns(state.sessions[session], term)
+    conversation = state.sessions[session]
+    return expect.under("turn-search", _matching_turns(conversation, term), tests=any(conversation.turns()))

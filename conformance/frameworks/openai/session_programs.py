@@ -8,7 +8,8 @@ from typing import Any
 
 from agents import AgentsException, RunConfig, Runner, RunState, SessionSettings
 
-from statecert.frameworks.openai.scripted import ModelDown, ScriptedModel, agent_for, user_input
+from statecert.frameworks.openai.items import user_input
+from statecert.frameworks.openai.scripted import ModelDown, ScriptedModel, agent_for
 from statecert.frameworks.openai.session_calls import Sessions, get_items
 from statecert.frameworks.playing import Run
 
@@ -59,22 +60,23 @@ async def reference(sessions: Sessions) -> Sessions:
 
 async def play(run: Run, sessions: Sessions, program: Any) -> Any:
     """After a kill, the application asks the agent to go on with the turn that it was in."""
-    outcomes, first = run.memo.setdefault("outcomes", []), len(run.memo["outcomes"])
+    outputs = run.memo.setdefault("outputs", [])
+    first = len(outputs)
     names = [turn["session"] if sessions.has_session_ids else "a" for turn in program["turns"]]
     for place, turn in list(enumerate(program["turns"]))[first:]:
         session = ProtocolOnly(run.watched(await sessions.get(names[place])))
         await edit_history(session, turn["before"])
         model = ScriptedModel(turn, place + 1)
-        given = "Go on." if run.is_resumed and place == first else user_input(turn)
+        given = "Go on." if run.is_resumed and place == first else user_input(turn["input"], turn["says"])
         outcome = await outcome_of(agent_for(run, model), given, session, turn)
         run.observe("agent-result", f"the result of run {place + 1}", shortened([outcome, run.effects]))
         for number, sent in enumerate(model.requests, 1):
             what = f"the model's input in request {number} of run {place + 1}"
             run.observe("agent-memory", what, shortened(sent), tests=number == 1 and names[place] in names[:place])
-        outcomes.append(outcome.get("output"))
+        outputs.append(outcome.get("output"))
     for name in dict.fromkeys(names):
         run.observe("agent-memory", f"the history of session {name}", shortened(await get_items(sessions, name)))
-    return outcomes
+    return outputs
 
 
 async def edit_history(session: Any, edit: str | None) -> None:

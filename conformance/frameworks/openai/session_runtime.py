@@ -4,17 +4,16 @@ from typing import Any
 
 from statecert import draw
 from statecert.frameworks.openai.history import REAL_TEXT
+from statecert.frameworks.openai.items import HOSTED_TOOLS, LOCAL_TOOLS
 from statecert.suite.programs import Programs
 
 _FUNCTIONS = ("text", "number", "record", "nothing", "image", "file", "parts", "binary", "long", "failing", "agent")
 _APPROVALS = ("approved", "rejected")
-_LOCAL_TOOLS = ("custom", "shell", "local_shell", "apply_patch", "computer")
-_HOSTED_TOOLS = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
 _OTHER_ACTS = ("reasoning", "message", "handoff", "retry")
 _INPUTS = ("text", "image", "file", "developer")
 _ENDINGS = ("answer", "citation", "refusal", "blocked", "out_of_turns", "model_error")
 
-_ACT = draw.one_of(draw.choice(*_FUNCTIONS, *_APPROVALS, *_LOCAL_TOOLS, *_HOSTED_TOOLS), draw.choice(*_OTHER_ACTS))
+_ACT = draw.one_of(draw.choice(*_FUNCTIONS, *_APPROVALS, *LOCAL_TOOLS, *HOSTED_TOOLS), draw.choice(*_OTHER_ACTS))
 _TURN = draw.records(
     session=draw.choice("a", "a", "b"),
     before=draw.choice(None, None, None, "undo", "clear"),
@@ -71,7 +70,7 @@ PROGRAMS = Programs(
         _program(_turn(says=REAL_TEXT), _turn(says=REAL_TEXT), *(_turn(input=one) for one in _INPUTS[1:3])),
         _program(_turn(_FUNCTIONS[:3], _FUNCTIONS[3:6], says=REAL_TEXT), _turn(("parts", "failing", "agent"))),
         _program(_turn("binary", input="developer"), _turn("long", streamed=True)),
-        _program(_turn(_LOCAL_TOOLS[:3], _LOCAL_TOOLS[3:]), _turn(_HOSTED_TOOLS[:3], _HOSTED_TOOLS[3:])),
+        _program(_turn(LOCAL_TOOLS[:3], LOCAL_TOOLS[3:]), _turn(HOSTED_TOOLS[:3], HOSTED_TOOLS[3:])),
         _program(_turn(("reasoning", "message", "text"), "handoff"), _turn(("reasoning", "text"), "retry")),
         _program(*[_turn(("reasoning", "message", "text"), api="chat", streamed=one) for one in (False, True)]),
         _program(_turn(("text", "approved"), "rejected"), _turn("approved", "text", streamed=True)),
