@@ -19,7 +19,7 @@ from statecert.suite.worded import worded
 _LEAST_HITS = 5
 
 
-def generator_of(model: DeclaredModel) -> type[Generator[Declared]]:
+def generator_of(model: DeclaredModel, written: Sequence[tuple[Step, ...]] = ()) -> type[Generator[Declared]]:
     writes = [method for method in model.operations if method in model.writes]
 
     class DeclaredGenerator(Generator[Declared]):
@@ -48,7 +48,8 @@ def generator_of(model: DeclaredModel) -> type[Generator[Declared]]:
             # A rule that few ways lead to gets its hits from running them again.
             rules = Counter(rule for *_, rule in ways)
             again = [steps for (*_, rule), steps in ways.items() for _ in range(_LEAST_HITS // rules[rule] - 1)]
-            return (Trace({}, steps) for steps in (simulation.smoke_test(model, limits.strict), *distinct, *again))
+            first = simulation.smoke_test(model, limits.strict)
+            return (Trace({}, steps) for steps in (first, *distinct, *again, *written))
 
         @staticmethod
         def sweeps(limits: Limits) -> Iterator[Trace]:

@@ -113,6 +113,17 @@ def smoke_test(model: DeclaredModel, strict: bool) -> tuple[Step, ...]:
     return tuple(simulation.steps)
 
 
+def first_unsendable(model: DeclaredModel, steps: Sequence[Step]) -> Step | None:
+    """Returns the first of these steps that no job could send after the earlier ones."""
+    simulation = Simulation(model, strict=True)
+    for taken, step in enumerate(steps):
+        if step.call in model.operations:
+            simulation.take(step, reads_back=model.has_handles)
+        if len(simulation.steps) == taken:
+            return step
+    return None
+
+
 def needed_calls(model: DeclaredModel, rule: str) -> tuple[str, ...]:
     """The required calls that it answers for, or else its first optional one, or else what every way to it has."""
     if model.programs and rule in model.programs.rule_names:

@@ -22,7 +22,7 @@ from statecert.suite.mistakes import caller
 from statecert.suite.model import IGNORING, DeclaredModel
 from statecert.suite.operations import Operation
 from statecert.suite.programs import PROGRAM_CALLS, Programs
-from statecert.suite.simulation import needed_calls
+from statecert.suite.simulation import first_unsendable, needed_calls
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -62,6 +62,7 @@ class Suite:
         when_overlapped: Callable[[Any, tuple[str, Json], list[tuple[str, Json]]], Any] | None = None,
         reopened: Callable[[Any], Any] | None = None,
         cost: float = 1.0,
+        scenarios: Iterable[Iterable[tuple[str, Json]]] = (),
         programs: Programs | None = None,
     ) -> None:
         """`rules` and `strict_rules` give each rule's sentence by its name.
@@ -70,6 +71,7 @@ class Suite:
         `when_overlapped(state, call, writes)` stands in for the call's function at the core level if those writes
         overlapped the call, unless it returns None.
         `reopened` gives the state after a reopen or a kill. A higher `cost` means fewer random traces.
+        `scenarios` are traces, each a list of names and arguments, that every job runs beside those that it finds.
         `programs` are for the runtime of a framework, and bring rules of their own.
         """
         self.name, self.cost, self.programs = name, cost, programs
@@ -82,6 +84,7 @@ class Suite:
         self._when_overlapped = Callback(when_overlapped, 3) if when_overlapped else None
         self._reopened = Callback(reopened, 1) if reopened else None
         self._operations: dict[str, Operation] = {}
+        self._scenarios = [tuple(Step(method, args) for method, args in calls) for calls in scenarios]
         self._handles: set[str] = set()
         self._compiled: _Compiled | None = None
         if programs:
@@ -185,7 +188,12 @@ class Suite:
         """Returns what the declarations come to. No call can be declared afterwards."""
         if self._compiled is None:
             model = self._declared_model()
-            self._compiled = _Compiled(model, generator_of(model), _interface_of(model), describe_any, self.cost**0.5)
+            for number, steps in enumerate(self._scenarios, 1):
+                if step := first_unsendable(model, steps):
+                    cause = f"Scenario {number} of {self.name} has a call {step.call} that is never sent there."
+                    raise self._place.mistake(cause, "Check its name, its arguments and the calls before it.")
+            generator = generator_of(model, self._scenarios)
+            self._compiled = _Compiled(model, generator, _interface_of(model), describe_any, self.cost**0.5)
         return self._compiled
 
     def _declared_model(self) -> DeclaredModel:

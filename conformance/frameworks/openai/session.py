@@ -8,6 +8,7 @@ from typing import Any
 from statecert import Suite, draw, expect, refused
 from statecert.frameworks.openai.history import ITEM, MAIN, TEXT, Conversation, Item, State, dialogue
 from statecert.frameworks.openai.overlaps import may_overlap, promised
+from statecert.frameworks.openai.scenarios import SCENARIOS
 from statecert.frameworks.openai.session_runtime import PROGRAMS
 
 History = tuple[State, Any]
@@ -74,6 +75,7 @@ SUITE = Suite(
     when_overlapped=promised,
     reopened=State.reopened,
     cost=10,
+    scenarios=SCENARIOS,
     programs=PROGRAMS,
 )
 
