@@ -7,8 +7,8 @@ from functools import partial
 from statecert.drive.accidents import Tries, retried
 from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
-from statecert.drive.live_port import adapter_mistake
 from statecert.drive.ops import op_of
+from statecert.drive.processes import adapter_mistake
 from statecert.judge.history import History
 from statecert.models.step import Json
 from statecert.models.trace import Step, Trace

@@ -1,35 +1,31 @@
-"""The port to a running target: its processes, its stores and their deadlines."""
+"""The port to a running target: it opens and deletes the stores, and gives each call its deadline."""
 
 import copy
 import secrets
 import shutil
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import msgspec
 
-from statecert.deadlines import CallDeadline, checkpoint
-from statecert.drive.port import Hello
+from statecert.deadlines import checkpoint
+from statecert.drive.clients import Timed, send_at_once
+from statecert.drive.processes import Processes
 from statecert.errors import SetupError
 from statecert.models.trace import ENGINE_STEPS, Stop
 from statecert.protocol.backend import Json
-from statecert.protocol.calls import COMMON, PROTOCOL_VERSION, bundled
 from statecert.reports.redaction import redact
 from statecert.transports.codec import decode_result
-from statecert.transports.link import POST, STORE, Arrival, CallError, HttpCallError, Link, Request, no_reply
+from statecert.transports.link import POST, STORE, CallError, Link, Request, no_reply
 from statecert.transports.scheduler.messages import SCHEDULE, Mode, Run
 from statecert.transports.targets import Target
-from statecert.transports.wire_log import LoggedLink, open_wire_log
+from statecert.transports.wire_log import open_wire_log
 
-_MIN_START_SECONDS = 5.0
-_MIN_REMOTE_GREETING_SECONDS = 2.0
 _SHORT_TIMEOUT_SECONDS = 0.25
-_LONG_SETTLE_SETTLE_SECONDS = 0.02
-_POLL_SECONDS = 0.0001
+_LONG_SETTLE_SECONDS = 0.02
 
 
 class LivePort:
@@ -44,15 +40,13 @@ class LivePort:
         appends: bool = False,
         parallel: int | None = 1,
     ) -> None:
-        """With `appends`, the wire log goes on from an earlier port's. Without `parallel`, the target decides."""
+        """With `appends`, the wire log is added to. Without `parallel`, the target decides the width."""
         self.operations = 0
         self._target, self._parallel = target, parallel
         self._timeout = self._seconds = timeout
         self._log_path, self._log_mode = wire_log, "ab" if appends else "wb"
-        self._wire_log: IO[bytes] | None = None
-        self._mask = target.bound.mask() if target.bound else None
-        self._guard = ExitStack()
-        self._links: dict[int, Link] = {}
+        self._resources = ExitStack()
+        self._links = Processes(target, timeout)
         self._attached: list[int] = []
         self._prefix = f"sc{secrets.token_hex(6)}"
         self._stores = 0
@@ -79,11 +73,12 @@ class LivePort:
         bound = None if self._target.is_disposable else self._target.bound
         if bound:
             bound.check(self._timeout)
-        self._wire_log = open_wire_log(self._log_path, self._log_mode) if self._log_path else None
         try:
+            if self._log_path:
+                self._links.wire_log = self._resources.enter_context(open_wire_log(self._log_path, self._log_mode))
             if bound and self._target.is_in_process:
-                self._guard.enter_context(bound.guard())
-            self.hello = self._greet(0)
+                self._resources.enter_context(bound.guard())
+            self.hello = self._links.greet(0)
         except BaseException:
             self.let_go()
             raise
@@ -113,9 +108,9 @@ class LivePort:
         return self._waiting is not None
 
     def sibling(self) -> "LivePort":
-        """Another port to the target, for another thread. It connects when it is used, even after it was closed."""
+        """Returns a port for another thread. It connects when it is used, even after it was closed."""
         port = LivePort(self._target, self._timeout)
-        port.hello, port._wire_log = self.hello, self._wire_log
+        port.hello, port._links.wire_log = self.hello, self._links.wire_log
         port._is_sibling, port._strays = True, self._strays
         return port
 
@@ -155,51 +150,21 @@ class LivePort:
     def log(self) -> str:
         return self._links[0].log() if 0 in self._links else ""
 
-    def _greet(self, process: int) -> Hello:
-        link = self._target.connect()
-        if self._wire_log:
-            link = LoggedLink(link, self._wire_log, self._mask)
-        self._links[process] = link
-        try:
-            seconds = max(3 * self._timeout, _MIN_START_SECONDS)
-            if not link.local:
-                seconds = max(self._timeout, _MIN_REMOTE_GREETING_SECONDS)
-            said = link.call("hello", {"protocol": PROTOCOL_VERSION}, seconds)
-            if not bundled(COMMON).validator("hello.result")(said):
-                raise CallError("garbled", f"the result is wrong {bundled(COMMON).explain('hello.result', said)}")
-        except CallError as call_error:
-            self._links.pop(process).stop()
-            raise adapter_mistake("hello", call_error, link.log()) from None
-        except SetupError:
-            self._links.pop(process).stop()
-            raise
-        probes = [
-            probe
-            for probe in ("scribble", "overlap", SCHEDULE)
-            if isinstance(said.get("probes"), list) and probe in said["probes"]
-        ]
-        return Hello(redact(said["name"]), redact(said["version"]), said["suites"], link.killable, probes)
-
     def let_go(self) -> None:
         """Ends its links at once, and leaves an open store behind."""
         self._stop_all()
-        self._guard.close()
+        self._resources.close()
         folder, self._folder, self._opening = self._folder, None, {}
         if folder:
             shutil.rmtree(folder, ignore_errors=True)
-        if self._wire_log and not self._is_sibling:
-            self._wire_log.close()
 
     def _stop_all(self) -> None:
-        while self._links:
-            self._links.popitem()[1].stop()
+        self._links.stop_all()
         self._attached.clear()
         self._waiting = None
 
     def _send(self, process: int, method: str, params: Json) -> None:
-        """One of the calls that attach and detach. They get the whole deadline, even with a short timeout."""
-        if process not in self._links:
-            self._greet(process)
+        """Sends `open` or `close`. These get the whole deadline, even with a short timeout."""
         self.operations += 1
         result = self._links[process].call(method, params, self._timeout)
         if not isinstance(result, dict):
@@ -215,23 +180,23 @@ class LivePort:
             min(self._timeout, max(self._timeout / 20, _SHORT_TIMEOUT_SECONDS)) if self.short_timeout else self._timeout
         )
         self._store, self._suite = f"{self._prefix}_{self._stores}", suite + "/"
-        if 0 not in self._links:
-            self._greet(0)
+        is_local = self._links[0].local
         self._opening = {"store": self._store, "suite": suite, "config": config, "resume": False}
-        if self._links[0].local:
+        if is_local:
             self._folder = self._folder or _scratch_folder()
             self._opening["dir"] = self._folder
         self._send(0, "open", self._opening)
         self._attached = [0]
 
     def _link(self, process: int) -> Link:
+        """Returns the link to a process, which first opens the store if it has not yet."""
         if process not in self._attached:
             self._send(process, "open", {**self._opening, "resume": True})
             self._attached.append(process)
         return self._links[process]
 
     def _close(self) -> None:
-        """If this is cut short, by a call error or Ctrl-C, the store stays on record to be discarded later."""
+        """Deletes the store. If a call error or Ctrl-C cuts this short, the store stays on record for later."""
         if self._waiting is not None:
             self._stop_all()
         if not self._attached:
@@ -242,7 +207,7 @@ class LivePort:
         self._opening = {}
 
     def _discard_orphan(self) -> None:
-        """Delete a store whose link was cut, if it can have outlived that. Nothing here is judged."""
+        """Deletes a store whose link was cut, if it can have outlived that. Nothing here is judged."""
         capabilities = self.hello.suites.get(self._opening["suite"], [])
         remote = "dir" not in self._opening
         # A bound store is deleted through a new object, which works on the same database.
@@ -276,18 +241,14 @@ class LivePort:
 
     def _post(self, method: str, body: str) -> Any:
         self.operations += 1
-        if 0 not in self._links:
-            self._greet(0)
         return self._links[0].call(POST, {"method": method, "body": body.replace(STORE, self._store)}, self._seconds)
 
     def _begin(self, process: int, method: str, params: Json) -> Any:
         link = self._link(process)
         link.submit([self._request(method, params)], self._seconds)
         self._waiting = process
-        patient = self.long_settle or self._writes_overtake
-        arrival = link.collect(
-            max(link.settle_seconds, _LONG_SETTLE_SETTLE_SECONDS) if patient else link.settle_seconds
-        )
+        least = _LONG_SETTLE_SECONDS if self.long_settle or self._writes_overtake else 0
+        arrival = link.collect(max(link.settle_seconds, least))
         if arrival is None:
             return None
         # Where writes do not wait, a longer settle costs nothing and keeps the order the same from run to run.
@@ -301,42 +262,13 @@ class LivePort:
         self._waiting = None
         return arrival.result
 
-    def _overlap(self, lanes: list[list[tuple[int, str, Json]]]) -> list[list[tuple[int, int, Any]]]:
-        links = {process: self._link(process) for lane in lanes for process, _, _ in lane}
+    def _overlap(self, lanes: list[list[tuple[int, str, Json]]]) -> list[list[Timed]]:
         mark = {"overlaps": True} if "overlap" in self.hello.probes else {}
-        arrived: list[list[Arrival]] = [[] for _ in lanes]
-        flying: dict[tuple[int, int], int] = {}
-        idle, sent_at = list(range(len(lanes))), dict[int, int]()
-        try:
-            while idle or flying:
-                due = {lane: lanes[lane][len(arrived[lane])] for lane in idle}
-                sent_at |= dict.fromkeys(idle, time.monotonic_ns())
-                for process, link in links.items():
-                    mine = [lane for lane in idle if due[lane][0] == process]
-                    if mine:
-                        requests = [self._request(due[i][1], due[i][2] | mark) for i in mine]
-                        tickets = link.submit(requests, self._seconds)
-                        flying.update(((process, ticket), lane) for ticket, lane in zip(tickets, mine, strict=True))
-                process, arrival = self._next_arrival({process: links[process] for process, _ in flying})
-                lane = flying.pop((process, arrival.ticket))
-                arrived[lane].append(arrival)
-                idle = [lane] if len(arrived[lane]) < len(lanes[lane]) else []
-        except CallError as call_error:
-            now = time.monotonic_ns()
-            for lane in {*idle, *flying.values()}:
-                arrived[lane].append(Arrival(0, None, sent_at[lane], now))
-            call_error.so_far = _ranked(arrived)
-            raise
-        return _ranked(arrived)
-
-    def _next_arrival(self, links: dict[int, Link]) -> tuple[int, Arrival]:
-        deadline = CallDeadline(self._seconds)
-        while not deadline.has_passed:
-            for process, link in links.items():
-                arrival = link.collect(max(deadline.left, 0) if len(links) == 1 else _POLL_SECONDS)
-                if arrival:
-                    return process, arrival
-        raise no_reply(self._seconds)
+        clients = [
+            [(self._link(process), self._request(method, params | mark)) for process, method, params in lane]
+            for lane in lanes
+        ]
+        return send_at_once(clients, self._seconds)
 
     def _schedule(self, mode: Mode, lanes: list[list[tuple[str, Json, tuple[Stop, ...]]]]) -> Any:
         planned = [[(*self._request(method, params), stops) for method, params, stops in lane] for lane in lanes]
@@ -362,34 +294,9 @@ class LivePort:
         return [arrival.result] if arrival else None
 
 
-def _ranked(arrived: list[list[Arrival]]) -> list[list[tuple[int, int, Any]]]:
-    """Ranks keep the order of the clock and nothing else. On a tie a start comes first, which only adds overlap."""
-    moments = sorted((t, is_end) for lane in arrived for a in lane for is_end, t in enumerate((a.started, a.ended)))
-    rank = {moment: place for place, moment in enumerate(moments)}
-    return [[(rank[a.started, 0], rank[a.ended, 1], a.result) for a in lane] for lane in arrived]
-
-
 def _scratch_folder() -> str:
     try:
         return tempfile.mkdtemp(prefix="statecert-")
     except OSError as error:
         cause = f"A scratch folder could not be made: {error.strerror}."
         raise SetupError(cause, "Set TMPDIR to a folder that can be written to.") from None
-
-
-def adapter_mistake(method: str, call_error: CallError, log: str = "") -> SetupError:
-    """The error for an adapter that cannot get through the first check. It says nothing about the backend."""
-    log = redact(call_error.log or log).rstrip()
-    cause = f"The adapter failed its first check, at `{method}`: {call_error.detail}"
-    if log:
-        cause += "\nThe end of its log:\n" + "\n".join(f"  {line}" for line in log.splitlines()[-15:])
-    advice = {
-        "hang": "Write each reply as one line, and flush it. If the adapter is only slow to start, raise --timeout.",
-        "crash": "Run the adapter by hand to see why it stops.",
-        "garbled": "This is a mistake in the adapter, not in the backend. --wire-log FILE records every message.",
-        "error": "Check the adapter's set-up. --wire-log FILE records every message.",
-    }
-    if isinstance(call_error, HttpCallError):
-        advice["hang"] = "End each reply. If the adapter is only slow, raise --timeout."
-        advice["crash"] = "See why in the adapter's log."
-    return SetupError(cause, advice[call_error.kind])

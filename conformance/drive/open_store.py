@@ -70,7 +70,8 @@ class OpenStore:
         return event
 
     def blame(self, event: Event) -> None:
-        self.place = next(place for place, other in enumerate(self.history.events) if other is event)
+        events = self.history.events
+        self.place = next(place for place in reversed(range(len(events))) if events[place] is event)
 
     def ask(self, action: str, *arguments: Any) -> Any:
         """Performs an action on the port, and tapes it."""

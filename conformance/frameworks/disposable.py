@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from statecert.drive.live_port import adapter_mistake
+from statecert.drive.processes import adapter_mistake
 from statecert.errors import SetupError
 from statecert.models.trace import Step
 from statecert.strategies.awkward import SIZES

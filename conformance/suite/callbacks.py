@@ -28,23 +28,28 @@ class Callback:
         named = [one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
         self.names = [one.name for one in named]
         self.required = [one.name for one in named if one.default is one.empty]
+        self._name_set = frozenset(self.names)
         self._takes_the_rest = any(one.kind is one.VAR_KEYWORD for one in parameters)
 
     def __call__(self, *positional: Any, args: Mapping[str, Any] = {}, **extras: Any) -> Any:
-        """`**kwargs` gathers the call's `args`, but never the `extras`."""
-        chosen = {name: value for name, value in args.items() if self._takes_the_rest or name in self.names}
-        for name in self.names if extras else ():
-            if name in extras:
-                chosen[name] = extras[name]
-        return self.function(*positional, **chosen)
+        """Calls the function with what it asks for. A `**kwargs` gathers the `args`, but never the `extras`."""
+        return self.function(*positional, **self._chosen(args, extras))
 
     def takes(self, argument: str) -> bool:
         return self._takes_the_rest or argument in self.names
 
     def guarded(self, subject: str, *positional: Any, args: Mapping[str, Any] = {}, **extras: Any) -> Any:
-        """For a function that touches no backend, so that whatever it raises is the suite's mistake."""
+        """Calls a function that touches no backend, so that whatever it raises is the suite's mistake."""
         try:
-            result = self(*positional, args=args, **extras)
+            result = self.function(*positional, **self._chosen(args, extras))
             return list(result) if type(result) is GeneratorType else result
         except Exception as error:
             raise self.place.raised(error, subject) from None
+
+    def _chosen(self, args: Mapping[str, Any], extras: Mapping[str, Any]) -> Mapping[str, Any]:
+        names = self._name_set
+        if not (self._takes_the_rest or names.issuperset(args)):
+            args = {name: value for name, value in args.items() if name in names}
+        if names.isdisjoint(extras):
+            return args
+        return {**args, **{name: value for name, value in extras.items() if name in names}}

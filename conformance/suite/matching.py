@@ -1,7 +1,6 @@
 """Comparing a reply with what a model expects: JSON in which some parts are matchers or handles."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -11,6 +10,7 @@ from statecert.reports.text import clipped, word
 
 Path = tuple[str | int, ...]
 
+_SEQUENCES = (list, tuple)
 _LONGEST = 80
 """Of a value in words. The diff shows the rest."""
 
@@ -46,11 +46,11 @@ class Comparison:
         if isinstance(wanted, dict):
             if type(got) is not dict or wanted.keys() != got.keys():
                 return Mismatch(path, wanted, got)
-            pairs: Any = ((key, item, got[key]) for key, item in wanted.items())
-        elif isinstance(wanted, list | tuple):
+            parts: Iterable[tuple[Any, Any]] = wanted.items()
+        elif isinstance(wanted, _SEQUENCES):
             if type(got) is not list or len(wanted) != len(got):
                 return Mismatch(path, wanted, got)
-            pairs = zip(range(len(got)), wanted, got, strict=True)
+            parts = enumerate(wanted)
         elif isinstance(wanted, Matcher):
             return wanted.mismatch(got, self, path)
         elif isinstance(wanted, Symbol):
@@ -59,13 +59,14 @@ class Comparison:
             # Python's equality takes `true` for `1`.
             is_same = wanted == got and isinstance(wanted, bool) == isinstance(got, bool)
             return None if is_same else Mismatch(path, wanted, got)
-        for key, item, other in pairs:
-            if mismatch := self.compare(item, other, (*path, key)):
+        for key, item in parts:
+            is_same_text = type(item) is str and item == got[key]
+            if not is_same_text and (mismatch := self.compare(item, got[key], (*path, key))):
                 return mismatch
         return None
 
     def trial(self) -> "Comparison":
-        """A copy, on which a comparison leaves no mark here."""
+        """Returns a copy, on which a comparison leaves no mark here."""
         return Comparison(self.bound, self.ignored)
 
     def _bind(self, symbol: Symbol, got: Any, path: Path) -> Mismatch | None:
@@ -78,16 +79,18 @@ class Comparison:
         return None
 
 
-class Matcher(ABC):
+class Matcher:
+    """An expectation that is more than equality. It is no ABC, since `isinstance` on one is slow."""
+
     parts: Sequence[Any] = ()
     """The expectations inside it."""
 
-    @abstractmethod
-    def mismatch(self, got: Any, comparison: Comparison, path: Path) -> Mismatch | None: ...
+    def mismatch(self, got: Any, comparison: Comparison, path: Path) -> Mismatch | None:
+        raise NotImplementedError
 
-    @abstractmethod
     def shown(self) -> Any:
-        """As JSON, for a person to read."""
+        """Returns it as JSON, for a person to read."""
+        raise NotImplementedError
 
 
 class Under(Matcher):
@@ -151,7 +154,7 @@ class SomeOf(Matcher):
         return None
 
     def _pair(self, place: int, got: list[Any], on: Comparison, partners: dict[int, int], tried: set[int]) -> bool:
-        """An augmenting path: an item that fits several expectations gives up the one that another needs."""
+        """Finds an expectation for the item at `place`. Another item gives up its own if it fits one more."""
         # A long reply is mostly in the model's order or in the opposite one, so the search spreads from the last pair.
         last = next(reversed(partners), 0)
         for at in sorted(range(len(self.parts)), key=lambda at: (at in partners, abs(at - last))):
@@ -167,7 +170,7 @@ class SomeOf(Matcher):
 
 
 def nearest(mismatches: Sequence[Mismatch]) -> Mismatch:
-    """The one that got furthest into the reply."""
+    """Returns the one that got furthest into the reply."""
     return max(mismatches, key=lambda one: (len(one.path), is_refusal(one.wanted) == is_refusal(one.got)))
 
 
@@ -175,12 +178,18 @@ def is_refusal(value: Any) -> bool:
     return isinstance(value, dict) and value.get("outcome") == "refused" and "reason" in value
 
 
-def parts_of(wanted: Any) -> Iterator[Any]:
-    """It, and everything inside it."""
-    yield wanted
-    inside = wanted.parts if isinstance(wanted, Matcher) else wanted.values() if isinstance(wanted, dict) else wanted
-    for part in inside if isinstance(wanted, Matcher | dict | list | tuple) else ():
-        yield from parts_of(part)
+def parts_of(wanted: Any) -> list[Any]:
+    """Returns the expectation and everything inside it, depth first."""
+    found, due = [], [wanted]
+    while due:
+        found.append(part := due.pop())
+        if isinstance(part, dict):
+            due += reversed(part.values())
+        elif isinstance(part, _SEQUENCES):
+            due += reversed(part)
+        elif isinstance(part, Matcher):
+            due += reversed(part.parts)
+    return found
 
 
 def shown(wanted: Any) -> Any:

@@ -1,18 +1,21 @@
-"""The Python transport."""
+"""The link to a Python backend in the harness's own process."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from statecert.deadlines import CallDeadline, Overdue, Watchdog
+from statecert.deadlines import CallDeadline, Deadline, Overdue, Watchdog
 from statecert.protocol.backend import Backend, Json
 from statecert.protocol.calls import Interface
 from statecert.transports.codec import decode, decode_result, describe, encode, encode_result
 from statecert.transports.dispatcher import Dispatcher
-from statecert.transports.link import Absent, CallError, NotImplementedCall, no_reply
+from statecert.transports.link import Absent, CallError, NotImplementedCall, Request, no_reply
 from statecert.transports.setup_errors import setup_error_behind
 from statecert.transports.threaded import ThreadedLink
 from statecert.transports.threads import started
+
+_STRAGGLER_SECONDS = 0.25
 
 
 class InProcessLink(ThreadedLink):
@@ -29,17 +32,6 @@ class InProcessLink(ThreadedLink):
     def stores(self) -> list[Any]:
         return self._dispatcher.stores
 
-    def exchange(self, method: str, params: Json, seconds: float) -> Any:
-        # The backend must share no object with the model, not even a string, and must speak JSON.
-        try:
-            return decode_result(encode_result(self._dispatcher.handle(method, decode(encode(params)))))
-        except NotImplementedCall as error:
-            raise Absent("error", str(error)) from None
-        except (Exception, SystemExit) as error:
-            if setup_error := setup_error_behind(error):
-                raise setup_error from None
-            raise CallError("error", *describe(error, "the backend raised ")) from None
-
     def call(self, method: str, params: Json, seconds: float) -> Any:
         watchdog = self._watchdog
         if watchdog is None:
@@ -48,7 +40,7 @@ class InProcessLink(ThreadedLink):
         try:
             try:
                 watchdog.running = running
-                result = self.exchange(method, params, seconds)
+                result = self._exchange(method, params)
             finally:
                 watchdog.running = None
         except (Overdue, CallError):
@@ -59,15 +51,37 @@ class InProcessLink(ThreadedLink):
             raise no_reply(seconds)
         return result
 
-    def _call_on_another_thread(self, method: str, params: Json, seconds: float) -> Any:
-        try:
-            return CallDeadline(seconds).wait(started(partial(self.exchange, method, params, seconds)).result)
-        except TimeoutError:
-            raise no_reply(seconds) from None
+    def submit(self, requests: Sequence[Request], seconds: float) -> list[int]:
+        return [self.expect(partial(self._timed, *request)) for request in requests]
 
     def stop(self) -> None:
         self._dispatcher.abandon_holds()
-        self.await_stragglers()
+        # Overlapping calls get a moment to end after one has failed, so that none writes to a deleted store.
+        deadline = Deadline(_STRAGGLER_SECONDS)
+        while self.running and not deadline.has_passed:
+            time.sleep(0.001)
+        self.running.clear()
         if self._watchdog:
             self._watchdog.disarm()
             self._watchdog = None
+
+    def _call_on_another_thread(self, method: str, params: Json, seconds: float) -> Any:
+        """Keeps the deadline where there is no watchdog, which can interrupt only the main thread."""
+        try:
+            return CallDeadline(seconds).wait(started(partial(self._exchange, method, params)).result)
+        except TimeoutError:
+            raise no_reply(seconds) from None
+
+    def _timed(self, method: str, params: Json) -> tuple[int, Any]:
+        return time.monotonic_ns(), self._exchange(method, params)
+
+    def _exchange(self, method: str, params: Json) -> Any:
+        # The backend must share no object with the model, not even a string, and must speak JSON.
+        try:
+            return decode_result(encode_result(self._dispatcher.handle(method, decode(encode(params)))))
+        except NotImplementedCall as error:
+            raise Absent("error", str(error)) from None
+        except (Exception, SystemExit) as error:
+            if setup_error := setup_error_behind(error):
+                raise setup_error from None
+            raise CallError("error", *describe(error, "the backend raised ")) from None
