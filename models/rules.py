@@ -34,7 +34,7 @@ class Rule(Struct, frozen=True):
     """The calls that it cannot be tested without. If one is absent from the backend, the rule is unsupported."""
 
     def lacks(self, absent: Collection[str]) -> list[str]:
-        """Those of the absent calls that it needs. A capability brings a call of its own."""
+        """Returns those of the absent calls that it needs. A capability brings a call of its own."""
         needed = (*self.calls, _CALL_OF_CAPABILITY.get(self.needs or ""))
         return [call for call in needed if call and call in absent]
 

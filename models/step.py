@@ -69,26 +69,26 @@ class Model(ABC, Generic[State]):
 
     @abstractmethod
     def step(self, state: State, call: Call, reply: Json, overlapping: Sequence[Call]) -> Accepted[State] | Violation:
-        """Judge a reply that fits its schema and is neither `unknown` nor `unavailable`.
+        """Judges a reply that fits its schema and is neither `unknown` nor `unavailable`.
 
         `overlapping` holds the other writes that were in flight, or lost, during the call.
         """
 
     @abstractmethod
     def effects(self, state: State, call: Call) -> Iterable[State]:
-        """The states that a lost write leads to if it takes effect now; none if it would be refused."""
+        """Returns the states that a lost write leads to if it takes effect now; none if it would be refused."""
 
     @abstractmethod
     def undecided(self, state: State, call: Call, reply: Json | None) -> State:
-        """The state after a write answered `unknown`, `unavailable` or nothing, before any effect of it."""
+        """Returns the state after a write answered `unknown`, `unavailable` or nothing, before any effect of it."""
 
     @abstractmethod
     def detached(self, state: State) -> State:
-        """The state after a reopen or a kill: without the hold and the kept snapshots."""
+        """Returns the state after a reopen or a kill: without the hold and the kept snapshots."""
 
     @abstractmethod
     def resolve(self, state: State, method: str, args: Json) -> Json | None:
-        """The params to send, or None if a symbol is unbound or the contract says that this is never sent."""
+        """Returns the params to send, or None if a symbol is unbound or the contract says that this is never sent."""
 
     @abstractmethod
     def audit(self, state: State) -> Sequence[Call]:
@@ -116,39 +116,39 @@ class Model(ABC, Generic[State]):
         return next((rule.name for rule in self.rules if rule.needs == "hold"), None)
 
     def reattach(self, state: State) -> Sequence[Call]:
-        """The calls that bring a new attachment up to date."""
+        """Returns the calls that bring a new attachment up to date."""
         return ()
 
     def may_overlap(self, first: Call, second: Call) -> bool:
-        """Whether two calls that may each be sent now may be sent in either order, or at once."""
+        """Tells whether two calls that may each be sent now may be sent in either order, or at once."""
         return True
 
     def is_sendable_in_any_order(self, state: State, calls: Sequence[Call]) -> bool:
-        """Whether no order of these overlapping calls makes one of them a call that is never sent."""
+        """Tells whether no order of these overlapping calls makes one of them a call that is never sent."""
         return True
 
     def ignoring(self, config: Json, rules: Sequence[str]) -> Json:
-        """A config under which these rules are not judged, if the model has one."""
+        """Returns a config under which these rules are not judged, if the model has one."""
         return config
 
     def is_remembered(self, call: Call) -> bool:
-        """Whether later replies depend on when this read was made."""
+        """Tells whether later replies depend on when this read was made."""
         return False
 
     def is_unspecified(self, state: State) -> bool:
-        """Whether nothing is demanded of a reply in this state."""
+        """Tells whether nothing is demanded of a reply in this state."""
         return False
 
     def state_key(self, state: State) -> object:
-        """The part of the state that decides verdicts. The rest only names rules and counts hits."""
+        """Returns the part of the state that decides verdicts. The rest only names rules and counts hits."""
         return state
 
     def silence_rule(self, state: State, call: Call) -> str:
-        """The rule that is broken if this call is never answered."""
+        """Returns the rule that is broken if this call is never answered."""
         return RESPONSIVE
 
     def refusal_rule(self, symptom: str, reason: str) -> str:
-        """The rule to name when `symptom` shows only after a refusal for `reason`."""
+        """Returns the rule to name when `symptom` shows only after a refusal for `reason`."""
         return REFUSAL_IS_CLEAN
 
 
@@ -161,7 +161,7 @@ def counted(count: int, one: str, many: str = "") -> str:
 
 
 def same_json(left: Any, right: Any) -> bool:
-    """Equality that keeps `1` apart from `true`, which Python's does not."""
+    """Tells whether two values are equal, keeping `1` apart from `true`, which Python's equality does not."""
     return bool(left == right) and _same_booleans(left, right)
 
 

@@ -64,7 +64,7 @@ class Trace(Struct, frozen=True):
 
 
 def rounds(step: Step) -> Iterator[Json]:
-    """The args of each sending of a repeated step."""
+    """Yields the args of each sending of a repeated step."""
     return (_numbered(step.args, n) for n in range(step.times))
 
 

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def copied(value: T) -> T:
-    """A deep copy of JSON, many times quicker than `copy.deepcopy`."""
+    """Returns a deep copy of JSON, many times quicker than `copy.deepcopy`."""
     return msgspec.to_builtins(value)  # type: ignore[no-any-return]
 
 

@@ -29,7 +29,7 @@ def source_fault(source: Json, host: Json) -> str | None:
 
 
 def settled_prefix(history: list[Json], turn: str | None) -> list[Json] | None:
-    """The events that a fork at this turn inherits, unless the turn is absent or they leave a turn open."""
+    """Returns the events that a fork at this turn inherits, unless the turn is absent or they leave a turn open."""
     if turn is not None:
         places = [place for place, event in enumerate(history) if event["turn"] == turn]
         if not places:
@@ -41,7 +41,7 @@ def settled_prefix(history: list[Json], turn: str | None) -> list[Json] | None:
 
 
 def narrowed(source: Json, host: Json) -> Json:
-    """What a fork may do: no more than its source, and no more than the host."""
+    """Returns what a fork may do: no more than its source, and no more than the host."""
     tools, available = source["tools"], frozenset(host["tools"])
     return {
         "access": source["access"] if _RANK[source["access"]] < _RANK[host["access"]] else host["access"],

@@ -20,7 +20,7 @@ class Tries:
         self._places: Counter[object] = Counter()
 
     def calls_for_another(self, call_error: CallError | None, place: object, is_plain: bool = True) -> bool:
-        """A call is not plain if it takes one more store or connection, which a limit may refuse at any pace."""
+        """Tells whether to try again. A call that is not plain opens a store or connection, which a limit may bar."""
         if not isinstance(call_error, TransientError):
             return False
         if not call_error.is_paced:
@@ -33,7 +33,7 @@ class Tries:
         return False
 
     def follow(self, failure: Failure | None) -> bool:
-        """Whether a trace that ended so is to be run again."""
+        """Tells whether a trace that ended in this failure is to be run again."""
         if failure is None:
             return False
         method, is_held = failure.pending
@@ -42,7 +42,7 @@ class Tries:
 
 
 def retried(attempt: Callable[[], History], first: History | None = None) -> History:
-    """The last attempt, whose counts tell of the others. `first` is one that was made already."""
+    """Makes attempts until one is not cut short by accident, and returns it. `first` was made already."""
     history = first or attempt()
     if history.failure and history.failure.call_error:
         tries = Tries()

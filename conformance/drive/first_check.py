@@ -50,7 +50,7 @@ def scenarios(context: RunContext) -> Iterable[Trace]:
 
 
 def _probe_the_rest(context: RunContext) -> None:
-    """A call that needs what an absent one would have made is never sent, and may be absent too."""
+    """Tries each call that was never sent, as it needs what an absent one would have made. It may be absent too."""
     unknown = context.suite.interface.calls.keys() - context.absent - context.answered
     for trace in scenarios(context):
         for step in trace.steps:
@@ -60,7 +60,7 @@ def _probe_the_rest(context: RunContext) -> None:
 
 
 def _probe(context: RunContext, config: Json, step: Step) -> None:
-    """On a store of its own. No other answer is judged, since the params name things that were never made."""
+    """Sends a step on a store of its own, only to see whether its call is absent. No reply is judged."""
     params = {name: value for name, value in context.suite.sample(step).items() if name != "store"}
     tries, is_due = Tries(), True
     while is_due:

@@ -48,11 +48,11 @@ class Port(Protocol):
     def perform(self, action: str, *arguments: Any) -> Any: ...
 
     def log(self) -> str:
-        """The tail of the adapter's own log."""
+        """Returns the tail of the adapter's own log."""
 
 
 def methods_in(action: str, arguments: tuple[Any, ...]) -> set[str]:
-    """The calls that an action names."""
+    """Returns the calls that an action names."""
     match action, arguments:
         case ("call" | "begin", (_, method, _)) | ("kill", (str(method), _, _)):
             return {method}
@@ -97,7 +97,7 @@ class Playback:
 
 
 def _differ(taped: Exchange, arguments: tuple[Any, ...]) -> bool:
-    """A tool that sorted the file's keys has changed nothing."""
+    """Tells whether the arguments differ from the taped ones by more than the order of their keys."""
     return bool(decode(encode(arguments)) != list(taped.arguments))
 
 
@@ -127,7 +127,7 @@ def _is_run_of(lanes: list[list[Any]], result: Any) -> bool:
 
 
 def _is_overlap_of(lanes: list[list[Any]], result: Any) -> bool:
-    """A client's own calls never overlap. A tape that said so would excuse replies that came out of order."""
+    """Tells whether the result fits the lanes. A tape that overlapped a client's own calls would excuse too much."""
     try:
         timed = convert(result, list[list[tuple[int, int, Any]]])
     except ValidationError:

@@ -16,7 +16,7 @@ _SAMPLES = 300
 
 
 def sampled_stops(points: Sequence[Sequence[Point]], switches: int, rng: random.Random) -> list[tuple[Stop, ...]]:
-    """For each call, its share of switches that go from one call to the next and back."""
+    """Returns random stops for each call, which together make that many switches from one call to the next."""
     stops = []
     for place, own in enumerate(points):
         count = len(range(place, switches, len(points))) if own else 0
@@ -69,7 +69,7 @@ def _is_schedulable(step: Step) -> bool:
 
 
 def _orders(steps: Sequence[Step]) -> Iterator[list[Step]]:
-    """With each client as the first."""
+    """Yields the steps once for each client, with that client going first."""
     clients = list(dict.fromkeys(step.client for step in steps))
     for first in range(len(clients)):
         yield [step for client in clients[first:] + clients[:first] for step in steps if step.client == client]

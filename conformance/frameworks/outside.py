@@ -140,7 +140,7 @@ class Watch:
         return path.suffix == ".log"
 
     def _harm_of_holding(self, descriptor: int, seen: os.stat_result) -> str:
-        """A database is opened to be both read and written, and a log is not."""
+        """Describes a file outside that is open to be both read and written, as a database is and a log is not."""
         path = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_RDWR and self._outside(_path_of(descriptor))
         # Another thread may have closed the descriptor since it was seen, or have used its number again.
         if not path or path in self._written or not os.path.samestat(path.stat(), seen):
@@ -200,7 +200,7 @@ class _LastingWatch(Watch):
         return None if path is None or _has_a_harmless_caller() else path
 
     def _is_a_log(self, path: Path, flags: int) -> bool:
-        """The first watch may have let the store begin a log of any name, and in another process."""
+        """Takes any file that is appended to for a log, since the first watch may have let the store begin it."""
         return bool(flags & os.O_APPEND) or super()._is_a_log(path, flags)
 
     def _is_the_stores_doing(self) -> bool:
@@ -262,7 +262,7 @@ def _profile_the_loop(watch: Watch) -> None:
 
 @cache
 def _listen_to_audit_events() -> None:
-    """Python cannot remove an audit hook, so one serves every watch."""
+    """Adds one audit hook that serves every watch, since Python cannot remove one."""
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event in _WATCHED_EVENTS:

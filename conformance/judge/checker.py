@@ -30,7 +30,7 @@ class Inconclusive(Exception):
 
 @cache
 def _reply_checks(interface: Interface) -> dict[str, tuple[Callable[[Any], bool], bool]]:
-    """For each method: its result's validator, and whether the result has an outcome."""
+    """Returns, for each method, its result's validator and whether the result has an outcome."""
     table = {}
     for method in interface.calls:
         fits = interface.validator(f"{method}.result")
@@ -51,7 +51,7 @@ class Checker:
         """Replies that fitted their method's schema and decided something, by identity. Equal ones share an object."""
 
     def resolve(self, method: str, args: Json) -> Json | None:
-        """The params to send, if the call is allowed, and means the same, in every possible world."""
+        """Returns the params to send, if the call is allowed, and means the same, in every possible world."""
         params = self._model.resolve(self.state, method, args)
         if not self._others:
             return params
@@ -73,7 +73,7 @@ class Checker:
         return not any(self._model.is_unspecified(world.state) for world in self._worlds())
 
     def validate(self, call: Call, reply: Any) -> bool:
-        """Raise unless the reply is well-formed. Tells whether it is indeterminate."""
+        """Raises unless the reply is well-formed. Tells whether it is indeterminate."""
         method = call.params["method"] if call.method == RELEASE else call.method
         fits, has_outcome = self._checks[method]
         if not fits(reply):
@@ -92,7 +92,7 @@ class Checker:
         return False
 
     def judge(self, call: Call, reply: Any) -> bool:
-        """Validate the reply to a call that overlapped no other, and observe it. Tells whether it is indeterminate."""
+        """Validates and observes the reply to a call that overlapped no other. Tells whether it is indeterminate."""
         known = self._plain.get(id(reply))
         indeterminate = (known is None or known[0] != call.method) and self.validate(call, reply)
         if indeterminate or self._others:
@@ -108,7 +108,7 @@ class Checker:
         return False
 
     def observe(self, call: Call, reply: Json | None, indeterminate: bool) -> None:
-        """In every possible world."""
+        """Advances every possible world by the reply. Raises ViolationError if none accepts it."""
         result = advance_all(self._model, self._worlds(), call, reply, indeterminate)
         if isinstance(result, Violation):
             raise ViolationError(result)

@@ -92,7 +92,7 @@ def linearize(
 
 
 def _is_inert(model: Model[Any], world: World, one: Operation, successors: list[World]) -> bool:
-    """Whether a call can go first without loss: it is accepted here, and would change nothing anywhere else either.
+    """Tells whether a call can go first without loss: it is accepted here, and changes nothing anywhere.
 
     A write that succeeded is never inert, as one that happens to change nothing now might have done so later.
     """

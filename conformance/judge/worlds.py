@@ -30,19 +30,19 @@ def is_lost(reply: Json | None) -> bool:
 
 
 def is_indeterminate(reply: Json | None) -> bool:
-    """Whether a reply decides nothing, and so earns no hit."""
+    """Tells whether a reply decides nothing, and so earns no hit."""
     return reply is None or is_lost(reply) or (reply.get("outcome"), reply.get("reason")) == ("refused", "unavailable")
 
 
 def unwrapped(call: Call) -> Call:
-    """The call itself, or for a release the call that it resumes."""
+    """Returns the call itself, or for a release the call that it resumes."""
     return Call(call.params["method"], call.params["params"]) if call.method == RELEASE else call
 
 
 def advance(
     model: Model[Any], world: World, call: Call, reply: Json | None, indeterminate: bool, overlapping: Sequence[Call]
 ) -> Successors | Violation:
-    """One reply in one world. No lost write takes effect meanwhile."""
+    """Advances one world by one reply. No lost write takes effect meanwhile."""
     if reply is not None and not indeterminate:
         judged = model.step(world.state, call, reply, (*overlapping, *world.lost))
         if isinstance(judged, Violation):
@@ -85,7 +85,7 @@ class WorldSet:
 
 
 def spread(model: Model[Any], worlds: Iterable[World]) -> list[World] | None:
-    """These worlds and all that lost writes can make of them, or None if there are too many to follow."""
+    """Returns these worlds and all that lost writes can make of them, or None if there are too many to follow."""
     found = WorldSet(model)
     queue = sorted(worlds, key=lambda world: -len(world.lost))
     for world in queue:
@@ -99,7 +99,7 @@ def spread(model: Model[Any], worlds: Iterable[World]) -> list[World] | None:
 def advance_all(
     model: Model[Any], worlds: list[World], call: Call, reply: Json | None, indeterminate: bool
 ) -> Successors | Violation:
-    """One reply in every world. It is wrong only if it is wrong in all, and hits only what it hits in all."""
+    """Advances every world by one reply. It is wrong only if it is wrong in all, and hits what it hits in all."""
     results = [advance(model, world, call, reply, indeterminate, ()) for world in worlds]
     accepted = [result for result in results if not isinstance(result, Violation)]
     if not accepted:

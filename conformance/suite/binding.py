@@ -40,7 +40,7 @@ def bind(
     version: str = "",
     **more_calls: Callable[..., Any],
 ) -> "Binding":
-    """A backend that answers the suite's calls from the object which `open` gives. Any function may be async.
+    """Returns a backend that answers the suite's calls from the object which `open` gives. Any function may be async.
 
     `open` gets whichever of `folder`, `store` and `resume` it asks for, and may give a context manager.
     A call's function gets the object and the call's arguments. Without one, the object's method of that name is used.

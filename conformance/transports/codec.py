@@ -46,7 +46,7 @@ def encode_result(result: Any) -> bytes:
 
 
 def half_a_pair_in(data: bytes) -> str:
-    """Where, if that is all that keeps the data from being decoded. JavaScript writes one without a murmur."""
+    """Says where the data has a lone surrogate, as JavaScript may write, if that is all that is wrong with it."""
     try:
         return _fault_in(json.loads(data.decode()))
     except NOT_JSON:
@@ -79,7 +79,7 @@ def _faults(value: Any, path: str) -> Iterator[str]:
 
 
 def describe(error: BaseException, prefix: str = "") -> tuple[str, str]:
-    """A backend's exception in one line, which begins with `prefix`, and its innermost frames but for our own."""
+    """Returns a backend's exception in one line that begins with `prefix`, and its innermost frames but for ours."""
     if isinstance(error, NotJson):
         return str(error), ""
     frames = [one for one in traceback.extract_tb(error.__traceback__) if _TRANSPORTS not in Path(one.filename).parents]

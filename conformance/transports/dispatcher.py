@@ -36,13 +36,13 @@ class UnknownStore(BadRequest):
 
 
 def keyword_of(param: str) -> str:
-    """The name under which a Python store gets a param."""
+    """Returns the name under which a Python store gets a param."""
     return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), param)
 
 
 @cache
 def _signatures(interface: Interface) -> dict[str, tuple[str, list[tuple[str, str]], bool, Traits]]:
-    """For each wire method: the store's method, the keyword of each param, whether it takes a pause, and its traits."""
+    """Maps each wire method to the store's method, its params' keywords, whether it takes a pause, and its traits."""
     table = {}
     for method, traits in interface.calls.items():
         params = interface.params(method)
@@ -145,7 +145,7 @@ def _not_implemented(call: str, error: NotImplementedError) -> NotImplementedCal
 
 
 def _scribble(value: Any, seen: set[int]) -> None:
-    """Edit all that can be edited in a value, and leave it JSON of the same shape."""
+    """Edits all that can be edited in a value, and leaves it JSON of the same shape."""
     if id(value) in seen:
         return
     seen.add(id(value))
@@ -188,7 +188,7 @@ class Dispatcher:
         self._scratch_lock = threading.Lock()
 
     def offer_scheduling(self) -> None:
-        """Only to a harness that started this process. A schedule shows source code, and can stop a thread for good."""
+        """Turns the scheduler on. It shows source code and can stop a thread, so it is only for a parent process."""
         self._scheduler = Scheduler(self.handle)
 
     def check_method(self, method: str) -> tuple[Interface, str]:
@@ -198,7 +198,7 @@ class Dispatcher:
         return found
 
     def check_request(self, method: str, params: Any, explain: bool = True) -> None:
-        """Raise BadRequest unless the params fit the method's schema. Servers call this before `handle`."""
+        """Raises BadRequest unless the params fit the method's schema. Servers call this before `handle`."""
         if method == SCHEDULE and self._scheduler:
             for lane in _as_schedule(params).lanes:
                 for planned in lane:
@@ -210,7 +210,7 @@ class Dispatcher:
             _check(self.interfaces[params["suite"]], "config", params["config"], "The config is", explain)
 
     def handle(self, method: str, params: Json) -> Any:
-        """The result of a call, which is still the backend's own object. The params become the backend's."""
+        """Makes a call and returns its result, which is the backend's own object. The backend keeps the params."""
         if method == "hello":
             return self._hello()
         if method == "open":
@@ -242,7 +242,7 @@ class Dispatcher:
         return store in self._attachments
 
     def may_block(self, method: str, params: Json) -> bool:
-        """Whether later calls on the store must be able to overtake this one."""
+        """Tells whether later calls on the store must be able to overtake this one."""
         attachment = self._attachments.get(params["store"]) if "/" in method else None
         if attachment and attachment.held and method.partition("/")[2] in attachment.interface.waiting:
             return True
@@ -253,7 +253,7 @@ class Dispatcher:
             attachment.abandon(wait=False)
 
     def shut_down(self, discard: bool) -> None:
-        """Close every store that is still open."""
+        """Closes every store that is still open."""
         while self._attachments:
             self._attachments.popitem()[1].close(discard)
         self.remove_scratch()

@@ -30,7 +30,7 @@ def no_pause() -> Any:
 
 
 def linger() -> Any:
-    """The pause of an overlapping call. Without it, Python would finish each short call before starting the next."""
+    """Pauses an overlapping call briefly. Otherwise Python would finish each short call before starting the next."""
     if on_event_loop():
         import asyncio
 
@@ -50,7 +50,7 @@ class HeldCall:
         in_background(lambda: self._run(call))
 
     def next_result(self) -> Any:
-        """`HELD` itself, or the call's final result."""
+        """Waits for the call, and returns `HELD` itself or its final result."""
         result, error = self._news.get()
         if error:
             raise error

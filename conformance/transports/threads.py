@@ -34,7 +34,7 @@ _idle: "queue.SimpleQueue[queue.SimpleQueue[Callable[[], None]]]" = queue.Simple
 
 
 def in_background(job: Callable[[], None]) -> None:
-    """Run a job, which must not raise, on an idle daemon thread or a new one."""
+    """Runs a job, which must not raise, on an idle daemon thread or a new one."""
     try:
         inbox = _idle.get_nowait()
     except queue.Empty:
@@ -157,7 +157,7 @@ _loop_thread = cache(_LoopThread)
 
 
 def _forget_the_threads() -> None:
-    """A forked process has none of them, and starts its own."""
+    """Returns a forked process has none of them, and starts its own."""
     _loop_thread.cache_clear()
     while not _idle.empty():
         _idle.get()

@@ -15,7 +15,7 @@ def identity_of(params: Json) -> Identity:
 
 
 def cut(history: list[Json], turn: str | None) -> list[Json] | None:
-    """The history up to the turn's last event, or None if the turn is absent or a turn is unfinished there."""
+    """Returns the history up to the turn's last event, or None if the turn is absent or a turn is unfinished there."""
     length = len(history)
     if turn is not None:
         while length and history[length - 1]["turn"] != turn:
@@ -32,7 +32,7 @@ def is_invalid(text: str) -> bool:
 
 
 def invalid_metadata(params: Json) -> str:
-    """Which text is invalid, and why. Empty if none is."""
+    """Says which text is invalid, and why. Returns an empty string if none is."""
     for index, text in enumerate([params["title"], *params["labels"]]):
         if is_invalid(text):
             name = f"labels[{index - 1}]" if index else "the title"
@@ -41,7 +41,7 @@ def invalid_metadata(params: Json) -> str:
 
 
 def refusal_reasons(state: Forks, params: Json) -> dict[str, str]:
-    """Every reason that is true of a new fork, with its rule."""
+    """Returns every reason that is true of a new fork, with its rule."""
     source = state.sessions.get(params["source"])
     reasons = []
     if invalid_metadata(params):

@@ -43,7 +43,7 @@ def mismatch(rule: str, field: str, session: Json, shown: Json, at: str = "sessi
 
 
 def observe(state: Forks, filed_as: str, shown: Json) -> tuple[Forks, str | None]:
-    """Learn what a lost write hid about one session. Also gives the first field that is wrong, if any."""
+    """Learns what a lost write hid about one session. Also returns the first field that is wrong, if any."""
     if state.sessions[filed_as]["revision"] is None:
         unseen = filed_as.startswith(UNSEEN)
         if shown["id"] in state.sessions if unseen else shown["id"] != filed_as:

@@ -138,7 +138,7 @@ def _write(
 
 
 def _most_basic(compelling: dict[str, str]) -> str:
-    """The first core rule: a backend that ignores a core reason should not be told only of a strict one."""
+    """Returns the first core rule: a backend that ignores a core reason should not be told only of a strict one."""
     return min(compelling.values(), key=lambda rule: rule in ("dot-unique-ever", "landed-survives-race"))
 
 

@@ -22,7 +22,7 @@ def entry_of(row: Json, add: Json) -> tuple[Dot, Entry]:
 
 
 def malformation(dot: Dot, entry: Entry) -> str:
-    """Empty for an entry that is well formed."""
+    """Says what is wrong with an entry. Returns an empty string for one that is well formed."""
     behavior, rule, tool, match, command, origin, _ = entry
     if not dot[0]:
         return "an empty dot.actor"
@@ -38,7 +38,7 @@ def malformation(dot: Dot, entry: Entry) -> str:
 
 
 def is_ambiguous(row: Json) -> bool:
-    """Whether another tool and command could spell the same rule. Such a row is never sent."""
+    """Tells whether another tool and command could spell the same rule. Such a row is never sent."""
     return bool(row["command"].endswith(":*") or "(" in row["tool"] or ")" in row["tool"])
 
 
@@ -56,7 +56,7 @@ def has_repeats(rows: list[Json]) -> bool:
 
 
 def shows(rows: list[Json], session: str, entries: Entries) -> bool:
-    """Whether a reply's rows are exactly these entries, in any order, with nothing repeated or split."""
+    """Tells whether a reply's rows are exactly these entries, in any order, with nothing repeated or split."""
     if not rows:
         return not entries
     names = set()

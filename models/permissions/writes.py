@@ -101,7 +101,7 @@ def restore_grounds(state: Permissions, params: Json, hold: Hold | None, overlap
 
 
 def restored(state: Permissions, params: Json) -> list[Permissions]:
-    """One state, or several where repeated adds were merged and any one of each may have been kept."""
+    """Returns one state, or several where repeated adds were merged and any one of each may have been kept."""
     session, rows = params["session"], params["rows"]
     given: Entries = {}
     rivals: dict[Dot, list[Entry]] = {}
@@ -138,9 +138,11 @@ def ended(state: Permissions, session: str) -> Permissions:
 
 
 def _owned(state: Permissions, session: str, entries: Entries) -> dict[Dot, tuple[Owner, ...]]:
-    owners = dict(state.owners)
+    changed = {}
     for dot, entry in entries.items():
-        owner = (session, entry[0], entry[1])
-        earlier = owners.get(dot)
-        owners[dot] = (*(other for other in earlier if other != owner), owner) if earlier else (owner,)
-    return owners
+        owner, earlier = (session, entry[0], entry[1]), state.owners.get(dot)
+        if earlier is None:
+            changed[dot] = (owner,)
+        elif earlier[-1] != owner:
+            changed[dot] = (*(other for other in earlier if other != owner), owner)
+    return state.owners | changed if changed else state.owners

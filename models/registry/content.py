@@ -28,7 +28,7 @@ def edited(content: Json, edits: list[Json]) -> Json:
 
 
 def same_content(content: Json, shown: Json) -> bool:
-    """Extra fields are ignored, except inside the id maps and the parameters."""
+    """Tells whether the contents are equal. Extra fields are ignored, except in the id maps and the parameters."""
     tools = shown["tools"]
     if content["agents"] != shown["agents"] or len(content["tools"]) != len(tools):
         return False
@@ -47,7 +47,7 @@ def ids_of(content: Json, agent: str, tool: str) -> Json:
 
 
 def hashed_texts(content: Json, agent: str, tool: str) -> dict[str, str | None]:
-    """What each id is the hash of."""
+    """Returns what each id is the hash of."""
     prompt, found = content["agents"].get(agent), content["tools"].get(tool)
     return {
         "promptId": None if prompt is None else f"{agent}\x1fsystem\x1f{prompt}",
@@ -61,7 +61,7 @@ def is_sendable(content: Json) -> bool:
 
 
 def is_portable(value: Any) -> bool:
-    """Whether every language spells these parameters alike: no floats, no integers that a double would round."""
+    """Tells whether every language spells these parameters alike: no floats, and no integer that a double rounds."""
     if isinstance(value, dict):
         return all(map(is_portable, value.values()))
     if isinstance(value, list):

@@ -49,7 +49,7 @@ class Batch:
             self._fault("workspace_exists", "fresh-workspace")
 
     def _fault(self, reason: str, rule: str, flaw: str = "") -> None:
-        """`flaw` says what is wrong, where the reason leaves that open."""
+        """Returns a fault. `flaw` says what is wrong, where the reason leaves that open."""
         if reason not in self.faults:
             self.faults[reason] = rule
             self.flaws += [flaw] * bool(flaw)
@@ -144,7 +144,7 @@ class Batch:
         return any(message["turnId"] is None for message in messages(self._merged.content["sessions"]))
 
     def workspace(self) -> Workspace:
-        """What a batch without faults makes."""
+        """Returns what a batch without faults makes."""
         first, anchor, content = self._registrations[0], cleaned(self._anchor), self._merged.content
         sessions = [stored(session, anchor, first["userId"]) for session in content["sessions"]]
         expectations = {}
@@ -155,7 +155,7 @@ class Batch:
         return Workspace(content | {"sessions": sessions}, anchor, first["userId"], first["profile"], expectations)
 
     def success(self) -> LastCall:
-        """What a dump proves once a batch without faults has been prepared."""
+        """Returns what a dump proves once a batch without faults has been prepared."""
         restores = bool(self._merged.content["sessions"])
         arose = {
             "restores-initial": restores,

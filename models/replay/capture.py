@@ -9,7 +9,7 @@ _by_id = itemgetter("id")
 
 
 def extract(content: Json, root: str) -> Json | None:
-    """What belongs to a root, in capture order, with its sessions as they are. None if there is no such root."""
+    """Returns what belongs to a root, in capture order, with its sessions as they are. None if it is absent."""
     sessions = content["sessions"]
     top = [session for session in sessions if session["id"] == root and session["parentId"] is None]
     if not top:

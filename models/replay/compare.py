@@ -13,14 +13,14 @@ _MOST_ORDERS = 48
 
 
 def compare(expected: Json, actual: Json) -> list[Difference]:
-    """Every meaningful difference. In these, an id is the tuple that says where it is declared."""
+    """Returns every meaningful difference. In these, an id is the tuple that says where it is declared."""
     if fingerprint(expected) == fingerprint(actual):
         return []
     return _between(_by_reference(expected), _by_reference(actual))
 
 
 def compare_loosely(expected: Json, actual: Json) -> list[Difference]:
-    """What a comparison finds that takes any value of an object for an id, and nothing in a list. Core allows it."""
+    """Returns what differs if any value of an object may be an id, and nothing in a list is one. Core allows that."""
     return _between(_by_value(expected), _by_value(actual))
 
 
@@ -50,14 +50,14 @@ def _between(wanted: Json, got: Json) -> list[Difference]:
 
 
 def setting(value: Any) -> Any:
-    """What a setting means: None for every way of being unset."""
+    """Returns what a setting means: None for every way of being unset."""
     if isinstance(value, str):
         value = trim(value)
     return None if value is False or value == "" else value
 
 
 def needs_exactness(expected: Json, actual: Json) -> bool:
-    """Whether a loose comparison could go wrong here."""
+    """Tells whether a loose comparison could go wrong here."""
     issues = ids_of(expected["issues"]), ids_of(actual["issues"])
     if len(issues[0]) == len(issues[1]) and issues[0] != issues[1]:
         return True
@@ -79,7 +79,7 @@ def _is_confusing(state: Json, ids: set[str]) -> bool:
 
 
 def may_be_reordering(expected: Json, actual: Json) -> bool:
-    """Whether states that differ might match with their sorted lists in another order. The contract leaves it open."""
+    """Tells whether states that differ might match with their sorted lists in another order, which is left open."""
     root, *children = actual["sessions"]
     lists = children, actual["workflows"], actual["issues"]
     orders = prod(factorial(len(items)) for items in lists)

@@ -17,12 +17,12 @@ def trim(text: str) -> str:
 
 
 def fingerprint(value: Any) -> bytes:
-    """Equal for equal JSON. Unlike `==`, it keeps `1` apart from `true`."""
+    """Returns a value that is equal for equal JSON. Unlike `==`, it keeps `1` apart from `true`."""
     return _fingerprinter.encode(value)
 
 
 def fields(document: Json) -> list[tuple[str, Any, bool]]:
-    """Every value at any depth, with the nearest key above it and whether a list lies between the two."""
+    """Yields every value at any depth, with the nearest key above it and whether a list lies between the two."""
     found = [(key, value, False) for key, value in document.items()]
     for key, value, _ in found:
         if isinstance(value, dict):
@@ -33,7 +33,7 @@ def fields(document: Json) -> list[tuple[str, Any, bool]]:
 
 
 def map_strings(value: Any, change: Callable[[str, str, bool], Any], key: str = "", listed: bool = False) -> Any:
-    """A copy in which each string is `change(key, string, listed)`, with the arguments that `fields` gives."""
+    """Returns a copy in which each string is `change(key, string, listed)`, with the arguments that `fields` gives."""
     if isinstance(value, str):
         return change(key, value, listed)
     if isinstance(value, dict):

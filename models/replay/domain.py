@@ -17,13 +17,13 @@ _NORMALISED_KEYS = ("command", "toolCall", "attachmentId", "clientSubmitId", "no
 
 
 def trims_alike(text: str) -> bool:
-    """Whether every usual `trim` gives the same result."""
+    """Tells whether every usual `trim` gives the same result."""
     core = trim(text)
     return core == core.strip() == core.strip(_DISPUTED_SPACE)
 
 
 def is_name(text: str) -> bool:
-    """Whether it is not blank, and no `trim` changes it."""
+    """Tells whether it is not blank, and no `trim` changes it."""
     return bool(text) and text == text.strip() == text.strip(_DISPUTED_SPACE)
 
 
@@ -50,7 +50,7 @@ def _is_recorded(state: Json, strict: bool) -> bool:
 
 
 def is_content(content: Json, anchor: str, strict: bool) -> bool:
-    """Whether a workspace may be given this content."""
+    """Tells whether a workspace may be given this content."""
     sessions = content["sessions"]
     if broken_link(sessions) or unrestorable(sessions) or not is_closed(content):
         return False
@@ -66,14 +66,14 @@ def is_content(content: Json, anchor: str, strict: bool) -> bool:
 
 
 def is_capturable(expected: Json, anchor: str) -> bool:
-    """Whether some capture gives this valid state: it is in capture order, and its paths are in their shortest form."""
+    """Tells whether some capture gives this valid state: it is in capture order, and its paths are in shortest form."""
     return extract(expected, expected["rootSessionId"]) == expected and all(
         project(resolve(path, anchor), anchor) == path for path in paths_of(expected["sessions"])
     )
 
 
 def has_distinct_ids(state: Json, across_sessions: bool = True) -> bool:
-    """Whether each id names one thing. The repeats that a prepare must refuse count as one."""
+    """Tells whether each id names one thing. The repeats that a prepare must refuse count as one."""
     owners: dict[str, object] = {}
     for name, (kind, session, position) in declarations(state):
         owner: object

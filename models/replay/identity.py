@@ -34,12 +34,12 @@ def declarations(state: Json) -> Iterator[tuple[str, Place]]:
 
 
 def places(state: Json) -> dict[str, Place]:
-    """Where each id is first declared."""
+    """Returns where each id is first declared."""
     return dict(reversed(list(declarations(state))))
 
 
 def map_ids(state: Json, change: Callable[[str], Any]) -> Json:
-    """A copy with `change` applied to every id and every reference. Settings and text are left alone."""
+    """Returns a copy with `change` applied to every id and every reference. Settings and text are left alone."""
 
     def in_payload(key: str, text: str, listed: bool) -> Any:
         return change(text) if is_reference_key(key) else text

@@ -8,7 +8,7 @@ def with_sorted_links(state: Json) -> Json:
 
 
 def sorted_as_in(shown: Json, stored: Json) -> Json:
-    """The stored content, with the links of a workflow sorted where `shown` has them so."""
+    """Returns the stored content, with the links of a workflow sorted where `shown` has them so."""
     shown_links = {workflow["id"]: workflow["issueIds"] for workflow in shown["workflows"]}
     pairs = zip(stored["workflows"], with_sorted_links(stored)["workflows"], strict=True)
     workflows = [tidy if shown_links.get(kept["id"]) == tidy["issueIds"] else kept for kept, tidy in pairs]

@@ -51,7 +51,7 @@ def _conflict_rule(section: str, items: list[Json]) -> str:
 
 
 def is_closed(content: Json) -> bool:
-    """Whether every workflow has its source and its issues, and every issue a workflow."""
+    """Tells whether every workflow has its source and its issues, and every issue a workflow."""
     workflows = content["workflows"]
     linked = {issue for workflow in workflows for issue in workflow["issueIds"]}
     sources = {workflow["sourceSessionId"] for workflow in workflows}

@@ -95,7 +95,7 @@ def _wrong(rule: str, found: Difference) -> Violation:
 
 
 def _rule_of_field(found: Difference) -> str | None:
-    """The rule that looks after a string of a session, where one does."""
+    """Returns the rule that looks after a string of a session, where one does."""
     if not (isinstance(found.wanted, str) and isinstance(found.got, str)):
         return None
     if found.key == TARGET:

@@ -35,7 +35,7 @@ def resolve(path: str, anchor: str) -> str:
 
 
 def project(path: str, anchor: str) -> str:
-    """The portable form of a stored path. One that is not under the anchor stays as it is."""
+    """Returns the portable form of a stored path. One that is not under the anchor stays as it is."""
     base, whole = segments(anchor), segments(path)
     inside = path.startswith("/") and whole[: len(base)] == base
     return "/".join([TOKEN, *whole[len(base) :]]) if inside else path
@@ -69,5 +69,5 @@ def map_paths(session: Json, change: Callable[[str, str], str], anchor: str) -> 
 
 
 def stored(session: Json, anchor: str, user: str) -> Json:
-    """A portable session as a workspace holds it."""
+    """Returns a portable session as a workspace holds it."""
     return map_paths(session, resolve, anchor) | {"userId": user}

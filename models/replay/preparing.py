@@ -64,7 +64,7 @@ def _faulty(state: Replays, batch: Batch, reason: str | None) -> Accepted[Replay
 
 
 def _refused(state: Replays, batch: Batch, blamed: str, hits: tuple[str, ...]) -> Accepted[Replays]:
-    """The hits wait for the dump, as each of these rules also promises that nothing was written."""
+    """Judges a refusal. Its hits wait for the dump, as each of these rules also promises that nothing was written."""
     failed = state.failed | {batch.workspace_id} if blamed in STRICT_RULES else state.failed
     return Accepted(replace(state, failed=failed, last=LastCall(blamed, None, (*hits, REFUSAL_IS_CLEAN))))
 

@@ -14,7 +14,7 @@ _SUSPECT = re.compile(rb'"(/|file://|workspaceId")')
 
 
 def own_faults(state: Json) -> Iterator[tuple[str, str, str]]:
-    """The faults that depend on no registration: each one's reason, its rule, and what is wrong."""
+    """Returns the faults that depend on no registration: each one's reason, its rule, and what is wrong."""
     if flaw := _flaw_in_graph(state):
         yield "state_invalid", "validates-first", flaw
     elif flaw := unrestorable(state["sessions"]):
@@ -36,7 +36,7 @@ def _flaw_in_graph(state: Json) -> str:
 
 
 def broken_link(sessions: list[Json]) -> str:
-    """Empty if the sessions are whole, and every parent and turn that they name is there."""
+    """Describes a session that is not whole, or that names a missing parent or turn. Empty if there is none."""
     ids = ids_of(sessions)
     if has_repeats(ids):
         return "two sessions have one id"
@@ -67,7 +67,7 @@ def _flaw_in_session(session: Json) -> str:
 
 
 def unrestorable(sessions: list[Json]) -> str:
-    """A parent cycle or a repeated message id, which core does not look for. Empty if there is neither."""
+    """Describes a parent cycle or a repeated message id, which core does not look for. Empty if there is neither."""
     parents = {session["id"]: session["parentId"] for session in sessions}
     ancestors = set(parents)
     for _ in parents:
@@ -79,7 +79,7 @@ def unrestorable(sessions: list[Json]) -> str:
 
 
 def repeats_a_call(session: Json) -> bool:
-    """Whether two messages of one turn have the same `callId`. A backend that indexes calls by it may refuse them."""
+    """Tells whether two messages of one turn share a `callId`. A backend that indexes calls by it may refuse them."""
     calls = [(message["turnId"], message["payload"].get("callId")) for message in session["messages"]]
     return has_repeats([call for call in calls if isinstance(call[1], str)])
 

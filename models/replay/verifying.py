@@ -29,7 +29,7 @@ class Check(Struct, frozen=True):
 
 
 def check_of(state: Replays, params: Json) -> Check | None:
-    """None if the cassette was not in the workspace's batch."""
+    """Returns the check of a cassette, or None if it was not in the workspace's batch."""
     workspace = state.workspaces.get(params["workspaceId"])
     expectation = workspace.expectations.get(trim(params["cassetteId"])) if workspace else None
     if workspace is None or expectation is None:
@@ -61,7 +61,7 @@ def judge_verify(state: Replays, params: Json, reply: Json) -> Accepted[Replays]
 
 
 def _is_due_to_sorted_links(state: Replays, check: Check, actual: Json, reply: Json) -> bool:
-    """Whether core allows the reply of a backend that sorts the captured `issueIds`, or those of both states."""
+    """Tells whether core allows the reply of a backend that sorts the captured `issueIds`, or those of both states."""
     expectation = replace(check.expectation, state=with_sorted_links(check.expectation.state))
     readings = (check, replace(check, expectation=expectation))
     verdicts = (_judge_comparison(state, reading, with_sorted_links(actual), reply) for reading in readings)

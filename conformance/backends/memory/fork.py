@@ -104,7 +104,7 @@ class MemoryForks:
             return {"outcome": "answered", "session": self.shown(receipt.session) if receipt and exists else None}
 
     def close(self, discard: bool) -> None:
-        """Nothing outlives the object."""
+        """Does nothing, since nothing outlives the object."""
 
     def shown(self, id: str) -> Json:
         return copied(self.by_id[id])
@@ -116,7 +116,7 @@ class MemoryForks:
         return self.from_receipt(request) or self.call_refusal(request) or self.source_refusal(request)
 
     def check_again(self, request: Request) -> Json | None:
-        """The lock was let go, so a twin may have committed, and the source may have changed."""
+        """Checks again after the lock was let go, as a twin may have committed, or the source may have changed."""
         return self.from_receipt(request) or self.source_refusal(request)
 
     def from_receipt(self, request: Request) -> Json | None:

@@ -58,7 +58,7 @@ class MemoryPermissions:
             self.grants.pop(session, None)
 
     def close(self, discard: bool) -> None:
-        """Nothing outlives the object."""
+        """Does nothing, since nothing outlives the object."""
 
     def is_sealed(self, session: str) -> bool:
         return session in self.sealed

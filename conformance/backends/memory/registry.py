@@ -45,7 +45,7 @@ class MemoryRegistry:
             return refused("update_failed") if fail else self.publish(draft)
 
     def close(self, discard: bool) -> None:
-        """Nothing outlives the object."""
+        """Does nothing, since nothing outlives the object."""
 
     def draft(self) -> Json:
         return copied(self.current.content)

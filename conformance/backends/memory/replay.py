@@ -17,7 +17,7 @@ class MemoryReplay:
         self.runtimes: dict[str, Json] = {}
 
     def close(self, discard: bool) -> None:
-        """Nothing outlives the object."""
+        """Does nothing, since nothing outlives the object."""
 
     def put_cassette(self, cassette_id: str, cassette: Json) -> None:
         self.cassettes[cassette_id] = copied(cassette)

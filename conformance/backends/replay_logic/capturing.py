@@ -6,7 +6,7 @@ from statecert.protocol.backend import Json
 
 class Capturing:
     def state(self, workspace: Json, root_id: str) -> Json:
-        """The root's state, still with this machine's paths."""
+        """Returns the root's state, still with this machine's paths."""
         sessions = self.sessions(workspace["sessions"], root_id)
         members = {session["id"] for session in sessions}
         workflows = [w for w in workspace["workflows"] if w["sourceSessionId"] in members]

@@ -41,7 +41,7 @@ class ReplayLogic:
     comparison: type[Comparison] = Comparison
 
     def plan(self, registrations: list[Json], anchor: str, read: ReadCassette) -> Plan:
-        """Check a batch that is not empty, or raise RefusedError.
+        """Checks a batch that is not empty, or raises RefusedError.
 
         Whether the workspace exists is the backend's to check, inside its own transaction.
         """
@@ -91,7 +91,7 @@ class ReplayLogic:
         return {**self.paths.resolved_session(session, anchor), "userId": user_id}
 
     def capture(self, workspace: Json | None, root_id: str) -> Json:
-        """The reply to `replay/capture`. `workspace` has the shape that `replay/dump` gives it."""
+        """Returns the reply to `replay/capture`. `workspace` has the shape that `replay/dump` gives it."""
         try:
             state = self.portable_state(workspace, root_id)
         except RefusedError as refusal:
@@ -99,7 +99,7 @@ class ReplayLogic:
         return {"outcome": "captured", "state": state}
 
     def verify(self, workspace: Json | None, runtime: Json | None, cassette_id: str) -> Json:
-        """The reply to `replay/verify`. Both documents are None if the workspace is absent."""
+        """Returns the reply to `replay/verify`. Both documents are None if the workspace is absent."""
         expected = None if runtime is None else runtime["expected"].get(trimmed(cassette_id))
         if runtime is None or expected is None:
             return RefusedError("unknown_cassette", "that cassette was not prepared here").reply

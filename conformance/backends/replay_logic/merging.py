@@ -8,7 +8,7 @@ from statecert.protocol.backend import Json
 
 class Merging:
     def graphs(self, states: list[Json]) -> list[list[Json]]:
-        """The sessions of each distinct root, parents before their children."""
+        """Returns the sessions of each distinct root, parents before their children."""
         self.united(states, "sessions")
         by_root: dict[str, list[Json]] = {}
         for state in states:

@@ -8,7 +8,7 @@ _IDS = ("cassetteId", "rootSessionId", "workspaceId", "userId")
 
 class Registrations:
     def checked(self, registrations: list[Json]) -> list[Json]:
-        """The registrations with every id trimmed."""
+        """Returns the registrations with every id trimmed."""
         batch = [self.normalised(registration) for registration in registrations]
         for registration in batch:
             self.check_complete(registration)

@@ -7,7 +7,7 @@ from statecert.backends.replay_logic.basics import trimmed
 
 class Rewriting:
     def applied(self, value: Any, rewrites: dict[str, str]) -> Any:
-        """A deep copy of `value` with its targets rewritten."""
+        """Returns a deep copy of `value` with its targets rewritten."""
         if isinstance(value, dict):
             return {
                 key: self.target(child, rewrites)

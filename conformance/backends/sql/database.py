@@ -15,7 +15,7 @@ _KEYS_IN_A_STATEMENT = 500
 
 
 def key(*parts: str | int | None) -> bytes:
-    """What a row is indexed by. PostgreSQL cannot index an id of more than 2.7 kB, and bytes have no collation."""
+    """Returns what a row is indexed by. PostgreSQL cannot index an id over 2.7 kB, and bytes have no collation."""
     return hashlib.sha256(msgspec.json.encode(parts)).digest()
 
 
@@ -33,17 +33,17 @@ def marks(count: int) -> str:
 class Transaction(ABC):
     @abstractmethod
     def run(self, statement: str, *values: Any) -> list[Row]:
-        """The rows of a statement, in which each `?` stands for a value."""
+        """Returns the rows of a statement, in which each `?` stands for a value."""
 
     @abstractmethod
     def insert(self, table: str, rows: Sequence[Row]) -> None:
-        """Any number of whole rows, in one batch."""
+        """Inserts any number of whole rows, in one batch."""
 
     def one(self, statement: str, *values: Any) -> Row | None:
         return next(iter(self.run(statement, *values)), None)
 
     def run_for(self, statement: str, keys: Iterable[bytes]) -> list[Row]:
-        """The rows of a statement that ends in `IN`, for any number of keys."""
+        """Returns the rows of a statement that ends in `IN`, for any number of keys."""
         listed = list(keys)
         batches = (listed[at : at + _KEYS_IN_A_STATEMENT] for at in range(0, len(listed), _KEYS_IN_A_STATEMENT))
         return [row for batch in batches for row in self.run(f"{statement} {marks(len(batch))}", *batch)]
@@ -54,7 +54,7 @@ class Database(ABC):
 
     @abstractmethod
     def create(self, tables: Sequence[str]) -> None:
-        """Make the store. Each table is what follows `CREATE TABLE`."""
+        """Makes the store. Each table is what follows `CREATE TABLE`."""
 
     @abstractmethod
     def exists(self) -> bool: ...

@@ -149,7 +149,7 @@ class SqlForks(SqlStore):
         return child
 
     def draft(self, transaction: Transaction, request: Request) -> Json:
-        """The session that the request would create. Raises Settled for a repeat or a refusal."""
+        """Returns the session that the request would create. Raises Settled for a repeat or a refusal."""
         self.settle_from_receipt(transaction, request)
         if not all(map(is_valid_metadata, [request.title, *request.labels])):
             raise Settled(refused("metadata_invalid"))

@@ -65,7 +65,7 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def transaction(self, isolation: str, first: str = "") -> Iterator[Transaction]:
-        """With only this schema on the search path, no statement can reach a table of anyone else's."""
+        """Begins a transaction with only this schema on the search path, so that it reaches nobody else's tables."""
         begin = f"BEGIN ISOLATION LEVEL {isolation}; SET LOCAL search_path = {self._schema}; {first}"
         with self._server.transaction(begin) as connection:
             yield PostgresTransaction(connection)

@@ -17,14 +17,14 @@ _SECRET_SETTING = re.compile("password|secret|_key", re.IGNORECASE)
 
 
 def postgresql_url(target: str) -> str | None:
-    """The URL that a target stands for, if any. Plain `postgresql` takes it from the environment."""
+    """Returns the URL that a target stands for, if any. Plain `postgresql` takes it from the environment."""
     if target == "postgresql":
         return url_from_environment()
     return target if target.startswith(_SCHEMES) else None
 
 
 def is_on_this_machine(url: str) -> bool:
-    """A URL that names no host is taken to be."""
+    """Tells whether the server is on this machine. A URL that names no host is taken to be."""
     return bool(re.match(r"(?i)\w+://([^/?]*@)?+(localhost|127\.[\d.]+|\[::1\]|%2f[^/?]*|)(:\d*)?([/?]|\Z)", url))
 
 
@@ -37,7 +37,7 @@ def bad_url(problem: str = "The PostgreSQL URL is not valid.") -> SetupError:
 
 
 def passwords_in(url: str) -> tuple[str, ...]:
-    """As written and decoded."""
+    """Returns the URL's passwords, both as written and decoded."""
     written = (url[start:end] for start, end in _password_spans(url))
     return tuple(form for password in written for form in (password, unquote(password)))
 
@@ -52,7 +52,7 @@ def without_passwords(url: str) -> str:
 
 
 def may_split_password(url: str) -> bool:
-    """Whether libpq would take part of what looks like a password for a host or a database, which its errors name."""
+    """Tells whether libpq would take part of a password for a host or a database, which its errors name."""
     login = _login(url)
     return bool(login and re.search("[/@]", login[1]))
 
@@ -68,7 +68,7 @@ def url_from_environment() -> str:
 
 
 def _login(url: str) -> re.Match[str] | None:
-    """Its password runs to the last @ before the query, since the user may have forgotten to escape one."""
+    """Finds the URL's login. Its password runs to the last @ before the query, in case one was not escaped."""
     head = _BEFORE_QUERY.match(url)
     return _LOGIN.match(head[0] if head else url)
 

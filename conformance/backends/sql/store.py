@@ -14,7 +14,7 @@ class SqlStore:
         self.database.create(self.tables)
 
     def resume(self) -> None:
-        """All state is in the tables, so there is nothing to load."""
+        """Does nothing, since all state is in the tables."""
 
     def close(self, discard: bool) -> None:
         self.database.close(discard)

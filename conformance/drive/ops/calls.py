@@ -12,7 +12,7 @@ ONE_KIND = "a call can only be one of held, repeated and cut short"
 
 class PlainCall(Op):
     def routed(self, store: OpenStore) -> Op:
-        """The second process knows nothing of a hold. It may read no further while its write waits, nor attach."""
+        """Keeps a step from the second process if it needs the first's state, or if a hold would block the second."""
         held, interface = store.held, store.context.suite.interface
         is_waiting = held and held.window and held.window[0][0].step.process
         may_wait = held and interface.waiting and store.second_settings is None

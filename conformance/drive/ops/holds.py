@@ -24,7 +24,7 @@ class Hold(Op):
         return None
 
     def shrink(self, search: Search, place: int) -> None:
-        """A hold may only put its call after others. So the call is sent unheld, where it began or where it ended."""
+        """Tries the call without its hold, where it began and where it ended, since only its order may matter."""
         steps, plain = search.steps, unheld(self.step)
         end = next((at for at in range(place, len(steps)) if steps[at].call == RELEASE), len(steps))
         before, between, after = steps[:place], steps[place + 1 : end], steps[end + 1 :]

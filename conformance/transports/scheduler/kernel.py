@@ -30,7 +30,7 @@ def _read(path: str) -> bytes:
 
 
 def others_are_asleep() -> bool:
-    """Whether every other thread waits for something. One that only lacks a processor, or the disk, does not.
+    """Tells whether every other thread waits for something other than a processor or the disk.
 
     Reading lets go of the interpreter's lock, which wakes a thread that was waiting for no more than that.
     """
@@ -58,12 +58,12 @@ class Effects:
                 self._changed_files |= event == "c_return" and function.__name__ in _CHANGE_FILES
 
     def has_changed_files(self) -> bool:
-        """Since it was last asked. This sees only what Python itself opens, renames or removes."""
+        """Tells whether Python has opened a file for writing, renamed or removed one since this was last asked."""
         has_changed, self._changed_files = self._changed_files, False
         return has_changed
 
     def since_last_asked(self) -> int:
-        """Nothing counts what is sent to a server, but the wait for its answer gives the processor away."""
+        """Returns the priority of a kill here: high after a write, and middling after a wait, as for a server."""
         now = _writes(), _switches()
         before, self._counts = self._counts or now, now
         has_written, has_waited = self.has_changed_files() or now[0] != before[0], now[1] != before[1]

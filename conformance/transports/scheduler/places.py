@@ -30,7 +30,7 @@ _sources: dict[str, Source | None] = {}
 
 
 def source_of(frame: FrameType) -> Source | None:
-    """None for code that is never stopped."""
+    """Returns the file whose code the frame runs, or None for code that is never stopped."""
     path = frame.f_code.co_filename
     if path not in _sources:
         _sources[path] = _source(path, frame.f_globals)
@@ -56,7 +56,7 @@ def package_of(file: str) -> str:
 
 
 def suspended_in(coroutine: Any) -> FrameType | None:
-    """The store's own `await`: the innermost in the package that was called. A driver's is the same for every query."""
+    """Returns the frame of the store's own `await`: the innermost in the package that was called, not a driver's."""
     found, package = None, None
     while frame := getattr(coroutine, "cr_frame", None) or getattr(coroutine, "gi_frame", None):
         if (source := source_of(frame)) and not source.is_standard:

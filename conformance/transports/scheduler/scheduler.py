@@ -83,7 +83,7 @@ class Scheduler:
         return max(min(usual, _MOST_PATIENCE_SECONDS), least)
 
     def _await_rest(self, schedule: Schedule) -> None:
-        """A cancelled call may have left work going on behind it. The judge allows for that, but `repro` cannot."""
+        """Waits for work that a cancelled call has left running. The judge allows for that, but `repro` cannot."""
         time.sleep(self._patience(schedule))
         deadline = Deadline(_BUSY_SECONDS)
         while not _is_at_rest() and not deadline.has_passed:

@@ -44,7 +44,7 @@ class Tracer:
         self._trace_line = self._on_line
 
     def traced(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """A debugger or coverage.py gets this thread's hooks back afterwards."""
+        """Calls the function under this tracer. A debugger or coverage.py gets the thread's hooks back afterwards."""
         tracer, profiler, earlier = sys.gettrace(), sys.getprofile(), current_tracer.set(self)
         # A profiler that is written in C cannot be put back.
         profiles = self._is_survey and profiler is None
@@ -191,7 +191,7 @@ def _submit_followed(executor: ThreadPoolExecutor, job: Callable[..., Any], /, *
 
 @contextmanager
 def following_executors() -> Iterator[None]:
-    """An executor has no hook, and passes no context on. `asyncio.to_thread` comes through here too."""
+    """Traces the jobs that calls give to any ThreadPoolExecutor, which has no hook and passes no context on."""
     global _schedules_running, _submit
     with _patching:
         if not _schedules_running:
