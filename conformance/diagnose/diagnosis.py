@@ -132,22 +132,18 @@ def _without_disturbance(context: RunContext, history: History, failure: Failure
 
 def _investigate_silence(context: RunContext, located: Diagnosis, deadline: Deadline) -> Diagnosis:
     """A hang costs its whole deadline. So minimise under a short one, and then confirm under the real one."""
-    port, failure = context.port, located.failure
-    had_short_timeout, port.short_timeout = port.short_timeout, True
-    try:
-        recurs = any(repeats(context, located.history, failure) for _ in range(2))
-        candidates = [*_minimised(context, located, 1, deadline), located] if recurs else []
-        port.short_timeout = False
-        is_crash = failure.call_error is not None and failure.call_error.kind == "crash"
-        for candidate in candidates:
-            # A hang under the short deadline was no proof, so it has to be seen twice more.
-            needed = 2 if had_short_timeout and not is_crash else 1
-            tried = counted(context, candidate, _CRASH_ATTEMPTS if is_crash else needed, Deadline())
-            if tried.reproduced >= needed:
-                return tried
-        return located
-    finally:
-        port.short_timeout = had_short_timeout
+    short, real = context.with_timing(short_timeout=True), context.with_timing(short_timeout=False)
+    failure = located.failure
+    recurs = any(repeats(short, located.history, failure) for _ in range(2))
+    candidates = [*_minimised(short, located, 1, deadline), located] if recurs else []
+    is_crash = failure.call_error is not None and failure.call_error.kind == "crash"
+    for candidate in candidates:
+        # A hang under the short deadline was no proof, so it has to be seen twice more.
+        needed = 2 if context.timing.short_timeout and not is_crash else 1
+        tried = counted(real, candidate, _CRASH_ATTEMPTS if is_crash else needed, Deadline())
+        if tried.reproduced >= needed:
+            return tried
+    return located
 
 
 def _minimised(context: RunContext, located: Diagnosis, tries: int, deadline: Deadline) -> list[Diagnosis]:

@@ -37,7 +37,8 @@ class Health:
 
     def __init__(self, context: RunContext) -> None:
         self.failed_controls = 0
-        self._context = replace(context, avoided=())
+        self._rerun_context = replace(context, avoided=())
+        self._context = self._rerun_context.with_timing(short_timeout=False)
         self._observed = 0
         self._controls: dict[str, Trace] = {}
         """For each call, the shortest trace that makes it and also reads back something that was written."""
@@ -66,26 +67,22 @@ class Health:
 
     def check(self, failure: Failure) -> None:
         """Runs the control that is most like this failure on a new store. Raises SetupError if it keeps failing."""
-        port = self._context.port
-        had_short_timeout, port.short_timeout = port.short_timeout, False
-        try:
-            control, tries = self._control_for(failure), 0
-            while True:
-                history = retried(lambda: run_trace(self._context, control))
-                # A store whose `close` fails has a bug to report, and is otherwise healthy.
-                if len(self._sound_events(history)) == len(control.steps):
-                    return
-                tries, self.failed_controls = tries + 1, self.failed_controls + 1
-                call_error = history.failure.call_error if history.failure else None
-                if tries >= _TRIES[call_error.kind if call_error else None]:
-                    raise lack_of_descriptors() or self._outage(failure, history.failure)
-        finally:
-            port.short_timeout = had_short_timeout
+        control, tries = self._control_for(failure), 0
+        while True:
+            history = retried(lambda: run_trace(self._context, control))
+            # A store whose `close` fails has a bug to report, and is otherwise healthy.
+            if len(self._sound_events(history)) == len(control.steps):
+                return
+            tries, self.failed_controls = tries + 1, self.failed_controls + 1
+            call_error = history.failure.call_error if history.failure else None
+            if tries >= _TRIES[call_error.kind if call_error else None]:
+                raise lack_of_descriptors() or self._outage(failure, history.failure)
 
     def confirms(self, history: History, failure: Failure) -> bool:
         """Returns whether the failure happens again between two controls. Raises SetupError as `check` does."""
         self.check(failure)
-        has_recurred = any(repeats(self._context, history, failure) for _ in range(ATTEMPTS))
+        context = self._rerun_context.with_timing(long_settle=True)
+        has_recurred = any(repeats(context, history, failure) for _ in range(ATTEMPTS))
         self.check(failure)
         return has_recurred
 

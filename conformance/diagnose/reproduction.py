@@ -48,7 +48,7 @@ def reproduce(context: RunContext, saved: TraceFile) -> Diagnosis | History:
     A stop names a line, and any edit may have moved the fault to another. So a trace with stops that no longer fails
     is tried with every other schedule.
     """
-    context.port.long_settle = True
+    context = context.with_timing(long_settle=True)
     result = _attempted(context, saved.trace)
     if isinstance(result, History) and any(step.stops for step in saved.steps):
         for history in other_schedules(context, saved.trace):

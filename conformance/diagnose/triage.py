@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -51,10 +50,10 @@ class Triage:
         `saved` are the traces of the bugs that earlier jobs found.
         """
         self._avoided: set[tuple[str, bool]] = set()
-        self.context = replace(context, avoided=self._avoided)
+        self._hung: set[str] = set()
+        self.context = replace(context, avoided=self._avoided, hung=self._hung)
         self.incidents: list[str] = []
         self.broken_but_skipped: set[str] = set()
-        self.expects_hangs = False
         self.unsettled: str | None = None
         """The rule of the failure that is being examined."""
         self._selected, self._deadline, self._on_finding = selected, deadline, on_finding
@@ -62,7 +61,7 @@ class Triage:
         self._bugs = Bugs({fingerprint_of(one) for one in saved}, self._describe)
         self._flaky = Flaky(context.suite.name, self._describe)
         self._effort = Effort(context)
-        self._health = Health(context)
+        self._health = Health(self.context)
         self._failures = 0
         self._unconfirmed: list[Diagnosis] = []
         """Wrong replies that were seen once. A database that restarts and loses its data would explain them."""
@@ -144,21 +143,21 @@ class Triage:
         if signature and is_down_to_luck(saved.trace):
             self._bugs.recall(rule, signature, fingerprint)
             return
-        with self._with_long_settle() as context:
-            history = run_trace(context, saved.trace)
-            if not (failure := history.failure):
-                return
-            if signature is None:
-                self._bugs.inheritable.add(fingerprint)
-                self._consider(history, failure)
-            elif set(signature.symptom) <= set(signature_of(context, history, failure).symptom):
-                diagnosis = Diagnosis(rule, history, failure, 1, 1)
-                if not failure.is_silence:
-                    diagnosis = counted(context, diagnosis, ATTEMPTS, self._deadline())
-                self._health.check(failure)
-                self._bugs.show(self._bugs.recall(rule, signature, fingerprint), diagnosis)
-                self._note_silence(failure)
-                self._on_finding()
+        context = self._context_for_diagnosis()
+        history = run_trace(context, saved.trace)
+        if not (failure := history.failure):
+            return
+        if signature is None:
+            self._bugs.inheritable.add(fingerprint)
+            self._consider(history, failure)
+        elif set(signature.symptom) <= set(signature_of(context, history, failure).symptom):
+            diagnosis = Diagnosis(rule, history, failure, 1, 1)
+            if not failure.is_silence:
+                diagnosis = counted(context, diagnosis, ATTEMPTS, self._deadline())
+            self._health.check(failure)
+            self._bugs.show(self._bugs.recall(rule, signature, fingerprint), diagnosis)
+            self._note_silence(failure)
+            self._on_finding()
 
     def _consider(self, history: History, failure: Failure) -> None:
         if not self._is_its_rivals(failure) and self._is_worth_it(failure.rule, history, failure):
@@ -203,26 +202,17 @@ class Triage:
         self._flaky.add(diagnosis)
         return True
 
-    @contextmanager
-    def _with_long_settle(self) -> Iterator[RunContext]:
-        port = self.context.port
-        had_long_settle, port.long_settle = port.long_settle, True
-        try:
-            yield replace(self.context, avoided=())
-        finally:
-            port.short_timeout, port.long_settle = self.expects_hangs, had_long_settle
+    def _context_for_diagnosis(self) -> RunContext:
+        return replace(self.context, avoided=()).with_timing(long_settle=True)
 
     def _examine(self, history: History, failure: Failure) -> None:
-        port = self.context.port
-        with self._with_long_settle() as context:
-            had_short_timeout = port.short_timeout
-            port.short_timeout = had_short_timeout or failure.is_silence
-            located = locate(context, history, failure)
-            port.short_timeout = had_short_timeout
-            if located.rule not in self._selected:
-                self.broken_but_skipped.add(located.rule)
-            elif located.rule == failure.rule or self._is_worth_it(located.rule, located.history, located.failure):
-                self._report(context, located, proven=not had_short_timeout)
+        context = self._context_for_diagnosis()
+        was_short = context.timing.short_timeout
+        located = locate(context.with_timing(short_timeout=was_short or failure.is_silence), history, failure)
+        if located.rule not in self._selected:
+            self.broken_but_skipped.add(located.rule)
+        elif located.rule == failure.rule or self._is_worth_it(located.rule, located.history, located.failure):
+            self._report(context, located, proven=not was_short)
 
     def _report(self, context: RunContext, located: Diagnosis, proven: bool) -> None:
         is_first = located.rule not in self.findings and not self._detours[located.rule] and not self._flaky.best
@@ -329,7 +319,8 @@ class Triage:
         return not is_filed and follows_from(context, diagnosis, self._bugs.known())
 
     def _note_silence(self, failure: Failure) -> None:
-        self.expects_hangs |= failure.call_error is not None and failure.call_error.kind == "hang"
+        if failure.call_error and failure.call_error.kind == "hang":
+            self._hung.add(failure.pending[0])
 
     def _note_incident(self, diagnosis: Diagnosis, proven: bool) -> None:
         """A hang under the short deadline proves nothing, not even an accident."""

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from statecert.drive.port import Port
+from statecert.drive.port import Port, Timing
 from statecert.models.trace import SCRIBBLE
 from statecert.suite.suite import Suite
 from statecert.transports.scheduler.messages import SCHEDULE
@@ -25,6 +26,17 @@ class RunContext(Struct, frozen=True):
     """Calls that the target does not offer. They are skipped."""
     answered: set[str] = set()
     """Calls that have had a reply. One of these that then claims to be absent is at fault."""
+    hung: Collection[str] = ()
+    """Calls that are known to hang. Once there is one, the timeout is short."""
+    chosen_timing: Timing | None = None
+
+    @property
+    def timing(self) -> Timing:
+        return self.chosen_timing or Timing(short_timeout=bool(self.hung))
+
+    def with_timing(self, **changes: bool) -> "RunContext":
+        """Returns a context whose timing is the present one with these changes, whatever hangs later."""
+        return replace(self, chosen_timing=replace(self.timing, **changes))
 
     def lacks(self, needs: Iterable[str], calls: Iterable[str] = ()) -> str | None:
         """Returns, in words, the first of these needs and calls that the target does not meet."""

@@ -63,6 +63,7 @@ class Executor(OpenStore):
 
     def __init__(self, context: RunContext, config: Json) -> None:
         super().__init__(context, config)
+        context.port.timing = context.timing
         try:
             self.ask("open", self.model.suite, config)
         except CallError as error:

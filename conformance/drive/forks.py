@@ -114,7 +114,6 @@ def _work(job_port: LivePort, context: RunContext, tasks: list[Task[Any]], path:
         gc.freeze()
         tempfile.tempdir = os.path.dirname(path)
         port, skipped = job_port.sibling(), skipped_calls(context)
-        port.short_timeout = job_port.short_timeout
         with open(path, "wb") as results:
             for task in tasks:
                 before = port.operations

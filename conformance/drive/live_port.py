@@ -13,6 +13,7 @@ import msgspec
 
 from statecert.deadlines import checkpoint
 from statecert.drive.clients import Timed, send_at_once
+from statecert.drive.port import Timing
 from statecert.drive.processes import Processes
 from statecert.errors import SetupError
 from statecert.models.trace import ENGINE_STEPS, Stop
@@ -29,7 +30,7 @@ _LONG_SETTLE_SECONDS = 0.02
 
 
 class LivePort:
-    short_timeout = long_settle = False
+    timing = Timing()
     before_action: Callable[[str], None] | None = None
 
     def __init__(
@@ -176,9 +177,8 @@ class LivePort:
         self._discard_strays()
         decode_result.cache_clear()
         self._stores += 1
-        self._seconds = (
-            min(self._timeout, max(self._timeout / 20, _SHORT_TIMEOUT_SECONDS)) if self.short_timeout else self._timeout
-        )
+        short = min(self._timeout, max(self._timeout / 20, _SHORT_TIMEOUT_SECONDS))
+        self._seconds = short if self.timing.short_timeout else self._timeout
         self._store, self._suite = f"{self._prefix}_{self._stores}", suite + "/"
         is_local = self._links[0].local
         self._opening = {"store": self._store, "suite": suite, "config": config, "resume": False}
@@ -247,7 +247,7 @@ class LivePort:
         link = self._link(process)
         link.submit([self._request(method, params)], self._seconds)
         self._waiting = process
-        least = _LONG_SETTLE_SECONDS if self.long_settle or self._writes_overtake else 0
+        least = _LONG_SETTLE_SECONDS if self.timing.long_settle or self._writes_overtake else 0
         arrival = link.collect(max(link.settle_seconds, least))
         if arrival is None:
             return None
@@ -272,7 +272,7 @@ class LivePort:
 
     def _schedule(self, mode: Mode, lanes: list[list[tuple[str, Json, tuple[Stop, ...]]]]) -> Any:
         planned = [[(*self._request(method, params), stops) for method, params, stops in lane] for lane in lanes]
-        params = {"mode": mode, "lanes": planned, "seconds": self._seconds, "careful": self.long_settle}
+        params = {"mode": mode, "lanes": planned, "seconds": self._seconds, "careful": self.timing.long_settle}
         # The scheduler keeps the deadline itself, so that it can say where each call hangs.
         said = self._links[0].call(SCHEDULE, params, (1 + sum(map(len, lanes))) * self._seconds)
         try:

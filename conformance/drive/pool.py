@@ -214,7 +214,6 @@ class Pool:
         while self._queued and len(self._running) < self.width and isinstance(self._port, LivePort):
             item, worker = self._queued.pop(0), self._idle.pop() if self._idle else self._port.sibling()
             worker.before_action = partial(self._admit, worker)
-            worker.short_timeout, worker.long_settle = self._port.short_timeout, False
             shared = item.context
             context = replace(shared, port=worker, absent=set(shared.absent), answered=set(shared.answered))
             attempt = _Attempt(context, self.width, skipped_calls(context))

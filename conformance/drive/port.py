@@ -36,14 +36,21 @@ class Hello(Struct, frozen=True):
     """The calls that a recorded target is known not to offer. A live one shows that in the first check."""
 
 
+class Timing(Struct, frozen=True):
+    """How long a port waits, in one trace."""
+
+    short_timeout: bool = False
+    """Cuts each call's deadline short, where hangs are expected. A hang that is seen so proves nothing."""
+    long_settle: bool = False
+    """Gives a waiting call longer to settle, and quotes stops. It is for a trace that matters more than speed."""
+
+
 class Port(Protocol):
     hello: Hello
     operations: int
     """The calls sent so far."""
-    short_timeout: bool
-    """Set to cut the deadline short, once hangs are expected. A hang seen so proves nothing."""
-    long_settle: bool
-    """Set where one trace matters more than speed: a waiting call gets longer to settle, and stops are quoted."""
+    timing: Timing
+    """For the store that is opened next. The executor takes it from its context."""
 
     def perform(self, action: str, *arguments: Any) -> Any: ...
 
@@ -70,7 +77,7 @@ class TapeMismatch(Exception):
 class Playback:
     """A port that answers from a tape. It checks what the harness would have made; the judge checks the replies."""
 
-    short_timeout = long_settle = False
+    timing = Timing()
 
     def __init__(self, hello: Hello, tape: Iterable[Exchange]) -> None:
         self.hello = hello

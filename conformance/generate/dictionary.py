@@ -84,7 +84,7 @@ class _Watched:
     """A port that notes the files which a store makes, and the lines which its calls run. Nothing here is judged."""
 
     def __init__(self, port: LivePort, follows: bool) -> None:
-        self.hello, self.short_timeout, self.long_settle, self.operations = port.hello, port.short_timeout, False, 0
+        self.hello, self.timing, self.operations = port.hello, port.timing, 0
         self.names, self.ran = set[str](), defaultdict[str, set[int]](set)
         self._port, self._follows, self._earlier = port, follows, set[Path]()
         self._followed = Counter(dict.fromkeys(ENGINE_STEPS, _FOLLOWED_CALLS))
@@ -94,7 +94,7 @@ class _Watched:
 
     def perform(self, action: str, *arguments: Any) -> Any:
         if action == "open":
-            self._earlier = self._paths()
+            self._earlier, self._port.timing = self._paths(), self.timing
         elif action == "close":
             self.names.update(_pieces(redact(path.name) for path in self._paths() - self._earlier))
         if self._follows and action == "call" and self._followed[arguments[1]] < _FOLLOWED_CALLS:

@@ -33,14 +33,7 @@ def followed(trace: Trace, cut: Step, turn: int = 0) -> Task[History]:
 
 def directed(trace: Trace) -> Task[History]:
     """For a trace that matters more than speed does."""
-
-    def run(context: RunContext) -> History:
-        context.port.long_settle = True
-        history = running(trace, audited=True)(context)
-        context.port.long_settle = False
-        return history
-
-    return run
+    return lambda context: running(trace, audited=True)(context.with_timing(long_settle=True))
 
 
 def if_offered(scenario: Trace) -> Task[History | None]:

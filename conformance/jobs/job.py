@@ -97,7 +97,6 @@ class Job:
         while working and not self._budget.deadline.has_passed and not self._budget.is_stopped:
             name = min(working, key=self._precedence)
             results, began = self._results[name], time.monotonic()
-            self._port.short_timeout = results.triage.expects_hangs
             # Only a job that may still pass needs to know whether its last call hangs.
             with self._budget.patience(timed and self._has_done_its_directed_traces()):
                 history = None if results.triage.is_hopeless else next(working[name], None)

@@ -35,7 +35,6 @@ DEPTHS = {
 class SteadyPort:
     """The memory backend with every capability and no timing, so that a plan makes the same calls each time."""
 
-    short_timeout = long_settle = False
     operations = 0
 
     def __init__(self, live):

@@ -12,7 +12,6 @@ from statecert.suite.catalogue import SUITES
 class ScriptedPort:
     """`script(port, method, params, reply)` gives another reply, or None to keep the right one. It may raise."""
 
-    short_timeout = long_settle = False
     hello = Hello("scripted", "1", {"registry": ["concurrent", "durable"]}, probes=["scribble"])
 
     def __init__(self, script):

@@ -63,7 +63,7 @@ def test_a_hang_is_minimised_under_a_short_deadline_and_confirmed_under_the_real
 
     def script(port, method, params, reply):
         if method == "replace":
-            short_timeout.append(port.short_timeout)
+            short_timeout.append(port.timing.short_timeout)
             raise no_reply(1)
 
     _, diagnosis = diagnosed(script, WRITE, READ, replace(content({"a": "p"})))
@@ -73,7 +73,7 @@ def test_a_hang_is_minimised_under_a_short_deadline_and_confirmed_under_the_real
 
 def test_a_hang_that_shows_only_under_the_short_deadline_is_not_confirmed():
     def script(port, method, params, reply):
-        if port.short_timeout or port.stores == 1:
+        if port.timing.short_timeout or port.stores == 1:
             raise no_reply(1)
 
     assert diagnosed(script, WRITE)[1].reproduced == 0

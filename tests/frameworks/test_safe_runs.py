@@ -12,6 +12,7 @@ from statecert.diagnose.findings import finding_of, trace_file_of
 from statecert.drive.context import RunContext
 from statecert.drive.first_check import first_check
 from statecert.drive.live_port import LivePort
+from statecert.drive.port import Timing
 from statecert.errors import SetupError
 from statecert.jobs.resolving import any_target
 from statecert.suite.catalogue import Catalogue
@@ -141,7 +142,7 @@ def slow_pages():
 @pytest.mark.parametrize("claims", [[], ["durable"]], ids=["in process", "served"])
 def test_each_page_gets_a_deadline_of_its_own(claims):
     with LivePort(any_target(slow_pages, Catalogue(), claims=claims).as_disposable(), 20) as port:
-        port.short_timeout = True
+        port.timing = Timing(short_timeout=True)
         port.perform("open", "langgraph-store", {})
         for key in range(25):
             port.perform("call", 0, "put", {"namespace": ["a"], "key": str(key), "value": {}, "flavour": "sync"})

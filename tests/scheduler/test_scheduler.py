@@ -63,7 +63,7 @@ def hunt(name, plan=UNTIL_FOUND, timeout=60):
 
 def failures(factory, trace):
     with context_on(factory, "registry") as context:
-        context.port.long_settle = True
+        context = context.with_timing(long_settle=True)
         yield from (outcome for outcome in other_schedules(context, trace) if outcome.failure)
 
 
