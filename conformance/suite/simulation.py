@@ -133,7 +133,10 @@ def needed_calls(model: DeclaredModel, rule: str) -> tuple[str, ...]:
         return tuple(operation.name for operation in own if not operation.optional) or (own[0].name,)
     found = situations(model, rule in model.strict_rules).items()
     ways = [{read, *(step.call for step in way)} for (*_, read, hit), way in found if hit == rule]
-    return tuple(name for name in model.operations if ways and all(name in calls for calls in ways))
+    if not ways:
+        # Only awkward input leads to it. The calls whose models name it are the ones that take such input.
+        return tuple(name for name, operation in model.operations.items() if rule in operation.constants)[:1]
+    return tuple(name for name in model.operations if all(name in calls for calls in ways))
 
 
 class _Shortcuts:

@@ -15,6 +15,7 @@ from statecert.jobs.resolving import any_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
 from statecert.models.step import Call
+from statecert.strategies.generator import Limits
 from statecert.suite.catalogue import Catalogue
 from statecert.suite.matching import Comparison
 from tests.declared import shelves
@@ -181,6 +182,18 @@ def test_a_mistake_in_a_suite_is_an_error_that_points_at_its_line(make, cause, l
     error = error_of(make)
     assert cause in error
     assert line in re.search(r"test_declared_suites\.py, line \d+:\n(.*)", error)[1]
+
+
+def test_a_listed_scenario_is_run_and_must_be_sendable():
+    def suite_with(*calls):
+        suite = Suite("s", initial={"count": 0}, rules={"a": "."}, scenarios=[calls])
+        suite.write("a", step=draw.integers(0, 99))(add)
+        return suite
+
+    scenarios = suite_with(("add", {"step": 77})).generator.scenarios(Limits(False, frozenset(), ()))
+    assert [step.args for step in list(scenarios)[-1].steps] == [{"step": 77}]
+    with pytest.raises(SetupError, match="Scenario 1 of s has a call add that is never sent"):
+        _ = suite_with(("add", {"step": 100})).generator
 
 
 def test_a_call_cannot_be_declared_twice():

@@ -262,6 +262,12 @@ class BranchesAtTheLastMatch(Branching):
         return await self.create_branch_from_turn(turns[-1]["turn"], name)
 
 
+@breaks("well-formed")
+class ExpectsARole(Plain):
+    async def add_items(self, items):
+        self.items += [item | {"role": item["role"]} for item in items]
+
+
 @breaks("agent-memory")
 class CutsLongOutputs(Plain):
     async def add_items(self, items):

@@ -14,10 +14,10 @@ from statecert.suite.programs import RESUME, RUN, START
 
 
 @contextmanager
-def context_on(factory, level="core"):
+def context_on(factory, level="core", claims=()):
     """`factory` is a function at the top of a module, or a target such as `agents:SQLiteSession`."""
     target, suites = factory if isinstance(factory, str) else f"{factory.__module__}:{factory.__name__}", Catalogue()
-    with LivePort(replace(resolve_target(target, suites=suites), is_disposable=True), 60) as port:
+    with LivePort(replace(resolve_target(target, suites=suites, claims=claims), is_disposable=True), 60) as port:
         ((name, capabilities),) = port.hello.suites.items()
         yield RunContext(suites[name], port, level == "strict", frozenset(capabilities))
 

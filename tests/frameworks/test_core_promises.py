@@ -113,10 +113,10 @@ def lists_the_newest_version_first():
     return Service()
 
 
-def report_on(factory, level, rule):
+def report_on(factory, level, rule, schedules=40):
     suite = rule.partition(".")[0]
     need_package("google-adk" if suite.startswith("adk") else "openai-agents")
-    plan = replace(DEFAULT, examples=0, calls=0, share=0, overlaps=30, schedules=40, minimising_seconds=1)
+    plan = replace(DEFAULT, examples=0, calls=0, share=0, overlaps=30, schedules=schedules, minimising_seconds=1)
     settings = Settings(label="", selection=select(Catalogue(), level, [suite], [rule]), plan=plan, seed=1)
     port = LivePort(resolve_target(f"{__name__}:{factory.__name__}", suites=Catalogue()), 60)
     return run_job(port, settings, until=lambda job: job.broken_rules).report
@@ -144,9 +144,12 @@ def test_core_demands_nothing_that_is_not_promised(factory, rule):
         (refuses_only_stale_state, "strict", "adk-session.uniform-staleness"),
         (PopsOneItemTwice, "core", "openai-session.linearizable"),
         (InterleavesBatches, "core", "openai-session.linearizable"),
+        (InterleavesBatches, "strict", "openai-session.cancel-safe"),
         (LosesABatch, "core", "openai-session.linearizable"),
         (checks_before_it_locks, "core", "adk-session.stale-policy"),
     ],
 )
 def test_a_fault_is_found_at_its_level(factory, level, rule):
-    assert [finding.rule for finding in report_on(factory, level, rule).findings] == [rule]
+    # A default run's schedules, of which the job uses only as many as it takes to find the fault.
+    report = report_on(factory, level, rule, DEFAULT.schedules)
+    assert [finding.rule for finding in report.findings] == [rule]

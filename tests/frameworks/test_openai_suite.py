@@ -1,17 +1,30 @@
 """The suite `openai-session` leaves alone what a session may do, and names the promise that a faulty one breaks."""
 
+import functools
+import re
+import typing
 from unittest.mock import Mock
 
 import pytest
 from msgspec.structs import replace
 
+from statecert.drive.executor import run_trace
+from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
+from statecert.frameworks.openai.items import stored_items
 from statecert.generate.plan import DEFAULT
 from statecert.jobs.job import Settings
 from statecert.jobs.resolving import resolve_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
+from statecert.models.trace import Step, Trace
+from statecert.strategies.awkward import SIZES
+from statecert.strategies.generator import Limits
 from statecert.suite.catalogue import Catalogue
+from statecert.suite.programs import RUN
+from tests.frameworks.openai_sessions import PLANTED, Plain
+from tests.frameworks.programs import context_on, run_programs
+from tests.frameworks.recording import unsent
 from tests.frameworks.running import need_package
 
 pytestmark = pytest.mark.frameworks
@@ -23,25 +36,6 @@ HELLO = {"role": "user", "content": "hello"}
 @pytest.fixture(autouse=True)
 def sdk():
     need_package("openai-agents")
-
-
-class Plain:
-    """It takes no session id."""
-
-    def __init__(self):
-        self.items = []
-
-    async def get_items(self, limit=None):
-        return self.items[0 if limit is None else max(len(self.items) - limit, 0) :]
-
-    async def add_items(self, items):
-        self.items += items
-
-    async def pop_item(self):
-        return self.items.pop() if self.items else None
-
-    async def clear_session(self):
-        self.items.clear()
 
 
 class Choosy(Plain):
@@ -59,40 +53,9 @@ class Choosy(Plain):
         return await super().get_items(self.session_settings.limit if limit is None else limit)
 
 
-class TakesZeroForAll(Plain):
-    async def get_items(self, limit=None):
-        return await super().get_items(limit or None)
-
-
-class DropsRepeatedIds(Plain):
-    async def add_items(self, items):
-        for item in items:
-            if "id" not in item or all(item["id"] != other.get("id") for other in self.items):
-                self.items.append(item)
-
-
-class PopsEveryEqualItem(Plain):
-    async def pop_item(self):
-        last = await super().pop_item()
-        self.items = [item for item in self.items if item != last]
-        return last
-
-
-class ClearsOneBatch(Plain):
-    async def clear_session(self):
-        del self.items[:25]
-
-
-class FoldsCase(Plain):
-    histories = {}
-
-    def __init__(self, session_id):
-        self.items = self.histories.setdefault(session_id.lower(), [])
-
-
-class GivesItsOwnList(Plain):
-    async def get_items(self, limit=None):
-        return self.items if limit is None else await super().get_items(limit)
+class Compacts(Plain):
+    async def run_compaction(self, args=None):
+        raise RuntimeError("This would call OpenAI's API.")
 
 
 class Traces(Plain):
@@ -111,7 +74,7 @@ def users_own():
 
 
 def port_on(factory):
-    return LivePort(resolve_target(f"{__name__}:{factory.__name__}", suites=Catalogue()), 60)
+    return LivePort(resolve_target(f"{factory.__module__}:{factory.__name__}", suites=Catalogue()), 60)
 
 
 def report_on(factory, level, pace=1, **options):
@@ -124,24 +87,58 @@ def report_on(factory, level, pace=1, **options):
 def test_a_correct_session_is_not_accused(factory, isolation):
     report = report_on(factory, "strict", pace=0.05)
     statuses = {rule.id.partition(".")[2]: rule.status for rule in report.rules}
-    assert report.findings == []
+    assert (report.verdict, report.findings) == ("pass", [])
     assert (statuses["history"], statuses["isolation"], statuses["branch-pop"]) == ("passed", isolation, "unsupported")
 
 
-@pytest.mark.parametrize(
-    ("factory", "level", "rule"),
-    [
-        (TakesZeroForAll, "core", "zero-limit"),
-        (DropsRepeatedIds, "core", "history"),
-        (PopsEveryEqualItem, "core", "pop"),
-        (ClearsOneBatch, "core", "clear"),
-        (FoldsCase, "core", "isolation"),
-        (GivesItsOwnList, "strict", "own-list"),
-    ],
-)
-def test_a_fault_is_found_under_its_rule(factory, level, rule):
-    report = report_on(factory, level, until=lambda job: job.broken_rules)
-    assert [finding.rule for finding in report.findings] == [f"{SUITE}.{rule}"]
+@functools.cache
+def directed_traces(suite):
+    """Every job runs these, whatever its seed."""
+    limits = Limits(True, frozenset(), SIZES)
+    programs = [Trace({}, (Step(RUN, {"program": program}),)) for program in suite.programs.directed]
+    return [*suite.generator.scenarios(limits), *suite.generator.sweeps(limits)], programs
+
+
+@pytest.mark.parametrize(("factory", "rule"), PLANTED.items(), ids=[one.__name__ for one in PLANTED])
+def test_the_directed_traces_find_a_fault_under_its_rule(factory, rule):
+    with context_on(factory, "strict") as context:
+        learn_calls(context)
+        direct, programs = directed_traces(context.suite)
+        traces = programs if rule in context.suite.programs.rules else direct
+        failures = (run_trace(context, trace, audited=True).failure for trace in traces)
+        assert any(failure and failure.rule == rule for failure in failures)
+
+
+def test_every_rule_of_the_suites_own_has_a_planted_fault():
+    """The faults of overlaps and cancellations are with the core promises, and that of restarts with the programs."""
+    rules = {rule.name for rule in Catalogue()[SUITE].rules.values()}
+    assert rules - set(PLANTED.values()) == {"linearizable", "cancel-safe", "durable", "responsive"}
+
+
+def test_the_direct_calls_send_all_that_the_runner_does():
+    # The one exception is a tool's very long output, which each later read of a direct trace would have to carry.
+    assert unsent(Plain, Plain) == ["add_items(items): a str of length 256000"]
+
+
+NEVER_SENT = {
+    *("additional_tools", "compaction_trigger", "configuration_update", "current_time_reminder", "item_reference"),
+    *("clock_call", "clock_call_output", "program", "program_output", "reasoning_deadline"),
+    *("video_metadata_call", "video_metadata_call_output", "video_read_call", "video_read_call_output"),
+}
+"""docs/reference/frameworks.md gives the reason."""
+
+
+def test_every_type_of_item_in_the_sdk_is_sent_or_listed_as_never_sent():
+    from agents import TResponseInputItem
+
+    kinds = (typing.get_type_hints(kind).get("type") for kind in typing.get_args(TResponseInputItem))
+    names = set(re.findall(r"'(\w+)'", str(list(kinds))))
+    assert names - {item["type"] for item in stored_items("x")} == NEVER_SENT
+
+
+def test_a_session_that_compacts_is_never_asked_to():
+    histories = list(run_programs(Compacts, seeds=()))
+    assert [history.failure for history in histories if history.failure or not history.hits] == []
 
 
 def test_a_session_that_has_items_of_its_own_keeps_them():

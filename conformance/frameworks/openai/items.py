@@ -10,7 +10,15 @@ BINARY_TEXT = "PK\x03\x04\x00\x00\x1b[0m\ufffd"
 """What a tool gives that reads an archive as text."""
 
 LOCAL_TOOLS = ("custom", "shell", "local_shell", "apply_patch", "computer")
-HOSTED_TOOLS = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
+HOSTED_TOOLS = (
+    "web_search",
+    "file_search",
+    "code_interpreter",
+    "image_generation",
+    "mcp",
+    "mcp_approval",
+    "tool_search",
+)
 CHAT_TYPES = ("message", "function_call", "reasoning")
 
 
@@ -43,6 +51,12 @@ def output_items(act: str, call_id: str, text: str) -> list[dict[str, Any]]:
             {"type": "mcp_list_tools", "server_label": "s", "tools": [{"name": "f", "input_schema": {"$defs": {}}}]},
             {"type": "mcp_call", "server_label": "s", "name": "f", "arguments": "{}", "output": text, "error": None},
         ],
+        "mcp_approval": [{"type": "mcp_approval_request", "server_label": "s", "name": "f", "arguments": "{}"}],
+        "tool_search": [
+            done("tool_search_call", execution="server", arguments={"query": text}),
+            done("tool_search_output", execution="server", tools=[]),
+        ],
+        "compaction": [{"type": "compaction", "encrypted_content": "gAAAAB-_=="}],
         "custom": [{"type": "custom_tool_call", "call_id": call_id, "name": act, "input": text}],
         "shell": [done("shell_call", call_id=call_id, action={"commands": ["ls"]})],
         "local_shell": [done("local_shell_call", call_id=call_id, action=command)],
@@ -76,7 +90,7 @@ def user_input(kind: str, says: str) -> Any:
 
 def stored_items(text: str) -> list[dict[str, Any]]:
     """Returns one of each kind of item that the runner stores in the programs."""
-    acts = (*LOCAL_TOOLS, *HOSTED_TOOLS, "citation", "refusal", "reasoning", "text")
+    acts = (*LOCAL_TOOLS, *HOSTED_TOOLS, "citation", "refusal", "reasoning", "compaction", "text")
     said = [item for act in acts for item in with_ids(output_items(act, "call_1", text), act, "responses")]
     chat = [item for act in ("message", "text", "reasoning") for item in output_items(act, "call_1", text)]
     parts = [
@@ -97,4 +111,5 @@ def stored_items(text: str) -> list[dict[str, Any]]:
         {"type": "computer_call_output", "output": screenshot, "acknowledged_safety_checks": None},
     ]
     answers = [output | {"call_id": "call_1"} for output in outputs]
-    return [*user_input("file", text), *said, *with_ids(chat, "", "chat"), *answers]
+    approval = {"type": "mcp_approval_response", "approval_request_id": "mcp_approval_0", "approve": True}
+    return [*user_input("file", text), *said, *with_ids(chat, "", "chat"), *answers, approval]

@@ -45,7 +45,7 @@ class ScriptedModel(Model):
             del self._responses[0]
             items = [item for at, act in enumerate(acts) for item in self._items(act, f"{self._number}_{number}_{at}")]
             calls = {item["call_id"] for item in items if "call_id" in item}
-            if calls - earlier_calls:
+            if calls - earlier_calls or "mcp_approval" in acts:
                 return output + items
             output += [] if calls else items
         if self.turn["ending"] == "model_error":
@@ -132,5 +132,6 @@ def local_tools(run: Run, text: str) -> list[Any]:
         agents.LocalShellTool(executor=acting("local_shell", text)),
         agents.ApplyPatchTool(editor=editor),
         agents.ComputerTool(computer=computer),
+        agents.HostedMCPTool({"type": "mcp", "server_label": "s"}, on_approval_request=lambda _: {"approve": True}),
     ]
     return tools + ([agents.CustomTool("custom", "", acting("custom", text))] if hasattr(agents, "CustomTool") else [])

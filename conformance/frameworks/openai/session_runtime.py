@@ -9,7 +9,7 @@ from statecert.suite.programs import Programs
 
 _FUNCTIONS = ("text", "number", "record", "nothing", "image", "file", "parts", "binary", "long", "failing", "agent")
 _APPROVALS = ("approved", "rejected")
-_OTHER_ACTS = ("reasoning", "message", "handoff", "retry")
+_OTHER_ACTS = ("reasoning", "message", "handoff", "retry", "compaction")
 _INPUTS = ("text", "image", "file", "developer")
 _ENDINGS = ("answer", "citation", "refusal", "blocked", "out_of_turns", "model_error")
 
@@ -70,8 +70,8 @@ PROGRAMS = Programs(
         _program(_turn(says=REAL_TEXT), _turn(says=REAL_TEXT), *(_turn(input=one) for one in _INPUTS[1:3])),
         _program(_turn(_FUNCTIONS[:3], _FUNCTIONS[3:6], says=REAL_TEXT), _turn(("parts", "failing", "agent"))),
         _program(_turn("binary", input="developer"), _turn("long", streamed=True)),
-        _program(_turn(LOCAL_TOOLS[:3], LOCAL_TOOLS[3:]), _turn(HOSTED_TOOLS[:3], HOSTED_TOOLS[3:])),
-        _program(_turn(("reasoning", "message", "text"), "handoff"), _turn(("reasoning", "text"), "retry")),
+        _program(_turn(LOCAL_TOOLS[:3], LOCAL_TOOLS[3:]), _turn(HOSTED_TOOLS[:3], HOSTED_TOOLS[3:6], HOSTED_TOOLS[6:])),
+        _program(_turn(("reasoning", "message", "text"), "handoff"), _turn("text", "retry", "compaction")),
         _program(*[_turn(("reasoning", "message", "text"), api="chat", streamed=one) for one in (False, True)]),
         _program(_turn(("text", "approved"), "rejected"), _turn("approved", "text", streamed=True)),
         _program(*(_turn("text", ending=one) for one in _ENDINGS[1:5])),
