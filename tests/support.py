@@ -39,6 +39,9 @@ QUICK = replace(
 )
 """The scenarios and sweeps, at small sizes, and a little exploration."""
 
+SMALL_PLAN = {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests/small_plan"), str(ROOT)])}
+"""The environment of a command that is run to check one thing. It can also import the tests' backends."""
+
 
 def need(*programs):
     """Skip where a program is missing. CI sets STATECERT_REQUIRE_TOOLS, which makes that a failure."""

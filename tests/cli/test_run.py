@@ -4,16 +4,16 @@ import sys
 
 import pytest
 
-from tests.support import STATECERT, read_report, statecert
+from tests.support import SMALL_PLAN, STATECERT, read_report, statecert
 
 RACE = "statecert.bugs:RestoreDoesNotCountAsAWrite"
-FAST = ("--suite", "permissions", "--time", "2s", "--seed", "1")
+FAST = ("--suite", "permissions", "--seed", "1")
 
 
 @pytest.fixture(scope="module")
 def failed(tmp_path_factory):
     out = tmp_path_factory.mktemp("failed")
-    return statecert("run", RACE, *FAST, "--out", out), out
+    return statecert("run", RACE, *FAST, "--out", out, env=SMALL_PLAN), out
 
 
 @pytest.fixture
@@ -132,9 +132,8 @@ def test_neither_optimisation_nor_ci_changes_a_run_and_nothing_is_left_behind(tm
         scratch.mkdir()
         command = [sys.executable, *flags, "-m", "statecert", "run", RACE, "--seed", "3"]
         command += ["--skip", "linearizable", "--skip", "well-formed", "--skip", "responsive"]
-        done = subprocess.run(
-            [*command, "--out", out], cwd=work, env={"TMPDIR": str(scratch), **environment}, capture_output=True
-        )
+        variables = {"TMPDIR": str(scratch), **SMALL_PLAN, **environment}
+        done = subprocess.run([*command, "--out", out], cwd=work, env=variables, capture_output=True)
         assert done.returncode == 1
         assert list(work.iterdir()) == list(scratch.iterdir()) == []
         reports.append(read_report(out))

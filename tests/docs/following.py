@@ -35,11 +35,13 @@ def blocks_of(markdown: str) -> list[Block]:
 class Terminal:
     """Carries the folder and the environment from one block of commands to the next."""
 
-    def __init__(self, folder: Path, state_file: Path) -> None:
+    def __init__(self, folder: Path, state_file: Path, small_plan: bool = False) -> None:
         self.folder = folder
         self._state_file = state_file
         self._environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
         self._environment.pop("PYTHONPATH", None)
+        if small_plan:
+            self._environment["PYTHONPATH"] = str(ROOT / "tests/small_plan")
 
     def run(self, commands: str) -> subprocess.CompletedProcess[str]:
         script = f"trap 'env -0 > \"$0\"' EXIT\n{commands}"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.docs.following import assert_excerpt, blocks_of
-from tests.support import ROOT, need
+from tests.support import ROOT, SMALL_PLAN, need
 
 
 @pytest.mark.slow
@@ -19,7 +19,7 @@ def test_the_commands_of_the_http_page_work(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     script = re.sub(r"\b8741\b", port, "".join(block.body for block in blocks if block.language == "sh"))
-    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    environment = {**os.environ, **SMALL_PLAN, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     with (tmp_path / "output").open("w") as output:
         shell = subprocess.Popen(
             ["bash", "-ec", script], cwd=tmp_path, env=environment, stdout=output, start_new_session=True

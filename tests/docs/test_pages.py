@@ -10,6 +10,7 @@ from tests.docs.following import Terminal, blocks_of, copy_of_the_repository, fo
 from tests.support import ROOT, need
 
 MANUAL = sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))
+INSTALL = "python3 -m venv .venv\n. .venv/bin/activate\npip install ."
 PAGES = [*ROOT.glob("*.md"), *(ROOT / page for page in MANUAL), *ROOT.glob("examples/*/README.md")]
 
 
@@ -63,7 +64,7 @@ def test_the_commands_of_a_page_work(page, exit_codes, tmp_path):
     if "POSTGRESQL_URL" in (ROOT / page).read_text():
         server_url()
     (tmp_path / "work").mkdir()
-    assert follow(page, Terminal(tmp_path / "work", tmp_path / "environment")) == exit_codes
+    assert follow(page, Terminal(tmp_path / "work", tmp_path / "environment", small_plan=True)) == exit_codes
 
 
 def readme_test_command():
@@ -84,5 +85,7 @@ def test_the_other_commands_of_the_readme_work_in_a_new_environment(tmp_path):
 @pytest.mark.slow
 def test_the_tutorial_leads_from_a_pass_through_a_failure_to_its_fix(tmp_path):
     need("bash")
-    terminal = Terminal(copy_of_the_repository(tmp_path / "clone"), tmp_path / "environment")
-    assert follow("docs/tutorial/first-failure.md", terminal) == [0, 1, 1, 0]
+    (tmp_path / "work").mkdir()
+    terminal = Terminal(tmp_path / "work", tmp_path / "environment", small_plan=True)
+    # The README's test covers installing.
+    assert follow("docs/tutorial/first-failure.md", terminal, left_out=INSTALL) == [0, 1, 1, 0]

@@ -14,7 +14,7 @@ from statecert.jobs.resolving import resolve_target
 from statecert.reports.terminal import show_report
 from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import served_target
-from tests.support import QUICK, ROOT, broken_rules, run_job, statecert
+from tests.support import QUICK, ROOT, SMALL_PLAN, broken_rules, run_job, statecert
 from tests.transports.serving import PACE, serve_command
 
 BRIEF = replace(QUICK, calls=300, share=0.05)
@@ -164,7 +164,7 @@ def test_a_call_that_works_and_later_claims_to_be_absent_is_a_fault():
 
 @pytest.mark.slow
 def test_that_fault_reproduces_and_is_told_from_a_call_that_is_really_absent(tmp_path):
-    assert statecert("run", f"{HERE}:Fickle", "--out", tmp_path, cwd=ROOT).returncode == 1
+    assert statecert("run", f"{HERE}:Fickle", "--out", tmp_path, env=SMALL_PLAN).returncode == 1
     trace = tmp_path / "traces/registry.well-formed.json"
     assert json.loads(trace.read_text())["steps"][-1]["call"] == "version"
     assert statecert("repro", trace, f"{HERE}:Fickle", cwd=ROOT).returncode == 1
@@ -204,5 +204,5 @@ def test_a_served_backend_is_partial_over_stdio_and_http(monkeypatch):
             assert (report.verdict, report.findings) == ("incomplete", [])
             assert report.absent_calls == ["registry/ids", "registry/update"]
         skips = [f"--skip={rule.id}" for rule in report.rules if rule.absent]
-        run = statecert("run", url, "--suite", "registry", *skips)
+        run = statecert("run", url, "--suite", "registry", *skips, env=SMALL_PLAN)
     assert run.returncode == 0, run.stdout

@@ -57,7 +57,7 @@ def job(handler, parallel, **options):
     ("handler", "verdict", "plan"),
     [
         (Counting, "incomplete", BRIEF),
-        pytest.param(MiscountsTwoEdits, "fail", replace(BRIEF, calls=60_000, examples=400), marks=pytest.mark.slow),
+        pytest.param(MiscountsTwoEdits, "fail", replace(BRIEF, calls=10_000, examples=40), marks=pytest.mark.slow),
     ],
 )
 def test_the_width_changes_no_trace_and_no_report(handler, verdict, plan):

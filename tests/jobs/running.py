@@ -8,9 +8,9 @@ import subprocess
 import time
 
 from statecert.reports.plan_done import OUT_OF_TIME
-from tests.support import ROOT, STATECERT, read_report
+from tests.support import SMALL_PLAN, STATECERT, read_report
 
-FINDS_TROUBLED = {"PYTHONPATH": str(ROOT)}
+FINDS_TROUBLED = SMALL_PLAN
 
 
 def troubled(name):

@@ -125,7 +125,8 @@ def test_hypothesis_keeps_its_examples_in_the_corpus(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_pytest_entry_point_keeps_a_corpus(sample, tmp_path, pytestconfig):
+def test_the_pytest_entry_point_keeps_a_corpus(sample, tmp_path, pytestconfig, monkeypatch):
+    monkeypatch.setattr("statecert.generate.plan.DEFAULT", DIRECTED)
     test = conformance_tests(bugs.SecondEndUnseals, skip=["linearizable"], corpus=sample)
     with pytest.raises(pytest.fail.Exception, match=rf"(?s)Fingerprint: \w+, new.*Fixed:\n  - {RULE}"):
         test("permissions", tmp_path, pytestconfig)

@@ -25,6 +25,7 @@ from statecert.transports.targets import factory_target
 from tests.diagnose.outages import troubled
 from tests.support import QUICK
 
+SHORT = replace(QUICK, share=0, calls=100, overlaps=1, schedules=8)
 FORMATS = [show_report, report_html, summary_markdown, lambda *arguments: junit_xml(*arguments).decode()]
 
 
@@ -69,13 +70,13 @@ def test_every_format_says_how_much_was_done(cut_short, show):
 
 
 def test_a_job_that_got_through_its_plan_passes_plainly():
-    report = timed_job(lambda report: not shortfall(report) or report.stats.traces > 20_000)
+    report = timed_job(lambda report: not shortfall(report) or report.stats.traces > 20_000, replace(SHORT, share=0.1))
     assert summary(report).startswith("PASS: ")
     assert {"scenarios", "sweeps", RANDOM} <= {part.name for part in report.plan}
 
 
 def test_whatever_is_not_random_counts_as_directed():
-    plan = replace(QUICK, share=0.01, word_calls=100, soak=64, soak_calls=200)
+    plan = replace(SHORT, share=0.01, word_calls=100, soak=64, soak_calls=200)
     report = timed_job(lambda report: not shortfall(report) or report.stats.traces > 20_000, plan)
     assert not shortfall(report)
     assert {"schedules", "races", "traces with words", "long lives"} <= {part.name for part in report.plan}
@@ -98,7 +99,7 @@ def test_a_call_that_outlasts_the_time_matters_only_if_it_hangs(monkeypatch, tim
             is_due.append(True)
 
     backend = troubled(outlast_the_time, lambda number: is_due and not was_slow)
-    settings = Settings(label="slow", selection=select(SUITES, "core", []), plan=replace(QUICK, share=0), seed=1)
+    settings = Settings(label="slow", selection=select(SUITES, "core", ["registry"]), plan=SHORT, seed=1)
     port = LivePort(factory_target(backend, "slow"), timeout)
     with budget:
         report = run_job(port, settings, budget, until=note_the_plan).report

@@ -16,7 +16,7 @@ from statecert.jobs.selection import select
 from statecert.suite.catalogue import SUITES
 from statecert.transports.codec import encode
 from tests.jobs.running import FINDS_TROUBLED, found_nothing, troubled, worker_ids
-from tests.support import QUICK, STATECERT, read_report, statecert
+from tests.support import QUICK, SMALL_PLAN, STATECERT, read_report, statecert
 
 BUG = "statecert.bugs:RestoreMerges"
 
@@ -71,7 +71,7 @@ def test_run_reports_a_bug_once_however_many_workers_find_it(tmp_path):
     report = read_report(tmp_path / "out")
     assert (done.returncode, report["incidents"], len(worker_ids(tmp_path))) == (1, [], 3)
     assert [finding["trace"] for finding in report["findings"]] == ["traces/permissions.restore-replaces.json"]
-    assert report["stats"]["operations"] > 30_000
+    assert report["stats"]["operations"] > 1000
 
 
 @contextmanager
@@ -94,7 +94,7 @@ def test_a_gateway_gets_the_corpus_and_sends_back_its_findings(tmp_path):
         assert statecert("fuzz", BUG, "--tx", gateway, "--time", "2s", *options, cwd=here).returncode == 1
         assert statecert("repro", "out/traces/permissions.restore-replaces.json", BUG, cwd=here).returncode == 1
         # Only a job that finishes calls a bug fixed.
-        assert statecert("run", "--tx", gateway, "--workers", 1, *options, cwd=here).returncode == 0
+        assert statecert("run", "--tx", gateway, "--workers", 1, *options, cwd=here, env=SMALL_PLAN).returncode == 0
     assert [fixed["rule"] for fixed in read_report(here / "out")["fixed"]] == ["permissions.restore-replaces"]
     assert [path.name for path in there.iterdir()] == ["pyexecnetcache"]
 

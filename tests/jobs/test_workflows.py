@@ -70,4 +70,4 @@ def test_a_pull_request_fails_on_an_unwritten_adapter_and_leaves_the_files_that_
 @pytest.mark.slow
 def test_the_commands_of_the_nightly_page_work(tmp_path):
     need("bash")
-    assert follow("docs/how-to/nightly.md", Terminal(tmp_path, tmp_path / "state")) == [1, 1, 0, 0]
+    assert follow("docs/how-to/nightly.md", Terminal(tmp_path, tmp_path / "state", small_plan=True)) == [1, 1, 0, 0]
