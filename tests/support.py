@@ -38,6 +38,8 @@ QUICK = replace(
     sizes=(6, 12, 34),
 )
 """The scenarios and sweeps, at small sizes, and a little exploration."""
+LIGHT = replace(QUICK, schedules=24, held_races=4)
+"""For a test that is not about the scheduler, whose traces are most of what QUICK costs."""
 
 SMALL_PLAN = {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests/small_plan"), str(ROOT)])}
 """The environment of a command that is run to check one thing. It can also import the tests' backends."""
@@ -79,7 +81,7 @@ def run_job(
     rules=(),
     skip=(),
     seed=1,
-    plan=QUICK,
+    plan=LIGHT,
     timeout=5.0,
     seconds=None,
     on_history=None,

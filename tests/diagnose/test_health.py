@@ -14,9 +14,9 @@ from statecert.reports.folder import write_folder
 from statecert.transports.setup_errors import setup_error_behind
 from tests.backends.contrary import backend_of
 from tests.diagnose.outages import CALLS, emptied, hanging, refused, troubled
-from tests.support import QUICK, ROOT, STATECERT, broken_rules, read_report, run_job, statecert
+from tests.support import LIGHT, ROOT, STATECERT, broken_rules, read_report, run_job, statecert
 
-BRIEF = replace(QUICK, calls=100, share=0)
+BRIEF = replace(LIGHT, calls=100, share=0)
 OUTAGE = "The store stopped working during the job"
 
 

@@ -11,7 +11,7 @@ from statecert.strategies.permissions import steps as permissions
 from statecert.strategies.registry import steps as registry
 from statecert.suite.catalogue import SUITES
 from tests.backends.databases import served_context
-from tests.support import QUICK, broken_rules, run_job
+from tests.support import LIGHT, broken_rules, run_job
 
 EMPTY = {"content": {"agents": {}, "tools": {}}}
 APPEND, SNAPSHOT = registry.update(registry.append_prompt("a", "x")), Step("snapshot")
@@ -94,5 +94,5 @@ def test_awkward_values_are_taken_through_a_reopen():
                 grants.update({dot: one._replace(created_at=one.created_at or "now") for dot, one in grants.items()})
             return self.saved
 
-    result = run_job(DefaultsAnEmptyTime, plan=replace(QUICK, calls=0, reopens=0))
+    result = run_job(DefaultsAnEmptyTime, plan=replace(LIGHT, calls=0, reopens=0))
     assert broken_rules(result) == ["permissions.durable"]

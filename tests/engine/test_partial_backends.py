@@ -14,10 +14,10 @@ from statecert.jobs.resolving import resolve_target
 from statecert.reports.terminal import show_report
 from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import served_target
-from tests.support import QUICK, ROOT, SMALL_PLAN, broken_rules, run_job, statecert
+from tests.support import LIGHT, ROOT, SMALL_PLAN, broken_rules, run_job, statecert
 from tests.transports.serving import PACE, serve_command
 
-BRIEF = replace(QUICK, calls=300, share=0.05)
+BRIEF = replace(LIGHT, calls=300, share=0.05)
 HERE = "tests.engine.test_partial_backends"
 
 # Answers "method not found" to the methods in its arguments.

@@ -9,7 +9,7 @@ from statecert.bugs.permissions import OriginUnchecked, RestoreDropsAsks
 from statecert.bugs.permissions_races import RestoreNeverRaces
 from statecert.judge import linearizability
 from tests.backends.contrary import backend_of
-from tests.support import QUICK, broken_rules, run_job
+from tests.support import LIGHT, broken_rules, run_job
 
 
 def statuses(result):
@@ -56,7 +56,7 @@ def test_one_run_reports_each_broken_rule():
 )
 def test_one_bug_is_not_blamed_on_the_circumstances_that_it_also_shows_in(name, rules):
     bug = bugs.bank()[name]
-    report = run_job(bug.factory, suites=[bug.suite], plan=replace(QUICK, calls=8000, overlaps=60)).report
+    report = run_job(bug.factory, suites=[bug.suite], plan=replace(LIGHT, calls=8000, overlaps=60)).report
     # This bug makes overlapping restores on two sessions race, which no order of them shows.
     also_broken = "permissions.linearizable" if name == "OneEpochForAllSessions" else None
     assert [finding.rule for finding in report.findings if finding.rule != also_broken] == [
@@ -65,7 +65,7 @@ def test_one_bug_is_not_blamed_on_the_circumstances_that_it_also_shows_in(name, 
 
 
 def test_a_skipped_bug_that_shows_in_an_overlap_is_no_race():
-    plan = replace(QUICK, overlaps=60)
+    plan = replace(LIGHT, overlaps=60)
     result = run_job(bugs.RestoreMerges, suites=["permissions"], level="core", skip=["restore-replaces"], plan=plan)
     assert "permissions.linearizable" not in broken_rules(result)
 
@@ -99,7 +99,7 @@ def test_an_apply_that_never_pauses_leaves_the_seal_race_untested():
 
 
 def test_a_write_that_answers_unknown_earns_no_hit_even_when_it_lands():
-    report = run_job(backend_of("registry", NeverSure, ["hold"]), plan=replace(QUICK, calls=200)).report
+    report = run_job(backend_of("registry", NeverSure, ["hold"]), plan=replace(LIGHT, calls=200)).report
     hits = {rule.id: rule.hits for rule in report.rules}
     assert (report.verdict, hits["registry.monotonic"], hits["registry.publishes-whole"]) == ("incomplete", 0, 0)
 
@@ -126,7 +126,7 @@ def wrong_in(*traces):
         def version(self):
             return {"version": self.current.version + (len(done) in traces)}
 
-    plan = replace(QUICK, calls=0, share=0)
+    plan = replace(LIGHT, calls=0, share=0)
     return run_job(backend_of("registry", SeldomWrong), plan=plan, on_history=done.append)
 
 

@@ -22,10 +22,10 @@ from statecert.reports.folder import write_folder
 from statecert.reports.result import revised
 from statecert.suite.catalogue import SUITES
 from tests.backends.contrary import backend_of
-from tests.support import QUICK, ROOT, run_job
+from tests.support import LIGHT, ROOT, run_job
 
 RULE = "permissions.malformed-refused"
-PLAN = replace(QUICK, calls=0, overlaps=0, sizes=(6,))
+PLAN = replace(LIGHT, calls=0, overlaps=0, sizes=(6,))
 FORMAT_1 = ROOT / "tests/fixtures/formats/1"
 
 
@@ -101,7 +101,7 @@ def test_an_entry_excuses_its_bug_and_no_other_before_and_after_it_is_fixed(foun
 )
 def test_an_entry_excuses_no_bug_with_another_refusal_given_or_due(accepted, added, rule, tmp_path):
     first, second = (bank()[name].factory.stores[rule.partition(".")[0]] for name in (accepted, added))
-    options = {"rule": rule, "plan": replace(QUICK, overlaps=0, sizes=(6, 130))}
+    options = {"rule": rule, "plan": replace(LIGHT, overlaps=0, sizes=(6, 130))}
     night(tmp_path, first, **options)
     accept(tmp_path, "--reason", "known")
     findings = night(tmp_path, type("Both", (first, second), {}), **options).findings

@@ -16,11 +16,11 @@ from statecert.jobs.selection import select
 from statecert.reports.trace_file import Exchange
 from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import factory_target
-from tests.support import QUICK, ROOT, run_job
+from tests.support import LIGHT, ROOT, run_job
 
 SAMPLE = ROOT / "tests/fixtures/formats/1/corpus"
 RULE = "permissions.restore-replaces"
-DIRECTED = replace(QUICK, calls=0, sizes=(6,))
+DIRECTED = replace(LIGHT, calls=0, sizes=(6,))
 
 
 class NoHolds(MemoryBackend):
@@ -55,7 +55,7 @@ def test_a_bug_is_new_then_known_then_fixed_once_and_new_if_it_is_back(tmp_path)
 def test_a_corpus_of_format_1_is_read_and_run_first(sample):
     outcomes = []
     saved = (
-        Corpus(sample, SUITES).applied_to(Settings(label="test", selection=select(SUITES), plan=QUICK, seed=1)).saved
+        Corpus(sample, SUITES).applied_to(Settings(label="test", selection=select(SUITES), plan=LIGHT, seed=1)).saved
     )
     assert story(job_with(sample, bugs.RestoreMerges, on_history=outcomes.append)) == ["known"]
     assert [outcomes[1].trace] == [one.trace for one in saved]

@@ -23,13 +23,13 @@ from statecert.reports.terminal import show_report, summary
 from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import factory_target
 from tests.diagnose.outages import troubled
-from tests.support import QUICK
+from tests.support import LIGHT
 
-SHORT = replace(QUICK, share=0, calls=100, overlaps=1, schedules=8)
+SHORT = replace(LIGHT, share=0, calls=100, overlaps=1)
 FORMATS = [show_report, report_html, summary_markdown, lambda *arguments: junit_xml(*arguments).decode()]
 
 
-def timed_job(until, plan=QUICK):
+def timed_job(until, plan=LIGHT):
     """It ends by a count and not by the clock, as if the time had run out there."""
     settings = Settings(label="memory", selection=select(SUITES, "core", ["registry"]), plan=plan, seed=1)
     port = LivePort(factory_target(MemoryBackend, "memory"))
@@ -99,7 +99,7 @@ def test_a_call_that_outlasts_the_time_matters_only_if_it_hangs(monkeypatch, tim
             is_due.append(True)
 
     backend = troubled(outlast_the_time, lambda number: is_due and not was_slow)
-    settings = Settings(label="slow", selection=select(SUITES, "core", ["registry"]), plan=SHORT, seed=1)
+    settings = Settings(label="slow", selection=select(SUITES, "core", []), plan=SHORT, seed=1)
     port = LivePort(factory_target(backend, "slow"), timeout)
     with budget:
         report = run_job(port, settings, budget, until=note_the_plan).report

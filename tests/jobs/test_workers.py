@@ -16,7 +16,7 @@ from statecert.jobs.selection import select
 from statecert.suite.catalogue import SUITES
 from statecert.transports.codec import encode
 from tests.jobs.running import FINDS_TROUBLED, found_nothing, troubled, worker_ids
-from tests.support import QUICK, SMALL_PLAN, STATECERT, read_report, statecert
+from tests.support import LIGHT, SMALL_PLAN, STATECERT, read_report, statecert
 
 BUG = "statecert.bugs:RestoreMerges"
 
@@ -32,9 +32,9 @@ def traces_of(plan, **portion):
 
 @pytest.mark.slow
 def test_workers_share_out_the_plan_and_leave_nothing_of_it_out():
-    _, whole_calls = traces_of(QUICK)
-    directed, _ = traces_of(replace(QUICK, calls=0))
-    (first, first_calls), (second, second_calls) = (traces_of(QUICK, worker=worker, workers=2) for worker in (0, 1))
+    _, whole_calls = traces_of(LIGHT)
+    directed, _ = traces_of(replace(LIGHT, calls=0))
+    (first, first_calls), (second, second_calls) = (traces_of(LIGHT, worker=worker, workers=2) for worker in (0, 1))
     assert directed <= first | second
     assert max(first_calls, second_calls) < whole_calls <= first_calls + second_calls
     assert (first - directed) and not (first - directed) & second
