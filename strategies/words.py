@@ -3,12 +3,14 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 
 from statecert.models.step import Json
 from statecert.strategies.choices import Choices
+
+T = TypeVar("T")
 
 _KEY_PARTS = "meta index lock tmp data state version latest log count deleted json".split()  # noqa: SIM905
 """What layouts put beside an id, to name another record of the same thing."""
@@ -18,9 +20,11 @@ _LAYOUT_WORDS = """
     _id _rev _type _meta _deleted _version __meta__ __type__ __class__ __deleted__ __root__ $type $date $id @type
     index.json meta.json .json .jsonl .db .git
     """.split()  # noqa: SIM905
+_COLLECTIONS = "versions events items messages history snapshots data meta log index revisions entries".split()  # noqa: SIM905
+"""What layouts put between an id and the number of one of its parts."""
 _SEPARATORS = (":", "/", ".", "_", "-", "#", "|", "::", "__")
 _USUAL_SEPARATORS = 5
-_JOINED_CONSTANTS = 40
+_JOINED_CONSTANTS = _LIKELY_COLLECTIONS = 40
 _AFFIX = re.compile(r"[^\w\s$@]|_(?!_*$)")
 _MARKED = re.compile(r"[_$@.:#~!<\[/|-]|.*[_:/|#>\]-]$")
 
@@ -32,16 +36,20 @@ class Word(Struct, frozen=True):
     """The words that follow it where it was found. An encoding often knows its own objects by two or three keys."""
 
     def beside(self, known: str) -> str:
-        """As an id, in a store that has the id `known`."""
+        """Returns it as an id, in a store that has the id `known`."""
         return {"alone": self.text, "after": known + self.text, "before": self.text + known}[self.place]
 
     def objects(self) -> list[Json]:
-        """JSON that an encoding which uses the word may take for its own."""
+        """Returns JSON that an encoding which uses the word may take for its own."""
         if self.place != "alone":
             return []
         keys = (self.text, *self.partners)
         tagged = [{self.text: partner} for partner in self.partners[:1]]
         return [*(dict.fromkeys(keys[:count], "x") for count in range(1, len(keys) + 1)), *tagged]
+
+
+PLAIN_ID = Word("", "after")
+"""Stands for the id that the other words are joined to."""
 
 
 class Dictionary(Struct, frozen=True):
@@ -51,39 +59,44 @@ class Dictionary(Struct, frozen=True):
     files: Sequence[str] = ()
     replies: Sequence[str] = ()
 
-    def forms(self, choices: Choices) -> Iterator[Word]:
-        """With the words that layouts commonly use. A run has time only for the first, so the sources take turns."""
+    def forms(self, choices: Choices, nouns: Sequence[str]) -> Iterator[Word]:
+        """Yields its words and those that layouts commonly use. The sources take turns, as a run sends few."""
         constants = [word for word in self.constants if any(map(str.isalnum, word.text))]
         own = [word.text for word in self.constants if word.text in _SEPARATORS]
-        bare = [word.text for word in constants if not is_marked(word.text)]
+        bare = [word.text for word in constants if not _is_marked(word.text)]
         learned = [*filter(str.isalpha, self.files), *bare[:_JOINED_CONSTANTS], *self.replies]
         usual = _SEPARATORS[:_USUAL_SEPARATORS]
+        collections = list(dict.fromkeys([*_in_turn(_COLLECTIONS, nouns), *learned]))
+        paths = _paths(collections[:_LIKELY_COLLECTIONS], ("/", ":"))
         likely = _in_turn(
-            _as_found(word for word in constants if is_marked(word.text)),
+            _as_found(word for word in constants if _is_marked(word.text)),
             _as_found(map(Word, self.files)),
-            _as_found(word for word in constants if not is_marked(word.text)),
+            _as_found(word for word in constants if not _is_marked(word.text)),
             _as_found(map(Word, self.replies)),
             _as_found(map(Word, choices.shuffled([*_KEY_PARTS, *_LAYOUT_WORDS]))),
             choices.shuffled(list(_joined(_KEY_PARTS, usual))),
             _joined(learned, own[:2] or usual[:2]),
+            # Twice, since only one of many paths is a store's own.
+            paths,
+            paths,
         )
-        rest = choices.shuffled(list(_joined([*_KEY_PARTS, *_LAYOUT_WORDS, *learned], _SEPARATORS)))
-        return _distinct(itertools.chain(likely, rest))
+        rest = [*_joined([*_KEY_PARTS, *_LAYOUT_WORDS, *learned], _SEPARATORS), *_paths(collections, _SEPARATORS)]
+        return _distinct(itertools.chain(likely, choices.shuffled(rest)))
 
 
 def demanded(given: Sequence[str]) -> Iterator[Word]:
-    """Every form of the user's words. Neighbouring lines are partners."""
+    """Yields every form of the user's words. Neighbouring lines are partners."""
     words = [Word(text, partners=tuple(given[at + 1 : at + 3])) for at, text in enumerate(given)]
-    return _distinct([*_as_found(words), *_joined(given, _SEPARATORS)])
+    return _distinct([*_as_found(words), *_joined(given, _SEPARATORS), *_paths(given, ("/", ":"))])
 
 
-def is_marked(text: str) -> bool:
-    """Whether it is spelled as programs spell what they reserve, or what they join to an id."""
+def _is_marked(text: str) -> bool:
+    """Tells whether it is spelled as programs spell what they reserve, or what they join to an id."""
     return bool(_MARKED.match(text))
 
 
 def _as_found(words: Iterable[Word]) -> Iterator[Word]:
-    """One that has a separator at one end is also joined to an id there."""
+    """Yields each word. One that has a separator at one end is also joined to an id there."""
     for word in words:
         yield word
         begins, ends = _AFFIX.match(word.text), _AFFIX.match(word.text[::-1])
@@ -96,7 +109,13 @@ def _joined(texts: Iterable[str], separators: Sequence[str]) -> Iterator[Word]:
         yield from (Word(separator + text, "after"), Word(text + separator, "before"))
 
 
-def _in_turn(*sources: Iterable[Word]) -> Iterator[Word]:
+def _paths(texts: Sequence[str], separators: Sequence[str]) -> Iterator[Word]:
+    """Yields ids that run through a word and go on, as `a/versions/0` does. Layouts count from 0 or from 1."""
+    for number, separator, text in itertools.product("01", separators, texts):
+        yield Word(separator.join(("", text, number)), "after")
+
+
+def _in_turn(*sources: Iterable[T]) -> Iterator[T]:
     return (word for words in itertools.zip_longest(*sources) for word in words if word)
 
 
@@ -106,8 +125,3 @@ def _distinct(words: Iterable[Word]) -> Iterator[Word]:
         if word not in seen:
             seen.add(word)
             yield word
-
-
-def names_beside(known: str, words: Iterable[Word]) -> dict[str, Word]:
-    """The ids that the words give, other than `known` itself."""
-    return {name: word for word in words if (name := word.beside(known)) != known}

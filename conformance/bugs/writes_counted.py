@@ -71,7 +71,7 @@ class EvictionTakesTheNewWorkspace(MemoryReplay):
 _WRITES = ("apply", "restore", "end", "update", "replace", "create", "append", "mark", "delete", "fork")
 
 
-class _Logged:
+class Logged:
     """A memory store that logs its writes, and reads the log again when it is opened."""
 
     period: int
@@ -104,13 +104,13 @@ class _Logged:
         self.unwritten = ""
 
     def close(self, discard: bool) -> None:
-        _Logged.log(self, "", "", False)
+        Logged.log(self, "", "", False)
         if discard:
             self.path.unlink()
 
 
-def _planted_in_a_log(rule: str) -> Callable[[type[_Logged]], type[_Logged]]:
-    def plant(logged: type[_Logged]) -> type[_Logged]:
+def planted_in_a_log(rule: str) -> Callable[[type[Logged]], type[Logged]]:
+    def plant(logged: type[Logged]) -> type[Logged]:
         own = rule.partition(".")[0]
 
         class Backend:
@@ -125,8 +125,8 @@ def _planted_in_a_log(rule: str) -> Callable[[type[_Logged]], type[_Logged]]:
     return plant
 
 
-@_planted_in_a_log("permissions.durable")
-class RestoreLostAtRotation(_Logged):
+@planted_in_a_log("permissions.durable")
+class RestoreLostAtRotation(Logged):
     """Every 64th write starts a new segment. A restore, which is a batch, then goes to the one that was just sealed."""
 
     period = 64
@@ -136,8 +136,8 @@ class RestoreLostAtRotation(_Logged):
             super().log(method, line, is_rotating)
 
 
-@_planted_in_a_log("fork.durable")
-class DeletionLostAtCompaction(_Logged):
+@planted_in_a_log("fork.durable")
+class DeletionLostAtCompaction(Logged):
     """Every hundredth write compacts the log and drops its tombstones, even one whose session has not gone yet."""
 
     period = 100
@@ -147,8 +147,8 @@ class DeletionLostAtCompaction(_Logged):
             super().log(method, line, is_rotating)
 
 
-@_planted_in_a_log("registry.durable")
-class NewSegmentIsNotFlushed(_Logged):
+@planted_in_a_log("registry.durable")
+class NewSegmentIsNotFlushed(Logged):
     """Every 50th write starts a new segment, and waits in its buffer for the next. Only a kill just then shows it."""
 
     period = 50

@@ -22,7 +22,7 @@ from statecert.generate.races import races
 from statecert.generate.soak_tests import soak_runs
 from statecert.generate.switches import Switches
 from statecert.generate.tasks import directed, followed, if_offered, read_at_the_end, running
-from statecert.generate.wording import within, worded
+from statecert.generate.wording import nouns_of, within, worded
 from statecert.judge.history import History
 from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
 from statecert.models.trace import Trace
@@ -165,7 +165,7 @@ def words(material: Material, round_: Round) -> Tasks:
 
 def _learned_words(material: Material) -> Iterator[Trace]:
     dictionary = material.learner.dictionary(material.scenarios[0]) if material.plan.learns else Dictionary()
-    return _worded(material, dictionary.forms(Choices(material.seed.encode())))
+    return _worded(material, dictionary.forms(Choices(material.seed.encode()), nouns_of(material.suite)))
 
 
 def _worded(material: Material, chosen: Iterable[Word]) -> Iterator[Trace]:

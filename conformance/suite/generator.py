@@ -1,20 +1,18 @@
 """The generator of a declared suite."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 
 from statecert.models.trace import Step, Trace
 from statecert.strategies import awkward
 from statecert.strategies.choices import Choices
 from statecert.strategies.generator import Generator, Limits
-from statecert.strategies.soak_tests import SoakTest
-from statecert.strategies.words import Word
 from statecert.suite import moves, simulation
 from statecert.suite.arguments import Theme
 from statecert.suite.model import Declared, DeclaredModel
-from statecert.suite.soak_tests import soak_tests
 from statecert.suite.sweeps import sweeps
-from statecert.suite.worded import worded
+from statecert.suite.templates import templates
 
 _LEAST_HITS = 5
 
@@ -51,20 +49,8 @@ def generator_of(model: DeclaredModel, written: Sequence[tuple[Step, ...]] = ())
             first = simulation.smoke_test(model, limits.strict)
             return (Trace({}, steps) for steps in (first, *distinct, *again, *written))
 
-        @staticmethod
-        def sweeps(limits: Limits) -> Iterator[Trace]:
-            return sweeps(model, limits)
-
-        @staticmethod
-        def worded(limits: Limits, words: Sequence[Word]) -> Iterator[Trace]:
-            return worded(model, limits.strict, limits.absent, words)
-
-        @staticmethod
-        def soak_tests(limits: Limits) -> Sequence[Callable[[], SoakTest]]:
-            return soak_tests(model, limits.strict, limits.absent)
-
-        @staticmethod
-        def simpler(trace: Trace) -> Iterator[Trace]:
-            return moves.simpler(model, trace)
+        sweeps = staticmethod(partial(sweeps, model))
+        templates = staticmethod(partial(templates, model))
+        simpler = staticmethod(partial(moves.simpler, model))
 
     return DeclaredGenerator

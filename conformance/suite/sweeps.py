@@ -17,6 +17,9 @@ from statecert.suite.model import DeclaredModel
 from statecert.suite.moves import move
 from statecert.suite.simulation import Simulation, situations
 
+Row = dict[Draw, Any]
+"""The values that a sweep sets, whatever is drawn."""
+
 _VALUES_IN_A_TRACE = 6
 """A failure ends its trace, and hides the values after it."""
 _LARGEST_SIZE = 200
@@ -55,24 +58,24 @@ class Sweep:
         fields = (draw for draw in draws_of(self._model, *self._model.operations) if isinstance(draw, Ids))
         self._theme.pools |= {field: field.plain[:1] for field in fields}
 
-    def draw(self, method: str, fixed: dict[Draw, Any], is_steady: bool = True) -> Step:
+    def draw(self, method: str, fixed: Row, is_steady: bool = True) -> Step:
         self._theme.fixed = fixed
         return move(
             self._model, method, self.simulation.state, self._theme, self._choices, self._is_steady and is_steady
         )
 
-    def send(self, method: str, fixed: dict[Draw, Any]) -> None:
+    def send(self, method: str, fixed: Row) -> None:
         self.simulation.take(self.draw(method, fixed), reads_back=False)
 
-    def store(self, method: str, fixed: dict[Draw, Any]) -> None:
+    def store(self, method: str, fixed: Row) -> None:
         self.simulation.take(self.landing(method, fixed), reads_back=self._model.has_handles)
 
-    def landing(self, method: str, fixed: dict[Draw, Any], tries: int = _TRIES) -> Step:
+    def landing(self, method: str, fixed: Row, tries: int = _TRIES) -> Step:
         """With other arguments that let the write land, if a few tries find some."""
         steps = (self.draw(method, fixed, is_steady=not tried) for tried in range(tries))
         return next(filter(self.simulation.is_changed_by, steps), None) or self.draw(method, fixed)
 
-    def numbered(self, method: str, fixed: dict[Draw, Any], name: Json, times: int) -> Step:
+    def numbered(self, method: str, fixed: Row, name: Json, times: int) -> Step:
         """A write to repeat. Each round has new serial numbers, and `name` where a fixed value is its first round."""
         first = next(self._theme.serial)
         step, arguments = self.landing(method, fixed), self._model.operations[method].arguments
@@ -104,7 +107,7 @@ class Sweep:
         calls = self._model.audit(replace(self.simulation.state, reads=0), 1)
         return [Step(call.method, call.params) for call in calls]
 
-    def look(self, rows: Sequence[dict[Draw, Any]]) -> None:
+    def look(self, rows: Sequence[Row]) -> None:
         """With the reads that no read-back makes."""
         audited = {call.method for call in self._model.audit(replace(self.simulation.state, reads=0))}
         for method in self._model.operations:
@@ -120,7 +123,7 @@ def _ids(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
     own = [{field: family} for field in fields for family in field.families]
     for number, families in enumerate([*own, *(dict.fromkeys(fields, family) for family in awkward.FAMILIES)]):
         members = {field: list(filter(field.allowed, families.get(field, ()))) for field in fields}
-        base: dict[Draw, Any] = {field: (members[field] or field.plain)[0] for field in fields}
+        base: Row = {field: (members[field] or field.plain)[0] for field in fields}
         rows = [base, *(base | {field: other} for field in fields for other in members[field][1:])]
         sweep = Sweep(model, strict, f"ids {number}", is_steady=True)
         for place, method in enumerate(writes if any(members.values()) else ()):
@@ -190,7 +193,7 @@ def draws_of(model: DeclaredModel, *methods: str) -> list[Draw]:
     return list(dict.fromkeys(draw for method in methods for draw in model.operations[method].arguments.walk()))
 
 
-def _distinct(model: DeclaredModel, method: str, rows: Sequence[dict[Draw, Any]]) -> list[dict[Draw, Any]]:
+def _distinct(model: DeclaredModel, method: str, rows: Sequence[Row]) -> list[Row]:
     """The rows that differ in a field which this call has."""
     own = draws_of(model, method)
     return list({tuple(row.get(draw) for draw in own): row for row in reversed(rows)}.values())[::-1]

@@ -1,7 +1,9 @@
 """State-aware steps for the fork suite. Most forks meet one obstacle or none, so each check is seen alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
+
+from msgspec.structs import replace
 
 from statecert.models.fork.forking import ACCESS_LEVELS
 from statecert.models.fork.sending import is_sendable_metadata
@@ -10,13 +12,10 @@ from statecert.models.step import Json
 from statecert.models.trace import Step, Trace
 from statecert.strategies import awkward
 from statecert.strategies.choices import Choices
-from statecert.strategies.fork import scenarios, steps
-from statecert.strategies.fork.simpler import simpler
-from statecert.strategies.fork.soak_tests import SOAK_TESTS
-from statecert.strategies.fork.worded import worded
+from statecert.strategies.fork import steps
+from statecert.strategies.fork.scenarios import scenarios, sweeps
+from statecert.strategies.fork.templates import TEMPLATES
 from statecert.strategies.generator import Generator, Limits, kind_among
-from statecert.strategies.soak_tests import SoakTest
-from statecert.strategies.words import Word
 
 _WEIGHTS = {"fork": 6, "repeat": 5, "append": 5, "create": 1, "delete": 2, "mark": 1, "configure": 2, "receipt": 2}
 _FAULTS = ("lost_after_commit", "lost_before_commit")
@@ -24,6 +23,9 @@ _CROWDED = 7
 
 
 class ForkGenerator(Generator[Forks]):
+    scenarios, sweeps = staticmethod(scenarios), staticmethod(sweeps)
+    templates = staticmethod(lambda _: TEMPLATES)
+
     def __init__(self, choices: Choices, limits: Limits) -> None:
         family = awkward.family(choices)
         self._ids = awkward.pool(choices, family, ("s1", "s2", "s3"))
@@ -222,24 +224,25 @@ class ForkGenerator(Generator[Forks]):
         return steps.receipt(operation if choices.chance(70) else "", scope, method)
 
     @staticmethod
-    def scenarios(limits: Limits) -> Iterator[Trace]:
-        return scenarios.scenarios()
-
-    @staticmethod
-    def sweeps(limits: Limits) -> Iterator[Trace]:
-        return scenarios.sweeps(limits)
-
-    @staticmethod
-    def worded(limits: Limits, words: Sequence[Word]) -> Iterator[Trace]:
-        yield worded(words)
-
-    @staticmethod
-    def soak_tests(limits: Limits) -> Sequence[Callable[[], SoakTest]]:
-        return SOAK_TESTS
-
-    @staticmethod
     def simpler(trace: Trace) -> Iterator[Trace]:
-        return simpler(trace)
+        """Yields the trace with one step merged into another, which no shrinker can do without knowing the calls."""
+        for place, step in enumerate(trace.steps):
+            before, after = trace.steps[:place], trace.steps[place + 1 :]
+            if step.call == "configure":
+                yield Trace(step.args, before + after)
+            elif step.call == "append" and before and before[-1].call == "append":
+                joined = replace(step, args=step.args | {"events": before[-1].args["events"] + step.args["events"]})
+                yield Trace(trace.config, (*before[:-1], joined, *after))
+            elif step.call == "fork":
+                # What is done to a fork may do as well when done to its source.
+                made, source = steps.made_by(step.args["reference"]["id"]), step.args["source"]
+                yield Trace(trace.config, (*before, *(_with_session(later, made, source) for later in after)))
+                if step.args["turn"] is not None:
+                    yield Trace(trace.config, (*before, replace(step, args=step.args | {"turn": None}), *after))
+
+
+def _with_session(step: Step, old: Json, new: Json | str) -> Step:
+    return replace(step, args={key: new if value == old else value for key, value in step.args.items()})
 
 
 def _unused(name: str, taken: dict[str, Any]) -> str:

@@ -31,7 +31,7 @@ def _trace(*steps: Step) -> Trace:
     return Trace({"host": host()}, steps)
 
 
-def scenarios() -> Iterator[Trace]:
+def scenarios(limits: Limits) -> Iterator[Trace]:
     yield _trace(*_SOURCE, fork(), receipt(), fork("op2", hold=True), _RELEASE, mark("s1"), configure(), delete("s1"))
     for turn in (None, "t1", "t2"):
         first = fork(turn=turn, labels=["b", "a"])

@@ -1,6 +1,9 @@
 """State-aware steps for the permissions suite: few sessions, few rules, and dots that have been used before."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
+
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from statecert.models.permissions.rows import BEHAVIORS, ORIGINS, Dot, Entry, spell, to_rows
 from statecert.models.permissions.state import Permissions
@@ -9,12 +12,9 @@ from statecert.models.trace import Step, Trace
 from statecert.strategies import awkward
 from statecert.strategies.choices import Choices
 from statecert.strategies.generator import Generator, Limits, kind_among
-from statecert.strategies.permissions import scenarios, steps
-from statecert.strategies.permissions.soak_tests import SOAK_TESTS
-from statecert.strategies.permissions.worded import worded
-from statecert.strategies.renaming import map_objects, renamings
-from statecert.strategies.soak_tests import SoakTest
-from statecert.strategies.words import Word
+from statecert.strategies.permissions import steps
+from statecert.strategies.permissions.scenarios import many_rows, scenarios, sweeps
+from statecert.strategies.permissions.templates import TEMPLATES
 
 _WEIGHTS = {"grant": 6, "repeat": 2, "again": 1, "reuse": 3, "spoil": 1, "restore": 5, "end": 1, "read": 1, "keep": 1}
 """`repeat` is a live grant, `again` any earlier dot for its last owner, and `reuse` one for any owner."""
@@ -26,17 +26,13 @@ _KINDS = {
     "snapshot": ("keep",),
 }
 _PAYLOAD_EDITS = ("drop", "drop", "new", "new", "reuse", "retime", "rebind", "spoil", "repeat", "shuffle")
-_PLAIN = {
-    ("session", "sessionId"): ("s1", "s2", "s3", "s4"),
-    ("actor",): ("a", "b", "c"),
-    ("counter",): (1, 2, 3, 4, 5, 6),
-    ("createdAt",): ("t1", "t2", "t3"),
-    ("keep",): ("k1", "k2"),
-}
+_PLAIN_PARTS = {"tool": ("Bash", "Read", "Edit"), "command": ("ls", "pwd", "id", "env"), "match": ("exact",)}
 
 
 class PermissionsGenerator(Generator[Permissions]):
     config: Json = {}
+    scenarios, sweeps = staticmethod(scenarios), staticmethod(sweeps)
+    templates = staticmethod(lambda _: TEMPLATES)
 
     def __init__(self, choices: Choices, limits: Limits) -> None:
         family = awkward.family(choices)
@@ -226,35 +222,19 @@ class PermissionsGenerator(Generator[Permissions]):
         if may_apply and roll == 0 and self._size < 200:
             spread = {"$n": session} if choices.chance(30) else session
             return Step("apply", steps.apply(spread, rule, steps.add({"$n": first}, actor)).args, times=self._size)
-        return steps.restore(session, scenarios.many_rows(session, rule, self._size, roll == 1, first, actor), hold)
-
-    @staticmethod
-    def scenarios(limits: Limits) -> Iterator[Trace]:
-        return scenarios.scenarios(limits)
-
-    @staticmethod
-    def sweeps(limits: Limits) -> Iterator[Trace]:
-        return scenarios.sweeps(limits)
-
-    @staticmethod
-    def worded(limits: Limits, words: Sequence[Word]) -> Iterator[Trace]:
-        yield worded(words)
-
-    @staticmethod
-    def soak_tests(limits: Limits) -> Sequence[Callable[[], SoakTest]]:
-        return SOAK_TESTS
+        return steps.restore(session, many_rows(session, rule, self._size, roll == 1, first, actor), hold)
 
     @staticmethod
     def simpler(trace: Trace) -> Iterator[Trace]:
-        yield from renamings(trace, _PLAIN)
-        for field, plain in (("origin", "user"), ("createdAt", "t1")):
-            yield _with_all(trace, field, plain)
-        for renamed in renamings(
-            trace, {("tool",): ("Bash", "Read", "Edit"), ("command",): ("ls", "pwd", "id", "env")}
-        ):
-            yield _respelled(trace, renamed)
-        yield _respelled(trace, _with_all(trace, "match", "exact"))
-        yield _with_all(trace, "behavior", "allow")
+        """Yields the trace with a plainer tool, command or match, which has to change in each rule's spelling too."""
+        rules = [rule for step in trace.steps for rule in _rules_in(step.args)]
+        for part, plain in _PLAIN_PARTS.items():
+            used = dict.fromkeys(rule[part] for rule in rules)
+            for old in used:
+                plainer = plain[: plain.index(old)] if old in plain else plain
+                # A failure may need two of them to differ.
+                for new in dict.fromkeys([*plainer[:1], *[one for one in plainer if one not in used][:1]]):
+                    yield Trace(trace.config, tuple(_respelled(step, part, old, new) for step in trace.steps))
 
 
 def _rule_of(entry: Entry) -> Json:
@@ -270,25 +250,16 @@ def _join(rows: list[Json], new: Json) -> None:
     rows.append(new)
 
 
-def _with_all(trace: Trace, field: str, value: str) -> Trace:
-    return map_objects(trace, lambda found: {**found, field: value} if field in found else found)
+def _rules_in(args: Json) -> list[Json]:
+    return [args["grant"]] if "grant" in args else args.get("rows", [])
 
 
-def _respelled(before: Trace, after: Trace) -> Trace:
-    """`after` with each rule spelled from its new parts, where it was spelled from its old ones."""
-    sound: list[bool] = []
-
-    def note(found: Json) -> Json:
-        if "rule" in found:
-            sound.append(found["rule"] == spell(found["tool"], found["match"], found["command"]))
-        return found
-
-    map_objects(before, note)
-    was_sound = iter(sound)
-
-    def respell(found: Json) -> Json:
-        if "rule" in found and next(was_sound):
-            return {**found, "rule": spell(found["tool"], found["match"], found["command"])}
-        return found
-
-    return map_objects(after, respell)
+def _respelled(step: Step, part: str, old: str, new: str) -> Step:
+    """Returns the step with that part of its rules replaced. A rule that was misspelled keeps its spelling."""
+    args = to_builtins(step.args)
+    for rule in (rule for rule in _rules_in(args) if rule[part] == old):
+        was_sound = rule["rule"] == spell(rule["tool"], rule["match"], rule["command"])
+        rule[part] = new
+        if was_sound:
+            rule["rule"] = spell(rule["tool"], rule["match"], rule["command"])
+    return replace(step, args=args)

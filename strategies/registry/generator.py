@@ -1,32 +1,25 @@
 """State-aware steps for the registry suite: a few names that agents and tools share, edited again and again."""
 
-from collections.abc import Callable, Iterator, Sequence
-
 from statecert.models.registry.model import Registry
 from statecert.models.step import Json
-from statecert.models.trace import Step, Trace
+from statecert.models.trace import Step
 from statecert.strategies import awkward
 from statecert.strategies.choices import Choices
 from statecert.strategies.generator import Generator, Limits, kind_among
-from statecert.strategies.registry import scenarios, steps
-from statecert.strategies.registry.soak_tests import SOAK_TESTS
-from statecert.strategies.registry.worded import worded
-from statecert.strategies.renaming import renamings
-from statecert.strategies.soak_tests import SoakTest
-from statecert.strategies.words import Word
+from statecert.strategies.registry import steps
+from statecert.strategies.registry.scenarios import scenarios, sweeps
+from statecert.strategies.registry.templates import TEMPLATES
 
 _WEIGHTS = {"update": 6, "failure": 2, "replace": 2, "version": 2, "snapshot": 1, "keep": 2, "ids": 5}
 _KINDS = {"update": ("update", "failure"), "snapshot": ("snapshot", "keep")}
 """Of the calls that have more than one."""
 _EDIT_WEIGHTS = {"put_agent": 2, "append_prompt": 3, "put_tool": 3, "agent": 1, "tool": 1}
-_PLAIN = {
-    ("id", "agent", "tool", "agents", "tools"): ("a", "b", "c", "d", "e"),
-    ("prompt", "text", "description"): ("x", "y", "z", "w"),
-    ("keep",): ("k1", "k2"),
-}
 
 
 class RegistryGenerator(Generator[Registry]):
+    scenarios, sweeps = staticmethod(scenarios), staticmethod(sweeps)
+    templates = staticmethod(lambda _: TEMPLATES)
+
     def __init__(self, choices: Choices, limits: Limits) -> None:
         family = awkward.family(choices)
         self._agents = awkward.pool(choices, family, ("a", "b", "c"))
@@ -108,23 +101,3 @@ class RegistryGenerator(Generator[Registry]):
                 for name in choices.some(self._tools)
             },
         )
-
-    @staticmethod
-    def scenarios(limits: Limits) -> Iterator[Trace]:
-        return scenarios.scenarios()
-
-    @staticmethod
-    def sweeps(limits: Limits) -> Iterator[Trace]:
-        return scenarios.sweeps(limits)
-
-    @staticmethod
-    def worded(limits: Limits, words: Sequence[Word]) -> Iterator[Trace]:
-        yield worded(words)
-
-    @staticmethod
-    def soak_tests(limits: Limits) -> Sequence[Callable[[], SoakTest]]:
-        return SOAK_TESTS
-
-    @staticmethod
-    def simpler(trace: Trace) -> Iterator[Trace]:
-        return renamings(trace, _PLAIN)

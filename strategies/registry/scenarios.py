@@ -32,7 +32,7 @@ def _trace(start: Json, *steps: Step) -> Trace:
     return Trace({"content": start}, steps)
 
 
-def scenarios() -> Iterator[Trace]:
+def scenarios(limits: Limits) -> Iterator[Trace]:
     append, look = update(append_prompt("a")), ids("a", "t")
     held = update(append_prompt("a", "h"), hold=True)
     yield _trace(_START, _VERSION, snapshot(), look, append, held, _RELEASE, update(fail=True), replace(_OTHER))

@@ -1,12 +1,12 @@
 """Replay traces, as a run of episodes: a batch is put and prepared, a replay ends and is verified."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
 from statecert.models.replay.documents import fingerprint, trim
 from statecert.models.replay.state import Replays, Workspace
 from statecert.models.step import Json
-from statecert.models.trace import Step, Trace
+from statecert.models.trace import Step
 from statecert.strategies.choices import Choices
 from statecert.strategies.generator import Generator, Limits
 from statecert.strategies.replay import faults, outcomes, shapes
@@ -14,12 +14,9 @@ from statecert.strategies.replay.recording import Recorder
 from statecert.strategies.replay.scenarios import scenarios
 from statecert.strategies.replay.shapes import DUMP, Draft, copied
 from statecert.strategies.replay.simpler import simpler
-from statecert.strategies.replay.soak_tests import SOAK_TESTS
 from statecert.strategies.replay.sweeps import sweeps
+from statecert.strategies.replay.templates import TEMPLATES
 from statecert.strategies.replay.theme import Theme
-from statecert.strategies.replay.worded import worded
-from statecert.strategies.soak_tests import SoakTest
-from statecert.strategies.words import Word
 
 _WEIGHTS = {"new_batch": 2, "faulty_batch": 4, "same_cassettes": 2, "replay": 9, "stray": 1}
 
@@ -29,6 +26,9 @@ _MOST_WORKSPACES = 3
 
 class ReplayGenerator(Generator[Replays]):
     episodes = tuple(_WEIGHTS)
+    scenarios, sweeps = staticmethod(scenarios), staticmethod(sweeps)
+    templates = staticmethod(lambda _: TEMPLATES)
+    simpler = staticmethod(simpler)
 
     def __init__(self, choices: Choices, limits: Limits) -> None:
         self.config = {}
@@ -163,23 +163,3 @@ class ReplayGenerator(Generator[Replays]):
             yield Draft({}, []).prepare()
         yield shapes.verify(choices.pick((trim(registration["cassetteId"]),) * 3 + ("nothing", "")), workspace)
         yield DUMP
-
-    @staticmethod
-    def scenarios(limits: Limits) -> Iterator[Trace]:
-        return scenarios(limits)
-
-    @staticmethod
-    def sweeps(limits: Limits) -> Iterator[Trace]:
-        return sweeps(limits)
-
-    @staticmethod
-    def worded(limits: Limits, words: Sequence[Word]) -> Iterator[Trace]:
-        yield worded(words)
-
-    @staticmethod
-    def soak_tests(limits: Limits) -> Sequence[Callable[[], SoakTest]]:
-        return SOAK_TESTS
-
-    @staticmethod
-    def simpler(trace: Trace) -> Iterator[Trace]:
-        return simpler(trace)

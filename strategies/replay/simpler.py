@@ -18,7 +18,6 @@ from statecert.models.replay.paths import TOKEN, cleaned, has_token, is_path_key
 from statecert.models.replay.rewrites import TARGET
 from statecert.models.step import Json
 from statecert.models.trace import Trace
-from statecert.strategies.renaming import renamings
 from statecert.strategies.replay import shapes
 from statecert.strategies.replay.outcomes import drop_orphans
 from statecert.strategies.replay.shapes import copied
@@ -28,11 +27,6 @@ Calls = list[Json]
 """The args of each step, as copies that an edit changes in place."""
 Edit = Callable[[Calls], None]
 
-_PLAIN_FIELDS = {
-    ("workspaceId",): ("space-1", "space-2", "space-3"),
-    ("userId",): ("user-1", "user-2"),
-    (TARGET,): ("A", "B", "C"),
-}
 _PREFIXES = {kind + "s": prefix for kind, prefix in PLAIN_PREFIXES.items()} | dict.fromkeys(MINTED_KEYS, "k")
 
 
@@ -47,10 +41,6 @@ def simpler(trace: Trace) -> Iterator[Trace]:
             seen.add(mark)
             steps = (replace(step, args=args or step.args) for step, args in zip(trace.steps, edited, strict=True))
             yield Trace(trace.config, tuple(steps))
-    has_rewrites = any(registration["rewrites"] for registration in _registrations(calls))
-    yield from renamings(
-        trace, {key: names for key, names in _PLAIN_FIELDS.items() if key != (TARGET,) or not has_rewrites}
-    )
 
 
 def _edits(calls: Calls) -> Iterator[Edit]:

@@ -1,6 +1,7 @@
 import importlib
 import json
 import os
+import re
 import textwrap
 from types import SimpleNamespace
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from statecert import Suite, bind, draw
 from statecert.backends.memory import MemoryBackend
-from statecert.bugs import bank, words
+from statecert.bugs import bank, layouts, words
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.generate.dictionary import Learner, read_words
@@ -91,6 +92,12 @@ def test_without_its_code_only_a_common_word_is_found():
     assert not hunt(bank()["OwnEnvelopeIsUnwrapped"], seed=1, plan=blind).findings
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in bank() if hasattr(layouts, name)])
+def test_without_its_code_an_id_that_runs_through_its_layout_is_found(name):
+    assert hunt(bank()[name], seed=1, plan=replace(WORDS_ALONE, learns=False)).finding.steps <= 4
+
+
 def install(folder, files, listed=None, origin=None):
     """Lays out the files as pip does those of a distribution."""
     record = "".join(f"{name},,\n" for name in (files if listed is None else listed))
@@ -116,7 +123,7 @@ def test_a_declared_suite_gets_the_keys_of_a_librarys_envelope_together(tmp_path
         def put(self, key, value):
             self[key] = library.copied(value)
 
-    assert '{"~load": "x", "~sort": "x"}' in sent(run_shelf(lambda: Unwraps()))
+    assert re.search(r'\{"~load": "\w", "~sort": "\w"\}', sent(run_shelf(lambda: Unwraps())))
 
 
 def test_the_ending_of_a_file_is_joined_to_an_id():
@@ -129,6 +136,14 @@ def test_the_ending_of_a_file_is_joined_to_an_id():
             self.pop(key + ENDING, None)
 
     assert ENDING in sent(run_shelf(KeepsSidecars))
+
+
+def test_a_declared_suite_gets_ids_that_run_through_a_layout_and_go_on():
+    class KeepsVersions(Shelf):
+        def put(self, key, value):
+            self[key] = self[f"{key}/versions/0"] = value
+
+    assert "/versions/0" in sent(run_shelf(lambda: KeepsVersions(), plan=replace(WORDS_ALONE, learns=False)))
 
 
 def test_a_word_in_the_replies_is_sent_back():
@@ -212,6 +227,7 @@ def test_no_secret_is_learned_from_a_reply_an_error_or_a_file_name(monkeypatch):
 def test_no_credential_is_learned_from_an_installed_package(tmp_path, monkeypatch):
     source = """
         import os
+import re
         from layout import MARKER
         PASSWORD = "hunter"
         API_KEY = "opensesame"
@@ -252,6 +268,7 @@ def test_a_bad_words_file_is_refused(tmp_path, content, cause):
 def test_the_words_reach_a_worker(tmp_path):
     source = """
         import os
+import re
         from statecert.backends.memory import MemoryBackend
         class Forgets(MemoryBackend.stores["registry"]):
             def publish(self, content):
