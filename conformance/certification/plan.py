@@ -113,6 +113,7 @@ PLAN = FixedPlan(
         kills=20,
         directed_kills=24,
         aimed_kills=24,
+        refusals=400,
         # A buyer has only the history to generate the calls from, so no word is learned.
         word_calls=6_000,
         soak=512,

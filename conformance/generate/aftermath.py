@@ -1,16 +1,17 @@
-"""The writes that follow a kill or a cancellation.
+"""Chooses the writes that follow a fault.
 
 A write that was cut short may have changed something that no read shows, such as an index or a claim on a name. Only
 another write to the same things can show that, and the wrong one repairs it instead.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
 from statecert.drive.executor import ReadBack, Steps
 from statecert.drive.open_store import OpenStore
 from statecert.drive.ops import op_of
+from statecert.models.step import Call, Model
 from statecert.models.trace import Step
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Limits
@@ -42,25 +43,57 @@ def after_a_cut(store: OpenStore, cut: Step, others: Sequence[Step] = (), turn: 
         yield from (cut, ReadBack())
 
 
+def is_plain(suite: Suite, step: Step) -> bool:
+    """Tells whether the step is one call of the suite, with no hold and no fault."""
+    interface = suite.interface
+    return step.call in interface.calls and not step.times and interface.staging_params.isdisjoint(step.args)
+
+
+def plain_call(store: OpenStore, step: Step) -> Call | None:
+    """Returns the call of a plain step, if it may be sent now and through any attachment."""
+    context = store.context
+    is_free = is_plain(context.suite, step) and context.suite.interface.handle_params.isdisjoint(step.args)
+    return store.resolve(step.call, step.args) if is_free and not op_of(step).lacks(context) else None
+
+
+def is_accepted(model: Model[Any], state: Any, write: Step) -> bool:
+    params = model.resolve(state, write.call, write.args)
+    return params is not None and not model.refuses(state, Call(write.call, params))
+
+
+def fits(suite: Suite, step: Step) -> bool:
+    return suite.interface.validator(f"{step.call}.params")(suite.sample(step))
+
+
+def nearest_first(target: Step, steps: Iterable[Step]) -> list[Step]:
+    """Sorts the steps by how many of the target's values they have, and leaves out the target."""
+    touched = set(_leaves(target.args))
+    others = (Step(step.call, step.args) for step in steps if not step.times and step != target)
+    return sorted(others, key=lambda step: -len(touched.intersection(_leaves(step.args))))
+
+
+def with_args_of(suite: Suite, target: Step, step: Step) -> Iterator[Step]:
+    """Yields the step with the target's value for each param that they share, if its method is another."""
+    aimed = Step(step.call, {name: target.args.get(name, value) for name, value in step.args.items()})
+    if step.call != target.call and fits(suite, aimed):
+        yield aimed
+
+
 def _related(store: OpenStore, cut: Step) -> Iterator[Step]:
     """Yields, for each write method, the earlier call that is most like `cut`, and one with the args of `cut`."""
-    suite, touched = store.context.suite, set(_leaves(cut.args))
-    earlier = [Step(step.call, step.args) for step in store.history.trace.steps if _is_plain_write(suite, step)]
-    nearest = sorted(earlier, key=lambda step: len(touched.intersection(_leaves(step.args))))
-    made = {step.call: step for step in nearest if step != cut}
+    suite = store.context.suite
+    earlier = (step for step in reversed(store.history.trace.steps) if _is_plain_write(suite, step))
+    made = {step.call: step for step in reversed(nearest_first(cut, earlier)) if step != cut}
     for method, step in (_sample_writes(suite, store.context.strict) | made).items():
-        aimed = Step(method, {name: cut.args.get(name, value) for name, value in step.args.items()})
-        if method != cut.call and suite.interface.validator(f"{method}.params")(suite.sample(aimed)):
-            yield aimed
+        yield from with_args_of(suite, cut, step)
         if method in made:
             yield step
 
 
 def _rank(store: OpenStore, step: Step) -> int | None:
     """Returns how early a write should be made in this state, or None if it is none that may be sent."""
-    context, model, state = store.context, store.model, store.state
-    is_offered = _is_plain_write(context.suite, step) and not op_of(step).lacks(context)
-    call = store.resolve(step.call, step.args) if is_offered else None
+    model, state = store.model, store.state
+    call = plain_call(store, step) if step.call in model.writes else None
     if call is None:
         return None
     if model.refuses(state, call):
@@ -77,7 +110,7 @@ def _sample_writes(suite: Suite, strict: bool) -> dict[str, Step]:
 
 
 def _is_plain_write(suite: Suite, step: Step) -> bool:
-    return step.call in suite.model.writes and not step.times and suite.interface.staging_params.isdisjoint(step.args)
+    return step.call in suite.model.writes and is_plain(suite, step)
 
 
 def _leaves(value: Any) -> Iterator[Any]:

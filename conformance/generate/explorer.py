@@ -9,17 +9,13 @@ from statecert.drive.context import SECOND_PROCESS, RunContext
 from statecert.drive.executor import ReadBack, Steps, execute
 from statecert.drive.open_store import OpenStore
 from statecert.drive.ops.faults import Scribble
-from statecert.drive.ops.holds import unheld
-from statecert.generate.aftermath import after_a_cut
 from statecert.judge.history import History
-from statecert.models.trace import KILL, RELEASE, REOPEN, SCRIBBLE, Step
+from statecert.models.trace import RELEASE, REOPEN, SCRIBBLE, Step
 from statecert.strategies.choices import Choices
 from statecert.strategies.generator import Limits
 
-Mode = Literal["plain", "overlap", "reopen", "kill"]
+Mode = Literal["plain", "overlap", "reopen"]
 
-_KILL_DELAYS_US = (0, 50, 100, 200, 400, 700, 1_000, 2_000, 4_000, 8_000, 100_000, 100_000)
-_KILLS_IN_A_TRACE = 2
 _DISTURBED_LENGTH = 16
 
 
@@ -54,11 +50,10 @@ class RandomWalk:
         self._scribbles = mode == "plain" and choices.chance(4) and Scribble.is_available(context)
         is_shared = mode == "overlap" and choices.chance(60) and not context.lacks(SECOND_PROCESS)
         self._processes = 2 if is_shared else 1
-        self._kills_left = _KILLS_IN_A_TRACE
 
     def steps(self, store: OpenStore) -> Steps:
         length, chance = self._generator.length, self._choices.chance
-        for left in reversed(range(length if self._mode == "plain" else min(length, _DISTURBED_LENGTH))):
+        for _ in range(length if self._mode == "plain" else min(length, _DISTURBED_LENGTH)):
             if store.is_over and not self._is_resumed(store):
                 return
             mode = "plain" if store.is_over else self._mode
@@ -66,9 +61,6 @@ class RandomWalk:
                 yield from self._overlap(store)
             elif mode == "reopen" and not store.held and chance(25):
                 yield from (Step(REOPEN), ReadBack())
-            elif mode == "kill" and self._kills_left and chance(50 if store.held else 150 // (left + 3)):
-                self._kills_left -= 1
-                yield from self._kill(store)
             else:
                 yield from self._call(store)
 
@@ -94,15 +86,3 @@ class RandomWalk:
                 step = self._generator.contended(store.state, choices)
                 yield replace(step, client=client, process=client % self._processes)
         yield ReadBack(choices.below(self._processes))
-
-    def _kill(self, store: OpenStore) -> Steps:
-        choices = self._choices
-        cut_short = None if store.held or choices.chance(25) else self._generator.contended(store.state, choices)
-        if cut_short and not store.context.may_cut_short(cut_short.call):
-            yield cut_short
-            cut_short = None
-        retry = cut_short
-        if held := store.held:
-            retry = unheld(next(event.step for event in store.history.events[::-1] if event.params is held.call.params))
-        yield replace(cut_short, kill_after_us=choices.pick(_KILL_DELAYS_US)) if cut_short else Step(KILL)
-        yield from after_a_cut(store, retry, turn=choices.byte()) if retry else [ReadBack()]

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 from statecert.drive.context import RunContext
 from statecert.drive.ops.base import Op
 from statecert.generate.dictionary import Learner
-from statecert.generate.examples import Examples
+from statecert.generate.faults import Injector
 from statecert.generate.masking import Masking
 from statecert.generate.plan import Plan
-from statecert.generate.prefixes import Prefixes
+from statecert.generate.sites import Sites
 from statecert.judge.history import History
 from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED
 from statecert.models.trace import Trace
@@ -44,7 +44,8 @@ class Material:
         self.skipped = at_level - {*rules, LINEARIZABLE, DURABLE, CANCEL_SAFE, WELL_FORMED, RESPONSIVE}
         """The model's own rules that are left out, and must not hide the faults behind them."""
         self.limits = Limits(context.strict, context.capabilities, plan.sizes, context.absent)
-        self.examples, self.learner, self.masking = Examples(self.suite), Learner(context), Masking(self.skipped)
+        self.sites = Sites(context, self.limits, f"{seed}:{self.suite.name}")
+        self.learner, self.masking = Learner(context), Masking(self.skipped)
         self.gathered: deque[History] = deque()
         """Histories that are still to be yielded. Hypothesis runs many traces before it returns."""
         self._ongoing: dict[object, Iterator[Any]] = {}
@@ -54,10 +55,8 @@ class Material:
         return list(self.suite.generator.scenarios(self.limits))
 
     @cached_property
-    def prefixes(self) -> Prefixes:
-        return Prefixes(
-            self.context, self.limits, self.examples, f"{self.seed}:{self.suite.name}", self.masking.skipped
-        )
+    def injector(self) -> Injector:
+        return Injector(self.context, self.sites, self.seed, self.masking.skipped)
 
     def seed_of(self, round_number: int) -> str:
         return f"{self.seed}:{self.suite.name}:{round_number}"
@@ -71,7 +70,7 @@ class Material:
         return (trace for trace in traces if draw() < self.plan.share)
 
     def learn_from(self, scenario: History) -> None:
-        self.examples.consider(scenario)
+        self.sites.consider(scenario)
         if self.plan.learns:
             self.learner.listen(scenario)
 

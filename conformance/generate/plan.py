@@ -29,6 +29,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     """Traces in which the scheduler switches between calls, and in which it kills at a line."""
     held_races: int = 0
     """Traces in which the scheduler moves a pause point. They are directed, so workers do not share them out."""
+    refusals: int = 0
+    """Traces in which calls are refused, during a hold or before their cause is removed."""
     word_calls: int = 0
     """For the words of the dictionary. The user's own are sent besides."""
     learns: bool = False
@@ -54,20 +56,21 @@ class Plan(Struct, frozen=True, kw_only=True):
         share = min(pace / _LEAST_FULL_PACE, 1)
         slow = ("overlaps", "reopens", "kills", "directed_kills", "aimed_kills", "schedules", "line_kills")
         fewer = {name: math.ceil(getattr(self, name) * share) for name in slow}
-        fewer |= {name: math.ceil(getattr(self, name) * pace**0.5) for name in ("word_calls", "soak_calls")}
+        fewer |= {name: math.ceil(getattr(self, name) * pace**0.5) for name in ("refusals", "word_calls", "soak_calls")}
         return replace(self, calls=round(self.calls * pace), examples=round(self.examples * pace), share=share, **fewer)
 
 
 DEFAULT = Plan(
-    calls=30_000,
-    examples=30,
-    overlaps=60,
+    calls=15_000,
+    examples=10,
+    overlaps=30,
     reopens=20,
     kills=6,
-    schedules=640,
+    schedules=480,
     line_kills=10,
     held_races=80,
-    word_calls=2400,
+    refusals=70,
+    word_calls=2000,
     learns=True,
     soak=512,
     soak_calls=2700,
@@ -83,6 +86,7 @@ FUZZ = replace(
     kills=1,
     schedules=60,
     line_kills=1,
+    refusals=40,
     longest_soak=4096,
     sizes=FUZZ_SIZES,
 )

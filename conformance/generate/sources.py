@@ -15,13 +15,13 @@ from statecert.drive.ops.faults import Cancel, KillAtStop
 from statecert.drive.ops.overlaps import Overlap, OverlapAsHold
 from statecert.drive.ops.restarts import Kill, Reopen
 from statecert.drive.pool import Task
-from statecert.generate import cuts, holds, kills, nemesis, programs
+from statecert.generate import faults, programs
 from statecert.generate.explorer import Mode, explore
 from statecert.generate.material import Histories, Material
-from statecert.generate.races import races
+from statecert.generate.races import Switches, plain_races
+from statecert.generate.refusals import directed_refusals, random_refusals
 from statecert.generate.soak_tests import soak_runs
-from statecert.generate.switches import Switches
-from statecert.generate.tasks import directed, followed, if_offered, read_at_the_end, running
+from statecert.generate.tasks import directed, if_offered, read_at_the_end, running
 from statecert.generate.wording import nouns_of, within, worded
 from statecert.judge.history import History
 from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
@@ -90,31 +90,33 @@ def scenarios(material: Material, round_: Round) -> Tasks:
 def sweeps(material: Material, round_: Round) -> Tasks:
     """Gives each awkward value and size, in each argument. What was awkward to store may be as awkward to load."""
     traces = material.share_of(material.suite.generator.sweeps(material.limits) if material.plan.share else ())
-    return map(directed, map(nemesis.with_a_last_reopen, traces) if material.can(DURABLE, Reopen) else traces)
+    return map(directed, map(faults.with_a_last_reopen, traces) if material.can(DURABLE, Reopen) else traces)
 
 
 def disturbed_scenarios(material: Material, round_: Round) -> Tasks:
     traces = material.scenarios
     if material.can(LINEARIZABLE, Overlap, *SECOND_PROCESS):
-        shared = itertools.chain.from_iterable(map(nemesis.with_a_second_process, traces))
+        shared = itertools.chain.from_iterable(map(faults.with_a_second_process, traces))
         yield from map(if_offered, material.share_of(shared))
     if material.can(DURABLE, Reopen):
-        yield from map(if_offered, material.share_of(map(nemesis.with_reopens, traces)))
-    if material.can(DURABLE, Kill):
-        count = material.plan.directed_kills
-        in_holds = nemesis.with_a_kill_in_a_hold(traces)[: (count + 3) // 4]
-        yield from itertools.starmap(followed, in_holds)
-        between_calls = [one for trace in traces for one in nemesis.with_a_kill(material.suite, trace)]
-        yield from map(if_offered, between_calls[: count - len(in_holds)])
+        yield from map(if_offered, material.share_of(map(faults.with_reopens, traces)))
+
+
+def directed_kills(material: Material, round_: Round) -> Histories:
+    return itertools.islice(material.injector.kills_between_calls(), round_.budget)
 
 
 def aimed_kills(material: Material, round_: Round) -> Histories:
-    return kills.aimed_kills(material.context, material.examples, material.plan.aimed_kills)
+    return material.injector.kills_at_a_commit(material.plan.aimed_kills)
+
+
+def random_kills(material: Material, round_: Round) -> Histories:
+    return itertools.islice(material.injector.kills_at_random(), round_.budget)
 
 
 def held_races(material: Material, round_: Round) -> Histories:
     """Runs the likeliest of the scenarios' races with a moved pause point, or in a timed job all of them."""
-    histories = holds.held_races(material.context, material.scenarios, material.tested)
+    histories = Switches(material.context, material.sites, material.seed, as_hold=True).held_races(material.tested)
     return itertools.islice(histories, None if material.is_timed else round_.budget)
 
 
@@ -137,22 +139,29 @@ def walks(mode: Mode, material: Material, round_: Round) -> Tasks:
 
 
 def schedules(material: Material) -> Histories:
-    return Switches(material.context, material.prefixes, material.seed).histories()
+    return Switches(material.context, material.sites, material.seed).histories(material.masking.skipped)
 
 
 def line_kills(material: Material) -> Histories:
-    return cuts.line_kills(material.context, material.prefixes, at_every_line=material.is_timed)
+    return material.injector.kills_at_a_line(at_every_line=material.is_timed)
 
 
 def cancellations(material: Material) -> Histories:
-    return cuts.cancellations(material.context, material.prefixes)
+    return material.injector.cancellations()
 
 
-def rival_writes(material: Material, round_: Round) -> Tasks:
-    """Gives the scenarios' writes, each sent at once with its retry or a rival."""
+def races(material: Material, round_: Round) -> Tasks:
+    """Gives the scenarios' writes, each sent at once with its retry, a reader or a rival."""
     processes = 1 if material.context.lacks(SECOND_PROCESS) else 2
-    traces = races(material.examples, processes, material.seed_of(round_.number))
+    traces = plain_races(material.sites, processes, material.seed_of(round_.number))
     return map(running, itertools.islice(traces, round_.budget))
+
+
+def refusals(material: Material, round_: Round) -> Tasks:
+    """Gives the scenarios' refusals, each with its cause removed, and then random ones. Some suites have none."""
+    cured = () if round_.number else directed_refusals(material.sites)
+    drawn = random_refusals(material.limits, material.seed_of(round_.number), material.masking.skipped)
+    return itertools.islice(itertools.chain(cured, drawn), round_.budget if material.sites.refusals else 0)
 
 
 def words(material: Material, round_: Round) -> Tasks:
@@ -229,7 +238,8 @@ SCENARIOS = Parallel("scenarios", lambda m: len(m.scenarios), (), scenarios, is_
 ONCE = (
     Parallel("sweeps", None, (), sweeps, is_directed=True),
     Parallel("scenarios with a restart or a second process", None, (), disturbed_scenarios, is_directed=True),
-    # Each kill follows a trace that warms the process up.
+    Sequential("kills between calls", lambda m: m.plan.directed_kills, _KILLS, directed_kills),
+    # Each aimed kill follows a trace that warms the process up, and each random one the trace that it is put into.
     Sequential("aimed kills", lambda m: 2 * m.plan.aimed_kills, _KILLS, aimed_kills),
     Sequential("races with a moved pause point", _held_races_budget, (), held_races),
 )
@@ -238,10 +248,11 @@ EACH_ROUND = (
     Sequential("schedules", lambda m: m.plan.schedules, (*_OVERLAPS, SCHEDULE), _scheduled(schedules)),
     Sequential("kills at a line", lambda m: m.plan.line_kills, (DURABLE, KillAtStop), _scheduled(line_kills)),
     Sequential("cancellations", _cancellations_budget, (CANCEL_SAFE, Cancel), _scheduled(cancellations)),
-    Parallel("races", lambda m: m.plan.overlaps * _RACES_PER_OVERLAP, _OVERLAPS, rival_writes),
+    Parallel("races", lambda m: m.plan.overlaps * _RACES_PER_OVERLAP, _OVERLAPS, races),
     Parallel("", lambda m: m.plan.overlaps, _OVERLAPS, partial(walks, "overlap")),
     Parallel("", lambda m: m.plan.reopens, _REOPENS, partial(walks, "reopen")),
-    Parallel("", lambda m: m.plan.kills, _KILLS, partial(walks, "kill")),
+    Sequential("", lambda m: 2 * m.plan.kills, _KILLS, random_kills),
+    Parallel("refusals", lambda m: math.ceil(m.plan.refusals / m.suite.cost**0.5), (), refusals),
     Parallel("traces with words", _words_budget, (), words, is_directed=True),
     Parallel("long lives", lambda m: min(m.plan.soak or m.plan.longest_soak, 1), (), soak_tests),
     Parallel("programs", programs.program_count, (), runtime_programs, is_directed=True),

@@ -4,12 +4,10 @@ from functools import partial
 
 from statecert.drive.accidents import retried
 from statecert.drive.context import RunContext
-from statecert.drive.executor import Steps, audited_steps, execute, run_trace
-from statecert.drive.open_store import OpenStore
+from statecert.drive.executor import execute, run_trace
 from statecert.drive.pool import Task
-from statecert.generate.aftermath import after_a_cut
 from statecert.judge.history import History
-from statecert.models.trace import Step, Trace
+from statecert.models.trace import Trace
 
 
 def running(trace: Trace, audited: bool = False) -> Task[History]:
@@ -17,22 +15,12 @@ def running(trace: Trace, audited: bool = False) -> Task[History]:
 
 
 def read_at_the_end(trace: Trace) -> Task[History]:
-    """For a trace that has its own reads."""
+    """Returns the task for a trace that has its own reads."""
     return lambda context: retried(partial(execute, context, trace.config, lambda _: trace.steps, reads_back=True))
 
 
-def followed(trace: Trace, cut: Step, turn: int = 0) -> Task[History]:
-    """Returns the task for a trace that ends by cutting this write short. Other writes then follow."""
-
-    def steps(store: OpenStore) -> Steps:
-        yield from audited_steps(trace, store)
-        yield from after_a_cut(store, cut, turn=turn)
-
-    return lambda context: retried(partial(execute, context, trace.config, steps))
-
-
 def directed(trace: Trace) -> Task[History]:
-    """For a trace that matters more than speed does."""
+    """Returns a task that reads the store back after every step, and is patient with calls that wait."""
     return lambda context: running(trace, audited=True)(context.with_timing(long_settle=True))
 
 

@@ -26,7 +26,7 @@ def worded(suite: Suite, limits: Limits, words: Iterable[Word], reopens: bool) -
 
 def nouns_of(suite: Suite) -> list[str]:
     """Returns the plurals of its params and calls, after which a store is likely to name the parts of a thing."""
-    calls = suite.interface.calls
+    calls = suite.interface.direct_calls
     names = [*(param for call in calls for param in suite.interface.params(call)), *calls]
     stems = (name.removesuffix("_id").removesuffix("Id").rpartition("_")[2] for name in names)
     return list(dict.fromkeys(stem.removesuffix("s") + "s" for stem in stems if stem.islower()))

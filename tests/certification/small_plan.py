@@ -15,6 +15,7 @@ SMALL = replace(
         kills=2,
         directed_kills=2,
         aimed_kills=3,
+        refusals=4,
         word_calls=30,
         soak=32,
         sizes=(6,),

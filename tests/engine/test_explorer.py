@@ -1,9 +1,13 @@
+import itertools
+
 import pytest
 from msgspec.structs import replace
 
 from statecert.backends.memory import MemoryBackend
 from statecert.drive.executor import run_trace
 from statecert.generate.explorer import explore
+from statecert.generate.faults import Injector
+from statecert.generate.sites import Sites
 from statecert.models.trace import Trace
 from statecert.strategies.choices import Choices
 from statecert.strategies.generator import Limits
@@ -51,6 +55,13 @@ def test_any_subsequence_of_a_trace_runs_and_accuses_nobody(suite):
             assert run_trace(context, Trace(trace.config, steps)).failure is None
 
 
+def random_kills(context):
+    limits = Limits(context.strict, context.capabilities, (6,))
+    sites = Sites(context, limits, "1")
+    sites.consider(run_trace(context, next(context.suite.generator.scenarios(limits)), audited=True))
+    return itertools.islice(Injector(context, sites, "1", ()).kills_at_random(), 80)
+
+
 @pytest.mark.parametrize("strict", [False, True])
 def test_only_strict_kills_the_write_that_stands_in_for_an_agent(strict, monkeypatch):
     killed = set()
@@ -67,8 +78,7 @@ def test_only_strict_kills_the_write_that_stands_in_for_an_agent(strict, monkeyp
         monkeypatch.setattr(context.port, "perform", perform)
         context.port.hello = replace(context.port.hello, killable=True)
         context = replace(context, strict=strict, capabilities=frozenset(["durable"]))
-        for seed in range(40):
-            explore(context, Limits(strict, context.capabilities, (6,)), str(seed), "kill")
+        list(random_kills(context))
     assert "prepare" in killed and ("put_state" in killed) == strict
 
 
@@ -88,6 +98,5 @@ def test_what_follows_a_kill_fits_its_schema_and_accuses_nobody(suite, monkeypat
         monkeypatch.setattr(context.port, "perform", perform)
         context.port.hello = replace(context.port.hello, killable=True)
         context = replace(context, capabilities=frozenset(["durable"]))
-        for seed in range(40):
-            outcome = explore(context, Limits(True, context.capabilities, (6,)), str(seed), "kill")
-            assert (outcome.failure, context.suite.fault_in(outcome.trace, explain=True)) == (None, None), seed
+        for outcome in random_kills(context):
+            assert (outcome.failure, context.suite.fault_in(outcome.trace, explain=True)) == (None, None)
