@@ -1,7 +1,7 @@
 """The generator of a declared suite."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from statecert.models.trace import Step, Trace
