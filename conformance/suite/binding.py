@@ -5,6 +5,7 @@ import shutil
 import traceback
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -57,33 +58,29 @@ def bind(
         raise place.mistake(f"`open` asks for {argument}.", f"It can have {', '.join(_OFFERED_TO_OPEN)}.")
     functions = {method: Callback(function, 1) for method, function in given.items()}
     closer = Callback(close, 1) if close else None
-    return Binding(suite, name or suite.name, version, capabilities, opener, closer, functions, refusals, place)
+    suites = {suite.name: list(capabilities)}
+    return Binding(suite, name or suite.name, version, suites, functions, refusals, opener, closer, place)
 
 
+@dataclass(eq=False, repr=False)
 class Binding:
-    """It is its own factory, so `package.module:NAME` of one is a target."""
+    """A backend that is its own factory, so `package.module:NAME` of one is a target."""
 
-    def __init__(
-        self,
-        suite: Suite,
-        name: str,
-        version: str,
-        capabilities: Sequence[str],
-        opener: Callback,
-        closer: Callback | None,
-        functions: Mapping[str, Callback],
-        refusals: Mapping[type[Exception], str],
-        place: Place,
-    ) -> None:
-        self.suite, self.name, self.version, self.suites = suite, name, version, {suite.name: list(capabilities)}
-        self.functions, self.refusals = functions, refusals
-        self.run: Run | None = None
-        """Where `open` and `close` are called. It is None until a sample store has shown whether it is async."""
-        self.discards_sample = True
-        self.has_closed_a_store = False
-        self._survives_closing = False
-        """Whether a call has been answered since then, so that the stores do not share what was closed."""
-        self._opener, self._closer, self._place = opener, closer, place
+    suite: Suite
+    name: str
+    version: str
+    suites: dict[str, list[str]]
+    functions: Mapping[str, Callback]
+    refusals: Mapping[type[Exception], str]
+    _opener: Callback
+    _closer: Callback | None
+    _place: Place
+    run: Run | None = None
+    """Where `open` and `close` are called. It is None until a sample store has shown whether it is async."""
+    discards_sample: bool = True
+    has_closed_a_store: bool = False
+    _survives_closing: bool = False
+    """Whether a call has been answered since then, so that the stores do not share what was closed."""
 
     def __call__(self) -> "Binding":
         return self

@@ -138,7 +138,7 @@ def ended(state: Permissions, session: str) -> Permissions:
 
 
 def _owned(state: Permissions, session: str, entries: Entries) -> dict[Dot, tuple[Owner, ...]]:
-    changed = {}
+    changed: dict[Dot, tuple[Owner, ...]] = {}
     for dot, entry in entries.items():
         owner, earlier = (session, entry[0], entry[1]), state.owners.get(dot)
         if earlier is None:

@@ -1,3 +1,4 @@
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import MappingProxyType
@@ -10,9 +11,10 @@ from statecert.backends.memory.registry import MemoryRegistry
 from statecert.bugs import bank
 from statecert.transports.codec import decode, encode
 from statecert.transports.in_process import InProcessLink
+from statecert.transports.link import CallError
 from tests.backends.contrary import backend_of
 from tests.jobs.running import found_nothing
-from tests.support import STATECERT, broken_rules, run_job, statecert
+from tests.support import STATECERT, broken_rules, context_on, run_job, statecert
 
 
 class Raises(MemoryPermissions):
@@ -92,3 +94,19 @@ def test_a_wait_whose_time_is_up_before_it_begins_still_ends():
     waiter.start()
     waiter.join(60)
     assert arrivals.count(None) == 20_000
+
+
+@pytest.mark.parametrize("error", [asyncio.CancelledError, SystemExit, KeyError])
+def test_whatever_ends_an_async_call_is_the_backends_error_and_the_loop_goes_on(error):
+    class Ends(MemoryPermissions):
+        async def end(self, session):
+            raise error
+
+        async def read(self, session):
+            return super().read(session)
+
+    with context_on(backend_of("permissions", Ends), "permissions") as context:
+        context.port.perform("open", "permissions", {})
+        with pytest.raises(CallError, match=f"the backend raised {error.__name__}"):
+            context.port.perform("call", 0, "end", {"session": "s"})
+        assert context.port.perform("call", 0, "read", {"session": "s"}) == {"rows": []}
