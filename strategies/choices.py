@@ -1,8 +1,8 @@
 """The source of a generator's choices: a seed for the explorer, and a draw that can shrink for Hypothesis."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -17,6 +17,11 @@ def _blocks(word: bytes) -> Iterator[bytes]:
     while True:
         word = blake2b(word).digest()
         yield word
+
+
+def in_turn(*sources: Iterable[T]) -> Iterator[T]:
+    """Yields an item of each source in turn, until all have ended."""
+    return (item for items in zip_longest(*sources) for item in items if item is not None)
 
 
 class Choices:
@@ -47,11 +52,11 @@ class Choices:
         return result
 
     def some(self, items: Sequence[T], percent: int = 50) -> list[T]:
-        """A subset, in any order."""
+        """Returns a subset, in any order."""
         return self.shuffled([item for item in items if self.chance(percent)])
 
     def swarm(self, weights: dict[T, int]) -> list[T]:
-        """A weighted table to pick from, with some kinds left out and some made common.
+        """Returns a weighted table to pick from, with some kinds left out and some made common.
 
         Leaving kinds out reaches states that they would otherwise keep undoing.
         """

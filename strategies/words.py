@@ -3,14 +3,12 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct
 
 from statecert.models.step import Json
-from statecert.strategies.choices import Choices
-
-T = TypeVar("T")
+from statecert.strategies.choices import Choices, in_turn
 
 _KEY_PARTS = "meta index lock tmp data state version latest log count deleted json".split()  # noqa: SIM905
 """What layouts put beside an id, to name another record of the same thing."""
@@ -66,9 +64,9 @@ class Dictionary(Struct, frozen=True):
         bare = [word.text for word in constants if not _is_marked(word.text)]
         learned = [*filter(str.isalpha, self.files), *bare[:_JOINED_CONSTANTS], *self.replies]
         usual = _SEPARATORS[:_USUAL_SEPARATORS]
-        collections = list(dict.fromkeys([*_in_turn(_COLLECTIONS, nouns), *learned]))
+        collections = list(dict.fromkeys([*in_turn(_COLLECTIONS, nouns), *learned]))
         paths = _paths(collections[:_LIKELY_COLLECTIONS], ("/", ":"))
-        likely = _in_turn(
+        likely = in_turn(
             _as_found(word for word in constants if _is_marked(word.text)),
             _as_found(map(Word, self.files)),
             _as_found(word for word in constants if not _is_marked(word.text)),
@@ -113,10 +111,6 @@ def _paths(texts: Sequence[str], separators: Sequence[str]) -> Iterator[Word]:
     """Yields ids that run through a word and go on, as `a/versions/0` does. Layouts count from 0 or from 1."""
     for number, separator, text in itertools.product("01", separators, texts):
         yield Word(separator.join(("", text, number)), "after")
-
-
-def _in_turn(*sources: Iterable[T]) -> Iterator[T]:
-    return (word for words in itertools.zip_longest(*sources) for word in words if word)
 
 
 def _distinct(words: Iterable[Word]) -> Iterator[Word]:

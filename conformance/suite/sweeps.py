@@ -1,7 +1,7 @@
 """Directed traces that take every awkward id, value and size through every argument of a declared suite."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from statecert.models.step import Json
 from statecert.models.trace import Step, Trace, rounds
 from statecert.strategies import awkward
-from statecert.strategies.choices import Choices
+from statecert.strategies.choices import Choices, in_turn
 from statecert.strategies.generator import Limits
 from statecert.suite.arguments import Draw, Ids, Leaf, Lists, Serial, Theme
 from statecert.suite.model import DeclaredModel
@@ -28,15 +28,9 @@ _TRIES = 20
 
 
 def sweeps(model: DeclaredModel, limits: Limits) -> Iterator[Trace]:
-    """The kinds take turns, so that a job cut short has done some of each."""
-    kinds = [_ids(model, limits.strict), _values(model, limits.strict), _sizes(model, limits)]
-    while kinds:
-        for kind in list(kinds):
-            trace = next(kind, None)
-            if trace is None:
-                kinds.remove(kind)
-            elif trace.steps:
-                yield trace
+    """Yields the three kinds in turn, so that a job cut short has done some of each. They have their own reads."""
+    kinds = _ids(model, limits), _values(model, limits), _sizes(model, limits)
+    return (trace for trace in in_turn(*kinds) if trace.steps)
 
 
 class Sweep:
@@ -64,19 +58,23 @@ class Sweep:
             self._model, method, self.simulation.state, self._theme, self._choices, self._is_steady and is_steady
         )
 
-    def send(self, method: str, fixed: Row) -> None:
+    def send(self, method: str, fixed: Row) -> bool:
+        """Adds a step, and tells whether it may be sent."""
+        taken = len(self.simulation.steps)
         self.simulation.take(self.draw(method, fixed), reads_back=False)
+        return len(self.simulation.steps) > taken
 
     def store(self, method: str, fixed: Row) -> None:
-        self.simulation.take(self.landing(method, fixed), reads_back=self._model.has_handles)
+        self.simulation.take(self.landing(method, fixed), reads_back=False)
+        self.read_back()
 
     def landing(self, method: str, fixed: Row, tries: int = _TRIES) -> Step:
-        """With other arguments that let the write land, if a few tries find some."""
+        """Returns a step with other arguments that let the write land, if a few tries find some."""
         steps = (self.draw(method, fixed, is_steady=not tried) for tried in range(tries))
         return next(filter(self.simulation.is_changed_by, steps), None) or self.draw(method, fixed)
 
     def numbered(self, method: str, fixed: Row, name: Json, times: int) -> Step:
-        """A write to repeat. Each round has new serial numbers, and `name` where a fixed value is its first round."""
+        """Returns a write to repeat. Each round has new serial numbers, and `name` in place of a fixed value."""
         first = next(self._theme.serial)
         step, arguments = self.landing(method, fixed), self._model.operations[method].arguments
         drawn = next(self._theme.serial) - first
@@ -94,7 +92,7 @@ class Sweep:
         return replace(step, times=times)
 
     def take_rounds(self, step: Step, count: int) -> int:
-        """Gives how many changed something before one did not."""
+        """Simulates so many rounds, and returns how many changed something before one did not."""
         for taken, args in enumerate(itertools.islice(rounds(step), count) if step.times else [step.args]):
             before = self.simulation.state.value
             self.simulation.take(Step(step.call, args), reads_back=self._model.has_handles)
@@ -103,12 +101,22 @@ class Sweep:
         return count
 
     def nearest_reads(self) -> list[Step]:
-        """Of each read, the one likeliest to show the last write."""
+        """Returns the call of each read that is likeliest to show the last write."""
         calls = self._model.audit(replace(self.simulation.state, reads=0), 1)
         return [Step(call.method, call.params) for call in calls]
 
+    def read_back(self, *also: Step) -> None:
+        """Adds the reads that show the store, and these."""
+        calls = self._model.audit(replace(self.simulation.state, reads=0))
+        for read in {repr(read): read for read in (*(Step(one.method, one.params) for one in calls), *also)}.values():
+            # Only a symbol rests on a read, and the model's answer to one is costly.
+            if self._model.has_handles:
+                self.simulation.take(read)
+            else:
+                self.simulation.steps.append(read)
+
     def look(self, rows: Sequence[Row]) -> None:
-        """With the reads that no read-back makes."""
+        """Adds the reads that no read-back makes."""
         audited = {call.method for call in self._model.audit(replace(self.simulation.state, reads=0))}
         for method in self._model.operations:
             if method not in self._model.writes and method not in audited:
@@ -116,21 +124,27 @@ class Sweep:
                     self.send(method, row)
 
 
-def _ids(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
-    """A family's ids meet in each field, with the other fields alike, and across any two fields."""
-    fields = [draw for draw in draws_of(model, *model.operations) if isinstance(draw, Ids)]
-    writes = [method for method in model.operations if method in model.writes]
+def _ids(model: DeclaredModel, limits: Limits) -> Iterator[Trace]:
+    """Yields traces in which a family's ids meet in each field, with the others alike, and across any two fields."""
+    offered = [method for method in model.operations if method not in limits.absent]
+    fields = [draw for draw in draws_of(model, *offered) if isinstance(draw, Ids)]
+    writes = [method for method in offered if method in model.writes]
     own = [{field: family} for field in fields for family in field.families]
     for number, families in enumerate([*own, *(dict.fromkeys(fields, family) for family in awkward.FAMILIES)]):
         members = {field: list(filter(field.allowed, families.get(field, ()))) for field in fields}
         base: Row = {field: (members[field] or field.plain)[0] for field in fields}
         rows = [base, *(base | {field: other} for field in fields for other in members[field][1:])]
-        sweep = Sweep(model, strict, f"ids {number}", is_steady=True)
+        sweep = Sweep(model, limits.strict, f"ids {number}", is_steady=True)
         for place, method in enumerate(writes if any(members.values()) else ()):
             # The first write is likely to create. Each later one changes an id, and must leave its lookalikes alone.
-            distinct = _distinct(model, method, rows)
-            for row in distinct if place == 0 else [base, *distinct[1 + (number + place) % 2 :: 2]]:
-                sweep.send(method, row)
+            distinct, reads = _distinct(model, method, rows), list[Step]()
+            if place and sweep.send(method, base):
+                sweep.read_back()
+            # Each of these writes has an id of its own, so none hides what another has done.
+            for row in distinct[1 + (number + place) % 2 :: 2] if place else distinct:
+                reads += sweep.nearest_reads() if sweep.send(method, row) else ()
+            if reads:
+                sweep.read_back(*reads)
             if place == 0:
                 sweep.look(rows)
         if sweep.simulation.steps:
@@ -139,12 +153,12 @@ def _ids(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
         yield sweep.trace
 
 
-def _values(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
-    for method, lead_up in lead_ups(model, strict).items():
+def _values(model: DeclaredModel, limits: Limits) -> Iterator[Trace]:
+    for method, lead_up in _offered_lead_ups(model, limits):
         for leaf in (draw for draw in draws_of(model, method) if isinstance(draw, Leaf) and draw.odd):
             values = [*leaf.odd, *filter(leaf.allowed, [awkward.HUGE_TEXT])]
             for start in range(0, len(values), _VALUES_IN_A_TRACE):
-                sweep = Sweep(model, strict, f"values {start}", lead_up)
+                sweep = Sweep(model, limits.strict, f"values {start}", lead_up)
                 for value in values[start : start + _VALUES_IN_A_TRACE]:
                     sweep.store(method, {leaf: value})
                 sweep.look([{}])
@@ -152,17 +166,21 @@ def _values(model: DeclaredModel, strict: bool) -> Iterator[Trace]:
 
 
 def _sizes(model: DeclaredModel, limits: Limits) -> Iterator[Trace]:
-    """A long list in one write, many writes to one place, and a write to each of many."""
+    """Yields a long list in one write, many writes to one place, and a write to each of many ids of a field."""
     size = max(size for size in limits.sizes if size <= _LARGEST_SIZE)
-    for method, lead_up in lead_ups(model, limits.strict).items():
-        draws = draws_of(model, method)
+    for method, lead_up in _offered_lead_ups(model, limits):
+        draws, earlier = draws_of(model, method), draws_before(model, method, limits.absent)
         for draw in (None, *draws):
             sweep = Sweep(model, limits.strict, "sizes", lead_up)
             if isinstance(draw, Lists) and draw.is_unbounded:
                 sweep.store(method, {draw: size})
-            elif draw is None or isinstance(draw, Ids):
+            elif draw is None or (isinstance(draw, Ids) and draw not in earlier):
                 step = sweep.draw(method, {one: 1 for one in draws if isinstance(one, Lists) and one.is_unbounded})
                 sweep.simulation.take(_repeated(model, step, draw, size), reads_back=False)
+                if draw is None and not sweep.simulation.is_changed_by(step):
+                    # Nothing has piled up. The soak tests repeat such a write where it has an effect.
+                    continue
+                sweep.read_back()
             else:
                 continue
             sweep.look([{}])
@@ -184,16 +202,26 @@ def _repeated(model: DeclaredModel, step: Step, numbered: Draw | None, times: in
 
 
 def lead_ups(model: DeclaredModel, strict: bool) -> dict[str, tuple[Step, ...]]:
-    """For each write, the steps after which it changes something."""
+    """Returns, for each write, the steps after which it changes something."""
     found = situations(model, strict).items()
     return {method: way[:-1] for (method, ending, *_), way in reversed(found) if ending == "changes"}
+
+
+def _offered_lead_ups(model: DeclaredModel, limits: Limits) -> Iterator[tuple[str, tuple[Step, ...]]]:
+    return (pair for pair in lead_ups(model, limits.strict).items() if pair[0] not in limits.absent)
 
 
 def draws_of(model: DeclaredModel, *methods: str) -> list[Draw]:
     return list(dict.fromkeys(draw for method in methods for draw in model.operations[method].arguments.walk()))
 
 
+def draws_before(model: DeclaredModel, method: str, absent: Collection[str]) -> list[Draw]:
+    """Returns the draws of the writes that are declared before this one. A field's first write is likely to create."""
+    earlier = itertools.takewhile(method.__ne__, model.operations)
+    return draws_of(model, *(name for name in earlier if name in model.writes and name not in absent))
+
+
 def _distinct(model: DeclaredModel, method: str, rows: Sequence[Row]) -> list[Row]:
-    """The rows that differ in a field which this call has."""
+    """Returns the rows that differ in a field which this call has."""
     own = draws_of(model, method)
     return list({tuple(row.get(draw) for draw in own): row for row in reversed(rows)}.values())[::-1]

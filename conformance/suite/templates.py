@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 from typing import Any
 
 from msgspec import Struct
@@ -14,7 +14,7 @@ from statecert.strategies.templates import Template, Templates
 from statecert.strategies.words import PLAIN_ID, Word
 from statecert.suite.arguments import Ids, Leaf, Lists
 from statecert.suite.model import DeclaredModel
-from statecert.suite.sweeps import Row, Sweep, draws_of, lead_ups
+from statecert.suite.sweeps import Row, Sweep, draws_before, draws_of, lead_ups
 
 _SIMULATED_ROUNDS, _NEIGHBOURS = 4, 3
 _TRIAL_ROUNDS = 34
@@ -101,7 +101,7 @@ class _Writer:
         self.opening, self.landed = self._sweep.trace.steps, 0
         self._unsimulated: Iterator[Json | None] = iter(())
         self._writes = [name for name in model.operations if name in writes]
-        earlier = draws_of(model, *takewhile(method.__ne__, self._writes))
+        earlier = draws_before(model, method, absent=model.writes.difference(writes))
         leaves = (draw for draw in draws_of(model, method) if isinstance(draw, Leaf) and draw not in earlier)
         self.leaves = [leaf for leaf in leaves if leaf.odd or isinstance(leaf, Ids)]
         """Those that get the words here. Each gets them in the first write that has it, which is likely to create."""
