@@ -1,71 +1,74 @@
-"""The LangGraph suites reach each of their rules, and judge the optional methods that no first-party saver has."""
+"""Each rule of the LangGraph suites finds a planted bug on every seed, and no correct store is accused."""
+
+from functools import cache
 
 import pytest
 
-from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
-from statecert.drive.live_port import LivePort
-from statecert.frameworks.langgraph import checkpoint, checkpoint_rules, store, store_rules
-from statecert.jobs.resolving import any_target
+from statecert.frameworks.langgraph import checkpoint, store
 from statecert.models.step import Call
-from statecert.strategies.awkward import SIZES
-from statecert.strategies.generator import Limits
-from statecert.suite.catalogue import Catalogue
+from statecert.models.trace import Trace
 from statecert.suite.simulation import situations
+from tests.frameworks.programs import comparison_in, context_on, resume_programs, run_programs
 from tests.frameworks.running import need_package
 
 pytestmark = pytest.mark.frameworks
-PLACE = ("thread_id", "checkpoint_ns", "checkpoint_id")
+SUITES = {suite.name: suite for suite in (checkpoint.SUITE, store.SUITE)}
+OF_THE_ENGINE = {"well-formed", "responsive", "linearizable", "durable", "cancel-safe"}
+BUGS = "tests.frameworks.langgraph_bugs"
 
 
-@pytest.mark.parametrize("strict", [False, True])
-@pytest.mark.parametrize(("suite", "rules"), [(checkpoint.SUITE, checkpoint_rules), (store.SUITE, store_rules)])
-def test_each_rule_has_a_scenario_so_that_no_seed_leaves_it_untested(suite, rules, strict):
-    wanted = {*rules.CORE, *(rules.STRICT if strict else ())} - {"linearizable", "durable", "cancel-safe"}
-    assert wanted - {rule for *_, rule in situations(suite.model, strict)} == set()
+@cache
+def planted():
+    need_package("langgraph")
+    from tests.frameworks import langgraph_bugs
+
+    names = {kind: f"{BUGS}:{name}" for name, kind in vars(langgraph_bugs).items() if isinstance(kind, type)}
+    return {rule: [names[kind] for kind in kinds] for rule, kinds in langgraph_bugs.BUGS.items()}
 
 
-def whole_saver(fault):
-    from langgraph.checkpoint.memory import InMemorySaver
-
-    class WholeSaver(InMemorySaver):
-        def put_writes(self, config, writes, task_id, task_path=""):
-            held = self.writes.get(tuple(config["configurable"][key] for key in PLACE), {})
-            if fault == "special-writes" and (task_id, -1) in held:
-                writes = [write for write in writes if write[0] != "__error__"]
-            super().put_writes(config, writes, task_id, task_path)
-
-        def copy_thread(self, source, target):
-            for ns, checkpoints in list(self.storage[source].items()):
-                self.storage[target][ns] = dict(checkpoints)
-            for table in (self.blobs, self.writes)[: 1 if fault == "copy-thread" else 2]:
-                for (thread, *rest), held in list(table.items()):
-                    if thread == source:
-                        table[target, *rest] = dict(held) if table is self.writes else held
-
-        def delete_for_runs(self, runs):
-            for saved in list(self.list(None)):
-                if (saved.metadata["run_id"] in runs) != (fault == "delete-for-runs"):
-                    thread, ns, number = saved.config["configurable"].values()
-                    del self.storage[thread][ns][number]
-                    self.writes.pop((thread, ns, number), None)
-
-    return WholeSaver
+def rules_of(suite, in_programs):
+    names = (rule.name for rule in suite.model.rules if rule.name not in OF_THE_ENGINE)
+    return [f"{suite.name}.{name}" for name in names if (name in suite.programs.rule_names) == in_programs]
 
 
-def rules_broken_in_scenarios(saver):
-    suite = checkpoint.SUITE
-    with LivePort(any_target(saver, Catalogue([suite.name]), in_process=True), timeout=60) as port:
-        context = RunContext(suite, port, False, frozenset(), absent={"prune"}, answered=set())
-        traces = suite.generator.scenarios(Limits(False, frozenset(), SIZES))
-        outcomes = [run_trace(context, trace, audited=True) for trace in traces]
-    return {outcome.failure.violation.rule for outcome in outcomes if outcome.failure}
+def scenarios_on(target, level, rule=None):
+    """Yields the history of each scenario for that rule. They are the same on every seed."""
+    with context_on(target, level) as context:
+        ways = situations(context.suite.model, context.strict).items()
+        for steps in {repr(steps): steps for (*_, hit), steps in ways if rule in (None, hit)}.values():
+            yield run_trace(context, Trace({}, steps), audited=True)
 
 
-@pytest.mark.parametrize("fault", [None, "copy-thread", "delete-for-runs", "special-writes"])
-def test_a_fault_in_a_seldom_used_path_breaks_its_rule_and_no_other(fault):
-    need_package("langgraph-checkpoint")
-    assert rules_broken_in_scenarios(whole_saver(fault)) == {fault} - {None}
+def broken_in(histories):
+    return (history.failure.violation.rule for history in histories if history.failure)
+
+
+@pytest.mark.parametrize("rule", [rule for suite in SUITES.values() for rule in rules_of(suite, False)])
+def test_the_scenarios_of_a_rule_find_its_planted_bugs(rule):
+    suite, _, name = rule.partition(".")
+    for target in planted()[rule]:
+        assert name in broken_in(scenarios_on(target, SUITES[suite].rules[rule].level, name)), target
+
+
+@pytest.mark.parametrize("rule", [rule for suite in SUITES.values() for rule in rules_of(suite, True)])
+def test_the_directed_programs_find_the_planted_bugs_of_a_rule(rule):
+    for target in planted()[rule]:
+        assert rule.partition(".")[2] in broken_in(run_programs(target, seeds=())), target
+
+
+@pytest.mark.parametrize(("name", "level"), [("Saver", "strict"), ("Contrary", "core"), ("Store", "strict")])
+def test_a_correct_store_passes_the_scenarios_and_the_programs(name, level):
+    need_package("langgraph")
+    programs = list(run_programs(f"{BUGS}:{name}"))
+    assert all(comparison_in(one)["expected"] and not comparison_in(one)["framework_faults"] for one in programs[:3])
+    assert not list(broken_in([*programs, *scenarios_on(f"{BUGS}:{name}", level)]))
+
+
+@pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
+def test_every_directed_program_is_one_that_could_be_drawn(suite):
+    programs = suite.programs
+    assert all(programs.program.admits(one, False) for one in (*programs.directed, *programs.resumable))
 
 
 def test_a_nested_namespace_that_the_saver_has_taken_is_not_blamed_for_another_threads_checkpoint():

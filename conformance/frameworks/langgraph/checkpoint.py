@@ -27,6 +27,7 @@ from statecert.frameworks.langgraph.checkpoint_draws import (
     WRITTEN_TO,
 )
 from statecert.frameworks.langgraph.checkpoint_rules import CORE, STRICT
+from statecert.frameworks.langgraph.checkpoint_runtime import PROGRAMS
 from statecert.frameworks.langgraph.checkpoint_state import (
     SPECIAL_SLOTS,
     TASKS_BY_PATH,
@@ -72,6 +73,7 @@ SUITE = Suite(
     overlaps=overlaps,
     reopened=lambda state: state._replace(was_reopened=True),
     cost=8,
+    programs=PROGRAMS,
 )
 
 
@@ -94,6 +96,11 @@ def _unless_nested(state: Saver, ns: str, rule: str) -> str:
     return "nested-namespaces" if "|" in ns and ns not in taken else rule
 
 
+def _done(rule: str) -> Any:
+    """Returns the reply of a write that gives nothing. Only the reads after it test its rule."""
+    return expect.under(rule, None, tests=False)
+
+
 def _read(state: Saver, thread: str, ns: str, rule: str, wanted: Any) -> Any:
     """`wanted`, under the rule that is likeliest to be at fault if the reply is another."""
     namespace = state.at(thread, ns)
@@ -101,7 +108,9 @@ def _read(state: Saver, thread: str, ns: str, rule: str, wanted: Any) -> Any:
     if _may_be_refused(state, thread, ns):
         wanted = expect.one_of(wanted, refused("invalid"))
     rule = _unless_nested(state, ns, "isolation" if is_apart else rule)
-    return expect.under(state.cause or namespace.cause or rule, wanted)
+    if cause := state.cause or namespace.cause:
+        return expect.under(cause, wanted, tests=namespace.cause)
+    return expect.under(rule, wanted, tests=is_apart if rule == "isolation" else len(namespace.checkpoints) > 1)
 
 
 @SUITE.write(
@@ -187,7 +196,7 @@ def put_writes(state: Saver, thread: str, ns: str, id: int, task: int, writes: l
         elif repr(old[:2]) != repr(new[:2]):
             held[task, slot], rule = old._replace(was_contested=True), "first-write-wins"
     after = state.storing(thread, ns, id, namespace._replace(writes=with_last(namespace.writes, id, held)))
-    return list(_outcomes(state, after, expect.under(rule, None), (thread, ns)))
+    return list(_outcomes(state, after, _done(rule), (thread, ns)))
 
 
 @SUITE.read("get", audit=read_backs.older, thread=USED_THREAD, ns=NS, id=STORED, via=FLAVOUR)
@@ -219,7 +228,9 @@ def history(state: Saver, thread: str, ns: str) -> Any:
 def listed(state: Saver, thread: str, ns: str, id: int) -> Any:
     """One checkpoint as a listing gives it."""
     namespace = state.at(thread, ns)
-    return shown(thread, ns, namespace, id, "list-contents") if id in namespace.checkpoints else expect.never_sent
+    if id not in namespace.checkpoints:
+        return expect.never_sent
+    return expect.under("list-contents", shown(thread, ns, namespace, id, "list-contents"), tests=False)
 
 
 def _matches(held: Any, wanted: Any) -> bool | None:
@@ -259,7 +270,11 @@ def search(state: Saver, thread: str, ns: str, filter: Args, before: int | None,
         "list": True,
     }
     rule = next(rule for rule, applies in rules.items() if applies)
-    return expect.under(rule, [number for number in numbers if before is None or number < before][:limit])
+    older = [number for number in numbers if before is None or number < before]
+    # The argument must leave something out, and something in.
+    uncut = {"list-limit": older, "list-before": numbers}.get(rule, list(checkpoints))
+    is_telling = older if rule in ("list-zero", "list-nested-filter") else 0 < len(older[:limit]) < len(uncut)
+    return expect.under(rule, older[:limit], tests=is_telling)
 
 
 @SUITE.read(
@@ -273,14 +288,30 @@ def search(state: Saver, thread: str, ns: str, filter: Args, before: int | None,
 )
 def write_order(state: Saver, thread: str, ns: str, id: int) -> Any:
     namespace = state.at(thread, ns)
-    writes = writes_in_order(namespace.writes.get(id, {}))
-    return [write[:2] for write in writes] if id in namespace.checkpoints and writes[1:] else expect.never_sent
+    held = namespace.writes.get(id, {})
+    if id not in namespace.checkpoints or len(held) < 2:
+        return expect.never_sent
+    writes, by_arrival = writes_in_order(held), [task for task, _ in held]
+    is_telling = [task for task, *_ in writes] not in (by_arrival, sorted(by_arrival))
+    return expect.under("write-order", [write[:2] for write in writes], tests=is_telling)
+
+
+@SUITE.read("write-order", optional=True, via=FLAVOUR)
+def parallel_writes(state: Saver) -> Any:
+    """Ten tasks of one step, whose paths sort otherwise than their ids and than their arrival."""
+    order = expect.under("write-order", list(range(10)))
+    return {"get_tuple": order, "list": order, "get_delta_channel_history": order}
+
+
+@SUITE.read("isolation", optional=True, via=FLAVOUR)
+def long_names(state: Saver) -> Any:
+    return 0
 
 
 @SUITE.write("delete-thread", atomic=False, thread=USED_THREAD, flavour=FLAVOUR)
 def delete_thread(state: Saver, thread: str) -> Outcomes:
     emptied = {(thread, ns): Namespace(cause="delete-thread") for ns in state.of(thread)}
-    yield from _outcomes(state, state.changing(emptied, "delete-thread"), None, (thread, None))
+    yield from _outcomes(state, state.changing(emptied, "delete-thread"), _done("delete-thread"), (thread, None))
 
 
 @SUITE.read("delete-thread", optional=True, via=FLAVOUR)
@@ -295,13 +326,21 @@ def special_writes_twice(state: Saver) -> Any:
     return expect.under("special-writes", [[1, channel, "second"] for channel in sorted(SPECIAL_SLOTS)])
 
 
+@SUITE.read("pending-writes", optional=True, via=FLAVOUR)
+def pause_and_finish(state: Saver) -> Any:
+    """A task is interrupted, is resumed and fails, and then finishes. No write may take the place of another."""
+    left = {"__error__": "error", "__interrupt__": "question", "__resume__": "answer", "a": "x", "b": "y"}
+    return expect.under("special-writes", [[1, channel, value] for channel, value in left.items()])
+
+
 @SUITE.write("copy-thread", atomic=False, optional=True, source=USED_THREAD, target=THREAD, flavour=FLAVOUR)
 def copy_thread(state: Saver, source: str, target: str) -> Any:
     is_taken = any(one.checkpoints or one.writes for one in state.of(target).values())
     if source == target or is_taken or any(one.awaited for one in state.of(source).values()):
         return expect.never_sent
     copies = {(target, ns): one._replace(cause="copy-thread") for ns, one in state.of(source).items()}
-    return list(_outcomes(state, state.changing(copies, "copy-thread"), None, (source, None), (target, None)))
+    after = state.changing(copies, "copy-thread")
+    return list(_outcomes(state, after, _done("copy-thread"), (source, None), (target, None)))
 
 
 @SUITE.write(
@@ -314,13 +353,15 @@ def copy_thread(state: Saver, source: str, target: str) -> Any:
 )
 def prune(state: Saver, threads: list[str], strategy: str) -> Any:
     named = {place: one for place, one in state.namespaces.items() if place[0] in threads}
-    if any(one.awaited for one in named.values()):
+    if any(one.awaited or (one.has_deltas and strategy == "keep_latest") for one in named.values()):
         return expect.never_sent
     pruned = {
         place: one.keeping({one.latest} if one.latest and strategy == "keep_latest" else set(), "prune")
         for place, one in named.items()
     }
-    return list(_outcomes(state, state.changing(pruned, "prune"), None, *((thread, None) for thread in threads)))
+    return list(
+        _outcomes(state, state.changing(pruned, "prune"), _done("prune"), *((thread, None) for thread in threads))
+    )
 
 
 @SUITE.write("delete-for-runs", atomic=False, optional=True, runs=draw.lists(RUN, most=2), flavour=FLAVOUR)
@@ -329,8 +370,10 @@ def delete_for_runs(state: Saver, runs: list[int]) -> Any:
     for place, namespace in state.namespaces.items():
         kept = {number for number, one in namespace.checkpoints.items() if one.metadata["run_id"] not in runs}
         if len(kept) < len(namespace.checkpoints):
+            if namespace.has_deltas:
+                return expect.never_sent
             changed[place] = namespace.keeping({*kept, *namespace.awaited}, "delete-for-runs")
-    return state.changing(changed, "delete-for-runs"), None
+    return state.changing(changed, "delete-for-runs"), _done("delete-for-runs")
 
 
 @SUITE.write("put-again", thread=USED_THREAD, ns=NS, id=STORED, metadata=METADATA, flavour=FLAVOUR)
@@ -340,25 +383,31 @@ def put_again(state: Saver, thread: str, ns: str, id: int, metadata: Args) -> An
         return expect.never_sent
     checkpoint = namespace.checkpoints[id]._replace(metadata={**namespace.checkpoints[id].metadata, **metadata})
     changed = namespace._replace(checkpoints={**namespace.checkpoints, id: checkpoint}, cause="put-again")
-    return state.storing(thread, ns, id, changed), [thread, ns, id]
+    return state.storing(thread, ns, id, changed), expect.under("put-again", [thread, ns, id], tests=False)
 
 
 @SUITE.read("list-by-id", thread=USED_THREAD, ns=NS, id=STORED, via=FLAVOUR)
 def list_by_id(state: Saver, thread: str, ns: str, id: int) -> Any:
     checkpoints = state.at(thread, ns).checkpoints
-    return [id] * (id in checkpoints) if checkpoints else expect.never_sent
+    if not checkpoints:
+        return expect.never_sent
+    return expect.under("list-by-id", [id] * (id in checkpoints), tests=checkpoints.keys() - {id})
 
 
 @SUITE.read("list-namespaces", thread=USED_THREAD, limit=draw.maybe(draw.choice(1, 2, 3)), via=FLAVOUR)
 def list_thread(state: Saver, thread: str, limit: int | None) -> Any:
     held = [[thread, ns, number] for ns, one in state.of(thread).items() for number in one.checkpoints]
-    return expect.some_of(held, limit or len(held)) if held else expect.never_sent
+    if not held:
+        return expect.never_sent
+    is_telling = not limit and any(ns for _, ns, _ in held)
+    return expect.under("list-namespaces", expect.some_of(held, limit or len(held)), tests=is_telling)
 
 
 @SUITE.read("list-threads", optional=True, limit=draw.maybe(draw.choice(1, 2, 3)), via=FLAVOUR)
 def list_everything(state: Saver, limit: int | None) -> Any:
     held = [[*place, number] for place, one in state.namespaces.items() for number in one.checkpoints]
-    return expect.some_of(held, limit or len(held))
+    is_telling = not limit and len({thread for thread, *_ in held}) > 1
+    return expect.under("list-threads", expect.some_of(held, limit or len(held)), tests=is_telling)
 
 
 @SUITE.read(
@@ -376,7 +425,8 @@ def delta_history(state: Saver, thread: str, ns: str, id: int | None, channels: 
     is_broken = any(one.parent not in (None, *namespace.checkpoints) for one in namespace.checkpoints.values())
     if is_broken or len(set(channels)) < len(channels) or _may_be_refused(state, thread, ns):
         return expect.never_sent
-    return {channel: _history(namespace, id or namespace.latest, channel) for channel in channels}
+    histories = {channel: _history(namespace, id or namespace.latest, channel) for channel in channels}
+    return expect.under("delta-history", histories, tests=False)
 
 
 def _history(namespace: Namespace, number: int | None, channel: str) -> Args:
@@ -392,7 +442,7 @@ def _history(namespace: Namespace, number: int | None, channel: str) -> Args:
         [one for at in ancestors for one in writes_in_order(namespace.writes.get(at, {}), tasks) if one[1] == channel]
         for tasks in (TASKS_BY_PATH, tuple(sorted(TASKS_BY_PATH)))
     ]
-    return {"writes": expect.one_of(*orders), **seed}
+    return {"writes": expect.under("delta-history", expect.one_of(*orders), tests=orders[0]), **seed}
 
 
 flavours.declare_flavours(SUITE)

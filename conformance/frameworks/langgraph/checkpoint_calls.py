@@ -1,75 +1,32 @@
 """The calls of langgraph-checkpoint, on a BaseCheckpointSaver. Small numbers stand for the runtime's UUIDs."""
 
-import asyncio
 import inspect
-import json
 import sys
 import zlib
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any
 
-from langchain_core.messages import HumanMessage
+from langchain_core.callbacks import CallbackManager
 from langgraph.checkpoint import base
 
-REFUSALS: dict[type[Exception], str] = {ValueError: "invalid"}
+from statecert.frameworks.langgraph.calling import LONG_NAME, Subject, absent, all_noted, call, note
+from statecert.frameworks.langgraph.calling import REFUSALS as REFUSALS
+from statecert.frameworks.langgraph.calling import connect as connect
+from statecert.frameworks.langgraph.checkpoint_values import to_json, to_python
 
-OBJECTS = {
-    "bytes": b"\x00\xff\x80",
-    "message": HumanMessage("hello", id="1"),
-    "datetime": datetime(2026, 1, 1, tzinfo=UTC),
-    "set": {1, 2},
-}
 TASK_PATHS = ("", "~__pregel_pull, b", "~__pregel_pull, a", "~__pregel_push, 0000000000")
+SORTED_PATHS = (
+    "",
+    *(f"~__pregel_pull, {node}" for node in ("B", "a", "a_c", "ab", "research_assistant")),
+    *(f"~__pregel_push, {number:010d}, 0000000000" for number in (2, 10)),
+    "~__pregel_push, ~__pregel_pull, research_assistant, 0000000000, 0000000001",
+    "~~0000000001~__pregel_pull, a",
+)
+"""In the order of their code points, which a database's collation may not keep."""
 FIRST_TICK = 0x1F0E6A4D0000
-GRAPH_METHODS = ("get_tuple", "put", "put_writes")
-"""A graph cannot run without these, and calls them all in one flavour: sync under invoke, async under ainvoke."""
-
-
-@dataclass
-class Subject:
-    saver: Any
-    prefix: str
-    loop: asyncio.AbstractEventLoop
-    journal: Path
-    """Lists the threads that were written to, so that another process can delete them too."""
-    threads: set[str] = field(default_factory=set)
-    answered: set[tuple[str, str]] = field(default_factory=set)
-
-
-async def connect(make: Callable[[], Awaitable[Any]], prefix: str, folder: Path) -> Subject:
-    return Subject(await make(), prefix, asyncio.get_running_loop(), folder / "threads.jsonl")
-
-
-def call(subject: Subject, flavour: str, name: str, *args: Any, **options: Any) -> Any:
-    """Calls the saver's method in this flavour, or in the other if it lacks this one."""
-    try:
-        return call_only(subject, flavour, name, *args, **options)
-    except NotImplementedError:
-        if name in (*GRAPH_METHODS, "list") and (flavour, name) in subject.answered:
-            raise
-    return call_only(subject, "async" if flavour == "sync" else "sync", name, *args, **options)
-
-
-def call_only(subject: Subject, flavour: str, name: str, *args: Any, **options: Any) -> Any:
-    """Calls the saver's method in this flavour. An async one runs on the saver's loop."""
-    method = getattr(subject.saver, name if flavour == "sync" else f"a{name}", None)
-    if method is None:
-        raise NotImplementedError(name)
-
-    async def awaited() -> Any:
-        result = method(*args, **options)
-        return [one async for one in result] if name == "list" else await result
-
-    if flavour == "async":
-        result = asyncio.run_coroutine_threadsafe(awaited(), subject.loop).result()
-    else:
-        result = list(method(*args, **options)) if name == "list" else method(*args, **options)
-    subject.answered.add((flavour, name))
-    return result
+SHOWN_METADATA = ("source", "step", "counters_since_delta_snapshot")
 
 
 def uuid_of(subject: Subject, number: int) -> str:
@@ -91,11 +48,7 @@ def thread_id(subject: Subject, thread: str) -> str:
 
 
 def noted(subject: Subject, thread: str) -> str:
-    """Notes a thread that is about to be written to, for `discard`."""
-    if thread not in subject.threads:
-        with subject.journal.open("a") as journal:
-            journal.write(json.dumps(thread) + "\n")
-        subject.threads.add(thread)
+    note(subject, thread)
     return thread
 
 
@@ -112,15 +65,19 @@ def place_of(subject: Subject, config: Any) -> Any:
     return [thread, given.get("checkpoint_ns", ""), number_of(subject, given.get("checkpoint_id"))]
 
 
-def to_python(value: Any) -> Any:
-    return OBJECTS[value["python"]] if isinstance(value, dict) and "python" in value else value
-
-
-def to_json(value: Any) -> Any:
-    def name(one: Any) -> Any:
-        return {"python": next((kind for kind, known in OBJECTS.items() if known == one), repr(one))}
-
-    return json.loads(json.dumps(value, default=name))
+def in_a_run(config: dict[str, Any]) -> dict[str, Any]:
+    """Returns the config as the runtime hands it over: with much that is not for the saver, and cannot be stored."""
+    given = config["configurable"]
+    private = {"__pregel_runtime": object(), "__pregel_send": print, "__pregel_durability": "async"}
+    # A subgraph's config has the key checkpoint_id even when it names no checkpoint.
+    nested = {"checkpoint_id": None, "checkpoint_map": {"": "1f0e6a4d-0000-6000-8000-000000000000"}}
+    return {
+        "configurable": {**private, **(nested if given["checkpoint_ns"] else {}), **given, "setting": "configurable"},
+        "metadata": {"tag": "metadata"},
+        "callbacks": CallbackManager([]),
+        "tags": [],
+        "recursion_limit": 25,
+    }
 
 
 def numbered(writes: Any) -> list[list[Any]]:
@@ -134,7 +91,9 @@ def summary(subject: Subject, saved: Any) -> Any:
     checkpoint, writes = saved.checkpoint, numbered(saved.pending_writes)
     versions = {"current": checkpoint["channel_versions"], "seen": checkpoint["versions_seen"].get("node", {})}
     ranks = sorted({version for some in versions.values() for version in some.values()})
-    metadata = {key: one for key, one in saved.metadata.items() if key.startswith("my") or key in ("source", "step")}
+    metadata = {key: one for key, one in saved.metadata.items() if key.startswith("my") or key in SHOWN_METADATA}
+    if parents := saved.metadata.get("parents"):
+        metadata["parents"] = parents
     shown = {
         "config": place_of(subject, saved.config),
         "id": number_of(subject, checkpoint["id"]),
@@ -145,7 +104,7 @@ def summary(subject: Subject, saved: Any) -> Any:
         "writes": sorted((one for one in writes if one[1] not in base.WRITES_IDX_MAP), key=lambda one: one[0]),
         "special_writes": sorted((one for one in writes if one[1] in base.WRITES_IDX_MAP), key=lambda one: one[:2]),
         "from_config": [saved.metadata.get("tag"), saved.metadata.get("setting")],
-        "fields": [checkpoint.get("v"), checkpoint.get("ts"), checkpoint.get("updated_channels")],
+        "fields": [checkpoint.get("v"), checkpoint.get("ts"), checkpoint.get("updated_channels") or []],
     }
     return to_json(shown)
 
@@ -155,7 +114,7 @@ def advanced(subject: Subject, saved: Any, id: int, values: dict[str, Any], empt
     before = saved.checkpoint if saved else {"channel_values": {}, "channel_versions": {}, "versions_seen": {}}
     versions = before["channel_versions"]
     before["versions_seen"].setdefault("node", {}).update(versions)
-    version = subject.saver.get_next_version(max(versions.values(), default=None), None)
+    version = subject.store.get_next_version(max(versions.values(), default=None), None)
     new_versions = dict.fromkeys([*values, *emptied], version)
     versions.update(new_versions)
     held = before["channel_values"] | {channel: to_python(value) for channel, value in values.items()}
@@ -165,8 +124,8 @@ def advanced(subject: Subject, saved: Any, id: int, values: dict[str, Any], empt
         "ts": (datetime(2026, 1, 1, tzinfo=UTC) + timedelta(microseconds=1001 * id)).isoformat(),
         "channel_values": {channel: value for channel, value in held.items() if channel not in emptied},
         "channel_versions": dict(versions),
-        "versions_seen": {"node": dict(before["versions_seen"]["node"])},
-        "updated_channels": sorted(new_versions),
+        "versions_seen": {"__input__": {}, "node": dict(before["versions_seen"]["node"])},
+        "updated_channels": sorted(new_versions) or None,
     }
     step = {"source": "loop", "step": saved.metadata["step"] + 1} if saved else {"source": "input", "step": -1}
     return checkpoint, step, new_versions
@@ -186,19 +145,18 @@ def put(
 ) -> Any:
     """One step of a run, as the runtime takes it: load a checkpoint, advance it, and save."""
     config = config_of(subject, noted(subject, thread), ns, parent)
-    saved = call(subject, flavour, "get_tuple", config)
+    saved = call(subject, flavour, "get_tuple", in_a_run(config))
     if saved and saved.checkpoint["id"] > uuid_of(subject, id):
         saved = None  # This is the slower of two runs, which began while the thread was empty.
     checkpoint, step, new_versions = advanced(subject, saved, id, values, emptied)
     metadata = {**step, "parents": {}, "run_id": uuid_of(subject, run), "owner": subject.prefix, **metadata}
-    parent_id = {"checkpoint_id": saved.checkpoint["id"]} if saved else {}
-    configurable = {**config["configurable"], **parent_id, "setting": "configurable"}
-    config = {"configurable": configurable, "metadata": {"tag": "metadata"}}
-    return place_of(subject, call(subject, flavour, "put", config, checkpoint, metadata, new_versions))
+    if saved:
+        config["configurable"]["checkpoint_id"] = saved.checkpoint["id"]
+    return place_of(subject, call(subject, flavour, "put", in_a_run(config), checkpoint, metadata, new_versions))
 
 
 def takes_task_path(subject: Subject) -> bool:
-    methods = subject.saver.put_writes, subject.saver.aput_writes
+    methods = subject.store.put_writes, subject.store.aput_writes
     # From Python 3.14, an annotation may name what is imported only for the type checker. Format 4 leaves it as text.
     options: dict[str, Any] = {"annotation_format": 4} if sys.version_info >= (3, 14) else {}
     return all("task_path" in inspect.signature(method, **options).parameters for method in methods)
@@ -211,7 +169,8 @@ def put_writes(
     task_id = f"{task:08x}{uuid_of(subject, id)[8:]}" if task else "00000000-0000-0000-0000-000000000000"
     pairs = [(write["channel"], to_python(write["value"])) for write in writes]
     path = [TASK_PATHS[task]] if takes_task_path(subject) else []
-    call(subject, flavour, "put_writes", config_of(subject, noted(subject, thread), ns, id), pairs, task_id, *path)
+    config = in_a_run(config_of(subject, noted(subject, thread), ns, id))
+    call(subject, flavour, "put_writes", config, pairs, task_id, *path)
 
 
 def get_tuple(subject: Subject, thread: str, ns: str, id: int, via: str) -> Any:
@@ -220,7 +179,9 @@ def get_tuple(subject: Subject, thread: str, ns: str, id: int, via: str) -> Any:
 
 def get_latest(subject: Subject, thread: str, ns: str, via: str) -> Any:
     config = config_of(subject, thread, ns)
-    if not ns:
+    if ns:
+        config = in_a_run(config)
+    else:
         # As in graph.get_state({"configurable": {"thread_id": ...}}).
         del config["configurable"]["checkpoint_ns"]
     return summary(subject, call(subject, via, "get_tuple", config))
@@ -241,14 +202,18 @@ def search(
 ) -> Any:
     wanted = {key: uuid_of(subject, value) if key == "run_id" else value for key, value in filter.items()}
     cursor = {"configurable": {"checkpoint_id": uuid_of(subject, before)}} if before else None
-    config = config_of(subject, thread, ns)
+    config = in_a_run(config_of(subject, thread, ns)) if before else config_of(subject, thread, ns)
     found = call(subject, via, "list", config, filter=wanted or None, before=cursor, limit=limit)
     return [number_of(subject, saved.checkpoint["id"]) for saved in found]
 
 
-def write_order(subject: Subject, thread: str, ns: str, id: int, via: str) -> Any:
+def need_sorted_writes(subject: Subject) -> None:
     if not hasattr(base, "writes_sort_key") or not takes_task_path(subject):
         raise NotImplementedError("writes_sort_key")
+
+
+def write_order(subject: Subject, thread: str, ns: str, id: int, via: str) -> Any:
+    need_sorted_writes(subject)
     saved = call(subject, via, "get_tuple", config_of(subject, thread, ns, id))
     return saved and [write[:2] for write in numbered(saved.pending_writes)]
 
@@ -257,32 +222,77 @@ def delete_thread(subject: Subject, thread: str, flavour: str) -> None:
     call(subject, flavour, "delete_thread", thread_id(subject, thread))
 
 
+def put_aside(subject: Subject, thread: str, number: int, flavour: str, *emptied: str) -> None:
+    """Puts a checkpoint that `list_everything` does not ask for."""
+    put(subject, thread, "", number, None, {}, list(emptied), {"owner": "nobody"}, 1, flavour)
+
+
+@contextmanager
+def passing_thread(subject: Subject, flavour: str, name: str = "aside") -> Iterator[tuple[str, int]]:
+    """Gives a thread and its one checkpoint, which no other call uses, and deletes it afterwards."""
+    count = len(all_noted(subject))
+    thread, number = f"{count}{name}", 2**33 + 2 * count
+    put_aside(subject, thread, number, flavour)
+    yield thread, number
+    with suppress(Exception):  # A rule of its own judges delete_thread.
+        delete_thread(subject, thread, flavour)
+
+
 def writes_after_deletion(subject: Subject, via: str) -> Any:
-    """On a thread and a checkpoint id that no other call uses."""
-    thread, number = "aside", 2**32
-    try:
-        put(subject, thread, "", number, None, {}, [], {}, 1, via)
+    with passing_thread(subject, via) as (thread, number):
         put_writes(subject, thread, "", number, 1, [{"channel": "a", "value": "x"}], via)
         delete_thread(subject, thread, via)
-        put(subject, thread, "", number, None, {}, [], {}, 1, via)
+        put_aside(subject, thread, number, via)
         saved = call(subject, via, "get_tuple", config_of(subject, thread, "", number))
-        return saved and to_json(numbered(saved.pending_writes))
-    finally:
-        delete_thread(subject, thread, via)
+    return saved and to_json(numbered(saved.pending_writes))
+
+
+def left_by(subject: Subject, batches: list[dict[str, str]], via: str) -> Any:
+    """Returns the writes that are left, by channel, after one task has sent these batches."""
+    with passing_thread(subject, via) as (thread, number):
+        for batch in batches:
+            writes = [{"channel": channel, "value": value} for channel, value in batch.items()]
+            put_writes(subject, thread, "", number, 1, writes, via)
+        saved = call(subject, via, "get_tuple", config_of(subject, thread, "", number))
+    return saved and to_json(sorted(numbered(saved.pending_writes), key=lambda write: write[:2]))
 
 
 def special_writes_twice(subject: Subject, via: str) -> Any:
-    """On a thread and a checkpoint id that no other call uses."""
-    thread, number = "again", 2**32 + 1
-    try:
-        put(subject, thread, "", number, None, {}, [], {}, 1, via)
-        for value in ("first", "second"):
-            writes = [{"channel": channel, "value": value} for channel in ("__error__", "__interrupt__", "__resume__")]
-            put_writes(subject, thread, "", number, 1, writes, via)
-        saved = call(subject, via, "get_tuple", config_of(subject, thread, "", number))
-        return saved and to_json(sorted(numbered(saved.pending_writes), key=lambda write: write[:2]))
-    finally:
-        delete_thread(subject, thread, via)
+    batches = [dict.fromkeys(("__error__", "__interrupt__", "__resume__"), value) for value in ("first", "second")]
+    return left_by(subject, batches, via)
+
+
+def pause_and_finish(subject: Subject, via: str) -> Any:
+    batches = [{"__interrupt__": "question"}, {"__resume__": "answer", "__error__": "error"}, {"a": "x", "b": "y"}]
+    return left_by(subject, batches, via)
+
+
+def parallel_writes(subject: Subject, via: str) -> Any:
+    """Returns the places in SORTED_PATHS of one step's tasks, in the order in which each read gives their writes."""
+    need_sorted_writes(subject)
+    with passing_thread(subject, via) as (thread, number):
+        config, child = (config_of(subject, thread, "", one) for one in (number, number + 1))
+        for place in (*range(1, len(SORTED_PATHS), 2), *range(0, len(SORTED_PATHS), 2)):
+            task_id = f"{len(SORTED_PATHS) - place:08x}{uuid_of(subject, number)[8:]}"
+            call(subject, via, "put_writes", config, [("a", place)], task_id, SORTED_PATHS[place])
+        saved = call(subject, via, "get_tuple", config)
+        found = call(subject, via, "list", config_of(subject, thread, ""))
+        put_aside(subject, thread, number + 1, via, "a")
+        replayed = call(subject, via, "get_delta_channel_history", config=child, channels=["a"])
+    reads = {
+        "get_tuple": saved and saved.pending_writes,
+        "list": found and found[0].pending_writes,
+        "get_delta_channel_history": replayed.get("a", {}).get("writes"),
+    }
+    return {name: to_json([value for *_, value in writes or ()]) for name, writes in reads.items()}
+
+
+def long_names(subject: Subject, via: str) -> Any:
+    """Returns how many checkpoints one thread shows of another, whose long id differs only in its last character."""
+    found = []
+    with suppress(Exception), passing_thread(subject, via, LONG_NAME) as (thread, _):  # A saver may set a limit.
+        found = history(subject, f"{thread[:-1]}m", "", via)
+    return len(found)
 
 
 def copy_thread(subject: Subject, source: str, target: str, flavour: str) -> None:
@@ -319,7 +329,10 @@ def list_thread(subject: Subject, thread: str, limit: int | None, via: str) -> A
 
 
 def list_everything(subject: Subject, limit: int | None, via: str) -> Any:
-    found = call(subject, via, "list", None, filter={"owner": subject.prefix}, limit=limit)
+    try:
+        found = call(subject, via, "list", None, filter={"owner": subject.prefix}, limit=limit)
+    except ValueError as refusal:
+        raise NotImplementedError("list without a config") from refusal
     return [place_of(subject, saved.config) for saved in found]
 
 
@@ -331,16 +344,16 @@ def delta_history(subject: Subject, thread: str, ns: str, id: int | None, channe
 
 def lacking(subject: Subject, flavour: str) -> list[str]:
     """Takes a graph's first step in one flavour alone, and returns the methods that the saver lacks in it."""
-    thread, number, missing = noted(subject, f"only-{flavour}"), 2**32 + 2, []
+    thread, number = noted(subject, f"only-{flavour}"), 2**32 + 2
     checkpoint, step, versions = advanced(subject, None, number, {"a": "x"}, [])
     config, saved = config_of(subject, thread, ""), config_of(subject, thread, "", number)
     metadata = {**step, "parents": {}, "run_id": uuid_of(subject, number)}
-    arguments = (config,), (config, checkpoint, metadata, versions), (saved, [("a", "y")], uuid_of(subject, 1))
-    for name, args in zip(GRAPH_METHODS, arguments, strict=True):
-        try:
-            call_only(subject, flavour, name, *args)
-        except NotImplementedError:
-            missing.append(name if flavour == "sync" else f"a{name}")
+    calls: dict[str, tuple[Any, ...]] = {
+        "get_tuple": (config,),
+        "put": (config, checkpoint, metadata, versions),
+        "put_writes": (saved, [("a", "y")], uuid_of(subject, 1)),
+    }
+    missing = absent(subject, flavour, calls)
     with suppress(NotImplementedError):
         delete_thread(subject, thread, flavour)
     return missing
@@ -363,7 +376,6 @@ def missing_methods(subject: Subject) -> list[str]:
 
 
 def discard(subject: Subject) -> None:
-    lines = subject.journal.read_text().splitlines() if subject.journal.exists() else []
-    for line in dict.fromkeys(lines):
+    for thread in all_noted(subject):
         with suppress(Exception):  # A rule of its own judges delete_thread.
-            delete_thread(subject, json.loads(line), "sync")
+            delete_thread(subject, thread, "sync")

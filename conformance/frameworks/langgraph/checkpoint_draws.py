@@ -1,9 +1,20 @@
 """The arguments that the suite langgraph-checkpoint sends: those that the runtime, or a user of it, could."""
 
 from statecert import draw
-from statecert.frameworks.langgraph.checkpoint_state import SPECIAL_SLOTS, Args, Saver
+from statecert.frameworks.langgraph.checkpoint_state import DELTA_COUNTERS, SNAPSHOT, SPECIAL_SLOTS, Args, Saver
 
 ORDINARY_NAMESPACES = ("", "a", "a:1", "a:10", "a:1|b:2", "a:1|1")
+_FOUR_LEVELS = "research_assistant:0b2f7c1e-5d0a-4c3b-9e6f-7a8b9c0d1e2f|" * 4
+DEEP_NAMESPACES = tuple(f"{_FOUR_LEVELS}research_assistant:0b2f7c1e-5d0a-4c3b-9e6f-7a8b9c0d1e2{end}" for end in "01")
+RUNTIME_CHANNELS = (
+    "branch:to:a",
+    "__start__",
+    "__pregel_tasks",
+    "__no_writes__",
+    "__return__",
+    "__error_source_node__",
+    "join:research_assistant+billing_assistant+shipping_assistant+support_assistant:summary",
+)
 
 
 def _is_name(name: str) -> bool:
@@ -12,6 +23,10 @@ def _is_name(name: str) -> bool:
 
 def _is_node(name: str) -> bool:
     return _is_name(name) and ":" not in name and "|" not in name
+
+
+def _is_namespace(name: str) -> bool:
+    return _is_node(name) or name in (*ORDINARY_NAMESPACES, *DEEP_NAMESPACES)
 
 
 def _is_state_key(name: str) -> bool:
@@ -50,7 +65,9 @@ def _parents(state: Saver, thread: str, ns: str, id: int) -> list[int | None]:
 
 
 def _writers(state: Saver, thread: str, ns: str, id: int) -> list[int]:
-    return [task for task, _ in state.at(thread, ns).writes.get(id, {})]
+    """The tasks that have written, and the one that sorts before the first by its path but after it by its id."""
+    tasks = [task for task, _ in state.at(thread, ns).writes.get(id, {})]
+    return tasks + [2] * tasks.count(1)
 
 
 def _resent(state: Saver, thread: str, ns: str, id: int, task: int) -> list[list[Args]]:
@@ -77,21 +94,34 @@ FLAVOUR = draw.choice("sync", "async")
 """Reads take it as `via`. No write has that argument, so only their `audit` makes read-backs, which keeps them few."""
 THREAD = draw.ids("t", "u", "v", allowed=_is_name)
 USED_THREAD = draw.known(lambda state: [thread for thread, _ in state.namespaces], THREAD)
-NS = draw.known(_namespaces, draw.ids("a", "b", allowed=lambda name: _is_node(name) or name in ORDINARY_NAMESPACES))
+NS = draw.known(_namespaces, draw.ids("a", "b", allowed=_is_namespace, lookalikes=[DEEP_NAMESPACES]))
 NEW = draw.serial()
 STORED = draw.known(_stored, NEW)
 REUSED = draw.known(_awaited_or_deleted, NEW)
 RUN = draw.choice(1, 2, 3)
 STATE_KEY = draw.ids("a", "b", "c", allowed=_is_state_key)
-CHANNEL = draw.one_of(STATE_KEY, STATE_KEY, STATE_KEY, draw.choice("branch:to:a", "__start__"))
+CHANNEL = draw.one_of(STATE_KEY, STATE_KEY, STATE_KEY, draw.choice(*RUNTIME_CHANNELS))
 JSON = draw.values(allowed=lambda value: not (isinstance(value, dict) and "python" in value))
 """That key is how a trace names an OBJECT."""
-OBJECT = draw.choice(*({"python": kind} for kind in ("bytes", "message", "datetime", "set")))
-VALUE = draw.one_of(JSON, JSON, JSON, draw.choice(None, 0, False, "", []), OBJECT)
+OBJECT = draw.choice(*({"python": kind} for kind in ("bytes", "message", "datetime", "set", "tool call")))
+RUNTIME_OBJECT = draw.choice(
+    *({"python": kind} for kind in ("send", "error", "overwrite")),
+    *([{"python": kind}] for kind in ("send", "interrupt", "message")),
+    SNAPSHOT,
+)
+EMPTY = draw.choice(None, 0, False, "", [])
+VALUE = draw.one_of(JSON, JSON, JSON, EMPTY, OBJECT, RUNTIME_OBJECT)
 SCALAR = draw.one_of(draw.texts(), draw.choice(0, 1, 10, -1, 0.5, True, False))
 NESTED = draw.choice(["x"], {"b": 1, "a": [2]}, ["\u00e9"], None)
 METADATA_KEY = draw.choice("my_a", "my_b", "my-c")
-METADATA = draw.maps(METADATA_KEY, draw.by_level(SCALAR, draw.one_of(SCALAR, NESTED, draw.values())), most=2)
+USER_METADATA = draw.maps(METADATA_KEY, draw.by_level(SCALAR, draw.one_of(SCALAR, NESTED, draw.values())), most=2)
+RUNTIME_METADATA = draw.choice(
+    {"source": "update"},
+    {"source": "fork"},
+    {"parents": dict.fromkeys(("", _FOUR_LEVELS[:-1]), "1f0e6a4d-0000-6000-8000-000000000000")},
+    {DELTA_COUNTERS: {"a": [1, 2]}},
+)
+METADATA = draw.one_of(USER_METADATA, USER_METADATA, USER_METADATA, RUNTIME_METADATA)
 WRITES = draw.lists(draw.records(channel=CHANNEL, value=VALUE), least=1)
 ANY_CHANNEL = draw.one_of(draw.choice(*SPECIAL_SLOTS), draw.choice(*SPECIAL_SLOTS), CHANNEL)
 MIXED_WRITES = draw.lists(draw.records(channel=ANY_CHANNEL, value=VALUE), least=1, most=3)

@@ -11,6 +11,9 @@ CORE = {
     "channel-versions": "Each version from get_next_version must be greater than the last, and a checkpoint must give "
     "back its own (docstring of get_next_version, and LangGraph's conformance suite).",
     "metadata": "A checkpoint must give back its metadata (LangGraph's conformance suite).",
+    "config-metadata": "Plain entries of the metadata in a put's config must be added to the checkpoint's "
+    "(get_checkpoint_metadata; langgraph.pregel gives a run's id only there, and reads it back to tell a retried run "
+    "from a new one).",
     "parent": "A checkpoint must name the one that it was put after, if any (LangGraph's conformance suite).",
     "fork": "After a put from an older checkpoint, each branch must keep its own values (time travel, in "
     "langgraph.pregel).",
@@ -31,6 +34,9 @@ CORE = {
     "namespace (docstring of list, and the replay of a subgraph in langgraph.pregel).",
     "list-limit": "A limit must keep the newest of the checkpoints that match (docstring of list, and LangGraph's "
     "conformance suite).",
+    "list-threads": "A listing without a config, unless it is refused, must cover every thread (signature of list).",
+    "delta-history": "A channel's history must be its ancestors' writes, back to the nearest stored value (docstring "
+    "of get_delta_channel_history, from which langgraph.pregel rebuilds a DeltaChannel).",
     "delete-thread": "Deleting a thread must remove all its checkpoints and writes, and nothing else (docstring of "
     "delete_thread).",
     "copy-thread": "A copy of a thread must have all its checkpoints and writes, and leave it as it was (docstring of "
@@ -49,7 +55,8 @@ STRICT = {
     "cancel-safe": "A write whose task is cancelled must happen wholly or not at all (runs get cancelled).",
     "exact-fields": "A checkpoint's format, time and updated channels, and metadata that is null or nested, must come "
     "back as they went in (LangGraph's own savers agree).",
-    "config-metadata": "Plain entries of a put's config must be added to the metadata (LangGraph's own savers agree).",
+    "configurable-metadata": "Plain entries of a put's `configurable` must be added to the checkpoint's metadata "
+    "(LangGraph's own savers agree).",
     "first-write-wins": "A task's second write to a position must be ignored (LangGraph's own savers agree).",
     "put-again": "Putting a checkpoint again must replace its metadata, and keep the rest (LangGraph's own savers "
     "agree).",
@@ -60,7 +67,4 @@ STRICT = {
     "list-nested-filter": "A filter must match a list or an object that equals it (InMemorySaver and "
     "PostgresSaver agree; SqliteSaver does so only while its text is ASCII).",
     "list-namespaces": "A listing without a namespace must cover all of its thread's (LangGraph's own savers agree).",
-    "list-threads": "A listing without a config must cover every thread (LangGraph's own savers agree).",
-    "delta-history": "A channel's history must be its ancestors' writes, back to the nearest stored value (docstring "
-    "of get_delta_channel_history, which is in beta).",
 }

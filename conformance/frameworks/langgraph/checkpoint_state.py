@@ -11,6 +11,8 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 SPECIAL_SLOTS = {"__error__": -1, "__interrupt__": -3, "__resume__": -4}
+SNAPSHOT = {"python": "snapshot"}
+DELTA_COUNTERS = "counters_since_delta_snapshot"
 TASKS_BY_PATH = (0, 2, 1, 3)
 """The binding's tasks in the order of their paths, which is not that of their ids."""
 
@@ -51,6 +53,12 @@ class Namespace(NamedTuple):
     def awaited(self) -> list[int]:
         """The checkpoints whose writes have arrived before them."""
         return [number for number in self.writes if number not in self.checkpoints]
+
+    @property
+    def has_deltas(self) -> bool:
+        """Whether it looks as if a delta channel needed its older checkpoints, which a saver may then keep."""
+        held = self.checkpoints.values()
+        return any(DELTA_COUNTERS in one.metadata or SNAPSHOT in one.values.values() for one in held)
 
     def keeping(self, numbers: set[int], cause: str) -> "Namespace":
         checkpoints = {number: one for number, one in self.checkpoints.items() if number in numbers}
@@ -107,19 +115,25 @@ def shown(thread: str, ns: str, namespace: Namespace, number: int, rule: str | N
     special = [_write(task, write) for (task, slot), write in sorted(writes.items(), key=_by_channel) if slot < 0]
     writes_rule = cause or ("early-writes" if checkpoint.has_early_writes else None)
     is_contested = any(write.was_contested for write in writes.values())
+    ordinary_rule = "first-write-wins" if is_contested else writes_rule or "pending-writes"
+    metadata = {key: _exactly(key, one) for key, one in checkpoint.metadata.items()}
     written = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(microseconds=1001 * number)
     return {
         "config": [thread, ns, number],
         "id": number,
-        "values": expect.under(
-            rule or ("fork" if namespace.is_forked else cause or "channel-values"), checkpoint.values
+        "values": _values(namespace, checkpoint, rule),
+        "versions": expect.under("channel-versions", versions, tests=len(ranks) > 1),
+        "parent": expect.under(cause or "parent", parent, tests=parent),
+        "metadata": expect.under(
+            cause or "metadata", metadata, tests=not cause and any(key.startswith("my") for key in metadata)
         ),
-        "versions": expect.under("channel-versions", versions),
-        "parent": expect.under(cause or "parent", parent),
-        "metadata": expect.under(cause or "metadata", {key: _exactly(one) for key, one in checkpoint.metadata.items()}),
-        "writes": expect.under("first-write-wins" if is_contested else writes_rule or "pending-writes", ordinary),
-        "special_writes": expect.under(writes_rule or "special-writes", special) if special else [],
-        "from_config": expect.under("config-metadata", ["metadata", "configurable"]),
+        "writes": expect.under(ordinary_rule, ordinary, tests=ordinary),
+        # Two calls of their own test that such writes are replaced, and that others do not replace them.
+        "special_writes": expect.under(writes_rule or "special-writes", special, tests=False) if special else [],
+        "from_config": [
+            expect.under("config-metadata", "metadata"),
+            expect.under("configurable-metadata", "configurable"),
+        ],
         "fields": expect.under("exact-fields", [4, written.isoformat(), checkpoint.updated]),
     }
 
@@ -133,8 +147,22 @@ def is_scalar(value: Any) -> bool:
     return isinstance(value, str | int | float)
 
 
-def _exactly(value: Any) -> Any:
-    return value if is_scalar(value) else expect.under("exact-fields", value)
+def _values(namespace: Namespace, checkpoint: Checkpoint, rule: str | None) -> Any:
+    values = checkpoint.values
+    if namespace.is_forked and not rule:
+        has_rival = any(
+            other.versions.get(channel) == version and other.values.get(channel) != values.get(channel)
+            for other in namespace.checkpoints.values()
+            for channel, version in checkpoint.versions.items()
+        )
+        return expect.under("fork", values, tests=has_rival)
+    carried_over = values.keys() - set(checkpoint.updated)
+    return expect.under(rule or namespace.cause or "channel-values", values, tests=carried_over)
+
+
+def _exactly(key: str, value: Any) -> Any:
+    """The runtime reads its own nested metadata back. A user's is only for the strict level."""
+    return value if is_scalar(value) or key in ("parents", DELTA_COUNTERS) else expect.under("exact-fields", value)
 
 
 def _write(task: int, write: Write) -> list[Any]:

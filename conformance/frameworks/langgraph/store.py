@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from statecert import Suite, draw, expect, refused
 from statecert.frameworks.langgraph import flavours
 from statecert.frameworks.langgraph.store_rules import CORE, STRICT
+from statecert.frameworks.langgraph.store_runtime import PROGRAMS
 
 Args = dict[str, Any]
 Labels = Sequence[str]
@@ -26,10 +27,14 @@ class Store(NamedTuple):
     """The rule of the last write, unless that was a plain put. It answers for what a get then shows."""
     is_timed: bool = False
     """Whether the timestamps have been checked."""
+    is_changed: bool = False
+    """By the last write."""
 
     def writing(self, namespace: Labels, key: str, value: Args | None, cause: str | None) -> "Store":
         items = {place: held for place, held in self.items.items() if place != (tuple(namespace), key)}
-        return self._replace(items=items if value is None else {**items, (tuple(namespace), key): value}, cause=cause)
+        if value is not None:
+            items[tuple(namespace), key] = value
+        return self._replace(items=items, cause=cause, is_changed=items != self.items)
 
     def under(self, prefix: Labels) -> list[list[Any]]:
         return [[*place, value] for place, value in self.items.items() if place[0][: len(prefix)] == tuple(prefix)]
@@ -49,7 +54,13 @@ def overlaps(first: tuple[str, Args], second: tuple[str, Args]) -> bool:
 
 
 SUITE = Suite(
-    "langgraph-store", initial=Store(), rules=CORE | flavours.RULE, strict_rules=STRICT, overlaps=overlaps, cost=8
+    "langgraph-store",
+    initial=Store(),
+    rules=CORE | flavours.RULE,
+    strict_rules=STRICT,
+    overlaps=overlaps,
+    cost=8,
+    programs=PROGRAMS,
 )
 
 
@@ -132,14 +143,15 @@ def _item(state: Store, namespace: Labels, key: str) -> list[Any] | None:
 
 @SUITE.write("last-put", namespace=draw.one_of(NEW_NAMESPACE, NAMESPACE), key=KEY, value=VALUE, flavour=FLAVOUR)
 def put(state: Store, namespace: Labels, key: str, value: Args) -> Any:
-    yield state.writing(namespace, key, value, None), None
+    yield state.writing(namespace, key, value, None), expect.under("last-put", None, tests=False)
     if _may_be_refused(state, namespace, key):
         yield state, refused("invalid")
 
 
 @SUITE.write("delete", namespace=NAMESPACE, key=USED_KEY, flavour=FLAVOUR)
 def delete(state: Store, namespace: Labels, key: str) -> Any:
-    return state.writing(namespace, key, None, "delete"), _or_refused(state, None, namespace, key)
+    reply = expect.under("delete", _or_refused(state, None, namespace, key), tests=False)
+    return state.writing(namespace, key, None, "delete"), reply
 
 
 def _last_item(state: Store) -> list[Args]:
@@ -182,7 +194,9 @@ def _via(state: Store) -> str:
 def get(state: Store, namespace: Labels, key: str) -> Any:
     item = _item(state, namespace, key)
     rule = state.cause or ("isolation" if state.items and not item else "last-put")
-    return expect.under(rule, _or_refused(state, item, namespace, key))
+    return expect.under(
+        rule, _or_refused(state, item, namespace, key), state.is_changed if state.cause else state.items
+    )
 
 
 def _kind(value: Any) -> type:
@@ -224,14 +238,22 @@ def search(state: Store, prefix: Labels, filter: Args, limit: int, offset: int) 
     }
     rule = next((rule for rule, applies in rules.items() if applies), "search-prefix")
     page = expect.some_of(found, min(limit, max(len(found) - offset, 0)))
-    return expect.under(rule, _or_refused(state, page, prefix))
+    # Most arguments must leave something out, and something in.
+    tells = {
+        "zero-limit": bool(found),
+        "search-pages": len(found) > min(limit, max(len(found) - offset, 0)) > 0,
+        "search-prefix": 0 < len(found) < len(state.items),
+        state.cause: state.is_changed,
+    }
+    return expect.under(rule, _or_refused(state, page, prefix), tests=tells.get(rule, 0 < len(found) < len(items)))
 
 
 @SUITE.read("search-pages", size=PAGE_SIZE, via=FLAVOUR)
 def search_in_pages(state: Store, size: int) -> Any:
     count = len(state.items)
     sizes = [min(size, count - start) for start in range(0, count + 1, size)]
-    return {"sizes": sizes, "items": expect.any_order(state.items)} if 0 < count < 50 * size else expect.never_sent
+    reply = expect.under("search-pages", {"sizes": sizes, "items": expect.any_order(state.items)}, tests=count > size)
+    return reply if 0 < count < 50 * size else expect.never_sent
 
 
 def _fits(labels: Labels, pattern: Labels) -> bool:
@@ -262,14 +284,17 @@ def list_namespaces(state: Store, prefix: Labels, suffix: Labels, max_depth: int
     rules = {"list-wildcard": "*" in (*prefix, *suffix), "list-depth": max_depth, "list-suffix": suffix}
     rule = next((rule for rule, applies in rules.items() if applies), "list-prefix")
     labels = [label for label in (*prefix, *suffix) if label != "*"]
-    return expect.under(rule, _or_refused(state, expect.any_order(sorted(found)), labels))
+    is_telling = found != set(fitting) if rule == "list-depth" else 0 < len(fitting) < len(state.namespaces)
+    return expect.under(rule, _or_refused(state, expect.any_order(sorted(found)), labels), tests=is_telling)
 
 
 @SUITE.read("list-pages", size=PAGE_SIZE, max_depth=draw.maybe(draw.choice(1, 2)), via=FLAVOUR)
 def list_in_pages(state: Store, size: int, max_depth: int | None) -> Any:
     found = sorted({namespace[:max_depth] for namespace in state.namespaces})
     reply = {"overfull_pages": 0, "namespaces": expect.any_order(found)}
-    return reply if 0 < len(found) < 50 * size else expect.never_sent
+    return (
+        expect.under("list-pages", reply, tests=len(found) > size) if 0 < len(found) < 50 * size else expect.never_sent
+    )
 
 
 @SUITE.write("batch", atomic=False, operations=draw.lists(OPERATION, least=1), flavour=FLAVOUR)
@@ -290,7 +315,8 @@ def batch(state: Store, operations: list[Args]) -> Any:
         else:
             after = after.writing(namespace, key, one["value"] if kind == "put" else None, rule)
             results.append(None)
-    return after, expect.under(rule, results)
+    # Results that are all None would be right in any order.
+    return after, expect.under(rule, results, tests=rule == "batch" and None in results and any(results))
 
 
 @SUITE.write("created-at", atomic=False)
@@ -299,6 +325,17 @@ def put_twice(state: Store) -> Any:
     if state.is_timed or state.items or state.cause:
         return expect.never_sent
     return state._replace(is_timed=True), {"created_at": "same", "updated_at": "later"}
+
+
+@SUITE.read("put-options", option=draw.choice("unindexed", "indexed", "expiring"), via=FLAVOUR)
+def put_with(state: Store) -> Any:
+    """Two gets and a search of the item."""
+    return [{"text": "x", "n": 1}] * 3
+
+
+@SUITE.read("isolation", optional=True, via=FLAVOUR)
+def long_names(state: Store) -> Any:
+    return []
 
 
 @SUITE.read("invalid-namespace", fault=draw.choice("period", "empty label", "reserved root"), via=FLAVOUR)

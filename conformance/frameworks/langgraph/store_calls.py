@@ -1,65 +1,32 @@
-"""The calls of langgraph-store, on a BaseStore. The subject's root is the first label of every namespace."""
+"""The calls of langgraph-store, on a BaseStore. The subject's prefix is the first label of every namespace."""
 
-import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from langgraph.store.base import GetOp, PutOp, SearchOp
 
-REFUSALS: dict[type[Exception], str] = {ValueError: "invalid"}
+from statecert.frameworks.langgraph.calling import LONG_NAME, Subject, absent, all_noted, call, note
+from statecert.frameworks.langgraph.calling import REFUSALS as REFUSALS
+from statecert.frameworks.langgraph.calling import connect as connect
 
-
-@dataclass
-class Subject:
-    store: Any
-    root: str
-    loop: asyncio.AbstractEventLoop
-    journal: Path
-    """Lists the items that were put, so that another process can delete them too."""
-    items: set[str] = field(default_factory=set)
-    answered: set[tuple[str, str]] = field(default_factory=set)
-
-
-async def connect(make: Callable[[], Awaitable[Any]], prefix: str, folder: Path) -> Subject:
-    return Subject(await make(), prefix, asyncio.get_running_loop(), folder / "items.jsonl")
-
-
-def call(subject: Subject, flavour: str, name: str, *args: Any, **options: Any) -> Any:
-    """Calls the store's method in this flavour, or in the other if it lacks this one."""
-    try:
-        return call_only(subject, flavour, name, *args, **options)
-    except NotImplementedError:
-        if name != "batch" and (flavour, name) in subject.answered:
-            raise
-    return call_only(subject, "async" if flavour == "sync" else "sync", name, *args, **options)
-
-
-def call_only(subject: Subject, flavour: str, name: str, *args: Any, **options: Any) -> Any:
-    """Calls the store's method in this flavour. An async one runs on the store's loop."""
-    result = getattr(subject.store, name if flavour == "sync" else f"a{name}")(*args, **options)
-    if flavour == "async":
-        result = asyncio.run_coroutine_threadsafe(result, subject.loop).result()
-    subject.answered.add((flavour, name))
-    return result
+PUT_OPTIONS: dict[str, dict[str, Any]] = {
+    "unindexed": {"index": False},
+    "indexed": {"index": ["text"]},
+    "expiring": {"ttl": 60.0},
+}
 
 
 def noted(subject: Subject, namespace: tuple[str, ...], key: str) -> tuple[tuple[str, ...], str]:
-    """Notes an item that is about to be put, for `discard`."""
-    if (line := json.dumps([namespace, key])) not in subject.items:
-        with subject.journal.open("a") as journal:
-            journal.write(line + "\n")
-        subject.items.add(line)
+    note(subject, [namespace, key])
     return namespace, key
 
 
 def labels_of(subject: Subject, namespace: Any) -> list[str]:
     """Without the root. Any other root is left in, to be seen."""
-    return list(namespace[1:] if tuple(namespace[:1]) == (subject.root,) else namespace)
+    return list(namespace[1:] if tuple(namespace[:1]) == (subject.prefix,) else namespace)
 
 
 def shown(subject: Subject, found: Any) -> Any:
@@ -70,19 +37,19 @@ def shown(subject: Subject, found: Any) -> Any:
 
 
 def put(subject: Subject, namespace: list[str], key: str, value: dict[str, Any], flavour: str) -> None:
-    call(subject, flavour, "put", *noted(subject, (subject.root, *namespace), key), value)
+    call(subject, flavour, "put", *noted(subject, (subject.prefix, *namespace), key), value)
 
 
 def delete(subject: Subject, namespace: list[str], key: str, flavour: str) -> None:
-    call(subject, flavour, "delete", (subject.root, *namespace), key)
+    call(subject, flavour, "delete", (subject.prefix, *namespace), key)
 
 
 def get(subject: Subject, namespace: list[str], key: str, via: str) -> Any:
-    return shown(subject, call(subject, via, "get", (subject.root, *namespace), key))
+    return shown(subject, call(subject, via, "get", (subject.prefix, *namespace), key))
 
 
 def search(subject: Subject, prefix: list[str], filter: dict[str, Any], limit: int, offset: int, via: str) -> Any:
-    found = call(subject, via, "search", (subject.root, *prefix), filter=filter or None, limit=limit, offset=offset)
+    found = call(subject, via, "search", (subject.prefix, *prefix), filter=filter or None, limit=limit, offset=offset)
     return shown(subject, found)
 
 
@@ -96,33 +63,33 @@ def pages(subject: Subject, via: str, name: str, size: int, *args: Any, **option
 
 
 def search_in_pages(subject: Subject, size: int, via: str) -> Any:
-    found = list(pages(subject, via, "search", size, (subject.root,)))
+    found = list(pages(subject, via, "search", size, (subject.prefix,)))
     items = [[labels_of(subject, item.namespace), item.key] for page in found for item in page]
     return {"sizes": [len(page) for page in found], "items": items}
 
 
 def in_use(subject: Subject, namespaces: Any, depth: int | None, via: str) -> list[list[str]]:
     """Those that hold an item. A store is free to list the others too."""
-    used = {tuple(item.namespace[:depth]) for item in call(subject, via, "search", (subject.root,), limit=2000)}
+    used = {tuple(item.namespace[:depth]) for item in call(subject, via, "search", (subject.prefix,), limit=2000)}
     return [labels_of(subject, one) for one in namespaces if tuple(one) in used or len(one) > (depth or len(one))]
 
 
 def list_namespaces(subject: Subject, prefix: list[str], suffix: list[str], max_depth: int | None, via: str) -> Any:
     depth = max_depth and max_depth + 1
-    options = {"prefix": (subject.root, *prefix), "suffix": tuple(suffix) or None, "max_depth": depth, "limit": 2000}
+    options = {"prefix": (subject.prefix, *prefix), "suffix": tuple(suffix) or None, "max_depth": depth, "limit": 2000}
     return in_use(subject, call(subject, via, "list_namespaces", **options), depth, via)
 
 
 def list_in_pages(subject: Subject, size: int, max_depth: int | None, via: str) -> Any:
     depth = max_depth and max_depth + 1
-    found = list(pages(subject, via, "list_namespaces", size, prefix=(subject.root,), max_depth=depth))
+    found = list(pages(subject, via, "list_namespaces", size, prefix=(subject.prefix,), max_depth=depth))
     namespaces = in_use(subject, [namespace for page in found for namespace in page], depth, via)
     return {"overfull_pages": sum(len(page) > size for page in found), "namespaces": namespaces}
 
 
 def batch(subject: Subject, operations: list[dict[str, Any]], flavour: str) -> Any:
     def operation(kind: str, namespace: list[str], key: str, value: dict[str, Any]) -> Any:
-        labels = (subject.root, *namespace)
+        labels = (subject.prefix, *namespace)
         if kind in ("put", "delete"):
             return PutOp(*noted(subject, labels, key), value if kind == "put" else None)
         return GetOp(labels, key) if kind == "get" else SearchOp(labels, limit=1000)
@@ -131,10 +98,10 @@ def batch(subject: Subject, operations: list[dict[str, Any]], flavour: str) -> A
 
 
 @contextmanager
-def passing_item(subject: Subject, flavour: str, value: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+def passing_item(subject: Subject, flavour: str, value: dict[str, Any], **options: Any) -> Iterator[tuple[str, ...]]:
     """The namespace of an item with the key "k", which is apart from the others and is deleted afterwards."""
-    namespace = (f"aside_{subject.root}", f"end_{subject.root}")
-    call(subject, flavour, "put", *noted(subject, namespace, "k"), value)
+    namespace = (f"aside_{subject.prefix}", f"end_{subject.prefix}")
+    call(subject, flavour, "put", *noted(subject, namespace, "k"), value, **options)
     try:
         yield namespace
     finally:
@@ -155,8 +122,28 @@ def put_twice(subject: Subject) -> Any:
     return {name: "later" if move > 0 else "earlier" if move < 0 else "same" for name, move in moves.items()}
 
 
+def put_with(subject: Subject, option: str, via: str) -> Any:
+    """A store that has no time to live is sent a plain put in place of one with it."""
+    options = PUT_OPTIONS[option] if option != "expiring" or subject.store.supports_ttl else {}
+    with passing_item(subject, via, {"text": "x", "n": 1}, **options) as namespace:
+        got = [call(subject, via, "get", namespace, "k", refresh_ttl=refresh) for refresh in (True, False)]
+        found = call(subject, via, "search", namespace, refresh_ttl=False)
+    return [item and shown(subject, item)[-1] for item in (*got, *found)]
+
+
+def long_names(subject: Subject, via: str) -> Any:
+    """Returns what shows of an item under a long label or key that differs from its own in the last character."""
+    aside, own, other = f"aside_{subject.prefix}", f"{LONG_NAME}1", f"{LONG_NAME}2"
+    with suppress(Exception):  # A store may set a limit.
+        call(subject, via, "put", *noted(subject, (aside, own), own), {"n": 1})
+        found = [call(subject, via, "get", (aside, label), key) for label, key in ((own, other), (other, own))]
+        call(subject, via, "delete", (aside, own), own)
+        return [item.value for item in found if item]
+    return []
+
+
 def put_invalid(subject: Subject, fault: str, via: str) -> None:
-    aside = f"aside_{subject.root}"
+    aside = f"aside_{subject.prefix}"
     namespace = {"period": (aside, "a.b"), "empty label": (aside, ""), "reserved root": ("langgraph", aside)}[fault]
     call(subject, via, "put", namespace, "k", {"n": 1})
     with suppress(ValueError):
@@ -164,7 +151,7 @@ def put_invalid(subject: Subject, fault: str, via: str) -> None:
 
 
 def read_dotted(subject: Subject, namespace: list[str], key: str, how: str, via: str) -> Any:
-    labels = (subject.root, ".".join(namespace))
+    labels = (subject.prefix, ".".join(namespace))
     if how == "get":
         found = [call(subject, via, "get", labels, key)]
     else:
@@ -173,14 +160,14 @@ def read_dotted(subject: Subject, namespace: list[str], key: str, how: str, via:
 
 
 def find_without_prefix(subject: Subject, via: str) -> Any:
-    with passing_item(subject, via, {"owner": subject.root}) as namespace:
-        searched = call(subject, via, "search", (), filter={"owner": subject.root})
+    with passing_item(subject, via, {"owner": subject.prefix}) as namespace:
+        searched = call(subject, via, "search", (), filter={"owner": subject.prefix})
         listed = call(subject, via, "list_namespaces", suffix=namespace[-1:])
     return {"searched": len(searched), "listed": len(listed)}
 
 
 def list_after_a_miss(subject: Subject, via: str) -> Any:
-    namespace = (f"unused_{subject.root}", "a")
+    namespace = (f"unused_{subject.prefix}", "a")
     call(subject, via, "get", namespace, "k")
     return [list(one[1:]) for one in call(subject, via, "list_namespaces", prefix=namespace)]
 
@@ -198,13 +185,8 @@ def edit_a_value(subject: Subject, edited: str, via: str) -> Any:
 
 def lacking(subject: Subject, flavour: str) -> list[str]:
     """Uses the store in one flavour alone, as a node does, and returns the methods that it lacks in that flavour."""
-    item, missing = noted(subject, (f"aside_{subject.root}", flavour), "k"), []
-    for name, args in {"get": item, "put": (*item, {"n": 1}), "delete": item}.items():
-        try:
-            call_only(subject, flavour, name, *args)
-        except NotImplementedError:
-            missing.append(name if flavour == "sync" else f"a{name}")
-    return missing
+    item = noted(subject, (f"aside_{subject.prefix}", flavour), "k")
+    return absent(subject, flavour, {"get": item, "put": (*item, {"n": 1}), "delete": item})
 
 
 def use_sync_methods(subject: Subject) -> None:
@@ -224,8 +206,7 @@ def missing_methods(subject: Subject) -> list[str]:
 
 
 def discard(subject: Subject) -> None:
-    lines = subject.journal.read_text().splitlines() if subject.journal.exists() else []
-    deletions = [PutOp(tuple(namespace), key, None) for namespace, key in map(json.loads, dict.fromkeys(lines))]
+    deletions = [PutOp(tuple(namespace), key, None) for namespace, key in all_noted(subject)]
     try:
         if deletions:
             call(subject, "sync", "batch", deletions)

@@ -7,6 +7,8 @@ CORE = {
     "delete": "A delete must remove that item, and no other (docstring of delete).",
     "created-at": "A put that replaces an item must keep its created_at, and advance its updated_at (docstring of "
     "SearchItem).",
+    "put-options": "An item that was put with `index`, or with a `ttl` that has not passed, must read like any other "
+    "(docstring of PutOp).",
     "invalid-namespace": "A put must be refused if a label is empty or has a period, or the root is `langgraph` "
     "(docstring of put).",
     "dotted-label": "A label with a period must not reach the items of two labels (docstrings of get and search).",
