@@ -79,3 +79,12 @@ def test_a_nested_namespace_that_the_saver_has_taken_is_not_blamed_for_another_t
     written = model.step(empty, Call("put", put), {"outcome": "ok", "value": leaked[0]}, ()).state
     rules = [model.step(state, read, {"outcome": "ok", "value": leaked}, ()).rule for state in (empty, written)]
     assert rules == ["nested-namespaces", "isolation"]
+
+
+@pytest.mark.parametrize("name", ["Saver", "Store"])
+def test_a_program_that_is_stopped_at_any_write_ends_as_if_it_had_not_been(name):
+    need_package("langgraph")
+    histories = list(resume_programs(f"{BUGS}:{name}"))
+    compared = [comparison for comparison in map(comparison_in, histories) if comparison["expected"]]
+    assert len(compared) > len(histories) / 2 and not list(broken_in(histories))
+    assert not any(comparison["framework_faults"] for comparison in compared)
