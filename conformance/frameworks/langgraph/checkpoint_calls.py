@@ -3,6 +3,7 @@
 import inspect
 import sys
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -73,10 +74,11 @@ def in_a_run(config: dict[str, Any]) -> dict[str, Any]:
     nested = {"checkpoint_id": None, "checkpoint_map": {"": "1f0e6a4d-0000-6000-8000-000000000000"}}
     return {
         "configurable": {**private, **(nested if given["checkpoint_ns"] else {}), **given, "setting": "configurable"},
-        "metadata": {"tag": "metadata"},
+        "metadata": {"tag": "metadata", "langgraph_step": 1, "langgraph_path": ("__pregel_push", 0, False)},
         "callbacks": CallbackManager([]),
         "tags": [],
         "recursion_limit": 25,
+        "max_concurrency": 4,
     }
 
 
@@ -167,7 +169,8 @@ def put_writes(
 ) -> None:
     """Task 0 is the runtime's own, which writes a run's input."""
     task_id = f"{task:08x}{uuid_of(subject, id)[8:]}" if task else "00000000-0000-0000-0000-000000000000"
-    pairs = [(write["channel"], to_python(write["value"])) for write in writes]
+    # As in the runtime, a task's writes come in a deque.
+    pairs = deque((write["channel"], to_python(write["value"])) for write in writes)
     path = [TASK_PATHS[task]] if takes_task_path(subject) else []
     config = in_a_run(config_of(subject, noted(subject, thread), ns, id))
     call(subject, flavour, "put_writes", config, pairs, task_id, *path)
@@ -201,7 +204,10 @@ def search(
     subject: Subject, thread: str, ns: str, filter: dict[str, Any], before: int | None, limit: int | None, via: str
 ) -> Any:
     wanted = {key: uuid_of(subject, value) if key == "run_id" else value for key, value in filter.items()}
-    cursor = {"configurable": {"checkpoint_id": uuid_of(subject, before)}} if before else None
+    cursor = config_of(subject, thread, ns, before) if before else None
+    if cursor and limit == 1:
+        # As in the replay of a subgraph. An application pages with a whole config.
+        cursor = {"configurable": {"checkpoint_id": cursor["configurable"]["checkpoint_id"]}}
     config = in_a_run(config_of(subject, thread, ns)) if before else config_of(subject, thread, ns)
     found = call(subject, via, "list", config, filter=wanted or None, before=cursor, limit=limit)
     return [number_of(subject, saved.checkpoint["id"]) for saved in found]
@@ -337,7 +343,7 @@ def list_everything(subject: Subject, limit: int | None, via: str) -> Any:
 
 
 def delta_history(subject: Subject, thread: str, ns: str, id: int | None, channels: list[str], via: str) -> Any:
-    config = config_of(subject, thread, ns, id)
+    config = in_a_run(config_of(subject, thread, ns, id))
     found = call(subject, via, "get_delta_channel_history", config=config, channels=channels)
     return found and to_json({channel: {**one, "writes": numbered(one["writes"])} for channel, one in found.items()})
 

@@ -106,11 +106,11 @@ JSON = draw.values(allowed=lambda value: not (isinstance(value, dict) and "pytho
 OBJECT = draw.choice(*({"python": kind} for kind in ("bytes", "message", "datetime", "set", "tool call")))
 RUNTIME_OBJECT = draw.choice(
     *({"python": kind} for kind in ("send", "error", "overwrite")),
-    *([{"python": kind}] for kind in ("send", "interrupt", "message")),
+    *([{"python": kind}] for kind in ("send", "interrupt")),
     SNAPSHOT,
 )
 EMPTY = draw.choice(None, 0, False, "", [])
-VALUE = draw.one_of(JSON, JSON, JSON, EMPTY, OBJECT, RUNTIME_OBJECT)
+VALUE = draw.one_of(JSON, JSON, JSON, EMPTY, OBJECT, RUNTIME_OBJECT, draw.lists(OBJECT))
 SCALAR = draw.one_of(draw.texts(), draw.choice(0, 1, 10, -1, 0.5, True, False))
 NESTED = draw.choice(["x"], {"b": 1, "a": [2]}, ["\u00e9"], None)
 METADATA_KEY = draw.choice("my_a", "my_b", "my-c")

@@ -56,15 +56,13 @@ def happens(name: str) -> int:
     return effect(name)
 
 
-@task
 def errand(name: str, value: Any) -> Any:
     happens(f"{name}'s errand")
     return value
 
 
-@task
 async def async_errand(name: str, value: Any) -> Any:
-    return errand.func(name, value)
+    return errand(name, value)
 
 
 @dataclass(frozen=True)
@@ -76,11 +74,11 @@ class Step:
 
     def run(self, state: Any) -> Any:
         name, value = self.name + state.get("worker", ""), state.get("value")
-        return self.finish(name, errand(name, value).result() if self.does == "task and ask" else value, state)
+        return self.finish(name, task(errand)(name, value).result() if self.does == "task and ask" else value, state)
 
     async def arun(self, state: Any) -> Any:
         name, value = self.name + state.get("worker", ""), state.get("value")
-        return self.finish(name, await async_errand(name, value) if self.does == "task and ask" else value, state)
+        return self.finish(name, await task(async_errand)(name, value) if self.does == "task and ask" else value, state)
 
     def finish(self, name: str, value: Any, state: Any) -> Any:
         questions = {"ask": 1, "ask and fail": 1, "task and ask": 1, "ask twice": 2}.get(self.does, 0)

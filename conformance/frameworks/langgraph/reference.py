@@ -23,7 +23,7 @@ def place_in(config: Any) -> Place:
     return given["thread_id"], given.get("checkpoint_ns", ""), given.get("checkpoint_id") or ""
 
 
-class PlainSaver(BaseCheckpointSaver[int]):
+class PlainSaver(BaseCheckpointSaver[int]):  # type: ignore[misc]
     """Keeps each checkpoint whole. Its `prune` keeps everything, which is always safe."""
 
     def __init__(self) -> None:
@@ -101,7 +101,7 @@ class PlainSaver(BaseCheckpointSaver[int]):
             yield one
 
 
-class PlainStore(BaseStore):
+class PlainStore(BaseStore):  # type: ignore[misc]
     """Knows only what the programs ask: gets, puts, deletes, and searches by equality that fit on one page."""
 
     def __init__(self) -> None:

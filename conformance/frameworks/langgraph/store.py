@@ -9,6 +9,7 @@ from statecert import Suite, draw, expect, refused
 from statecert.frameworks.langgraph import flavours
 from statecert.frameworks.langgraph.store_rules import CORE, STRICT
 from statecert.frameworks.langgraph.store_runtime import PROGRAMS
+from statecert.frameworks.langgraph.texts import CHAT
 
 Args = dict[str, Any]
 Labels = Sequence[str]
@@ -102,7 +103,7 @@ PATTERN = draw.lists(draw.one_of(LABEL, draw.choice("*")), most=3)
 NUMBER = draw.one_of(draw.choice(2, 1, 9, 10, 0, -1, -2, 2.5, 0.1), draw.choice(2, 10, 100), draw.integers())
 _FIELDS = {
     "n": NUMBER,
-    "text": draw.texts(),
+    "text": draw.texts("x", "y", CHAT),
     "is_on": draw.choice(True, False),
     "tags": draw.choice([], ["x"], ["x", "y"], ["y", "x"]),
 }
