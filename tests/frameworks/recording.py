@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import re
+from collections import deque
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
@@ -54,7 +55,7 @@ def _parts_of(value):
     if names := _field_names(value):
         fields = ((name, getattr(value, name)) for name in names)
         return [(f"<{type(value).__name__}>.{name}", item) for name, item in fields if item is not None]
-    return [("[]", item) for item in value] if isinstance(value, list | tuple | set) else []
+    return [("[]", item) for item in value] if isinstance(value, list | tuple | set | deque) else []
 
 
 def _field_names(value):

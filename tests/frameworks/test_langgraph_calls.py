@@ -22,8 +22,11 @@ APPLICATIONS_OWN = (
 )
 """Below these the application chooses the keys, so only the types count."""
 NOT_SENT = {
-    r"config\.(callbacks|configurable\.__pregel_)": "Stand-ins are sent for what a saver must leave alone.",
-    r"[Tt]ranscript": "Its types are private and in beta, so only the programs make them, through the runtime.",
+    r"\(config\)\.(callbacks|configurable\.__pregel_)": "Stand-ins are sent for what a saver must leave alone.",
+    r": Declined$": "Another exception stands for that of the programs' nodes.",
+    r"^(copy_thread|prune)": "The runtime never calls them, and this saver lacks them.",
+    r"^get_next_version\(current\): a str": "The saver chooses its own versions.",
+    r"[Tt]ranscript|TextAccessor": "Its types are private and in beta, so only the runtime makes them.",
 }
 
 
@@ -36,9 +39,8 @@ def coarse(shape):
 
 
 def unsent(by_the_runtime, directly):
-    sent = set(map(coarse, directly.shapes))
-    beyond = set(map(coarse, by_the_runtime.beyond(directly))) - sent
-    return sorted(shape for shape in beyond if not any(re.search(pattern, shape) for pattern in NOT_SENT))
+    beyond = (one for one in by_the_runtime.beyond(directly) if not re.search("|".join(NOT_SENT), one))
+    return sorted(set(map(coarse, beyond)) - set(map(coarse, directly.shapes)))
 
 
 def recorded(target, kind):

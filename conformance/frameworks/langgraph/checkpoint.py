@@ -109,7 +109,7 @@ def _read(state: Saver, thread: str, ns: str, rule: str, wanted: Any) -> Any:
         wanted = expect.one_of(wanted, refused("invalid"))
     rule = _unless_nested(state, ns, "isolation" if is_apart else rule)
     if cause := state.cause or namespace.cause:
-        return expect.under(cause, wanted, tests=namespace.cause)
+        return expect.under(cause, wanted, tests=namespace.writes if cause == "copy-thread" else namespace.cause)
     return expect.under(rule, wanted, tests=is_apart if rule == "isolation" else len(namespace.checkpoints) > 1)
 
 

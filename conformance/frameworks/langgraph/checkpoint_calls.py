@@ -27,7 +27,7 @@ SORTED_PATHS = (
 )
 """In the order of their code points, which a database's collation may not keep."""
 FIRST_TICK = 0x1F0E6A4D0000
-SHOWN_METADATA = ("source", "step", "counters_since_delta_snapshot")
+COUNTERS = "counters_since_delta_snapshot"
 
 
 def uuid_of(subject: Subject, number: int) -> str:
@@ -93,7 +93,9 @@ def summary(subject: Subject, saved: Any) -> Any:
     checkpoint, writes = saved.checkpoint, numbered(saved.pending_writes)
     versions = {"current": checkpoint["channel_versions"], "seen": checkpoint["versions_seen"].get("node", {})}
     ranks = sorted({version for some in versions.values() for version in some.values()})
-    metadata = {key: one for key, one in saved.metadata.items() if key.startswith("my") or key in SHOWN_METADATA}
+    metadata = {
+        key: one for key, one in saved.metadata.items() if key.startswith("my") or key in ("source", "step", COUNTERS)
+    }
     if parents := saved.metadata.get("parents"):
         metadata["parents"] = parents
     shown = {
@@ -152,6 +154,8 @@ def put(
         saved = None  # This is the slower of two runs, which began while the thread was empty.
     checkpoint, step, new_versions = advanced(subject, saved, id, values, emptied)
     metadata = {**step, "parents": {}, "run_id": uuid_of(subject, run), "owner": subject.prefix, **metadata}
+    if counters := metadata.get(COUNTERS):
+        metadata[COUNTERS] = {channel: tuple(counts) for channel, counts in counters.items()}
     if saved:
         config["configurable"]["checkpoint_id"] = saved.checkpoint["id"]
     return place_of(subject, call(subject, flavour, "put", in_a_run(config), checkpoint, metadata, new_versions))
@@ -169,8 +173,8 @@ def put_writes(
 ) -> None:
     """Task 0 is the runtime's own, which writes a run's input."""
     task_id = f"{task:08x}{uuid_of(subject, id)[8:]}" if task else "00000000-0000-0000-0000-000000000000"
-    # As in the runtime, a task's writes come in a deque.
-    pairs = deque((write["channel"], to_python(write["value"])) for write in writes)
+    # As in the runtime, some come in a deque, which cannot be sliced.
+    pairs = (deque if task == 3 else list)((write["channel"], to_python(write["value"])) for write in writes)
     path = [TASK_PATHS[task]] if takes_task_path(subject) else []
     config = in_a_run(config_of(subject, noted(subject, thread), ns, id))
     call(subject, flavour, "put_writes", config, pairs, task_id, *path)

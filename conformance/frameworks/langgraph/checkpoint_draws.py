@@ -131,4 +131,6 @@ NEXT = draw.one_of(NEW, REUSED, REUSED, draw.by_level(NEW, draw.known(_skipped, 
 PARENT = draw.known(_parents, draw.maybe(NEW))
 WRITTEN_TO = draw.one_of(*[draw.known(_stored_or_written_to, NEW)] * 5, NEW)
 TASK = draw.one_of(draw.choice(1, 2, 3, 0), draw.known(_writers, draw.choice(1, 2, 3, 0)))
-ANY_WRITES = draw.one_of(WRITES, draw.known(_resent, WRITES), MIXED_WRITES, draw.known(_specials, MIXED_WRITES))
+_ONE_WRITE = draw.choice([{"channel": "a", "value": "x"}], [{"channel": "__interrupt__", "value": "x"}])
+"""It has no VALUE, so a sweep of values never takes a way on which its value would be passed over."""
+ANY_WRITES = draw.one_of(WRITES, draw.known(_resent, _ONE_WRITE), MIXED_WRITES, draw.known(_specials, _ONE_WRITE))

@@ -12,7 +12,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.types import Command, Interrupt, Overwrite, StateSnapshot
 
 from statecert.frameworks.langgraph.calling import Subject, call, call_only
-from statecert.frameworks.langgraph.checkpoint_calls import lacking, noted, thread_id, uuid_of
+from statecert.frameworks.langgraph.checkpoint_calls import COUNTERS, lacking, noted, thread_id, uuid_of
 from statecert.frameworks.langgraph.checkpoint_values import to_json, to_python
 from statecert.frameworks.langgraph.graphs import SNAPSHOT_FREQUENCIES, Declined, builder_of, schemas, stages_of
 from statecert.frameworks.langgraph.reference import PlainSaver
@@ -197,7 +197,7 @@ class Application:
 
     def hides_deltas(self, thread: str) -> bool:
         """A saver may leave threads with delta channels unpruned, and know them by their latest checkpoint."""
-        has_counters = "counters_since_delta_snapshot" in (self.states[thread].metadata or {})
+        has_counters = COUNTERS in (self.states[thread].metadata or {})
         return self.has_deltas and self.has_subgraphs and not has_counters
 
     def look_at(self, thread: str, when: str) -> None:

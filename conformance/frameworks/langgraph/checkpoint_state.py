@@ -116,6 +116,7 @@ def shown(thread: str, ns: str, namespace: Namespace, number: int, rule: str | N
     writes_rule = cause or ("early-writes" if checkpoint.has_early_writes else None)
     is_contested = any(write.was_contested for write in writes.values())
     ordinary_rule = "first-write-wins" if is_contested else writes_rule or "pending-writes"
+    has_batch = any(slot > 0 for _, slot in writes) and len(ordinary) > 1
     metadata = {key: _exactly(key, one) for key, one in checkpoint.metadata.items()}
     written = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(microseconds=1001 * number)
     return {
@@ -123,11 +124,13 @@ def shown(thread: str, ns: str, namespace: Namespace, number: int, rule: str | N
         "id": number,
         "values": _values(namespace, checkpoint, rule),
         "versions": expect.under("channel-versions", versions, tests=len(ranks) > 1),
-        "parent": expect.under(cause or "parent", parent, tests=parent),
+        "parent": expect.under(cause or "parent", parent, tests=parent and not cause),
         "metadata": expect.under(
             cause or "metadata", metadata, tests=not cause and any(key.startswith("my") for key in metadata)
         ),
-        "writes": expect.under(ordinary_rule, ordinary, tests=ordinary),
+        "writes": expect.under(
+            ordinary_rule, ordinary, tests=has_batch if ordinary_rule == "pending-writes" else ordinary
+        ),
         # Two calls of their own test that such writes are replaced, and that others do not replace them.
         "special_writes": expect.under(writes_rule or "special-writes", special, tests=False) if special else [],
         "from_config": [
@@ -157,7 +160,7 @@ def _values(namespace: Namespace, checkpoint: Checkpoint, rule: str | None) -> A
         )
         return expect.under("fork", values, tests=has_rival)
     carried_over = values.keys() - set(checkpoint.updated)
-    return expect.under(rule or namespace.cause or "channel-values", values, tests=carried_over)
+    return expect.under(rule or namespace.cause or "channel-values", values, tests=carried_over and not namespace.cause)
 
 
 def _exactly(key: str, value: Any) -> Any:
