@@ -7,13 +7,13 @@ import pytest
 from statecert.drive.executor import run_trace
 from statecert.frameworks.langgraph import checkpoint, store
 from statecert.models.step import Call
-from statecert.models.trace import Trace
-from statecert.suite.simulation import situations
+from statecert.models.trace import Step, Trace
 from tests.frameworks.programs import comparison_in, context_on, resume_programs, run_programs
 from tests.frameworks.running import need_package
 
 pytestmark = pytest.mark.frameworks
 SUITES = {suite.name: suite for suite in (checkpoint.SUITE, store.SUITE)}
+SCENARIOS = {"langgraph-checkpoint": checkpoint.SCENARIOS, "langgraph-store": store.SCENARIOS}
 OF_THE_ENGINE = {"well-formed", "responsive", "linearizable", "durable", "cancel-safe"}
 BUGS = "tests.frameworks.langgraph_bugs"
 
@@ -32,12 +32,11 @@ def rules_of(suite, in_programs):
     return [f"{suite.name}.{name}" for name in names if (name in suite.programs.rule_names) == in_programs]
 
 
-def scenarios_on(target, level, rule=None):
-    """Yields the history of each scenario for that rule. They are the same on every seed."""
+def scenarios_on(target, level):
+    """Yields the history of each of the suite's written scenarios, which run on every seed."""
     with context_on(target, level) as context:
-        ways = situations(context.suite.model, context.strict).items()
-        for steps in {repr(steps): steps for (*_, hit), steps in ways if rule in (None, hit)}.values():
-            yield run_trace(context, Trace({}, steps), audited=True)
+        for calls in SCENARIOS[context.suite.name]:
+            yield run_trace(context, Trace({}, tuple(Step(*call) for call in calls)), audited=True)
 
 
 def broken_in(histories):
@@ -48,7 +47,7 @@ def broken_in(histories):
 def test_the_scenarios_of_a_rule_find_its_planted_bugs(rule):
     suite, _, name = rule.partition(".")
     for target in planted()[rule]:
-        assert name in broken_in(scenarios_on(target, SUITES[suite].rules[rule].level, name)), target
+        assert name in broken_in(scenarios_on(target, SUITES[suite].rules[rule].level)), target
 
 
 @pytest.mark.parametrize("rule", [rule for suite in SUITES.values() for rule in rules_of(suite, True)])

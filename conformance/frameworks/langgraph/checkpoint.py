@@ -28,6 +28,7 @@ from statecert.frameworks.langgraph.checkpoint_draws import (
 )
 from statecert.frameworks.langgraph.checkpoint_rules import CORE, STRICT
 from statecert.frameworks.langgraph.checkpoint_runtime import PROGRAMS
+from statecert.frameworks.langgraph.checkpoint_scenarios import SCENARIOS
 from statecert.frameworks.langgraph.checkpoint_state import (
     SPECIAL_SLOTS,
     TASKS_BY_PATH,
@@ -73,6 +74,7 @@ SUITE = Suite(
     overlaps=overlaps,
     reopened=lambda state: state._replace(was_reopened=True),
     cost=8,
+    scenarios=SCENARIOS,
     programs=PROGRAMS,
 )
 

@@ -94,7 +94,9 @@ FLAVOUR = draw.choice("sync", "async")
 """Reads take it as `via`. No write has that argument, so only their `audit` makes read-backs, which keeps them few."""
 THREAD = draw.ids("t", "u", "v", allowed=_is_name)
 USED_THREAD = draw.known(lambda state: [thread for thread, _ in state.namespaces], THREAD)
-NS = draw.known(_namespaces, draw.ids("a", "b", allowed=_is_namespace, lookalikes=[DEEP_NAMESPACES]))
+SUBGRAPH = draw.ids("a", "b", allowed=_is_namespace, lookalikes=[DEEP_NAMESPACES])
+NS = draw.one_of(*[draw.known(_namespaces, SUBGRAPH)] * 7, draw.choice(""))
+"""No id is empty, so the root graph's namespace needs a draw of its own."""
 NEW = draw.serial()
 STORED = draw.known(_stored, NEW)
 REUSED = draw.known(_awaited_or_deleted, NEW)

@@ -40,8 +40,6 @@ def queries(state: Saver) -> list[Args]:
         if numbers and not state.cause:
             metadata = checkpoints[numbers[-1]].metadata
             found += [whole | {"filter": {key: metadata[key]}} for key in metadata if key.startswith("my")][:1]
-        if len(numbers) == 2 and not state.cause:
-            found += [whole | {"before": numbers[-1]}, whole | {"limit": 0}]
         if numbers[2:] and not state.cause:
             oldest = {"run_id": checkpoints[numbers[0]].metadata["run_id"]}
             found.append(

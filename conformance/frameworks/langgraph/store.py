@@ -9,6 +9,7 @@ from statecert import Suite, draw, expect, refused
 from statecert.frameworks.langgraph import flavours
 from statecert.frameworks.langgraph.store_rules import CORE, STRICT
 from statecert.frameworks.langgraph.store_runtime import PROGRAMS
+from statecert.frameworks.langgraph.store_scenarios import SCENARIOS
 from statecert.frameworks.langgraph.texts import CHAT
 
 Args = dict[str, Any]
@@ -61,6 +62,7 @@ SUITE = Suite(
     strict_rules=STRICT,
     overlaps=overlaps,
     cost=8,
+    scenarios=SCENARIOS,
     programs=PROGRAMS,
 )
 
@@ -98,7 +100,7 @@ KEY = draw.ids("k", "l", "m", allowed=_is_name)
 NEW_NAMESPACE = draw.lists(LABEL, least=1, most=3)
 NAMESPACE = draw.known(lambda state: state.namespaces, NEW_NAMESPACE)
 USED_KEY = draw.known(lambda state, namespace: [key for at, key in state.items if list(at) == namespace], KEY)
-PREFIX = draw.known(_prefixes, draw.lists(LABEL, most=2))
+PREFIX = draw.known(_prefixes, draw.lists(LABEL, most=3))
 PATTERN = draw.lists(draw.one_of(LABEL, draw.choice("*")), most=3)
 NUMBER = draw.one_of(draw.choice(2, 1, 9, 10, 0, -1, -2, 2.5, 0.1), draw.choice(2, 10, 100), draw.integers())
 _FIELDS = {
