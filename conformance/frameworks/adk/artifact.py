@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from statecert import Suite, draw, expect, refused
 from statecert.frameworks.adk.common import APP, USER, are_plain, including, is_safe, nearest
+from statecert.frameworks.adk.programs import ARTIFACT_PROGRAMS
 
 Json = dict[str, Any]
 
@@ -35,6 +36,8 @@ class State(NamedTuple):
     """Where the last write went."""
     cause: str | None = None
     """The rule that answers for what the last write left there, if it is not the reader's own."""
+    has_removed: bool = False
+    """Whether the last write was a delete that had several versions to remove."""
     has_restarted: bool = False
     half_deleted: frozenset[Place] = frozenset()
 
@@ -50,6 +53,12 @@ SUITE = Suite(
         "text": "Text that a save accepts must load as that text (docstring of load_artifact).",
         "mime-type": "Bytes must keep a MIME type that their filename bears out (LoadArtifactsTool decides by it what "
         "the model is given).",
+        "exact-content": "Line ends, control characters, any MIME type and a display name must come back as they "
+        "went in (the model is given them; FileArtifactService once changed line ends, and was fixed).",
+        "empty-content": "Empty text or bytes that a save accepts must load, and not read as absent "
+        "(InMemoryArtifactService once lost them, and was fixed).",
+        "rewind-marker": "No bytes of the type application/octet-stream must be accepted as a version, which loads as "
+        "None (Runner.rewind_async removes an artifact so).",
         "list-keys": "A listing must name just the session's artifacts and its user's "
         "(docstring of list_artifact_keys).",
         "list-versions": "A list of versions must have each saved version once (docstring of list_versions).",
@@ -73,10 +82,6 @@ SUITE = Suite(
         "cancel-safe": "A write whose task is cancelled must happen wholly or not at all (runs get cancelled).",
         "no-session": "With no session id, a filename without user: must name the user's artifact too "
         "(docstring of save_artifact, which the memory service long refused to follow).",
-        "empty-content": "Empty text or bytes that a save accepts must load, and not read as absent "
-        "(the memory and file services agree).",
-        "exact-content": "Line ends, control characters, any MIME type and a display name must come back as they "
-        "went in (the memory and file services agree).",
         "exact-metadata": "Custom metadata must come back as it went in, whatever JSON it holds "
         "(the memory and file services agree).",
         "no-aliasing": "Editing a part or metadata that was saved or loaded must not edit the store "
@@ -85,6 +90,7 @@ SUITE = Suite(
     overlaps=lambda first, second: _may_overlap(*first, *second),
     reopened=lambda state: state._replace(has_restarted=True),
     cost=10,
+    programs=ARTIFACT_PROGRAMS,
 )
 
 _MOST_SKIPPED = 3
@@ -102,7 +108,7 @@ _SCOPE: Json = {
 }
 _PLACE: Json = _SCOPE | {
     "namespace": draw.choice("", "", "", "user:"),
-    "name": _NAME,
+    "name": draw.one_of(_NAME, draw.known(lambda state: [state.last.name] if state.last else [], _NAME)),
 }
 _VERSION = draw.choice(None, 0, 1, 2, 10)
 _BYTES = draw.records(
@@ -111,7 +117,8 @@ _BYTES = draw.records(
     mime_type=draw.choice("image/png", "image/png", "text/plain", "application/json", "audio/pcm;rate=16000"),
     display_name=draw.choice(None, None, "Photo 1"),
 )
-_PART = draw.one_of(_BYTES, _BYTES, draw.records(text=draw.texts()))
+_MARKER = {"hex": "", "number": 1, "mime_type": "application/octet-stream", "display_name": None}
+_PART = draw.one_of(*[_BYTES] * 4, *[draw.records(text=draw.texts())] * 2, draw.choice(_MARKER))
 _METADATA = draw.choice(None, *_PLAIN_METADATA)
 _ANY_METADATA = draw.maps(draw.choice("note", "Note", "a_b", "version", "mime_type"), draw.values())
 
@@ -127,16 +134,20 @@ def save_artifact(state: State, part: Json, metadata: Json | None, **named: Any)
     if place.key in state.half_deleted:
         return
     versions = state.artifacts.get(place.key, {})
-    is_empty = not part.get("text", part.get("hex"))
+    is_empty = not part.get("text", part.get("hex")) and part != _MARKER
     rule = "empty-content" if is_empty else "version-numbers" if versions else _blamed(state, place, "version-numbers")
-    rule = "no-session" if _is_bare(place) else rule
+    rule = "no-session" if _is_bare(place) else "rewind-marker" if part == _MARKER else rule
+    # FsspecArtifactService takes neither text nor metadata where its file system has no place for them.
+    may_refuse = is_empty or "text" in part or bool(metadata) or _may_refuse(state, place)
+    is_telling = rule in ("version-numbers", "no-session") or (rule == "rewind-marker" and not may_refuse)
     following = max(versions, default=-1) + 1
     for number in range(following, following + 1 + _MOST_SKIPPED * state.has_restarted):
         artifacts = state.artifacts | {place.key: versions | {number: Version(part, metadata)}}
-        yield state._replace(artifacts=artifacts, last=place, cause=None), expect.under(rule, number)
-    # FsspecArtifactService takes neither text nor metadata where its file system has no place for them.
-    if is_empty or "text" in part or metadata or _may_refuse(state, place):
-        yield state, expect.under(rule, _INVALID) if rule in ("empty-content", "no-session") else _INVALID
+        saved = state._replace(artifacts=artifacts, last=place, cause=None, has_removed=False)
+        yield saved, expect.under(rule, number, tests=is_telling)
+    if may_refuse:
+        own = rule if rule in ("empty-content", "no-session") else "version-numbers"
+        yield state, expect.under(own, _INVALID, tests=own != "version-numbers")
 
 
 @SUITE.write("delete", **_PLACE)
@@ -144,13 +155,15 @@ def delete_artifact(state: State, **named: Any) -> Iterator[tuple[State, Any]]:
     place = Place(**named)
     rule = "no-session" if _is_bare(place) else "delete"
     artifacts = {key: versions for key, versions in state.artifacts.items() if key != place.key}
-    deleted = State(artifacts, place, "delete", state.has_restarted, state.half_deleted - {place.key})
-    yield deleted, expect.under(rule, None)
+    has_removed = len(state.artifacts.get(place.key, ())) > 1
+    deleted = State(artifacts, place, "delete", has_removed, state.has_restarted, state.half_deleted - {place.key})
+    yield deleted, expect.under(rule, None, tests=False)
     if _may_refuse(state, place):
-        yield state, expect.under(rule, _INVALID)
+        yield state, expect.under(rule, _INVALID, tests=False)
     elif len(state.artifacts.get(place.key, ())) > 0:
         # No reply is ever this one, so only a delete that was killed can have done a part of its work.
-        yield state._replace(half_deleted=state.half_deleted | {place.key}), expect.under(rule, refused("killed"))
+        killed = refused("killed")
+        yield state._replace(half_deleted=state.half_deleted | {place.key}), expect.under(rule, killed, tests=False)
 
 
 @SUITE.write("no-aliasing", local=True, **_PLACE, part=_BYTES)
@@ -158,6 +171,15 @@ def save_and_edit(state: State, part: Json, **named: Any) -> Iterator[tuple[Stat
     """A save, after which the caller edits what it passed in, and what a load and the version's record give."""
     for after, reply in save_artifact(state, part, {"tags": ["x"]}, **named):
         yield (state, _INVALID) if after is state else (after._replace(cause="no-aliasing"), reply)
+
+
+@SUITE.write("load", local=True)
+def save_large_file(state: State) -> Any:
+    """A file of over a mebibyte, under names like those that the runtime makes. It is deleted again."""
+    if state.last:
+        return expect.never_sent
+    after = state._replace(last=Place("app1", "u1", "s1", "", "a"))
+    return after, expect.one_of({"length": 1_200_000, "is_same": True, "is_listed": True}, _INVALID)
 
 
 def _latest(state: State) -> list[Json]:
@@ -196,17 +218,21 @@ def list_artifact_keys(state: State, app: str, user: str, session: str | None) -
     # A user's artifact may be listed under its bare name, and so may coincide with the session's.
     spellings = [{key.name} if key.session else {key.name, f"user:{key.name}"} for key in listed]
 
+    # One that a rewind has removed may be left out.
+    due = [ways for key, ways in zip(listed, spellings, strict=True) if not _is_rewound(state, key, None)]
+
     def is_complete(got: Any) -> bool:
         names = set(got)
-        return all(names & ways for ways in spellings) and names <= own.union(*spellings) and len(got) <= len(listed)
+        return all(names & ways for ways in due) and names <= own.union(*spellings) and len(got) <= len(listed)
 
     wanted = expect.such_that(is_complete, f"just {sorted(key.namespace + key.name for key in listed)}")
     if not (listed or are_plain(app, user)) or not (own or are_plain(session)):
         wanted = expect.one_of(wanted, _INVALID)
     last = state.last and state.last.key
     if last and ((last.app, last.user) != (app, user) or last.session not in (session, None)):
-        return expect.under(_blamed(state, Place(app, user, session, "", ""), "list-keys"), wanted)
-    return wanted
+        rule = _blamed(state, Place(app, user, session, "", ""), "list-keys")
+        return expect.under(rule, wanted, tests=bool(listed) or last in state.artifacts)
+    return expect.under("list-keys", wanted, tests=bool(due) or state.has_removed)
 
 
 @SUITE.read("list-versions", read_back=1, **_PLACE)
@@ -219,7 +245,9 @@ def list_versions(state: State, **named: Any) -> Any:
 def get_artifact_version(state: State, version: int | None, **named: Any) -> Any:
     place = Place(**named)
     found = _found(state, place, version)
-    return _answer(state, place, "version-info", None if found is None else _record(state, place, *found))
+    record = None if found is None else _record(state, place, *found)
+    is_rewound = _is_rewound(state, place, version)
+    return _answer(state, place, "version-info", expect.one_of(record, None) if is_rewound else record)
 
 
 @SUITE.read("version-info", optional=True, read_back=1, **_PLACE)
@@ -235,15 +263,30 @@ def _found(state: State, place: Place, version: int | None) -> tuple[int, Versio
     return (number, versions[number]) if number in versions else None
 
 
+def _is_rewound(state: State, place: Place, version: int | None) -> bool:
+    found = _found(state, place, version)
+    return found is not None and found[1].part == _MARKER
+
+
 def _answer(state: State, place: Place, rule: str, wanted: Any) -> Any:
     if place.key in state.half_deleted:
         return expect.never_sent
     if _may_refuse(state, place):
         wanted = expect.one_of(wanted, _INVALID)
-    return expect.under("no-session" if _is_bare(place) else _blamed(state, place, rule), wanted)
+    blamed, versions = _blamed(state, place, rule), len(state.artifacts.get(place.key, ()))
+    if blamed == rule:
+        tests = versions > 1
+    elif state.last and state.last.key == place.key:
+        tests = versions > 0 or state.has_removed
+    else:
+        # A delete can only take from a neighbour, and a save can also give to one.
+        tests = versions > 0 or state.cause != "delete"
+    return expect.under("no-session" if _is_bare(place) else blamed, wanted, tests=tests)
 
 
 def _loaded(state: State, place: Place, part: Json) -> Any:
+    if part == _MARKER:
+        return expect.under("rewind-marker", None)
     if "text" in part:
         text = part["text"]
         rule = "empty-content" if not text else _blamed(state, place, "text") if text.isprintable() else "exact-content"
@@ -256,7 +299,9 @@ def _loaded(state: State, place: Place, part: Json) -> Any:
         "mime_type": expect.under(
             _blamed(state, place, "mime-type") if is_borne_out else "exact-content", part["mime_type"]
         ),
-        "display_name": expect.under("exact-content", part["display_name"] or expect.anything),
+        "display_name": expect.under("exact-content", part["display_name"])
+        if part["display_name"]
+        else expect.anything,
     }
     return loaded if part["hex"] else expect.under("empty-content", loaded)
 
@@ -266,7 +311,7 @@ def _record(state: State, place: Place, number: int, version: Version) -> Json:
     if metadata in _PLAIN_METADATA:
         return {"version": number, "metadata": expect.under(_blamed(state, place, "metadata"), including(metadata))}
     rule = "no-aliasing" if state.cause == "no-aliasing" else "exact-metadata"
-    return {"version": number, "metadata": expect.under(rule, metadata or {})}
+    return {"version": number, "metadata": expect.under(rule, metadata or {}, tests=bool(metadata))}
 
 
 def _blamed(state: State, place: Place, rule: str) -> str:
@@ -297,7 +342,7 @@ def _is_bare(place: Place) -> bool:
 
 def _may_overlap(call: str, args: Json, other_call: str, other_args: Json) -> bool:
     """Tools save and load at once. Nothing says that a listing or a delete is atomic, or that versions show in turn."""
-    if "save_and_edit" in (call, other_call):
+    if {call, other_call} & {"save_and_edit", "save_large_file"}:
         return False
     if call not in ("save_artifact", "delete_artifact"):
         return True

@@ -1,6 +1,8 @@
 """The calls of the suite adk-artifact, made on a `BaseArtifactService`."""
 
 import json
+import random
+import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -67,6 +69,19 @@ async def save_and_edit(subject: Subject, part: dict[str, Any], **place: Any) ->
         if record := await subject.service.get_artifact_version(**where):
             record.custom_metadata["edited"] = "after a read"
     return version
+
+
+async def save_large_file(subject: Subject) -> Any:
+    where = noted(subject, address(subject, "scratch", "u1", str(uuid.uuid4()), "", f"artifact_e-{uuid.uuid4()}_1.pdf"))
+    data = random.Random(0).randbytes(1_200_000)
+    service, scope = subject.service, {name: value for name, value in where.items() if name != "filename"}
+    saved = types.Part.from_bytes(data=data, mime_type="application/pdf")
+    version = await service.save_artifact(**where, artifact=saved, custom_metadata=None)
+    part = await service.load_artifact(**where)
+    listed = await service.list_artifact_keys(**scope), await service.list_versions(**where)
+    await service.delete_artifact(**where)
+    loaded = (part.inline_data.data or b"") if part and part.inline_data else b""
+    return {"length": len(loaded), "is_same": loaded == data, "is_listed": listed == ([where["filename"]], [version])}
 
 
 async def load_artifact(subject: Subject, version: int | None, **place: Any) -> Any:

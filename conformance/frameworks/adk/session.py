@@ -6,6 +6,7 @@ from typing import Any
 
 from statecert import Suite, draw, expect, refused
 from statecert.frameworks.adk.common import APP, USER, are_plain, is_safe, nearest
+from statecert.frameworks.adk.programs import SESSION_PROGRAMS
 from statecert.frameworks.adk.session_events import (
     DELTA,
     EVENT,
@@ -32,11 +33,18 @@ SUITE = Suite(
         "append": "An append through a current session object must be accepted, and show in that object "
         "(BaseSessionService.append_event; the runner keeps one object for an invocation).",
         "history": "A session must have each appended event once, in order (docstring of Session.events).",
-        "event-fields": "An event must keep its author, content, branch, actions and workflow fields "
-        "(the runner builds requests, resumes and rewinds from them).",
+        "event-fields": "An event must keep its content, whatever the text, and every other field that is read back "
+        "(the runner builds requests, compacts, resumes and rewinds from them).",
+        "earlier-timestamp": "An event must be kept though its timestamp is no later than the last one's "
+        "(the runner appends a request for confirmation before the older response that caused it).",
+        "nul-character": "An event must be stored though its text has a NUL, which may be dropped or replaced "
+        "(a tool may return any text, and an append that raises ends the run).",
         "partial-events": "A partial event must change nothing (BaseSessionService.append_event).",
         "state": "A delta must replace the value of each of its keys, and leave the other keys alone "
         "(BaseSessionService._update_session_state).",
+        "exact-values": "Any JSON in the state must come back as it went in (tools and instructions read it).",
+        "null-values": "A key that is set to None must stay, with that value "
+        "(BaseSessionService._update_session_state; a rewind sets keys to None).",
         "app-state": "A key that starts with app: must be shared by just the sessions of its app "
         "(the State guide, Organizing State with Prefixes).",
         "user-state": "A key that starts with user: must be shared by just one user's sessions of one app "
@@ -77,17 +85,15 @@ SUITE = Suite(
         "(the first-party services agree).",
         "padded-id": "A session created under an id with outer spaces must be found under that id "
         "(the first-party services agree).",
-        "exact-values": "Any JSON in the state must come back as it went in (the first-party services agree).",
-        "null-values": "A key that is set to None must stay, with that value "
-        "(BaseSessionService._update_session_state).",
-        "exact-events": "Any text in an event, and the fields that the runtime does not read, must come back as they "
-        "went in (the first-party services agree).",
+        "exact-events": "The fields of an event that the runtime does not read must come back as they went in "
+        "(the first-party services agree).",
         "no-aliasing": "Editing an event that was appended, or a session that was loaded, must not edit the store "
         "(the first-party services agree).",
     },
     overlaps=lambda first, second: _may_overlap(*first, *second),
     reopened=lambda state: state._replace(handles={}),
     cost=25,
+    programs=SESSION_PROGRAMS,
 )
 
 _INVALID, _EXISTS = refused("invalid"), refused("exists")
@@ -126,7 +132,7 @@ def create_session(state: State, initial: Json, strict: bool, **ids: str) -> Out
     given = {name: value for name, value in initial.items() if scope_of(name) != "temp"}
     created = {"ids": list(key), "events": 0, "state": values_of(given)}
     rule = "separate-sessions" if state.sessions and not are_plain(*key) else "create"
-    yield state.with_session(key, initial).written(key), expect.under(rule, created)
+    yield state.with_session(key, initial).written(key), expect.under(rule, created, tests=bool(given))
     if not are_plain(*key):
         yield state, expect.under(rule, _INVALID)
 
@@ -137,7 +143,8 @@ def append_event(state: State, event: Json, **ids: str) -> Any:
     key = Key(**ids)
     if key not in state.sessions:
         return expect.never_sent
-    return state.with_events(key, [event]).written(key, None if stored([event]) else "partial-events"), True
+    after = state.with_events(key, [event]).written(key, None if stored([event]) else "partial-events")
+    return after, expect.under("append", True, tests=False)
 
 
 @SUITE.write("delete", **_KNOWN)
@@ -147,7 +154,8 @@ def delete_session(state: State, **ids: str) -> Any:
         return expect.never_sent
     # Nothing says what deleting an absent session does.
     reply = None if key in state.sessions else expect.one_of(None, _INVALID)
-    return state.without(key).written(key, "delete"), reply
+    after = state.without(key).written(key, "delete" if key in state.sessions else None)
+    return after, expect.under("delete", reply, tests=False)
 
 
 @SUITE.write("create", local=True, handle=_HANDLE, **_PLAIN, recent=draw.choice(None, None, None, 0, 1))
@@ -158,10 +166,10 @@ def hold_session(state: State, handle: int, recent: int | None, **ids: str) -> O
         is_filtered = recent is not None and recent < len(session.events)
         held = state.holding(handle, Handle(key, len(session.events), is_filtered))
         if held.handles != state.handles:
-            yield held, expect.under(_blamed(state, key, "state"), _state_of(state, key))
+            yield held, expect.under(_blamed(state, key, "state"), _state_of(state, key), tests=False)
         return
     created = state.with_session(key, {}).with_newest(key).holding(handle, Handle(key, 0, False)).written(key)
-    yield created, _state_of(created, key)
+    yield created, expect.under("create", _state_of(created, key), tests=False)
 
 
 @SUITE.write("append", local=True, handle=_HELD, event=PLAIN_EVENT)
@@ -230,6 +238,28 @@ def append_and_edit(state: State, number: int, **ids: str) -> Any:
     return state.with_events(key, [event]).written(key, "no-aliasing"), None
 
 
+@SUITE.write("event-fields", local=True)
+def append_every_field(state: State) -> Any:
+    """One event with every field that the installed release has, in a session that is deleted again."""
+    return _on_a_new_store(state, {"lost": [], "lost_of_the_rest": expect.under("exact-events", [])})
+
+
+@SUITE.write("earlier-timestamp", local=True)
+def append_with_earlier_times(state: State) -> Any:
+    """Four events whose timestamps fall, repeat and rise. A store may sort by them."""
+    return _on_a_new_store(state, ["i0", "i1", "i2", "i3"])
+
+
+@SUITE.write("nul-character", local=True)
+def append_with_nul(state: State) -> Any:
+    return _on_a_new_store(state, "kept")
+
+
+def _on_a_new_store(state: State, reply: Any) -> Any:
+    """Returns the outcome of a call that has a session of its own. It is sent only first, since it is always alike."""
+    return expect.never_sent if state.last else (state.written(Key("app1", "u1", "s1")), reply)
+
+
 def _neighbours(state: State) -> list[Json]:
     if state.last is None:
         return []
@@ -246,10 +276,10 @@ def _all_users(state: State) -> list[Json]:
 def get_session(state: State, **ids: str) -> Any:
     key = Key(**ids)
     if key not in state.sessions:
-        return expect.under(_blamed(state, key, "history"), _or_refused(key, None))
+        return _under(state, key, "history", _or_refused(key, None), tests=False)
     events = [event_of(event) for event in state.sessions[key].events]
     wanted = {"ids": list(key), "events": events, "state": _state_of(state, key)}
-    return expect.under(_blamed(state, key, "history"), wanted)
+    return _under(state, key, "history", wanted, tests=len(events) > 1)
 
 
 @SUITE.read("recent-events", **_KNOWN, recent=_COUNT, since=draw.choice(None, None, 0, 1, 2))
@@ -260,16 +290,21 @@ def get_some_events(state: State, recent: int | None, since: int | None, **ids: 
     if session is None or len(session.events) <= (since or 0) or (recent, since) == (None, None):
         return expect.never_sent
     events = [f"i{event['number']}" for event in session.events[since:]]
-    wanted = {"events": events if recent is None else events[max(len(events) - recent, 0) :], "has_all_state": True}
-    # Events whose appends overlapped may have timestamps that do not rise. The call then gives None.
-    return wanted if since is None else expect.one_of(expect.under("events-since", wanted), None)
+    kept = events if recent is None else events[max(len(events) - recent, 0) :]
+    wanted: Any = {"events": kept, "has_all_state": True}
+    is_cut = recent is not None and recent < len(events)
+    if since is not None:
+        # Events whose appends overlapped may have timestamps that do not rise. The call then gives None.
+        wanted = expect.one_of(expect.under("events-since", wanted, tests=since > 0 and not is_cut), None)
+    return expect.under("recent-events", wanted, tests=is_cut)
 
 
 @SUITE.read("list", audit=_all_users, app=_APP, user=draw.one_of(_USER, _USER, draw.choice(None)))
 def list_sessions(state: State, app: str, user: str | None) -> Any:
     listed = [list(key) for key in state.sessions if key.app == app and user in (key.user, None)]
     wanted = expect.any_order(listed)
-    return wanted if listed or are_plain(app, user) else expect.one_of(wanted, _INVALID)
+    wanted = wanted if listed or are_plain(app, user) else expect.one_of(wanted, _INVALID)
+    return expect.under("list", wanted, tests=0 < len(listed) < len(state.sessions))
 
 
 @SUITE.read(
@@ -284,14 +319,17 @@ def list_in_order(state: State, app: str, user: str | None) -> Any:
         places = [order.index(ids) for ids in got if ids in order]
         return all(itertools.starmap(int.__le__, itertools.pairwise(places)))
 
-    return expect.such_that(is_in_order, f"in the order {order}")
+    # A store that lists by id, or in the order of creation, must be wrong here.
+    is_telling = order not in (sorted(order), [list(key) for key in state.sessions if list(key) in order])
+    return expect.under("list-order", expect.such_that(is_in_order, f"in the order {order}"), tests=is_telling)
 
 
 @SUITE.read("get-user-state", optional=True, read_back=1, app=_APP, user=_USER)
 def get_user_state(state: State, app: str, user: str) -> Any:
     values = state.shared.get((app, user), {})
     wanted = values_of({name.removeprefix("user:"): value for name, value in values.items()})
-    return wanted if values else _or_refused(Key(app, user, "s1"), wanted)
+    wanted = wanted if values else _or_refused(Key(app, user, "s1"), wanted)
+    return expect.under("get-user-state", wanted, tests=bool(values))
 
 
 def _appended(state: State, number: int, events: list[Json], rule: str, strict: bool) -> Outcomes:
@@ -314,8 +352,9 @@ def _appended(state: State, number: int, events: list[Json], rule: str, strict: 
     if handle.seen == len(state.sessions[key].events):
         after = after.holding(number, handle._replace(seen=handle.seen + len(whole), temp=temp))
         cause = "partial-events" if not whole else "filtered-append" if handle.is_filtered else None
-        cause = cause or ("batch" if rule == "batch" else None)
-        yield (after.with_newest(key) if whole else after).written(key, cause), reply
+        cause = cause or ("batch" if len(whole) > 1 else None)
+        after = (after.with_newest(key) if whole else after).written(key, cause)
+        yield after, expect.under(rule, reply, tests=len(whole) > (rule == "batch"))
     elif whole:
         policy = state.refuses_stale if strict else None
         rule = "stale-append" if policy is None else "uniform-staleness"
@@ -329,17 +368,28 @@ def _appended(state: State, number: int, events: list[Json], rule: str, strict: 
 
 def _state_of(state: State, key: Key) -> Json:
     """By scope, since each is another promise."""
-    is_edited = state.cause == "no-aliasing"
-    scopes = {
-        "session": (_blamed(state, key, "state"), state.sessions[key].state),
-        "app": ("app-state", state.shared.get(key[:1], {})),
-        "user": ("user-state", state.shared.get(key[:2], {})),
-    }
-    wanted = {
-        scope: expect.under("no-aliasing" if is_edited else rule, values_of(values))
-        for scope, (rule, values) in scopes.items()
-    }
-    return wanted | {"temp": expect.under("temp-state", {})}
+    session = state.sessions[key]
+    deltas = [event["delta"] for event in session.events]
+    is_overwritten = sum(bool(in_scope(delta, "session")) for delta in deltas) > 1
+    wanted = {"session": _under(state, key, "state", values_of(session.state), tests=is_overwritten)}
+    for scope, owner in (("app", key[:1]), ("user", key[:2])):
+        # Only a key that another session wrote can show that keys are shared too little, or too much.
+        others = (other.events for name, other in state.sessions.items() if name != key)
+        is_telling = any(in_scope(event["delta"], scope) for events in others for event in events)
+        values = values_of(state.shared.get(owner, {}))
+        is_edited = state.cause == "no-aliasing"
+        wanted[scope] = expect.under("no-aliasing" if is_edited else f"{scope}-state", values, is_edited or is_telling)
+    return wanted | {"temp": expect.under("temp-state", {}, tests=any(in_scope(delta, "temp") for delta in deltas))}
+
+
+def _under(state: State, key: Key, rule: str, wanted: Any, tests: bool) -> Any:
+    """Returns the reply under the rule that is to blame. `tests` is for the reader's own rule."""
+    blamed = _blamed(state, key, rule)
+    if blamed == "separate-sessions":
+        tests = key in state.sessions
+    elif blamed != rule:
+        tests = blamed != "generated-id"
+    return expect.under(blamed, wanted, tests=tests)
 
 
 def _blamed(state: State, key: Key, rule: str) -> str:

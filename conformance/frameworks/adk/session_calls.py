@@ -4,17 +4,21 @@ import asyncio
 import copy
 import itertools
 import json
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from google.adk.auth.auth_credential import AuthCredential, AuthCredentialTypes
 from google.adk.errors.already_exists_error import AlreadyExistsError
 from google.adk.events.event import Event
 from google.adk.sessions.base_session_service import BaseSessionService, GetSessionConfig
 from google.adk.sessions.session import Session
 from google.adk.version import __version__ as adk_version
+
+from statecert.frameworks.adk.event_samples import NEEDED_FIELDS, full_event, lost_fields
 
 REFUSALS: dict[type[Exception], str] = {AlreadyExistsError: "exists", ValueError: "invalid"}
 """StaleSessionError and SessionNotFoundError are kinds of ValueError, which older releases raise in their place."""
@@ -193,6 +197,65 @@ async def append_and_edit(subject: Subject, number: int, app: str, user: str, se
     for state, key in itertools.product(states, delta):
         state.get(key, []).append("edited")
     loaded.events.clear()
+
+
+@asynccontextmanager
+async def scratch_session(subject: Subject) -> AsyncIterator[Session]:
+    where = noted(subject, address(subject, "scratch", "u1", str(uuid.uuid4())))
+    session = await subject.service.create_session(**where)
+    try:
+        yield session
+    finally:
+        await subject.service.delete_session(**where)
+
+
+async def stored_events(service: BaseSessionService, session: Session) -> list[Event]:
+    loaded = await service.get_session(app_name=session.app_name, user_id=session.user_id, session_id=session.id)
+    return loaded.events if loaded else []
+
+
+async def append_every_field(subject: Subject) -> Any:
+    event = full_event()
+    sent = event.model_dump(mode="json", exclude_none=True)
+    timestamp = sent.pop("timestamp")
+    async with scratch_session(subject) as session:
+        await append(subject.service, session, event)
+        # The runtime keeps credentials as objects under temp: keys.
+        credential = AuthCredential(auth_type=AuthCredentialTypes.API_KEY, api_key="sample")
+        for number, delta in enumerate(({"temp:credential": credential}, {"k": 1})):
+            await append(
+                subject.service, session, new_event({"number": number, "fields": {"author": "agent"}, "delta": delta})
+            )
+        loaded = await stored_events(subject.service, session)
+    if len(loaded) != 3:
+        return {"lost": ["an event"], "lost_of_the_rest": []}
+    lost = sorted(set(lost_fields(sent, loaded[0].model_dump(mode="json"))))
+    needed = [path for path in lost if path.partition(".")[0] in NEEDED_FIELDS]
+    # Compaction picks events by their timestamps.
+    needed += ["timestamp"] * (abs(loaded[0].timestamp - timestamp) > 0.001)
+    return {"lost": needed, "lost_of_the_rest": [path for path in lost if path not in needed]}
+
+
+async def append_with_earlier_times(subject: Subject) -> Any:
+    async with scratch_session(subject) as session:
+        events = [new_event({"number": number, "fields": {"author": "agent"}, "delta": {}}) for number in range(4)]
+        events[2].timestamp = events[1].timestamp
+        events[1], events[0] = events[0], events[1]
+        for event in events:
+            await append(subject.service, session, event)
+        return sorted(event.invocation_id for event in await stored_events(subject.service, session))
+
+
+async def append_with_nul(subject: Subject) -> Any:
+    response = {"function_response": {"id": "c1", "name": "read", "response": {"result": "before\0after"}}}
+    fields = {"author": "agent", "content": {"role": "user", "parts": [{"text": "before\0after"}, response]}}
+    async with scratch_session(subject) as session:
+        try:
+            await append(subject.service, session, new_event({"number": 1, "fields": fields, "delta": {}}))
+        except Exception as error:
+            return f"raised {type(error).__name__}: {str(error)[:200]}"
+        stored = "".join(event.model_dump_json() for event in await stored_events(subject.service, session))
+    return "kept" if stored.count('"before') == stored.count('after"') == 2 else "cut or lost"
 
 
 async def get_session(subject: Subject, **ids: str) -> Any:

@@ -28,19 +28,20 @@ _READ_BY_THE_RUNTIME = (
     {"author": "user", "actions": {"rewind_before_invocation_id": "i1"}},
     {"author": "user", "actions": {"compaction": _SUMMARY}},
     {"author": "agent", "output": {"n": 1}, "node_info": {"path": "flow@1/step@1"}},
+    {"author": "agent", "output": [{"n": None}, None]},
+    {"author": "agent", "output": 0, "isolation_scope": "c1", "actions": {"route": "go", "escalate": True}},
+    {"author": "agent", "custom_metadata": {"traceId": "x"}, "usage_metadata": {"total_token_count": 5}},
 )
 _INFORMATIVE = (
-    {"author": "agent", "custom_metadata": {"traceId": "x"}, "usage_metadata": {"total_token_count": 5}},
     {"author": "agent", "error_code": "SAFETY", "error_message": "x", "finish_reason": "SAFETY", "interrupted": True},
     {"author": "agent", "grounding_metadata": {"web_search_queries": ["x"]}, "turn_complete": True},
     {"author": "user", "input_transcription": {"text": "x"}, "model_version": "m1"},
 )
 _PARTIAL = {"author": "agent", "content": _content("model", {"text": "x"}), "partial": True}
-_PLAIN_TEXTS = ("x", "y")
 _MESSAGE = draw.records(
     author=draw.choice("user"),
     content=draw.records(
-        role=draw.choice("user"), parts=draw.lists(draw.records(text=draw.texts(*_PLAIN_TEXTS)), least=1, most=1)
+        role=draw.choice("user"), parts=draw.lists(draw.records(text=draw.texts("x", "y")), least=1, most=1)
     ),
 )
 
@@ -52,10 +53,14 @@ _PREFIXED_KEYS = (
     draw.choice("user:k", "user:l"),
     draw.choice("temp:k", "temp:k", "temp:k", "k.a", "user_k", "k:app:k", "user:user:k", "app:user:k", "app:a.b"),
 )
-_ANY_VALUE = draw.one_of(*[_VALUE] * 7, draw.by_level(_VALUE, draw.choice(None)))
+_ANY_VALUE = draw.one_of(*[_VALUE] * 7, draw.choice(None))
 _NUMBER = draw.serial()
-_IN_EVERY_SCOPE = draw.records(**dict.fromkeys(("k", "app:k", "user:k"), _NUMBER))
-DELTA = draw.one_of(_IN_EVERY_SCOPE, *[draw.maps(draw.one_of(_OWN_KEY, _OWN_KEY, *_PREFIXED_KEYS), _ANY_VALUE)] * 4)
+# A store may keep each scope in its own way, so a sweep takes each awkward value through all three at once.
+_IN_EVERY_SCOPE = [
+    draw.records(**dict.fromkeys(("k", "app:k", "user:k"), value))
+    for value in (_NUMBER, draw.values("x", {"cart": [{"price": 0.5, "note": None, "is_gift": False}] * 12}))
+]
+DELTA = draw.one_of(*_IN_EVERY_SCOPE, *[draw.maps(draw.one_of(_OWN_KEY, _OWN_KEY, *_PREFIXED_KEYS), _ANY_VALUE)] * 4)
 _ANY_FIELDS = draw.one_of(_MESSAGE, draw.choice(*_READ_BY_THE_RUNTIME, *_INFORMATIVE, _PARTIAL))
 EVENT = draw.records(number=_NUMBER, fields=_ANY_FIELDS, delta=DELTA)
 
@@ -80,14 +85,13 @@ def values_of(values: Json) -> Any:
 
 def event_of(event: Json) -> Json:
     fields = event["fields"]
-    is_message = fields not in _READ_BY_THE_RUNTIME and fields not in _INFORMATIVE
-    is_core = fields["content"]["parts"][0]["text"] in _PLAIN_TEXTS if is_message else fields not in _INFORMATIVE
+    rule = "exact-events" if fields in _INFORMATIVE else "event-fields"
     kept = {name: value for name, value in event["delta"].items() if scope_of(name) != "temp"}
     # Rewinding replays the session's own deltas. A store may keep the shared ones elsewhere.
     own = {name: value for name, value in kept.items() if scope_of(name) == "session"}
     return {
         "invocation": f"i{event['number']}",
-        "fields": expect.under("event-fields" if is_core else "exact-events", including(fields)),
+        "fields": expect.under(rule, including(fields), tests=len(fields) > 1),
         "delta": values_of(own),
         "temp": expect.under("temp-state", {}) if len(kept) < len(event["delta"]) else {},
     }

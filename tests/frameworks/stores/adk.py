@@ -94,8 +94,8 @@ STORES = [
     _store(
         "FsspecArtifactService on local files",
         fsspec_artifacts,
-        # As it documents, it refuses both on this file system.
-        options=("--skip", "text", "--skip", "metadata"),
+        # As it documents, this file system leaves it no place for these.
+        options=("--skip", "text", "--skip", "metadata", "--skip", "exact-content", "--skip", "empty-content"),
         findings={
             "adk-artifact.separate-scopes": "Session `1` of the user `1` lists the artifacts of the user `1/1`.",
             "adk-artifact.well-formed": "Saving `a/0` raises `FileExistsError` once `a` has a version 0.",
