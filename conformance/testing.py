@@ -39,7 +39,7 @@ def conformance_tests(
     disposable: bool = False,
     words: str | Path | None = None,
 ) -> Callable[..., None]:
-    """A test function with a case for each suite. Assign it to a name that begins with `test_`.
+    """Returns a test function with a case for each suite. Assign it to a name that begins with `test_`.
 
     `target` is a backend's factory, a TARGET as on the command line, or the command of a stdio adapter as a list.
     A case passes only on the verdict `pass`. Without `suites`, a bound backend or a framework's store gets its own.
@@ -131,7 +131,7 @@ def state_machine(
     timeout: float = 5.0,
     disposable: bool = False,
 ) -> Any:
-    """A Hypothesis `RuleBasedStateMachine` class that tests `target` against `suite`, with a rule for each call.
+    """Returns a Hypothesis `RuleBasedStateMachine` class with a rule for each call of `suite` on `target`.
 
     `target` and `disposable` are as for `conformance_tests`. A subclass's invariants can read `self.store`,
     `self.model` and `self.held`.
@@ -159,7 +159,7 @@ def state_machine(
 def _target_of(
     target: AnyTarget, catalogue: "Catalogue", disposable: bool, in_process: bool = False, claims: Sequence[str] = ()
 ) -> "Target":
-    """With `in_process`, a factory is not given a process of its own, even if it could be killed there."""
+    """Resolves the target. With `in_process`, a factory stays in this process, though it cannot be killed here."""
     from statecert.jobs.resolving import any_target
 
     resolved = any_target(target, catalogue, in_process=in_process, claims=claims)
@@ -167,7 +167,7 @@ def _target_of(
 
 
 def _own_suites(target: AnyTarget) -> list["str | Suite"]:
-    """That of a bound backend or a framework's store. Tests are being collected, so no other factory is called yet."""
+    """Returns the suite of a bound backend or a framework's store. During collection, no other is called."""
     from statecert.frameworks.interfaces import is_a_framework_imported
     from statecert.frameworks.stores import find_backend
     from statecert.suite.catalogue import CONTRACTS, Catalogue
@@ -186,7 +186,7 @@ def _own_suites(target: AnyTarget) -> list["str | Suite"]:
 
 
 def _several(given: Any) -> list[Any]:
-    """`rules="durable"` means one rule, and not seven."""
+    """Returns a list, in which `rules="durable"` is one rule, and not seven."""
     return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
 
 
@@ -199,7 +199,7 @@ def _check_options(level: str, **durations: float | None) -> None:
 
 
 def _seed_from(option: str | None) -> int | None:
-    """Hypothesis takes any text for a seed. A number that `run --seed` would take stays that number."""
+    """Turns Hypothesis's seed, which may be any text, into ours. A number that `run --seed` takes stays that number."""
     if option is None:
         return None
     return int(option) if option.isdecimal() and len(option) < 16 else zlib.crc32(option.encode())

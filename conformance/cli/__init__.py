@@ -9,9 +9,8 @@ import click
 
 from statecert.deadlines import STOP_SIGNALS
 from statecert.errors import SetupError
-from statecert.jobs.leaked_threads import exit_despite_leaked_threads
 from statecert.jobs.streams import outlast_readers
-from statecert.jobs.supervisor import interrupt_on, settle, supervise
+from statecert.jobs.supervisor import exit_despite_leaked_threads, interrupt_on, settle, supervise
 from statecert.reports.text import printable
 
 COMMANDS = (

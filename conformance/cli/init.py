@@ -54,7 +54,7 @@ def init(language: str, directory: Path, suites: tuple[str, ...]) -> None:
 
 
 def _run_command(suite: str, directory: Path) -> str:
-    """As it is run from `directory`, where a suite of the working folder has another name."""
+    """Returns the command to run from `directory`, where a suite of the working folder has another name."""
     if not is_reference(suite):
         return "statecert run"
     place, _, name = suite.rpartition(":")

@@ -49,7 +49,7 @@ def do_job(
 
 
 def hand_over(result: Result, out: Path | None, verbose: bool = False) -> int:
-    """Without `--out`, failing traces go to the system's temporary folder, so that they can still be reproduced."""
+    """Writes and prints the result, and returns the exit code. Without `out`, traces go to a temporary folder."""
     folder = out or (Path(tempfile.mkdtemp(prefix="statecert-")) if result.traces else None)
     try:
         if folder:

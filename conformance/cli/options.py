@@ -1,17 +1,14 @@
 """The arguments that name a target, which several commands share."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from statecert.cli.claims import claim_options
 from statecert.jobs.resolving import Connection
 from statecert.suite.catalogue import Catalogue
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 _MAX_SECONDS = 30 * 24 * 3600
@@ -27,20 +24,15 @@ class Duration(click.ParamType[float]):
         return float(parts[1]) * _UNITS[parts[2]]
 
 
-def loaded_suites_option(function: F) -> F:
-    """The command gets `suites`, a catalogue."""
-    return click.option(
-        "--suite",
-        "suites",
-        multiple=True,
-        metavar="MODULE:NAME",
-        callback=lambda ctx, param, named: Catalogue(named),
-        help="Load this suite, which is not installed.",
-    )(function)
-
-
-def verbose_option(function: F) -> F:
-    return click.option("--verbose", "-v", is_flag=True, help="Show the status and the hits of each rule.")(function)
+loaded_suites_option = click.option(
+    "--suite",
+    "suites",
+    multiple=True,
+    metavar="MODULE:NAME",
+    callback=lambda ctx, param, named: Catalogue(named),
+    help="Load this suite, which is not installed.",
+)
+verbose_option = click.option("--verbose", "-v", is_flag=True, help="Show the status and the hits of each rule.")
 
 
 class TargetCommand(click.Command):

@@ -4,9 +4,9 @@ import click
 
 from statecert.cli.options import TargetCommand, loaded_suites_option
 from statecert.diagnose.diagnosis import Diagnosis
-from statecert.diagnose.findings import finding_of
+from statecert.diagnose.findings import finding_of, is_about_the_wire
 from statecert.diagnose.health import Health
-from statecert.diagnose.reproduction import context_for, load_trace, rejudge, reproduce
+from statecert.diagnose.reproduction import context_for, load_trace, rejudge, reproduce, why_inconclusive
 from statecert.diagnose.timing import is_down_to_luck
 from statecert.drive.context import RunContext
 from statecert.drive.first_check import learn_calls
@@ -22,7 +22,6 @@ from statecert.reports.text import printable
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.catalogue import Catalogue
 from statecert.suite.suite import Suite
-from statecert.transports.link import POST
 from statecert.transports.targets import Target
 
 _UNCONFIRMED = "that did not happen again, so it breaks no rule. A brief outage would explain it."
@@ -41,7 +40,7 @@ def repro(trace: Path, recorded: bool, suites: Catalogue, connection: Connection
     target = connection.resolve(suites)
     saved = load_trace(trace, suites)
     suite = suites[saved.suite]
-    if any(exchange.action == POST for exchange in saved.history):
+    if is_about_the_wire(saved):
         return _post_again(suite, saved, recorded, target, connection)
     result: Diagnosis | History | str
     if recorded:
@@ -86,7 +85,7 @@ def _lacking(context: RunContext, saved: TraceFile) -> str | None:
 
 
 def _reproduce(context: RunContext, saved: TraceFile) -> Diagnosis | History | str:
-    """A string says what the target lacks."""
+    """Returns the failure, the last run if there was none, or else in words what the target lacks."""
     result = reproduce(context, saved)
     if context.absent:
         # The trace may be about a call that works at first, and then claims to be absent.
@@ -97,7 +96,7 @@ def _reproduce(context: RunContext, saved: TraceFile) -> Diagnosis | History | s
 
 
 def _post_again(suite: Suite, saved: TraceFile, recorded: bool, target: Target, connection: Connection) -> int:
-    """The file is a finding of the check against the OpenAPI document."""
+    """Reproduces a finding of the check against the OpenAPI document, and returns the exit code."""
     from statecert.wire_check.reproduction import post_again, post_as_recorded
 
     if recorded:
@@ -112,26 +111,10 @@ def _post_again(suite: Suite, saved: TraceFile, recorded: bool, target: Target, 
 
 
 def _no_failure(saved: TraceFile, history: History, name: str) -> int:
-    taken = [event.step for event in history.events]
-    # A call that is refused at once needs no release.
-    skipped = [step for step in saved.steps if step not in taken and step.call != "release"]
-    evaded = any(count for key, count in history.counts.items() if key.startswith("evaded:") or key == "undecided")
-    unheld = any(
-        event.step.args.get("hold") and event.reply.get("outcome") not in ("held", "refused")
-        for event in history.events
-    )
-    if skipped:
-        why = f"{counted(len(skipped), 'step')} could not be sent, the first a {skipped[0].call}"
-    elif evaded:
-        why = "some replies decided nothing"
-    elif unheld and not history.counts["held"]:
-        why = "the call with `hold` never paused"
-    elif not taken:
-        why = "the trace has no steps"
-    else:
-        others = history.counts["other_schedules"]
-        searched = f", under the saved schedule or {others:,} others" if others else ""
-        click.echo(f"PASS: {name} breaks no rule on the trace's {counted(len(taken), 'step')}{searched}.")
-        return EXIT_CODES["pass"]
-    click.echo(f"INCOMPLETE: {name} breaks no rule, but {why}.")
-    return EXIT_CODES["incomplete"]
+    if why := why_inconclusive(saved, history):
+        click.echo(f"INCOMPLETE: {name} breaks no rule, but {why}.")
+        return EXIT_CODES["incomplete"]
+    others = history.counts["other_schedules"]
+    searched = f", under the saved schedule or {others:,} others" if others else ""
+    click.echo(f"PASS: {name} breaks no rule on the trace's {counted(len(history.events), 'step')}{searched}.")
+    return EXIT_CODES["pass"]

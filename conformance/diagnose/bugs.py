@@ -75,7 +75,7 @@ class Bugs:
             bug.diagnosis, bug.found = diagnosis, self._describe(diagnosis)
 
     def add(self, diagnosis: Diagnosis, signature: Signature) -> None:
-        """It joins the bugs of this job that it resembles, and they become one."""
+        """Merges the failure with all the bugs of this job that it resembles, or else files it as a new one."""
         others = [bug for bug in self.under(diagnosis.rule) if not bug.is_known]
         alike = [bug for bug in others if bug.signature.resembles(signature)]
         by_field = [bug for bug in others if _differ_only_in_a_field(bug.signature, signature)]
@@ -95,7 +95,7 @@ class Bugs:
         self.show(first, diagnosis)
 
     def widen(self, rule: str, signature: Signature) -> bool:
-        """Take in a failure without examining it, if a bug of this job resembles it."""
+        """Adds a failure to a bug of this job that resembles it, without a diagnosis. Returns False if none does."""
         for bug in self.under(rule):
             if not bug.is_known and bug.signature.resembles(signature):
                 bug.signature = bug.signature.shared_with(signature)
@@ -103,7 +103,7 @@ class Bugs:
         return False
 
     def withdraw(self, is_wrong: Callable[[Diagnosis], bool]) -> list[Diagnosis]:
-        """Forget the bugs of this job that turn out to be another's doing."""
+        """Removes the bugs of this job for which `is_wrong` holds, and returns their diagnoses."""
         gone = [bug for bug in self._bugs if not bug.is_known and bug.diagnosis and is_wrong(bug.diagnosis)]
         self._bugs = [bug for bug in self._bugs if bug not in gone]
         return [bug.diagnosis for bug in gone if bug.diagnosis]
@@ -128,7 +128,7 @@ class Bugs:
 
 
 def new_fingerprint(name: str, signature: Signature, taken: Collection[str] = ()) -> str:
-    """From the part of the signature that seldom depends on the seed."""
+    """Returns a digest, which is not yet taken, of the part of the signature that seldom depends on the seed."""
     text = f"{name}: {', '.join(signature.awkward) or signature.area}"
     while (fingerprint := blake2b(text.encode(), digest_size=4).hexdigest()) in taken:
         text += "'"

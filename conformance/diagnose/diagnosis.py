@@ -44,7 +44,7 @@ class Diagnosis(Struct, frozen=True):
 
 
 def locate(context: RunContext, history: History, failure: Failure) -> Diagnosis:
-    """Find the plainest form of the failure: without restarts and overlap, and at the first write that went wrong."""
+    """Finds the plainest form of the failure: without restarts and overlap, and at the first write that went wrong."""
     if any(is_disturbing(event.step) for event in history.events):
         history, failure = _either(run_trace(context, sequential(history)), history, failure)
     if not failure.is_silence:
@@ -53,7 +53,7 @@ def locate(context: RunContext, history: History, failure: Failure) -> Diagnosis
 
 
 def blame(context: RunContext, history: History, failure: Failure) -> Diagnosis:
-    """If a trace fails only with its refused calls in it, then a refused call changed something."""
+    """Names the rule at fault. If the trace fails only with its refused calls, then one of them changed something."""
     model, events = context.suite.model, history.events
     refusals: dict[int, str] = {}
     held = 0
@@ -76,7 +76,7 @@ def blame(context: RunContext, history: History, failure: Failure) -> Diagnosis:
 
 
 def investigate(context: RunContext, located: Diagnosis, deadline: Deadline) -> Diagnosis:
-    """Minimise, and count how often the result fails. One that does not recur keeps the trace that showed it."""
+    """Minimises the trace, and counts how often it fails. A failure that does not recur keeps its original trace."""
     if located.failure.is_silence:
         return _investigate_silence(context, located, deadline)
     failure, racy = located.failure, _is_racy(located.history)
@@ -105,7 +105,7 @@ def investigate(context: RunContext, located: Diagnosis, deadline: Deadline) -> 
 
 
 def _pinned(context: RunContext, located: Diagnosis, deadline: Deadline) -> Diagnosis | None:
-    """A schedule that shows what luck showed, and so gives its place."""
+    """Searches for a schedule that brings on a failure which came by timing, so that the finding can name a line."""
     trace, failure = located.history.trace, located.failure
     if not is_down_to_luck(trace) or any(step.stops is not None for step in trace.steps):
         return None
@@ -121,7 +121,7 @@ def _pinned(context: RunContext, located: Diagnosis, deadline: Deadline) -> Diag
 
 
 def _without_disturbance(context: RunContext, history: History, failure: Failure) -> Diagnosis | None:
-    """An overlap may only have chosen the order in which a plain bug shows. A short trace can be tried in each."""
+    """Runs overlapping calls one by one, in each order, and locates the failure anew if it still shows."""
     if any(is_disturbing(event.step) for event in history.events):
         for trace in sequential_orders(history):
             calm = run_trace(context, trace)
@@ -131,7 +131,7 @@ def _without_disturbance(context: RunContext, history: History, failure: Failure
 
 
 def _investigate_silence(context: RunContext, located: Diagnosis, deadline: Deadline) -> Diagnosis:
-    """A hang costs its whole deadline. So minimise under a short one, and then confirm under the real one."""
+    """Minimises a hang or a crash under a short deadline, and then confirms it under the real one."""
     short, real = context.with_timing(short_timeout=True), context.with_timing(short_timeout=False)
     failure = located.failure
     recurs = any(repeats(short, located.history, failure) for _ in range(2))
@@ -147,7 +147,7 @@ def _investigate_silence(context: RunContext, located: Diagnosis, deadline: Dead
 
 
 def _minimised(context: RunContext, located: Diagnosis, tries: int, deadline: Deadline) -> list[Diagnosis]:
-    """The shortest failure, and for a race a few that came before it."""
+    """Returns the shortest failure, and for a race also a few longer ones, which may reproduce more often."""
     shrinker = Shrinker(context, located.history, tries, deadline)
     best = shrinker.shrink()
     longer = [history for _, history in sorted(shrinker.longer.items())[:_LONGER_RACES]]
@@ -159,7 +159,7 @@ def _minimised(context: RunContext, located: Diagnosis, tries: int, deadline: De
 
 
 def counted(context: RunContext, diagnosis: Diagnosis, attempts: int, deadline: Deadline) -> Diagnosis:
-    """Past the deadline, one attempt has to do."""
+    """Runs the trace again, and notes how often it fails alike. Past the deadline, it makes one attempt only."""
     made = reproduced = 0
     while made < attempts and (made == 0 or deadline.left > -2):
         made += 1
@@ -176,7 +176,7 @@ def repeats(context: RunContext, history: History, failure: Failure) -> bool:
 
 
 def _is_alike(again: History, history: History, failure: Failure) -> bool:
-    """A fault that strikes at random breaks a long trace again, but at another call."""
+    """Tells whether a rerun failed in the same way, and at the same call. A random fault would strike at another."""
     other = again.failure
     if other is None or (other.rule, _kind(other)) != (failure.rule, _kind(failure)):
         return False
@@ -195,7 +195,7 @@ def _kind(failure: Failure) -> str | None:
 
 
 def _either(variant: History, history: History, failure: Failure) -> tuple[History, Failure]:
-    """The variant if it fails too. A call error that it brings is another matter, and proves nothing about this one."""
+    """Returns the variant if it fails with the same kind of call error, or with none, and otherwise the original."""
     if variant.failure and _kind(variant.failure) == _kind(failure):
         return variant, variant.failure
     return history, failure

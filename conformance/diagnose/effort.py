@@ -30,7 +30,7 @@ class Effort:
         return self._is_within(_SHARE_IF_NOVEL)
 
     def admits(self, rule: str, history: History, failure: Failure) -> bool:
-        """A symptom that is new to the rule is always examined."""
+        """Tells whether the failure is worth a diagnosis. A symptom that is new to the rule always is."""
         symptom = rule, failure.pending[0], reply_kind(history, failure)
         if symptom in self._seen and not self.has_calls_left:
             return False
@@ -43,7 +43,7 @@ class Effort:
         return is_novel or self._is_within(_SHARE_IF_FAMILIAR)
 
     def is_a_repeat(self, rule: str, history: History, failure: Failure) -> bool:
-        """Whether these very writes have been seen to fail so. Saying no notes that they now have."""
+        """Tells whether the same writes have failed in this way before, and remembers these for next time."""
         *earlier, last = history.trace.steps or [Step("")]
         changes = [step for step in earlier if step.call in self._context.suite.model.writes | ENGINE_STEPS]
         key = hash(encode([rule, reply_kind(history, failure), history.config, changes, last]))

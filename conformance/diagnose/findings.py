@@ -84,12 +84,12 @@ def fingerprint_of(saved: TraceFile) -> str:
 
 
 def first_format_fingerprint(saved: TraceFile) -> str:
-    """The rule and the kind of symptom: all that names a trace without a signature, and what old baselines hold."""
+    """Returns a digest of the rule and the kind of symptom, which is how baselines of format 1 name a bug."""
     return blake2b(f"{saved.rule} {_symptom(saved)}".encode(), digest_size=4).hexdigest()
 
 
 def is_about_the_wire(saved: TraceFile) -> bool:
-    """Then its steps only lead up to the request that failed, which the engine cannot send."""
+    """Tells whether it is a finding of the OpenAPI check. The engine cannot send the request that failed then."""
     return any(exchange.action == POST for exchange in saved.history)
 
 
@@ -109,12 +109,12 @@ def _symptom(saved: TraceFile) -> str:
 
 
 def _is_malformed(failure: Failure) -> bool:
-    """After a restart or an overlap, the rule does not say so."""
+    """Tells whether a reply broke its schema. After a restart or an overlap, the failure's rule does not say so."""
     return failure.violation.expected.startswith(FITS_THE_SCHEMA)
 
 
 def _place_at_fault(history: History, failure: Failure) -> int | None:
-    """Of overlapping calls that broke down, the first that is still without its reply."""
+    """Returns the index of the step to mark. After a call error in an overlap, it is the first without a reply."""
     if not failure.call_error or failure.pending[0] != "overlap":
         return failure.place
     unanswered = (at for at, event in enumerate(history.events) if event.step.client and event.reply is None)

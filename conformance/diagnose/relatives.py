@@ -68,7 +68,7 @@ def _unstaged(context: RunContext, trace: Trace) -> Trace:
 
 
 def _ending_in(read: Step, trace: Trace) -> Trace:
-    """The read takes the last step's place, and asks about the same thing."""
+    """Returns the trace with the read in place of its last step, and with the arguments that the two share."""
     *earlier, last = trace.steps
     args = {name: last.args.get(name, value) for name, value in read.args.items()}
     return Trace(trace.config, (*earlier, replace(read, args=args)))

@@ -1,5 +1,6 @@
 """Running a saved trace again, live or from its recorded history."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from statecert.drive.port import Hello, Playback, Port, TapeMismatch
 from statecert.drive.schedules import other_schedules
 from statecert.errors import SetupError
 from statecert.judge.history import History
-from statecert.models.trace import SCRIBBLE, Trace
+from statecert.models.step import counted
+from statecert.models.trace import RELEASE, SCRIBBLE, Trace
 from statecert.reports.files import read_json
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.suite import Suite
@@ -43,7 +45,7 @@ def context_for(suite: Suite, saved: TraceFile, port: Port) -> RunContext:
 
 
 def reproduce(context: RunContext, saved: TraceFile) -> Diagnosis | History:
-    """The failure with how often it showed, or else the last run.
+    """Returns the failure with how often it showed, or else the last run.
 
     A stop names a line, and any edit may have moved the fault to another. So a trace with stops that no longer fails
     is tried with every other schedule.
@@ -53,12 +55,9 @@ def reproduce(context: RunContext, saved: TraceFile) -> Diagnosis | History:
     if isinstance(result, History) and any(step.stops for step in saved.steps):
         for history in other_schedules(context, saved.trace):
             if failure := history.failure:
-                again = _attempted(context, history.trace)
-                return (
-                    again
-                    if isinstance(again, Diagnosis)
-                    else Diagnosis(failure.rule, history, failure, 1, 1 + ATTEMPTS)
-                )
+                if isinstance(again := _attempted(context, history.trace), Diagnosis):
+                    return again
+                return Diagnosis(failure.rule, history, failure, 1, 1 + ATTEMPTS)
             result.counts["other_schedules"] += history.counts["schedules"]
     return result
 
@@ -80,8 +79,23 @@ def _attempted(context: RunContext, trace: Trace) -> Diagnosis | History:
     return replace(blame(context, first.history, first.failure), reproduced=alike, attempts=attempts)
 
 
+def why_inconclusive(saved: TraceFile, history: History) -> str | None:
+    """Returns why a run of the saved trace that broke no rule does not show that its bug is gone, if anything does."""
+    unsent = Counter(step.call for step in saved.steps) - Counter(event.step.call for event in history.events)
+    # A call that is refused at once needs no release.
+    del unsent[RELEASE]
+    holds = {event.reply.get("outcome") for event in history.events if event.step.args.get("hold")}
+    if unsent:
+        return f"{counted(unsent.total(), 'step')} could not be sent, the first a {next(iter(unsent))}"
+    if any(count for key, count in history.counts.items() if key.startswith("evaded:") or key == "undecided"):
+        return "some replies decided nothing"
+    if "held" not in holds and holds - {"refused"}:
+        return "the call with `hold` never paused"
+    return None if history.events else "the trace has no steps"
+
+
 def rejudge(suite: Suite, saved: TraceFile) -> Diagnosis | History:
-    """Judge the replies that were observed when the trace was saved. No backend is needed."""
+    """Judges the replies that were observed when the trace was saved. No backend is needed."""
     port = Playback(Hello("", "", {suite.name: _EVERY_CAPABILITY}, killable=True, probes=_PROBES), saved.history)
     try:
         history = run_trace(context_for(suite, saved, port), saved.trace)

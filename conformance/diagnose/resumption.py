@@ -12,7 +12,7 @@ from statecert.models.trace import ENGINE_STEPS, Step, Trace
 
 
 def resumed(context: RunContext, failed: History) -> Iterator[History]:
-    """The later failures of the trace, each after leaving out what brought on the one before."""
+    """Yields the later failures of the trace, each after leaving out the step that brought on the one before."""
     history, is_stuck = failed, False
     while history.unsent and history.failure and history.failure.place is not None and not history.failure.is_silence:
         steps = _lead_up(context, history, history.failure.place)
@@ -35,7 +35,7 @@ def resumed(context: RunContext, failed: History) -> Iterator[History]:
 
 
 def _lead_up(context: RunContext, history: History, place: int) -> list[Step]:
-    """The steps before this place, without the reads that no later step depends on."""
+    """Returns the steps before this place, without the reads that no later step depends on."""
     model = context.suite.model
     return [
         event.step

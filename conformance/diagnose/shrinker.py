@@ -38,11 +38,11 @@ class Shrinker:
         self.best = first
         self.runs = 0
         self.is_minimal = False
-        """Whether it got to its end, and not to that of its budget."""
+        """Whether shrinking finished before its budget ran out."""
         self.simpler_failure: History | None = None
-        """A failure of another rule that is left without a step or a hold, or for a circumstantial rule an item."""
+        """A failure of another rule that showed when a step, a hold or a circumstantial rule's item was dropped."""
         self.longer: dict[int, History] = {}
-        """Of a race, the last failure of each length on the way. The best may owe its place to luck."""
+        """Of a race, the last failure of each length on the way. The shortest may have failed only by chance."""
         self._context, self._suite, self._tries, self._deadline = context, context.suite, tries, deadline
         self._vocabulary = vocabulary_of(context.suite, context.capabilities)
         self._reply = first.failure and reply_kind(first, first.failure)
@@ -105,7 +105,7 @@ class Shrinker:
         return False
 
     def _is_alike(self, history: History, failure: Failure) -> bool:
-        """Another kind of reply may be another bug's, unless the same answer was due.
+        """Tells whether it is still the same failure: the same kind of reply was given, or the same one was due.
 
         Which reply gives a race or a lost write away is chance.
         """
@@ -123,7 +123,7 @@ class Shrinker:
         return self._accepts(Trace(self._trace.config, steps))
 
     def _calm(self) -> None:
-        """First the changes that usually work and make every later run cheaper."""
+        """Tries reopens in place of kills, and drops the earlier reads. That makes later runs cheaper."""
         steps = self.steps
         self.accepts_steps(tuple(Step(REOPEN) if step.call == KILL else step for step in steps))
         reads = {step.call for step in steps} - self._suite.model.writes - ENGINE_STEPS
@@ -131,7 +131,7 @@ class Shrinker:
         self.accepts_steps((*(step for step in earlier if step.call not in reads or step.client), last))
 
     def _cut_long_lists(self) -> None:
-        """Each item of a long list may rest on an earlier step, which cannot be dropped before the item is."""
+        """Shortens long lists before steps are dropped, since each item may need an earlier step."""
         for place in reversed(range(_LONG, len(self.steps))):
             for key in list(_keys(self._at((place,)))):
                 if isinstance(items := self._at((place, key)), list) and len(items) > _LONG:
@@ -170,7 +170,7 @@ class Shrinker:
                 op.shrink(self, place)
 
     def _read_afterwards(self) -> None:
-        """A read in an overlap has to be lucky to see what a race left behind. After the overlap it always does."""
+        """Moves a read from the overlap to the end, where it sees what the race left behind whatever the timing."""
         steps, writes = self.steps, self._suite.model.writes
         reads = [step for step in steps if step.client and step.call not in writes]
         rest = [step for step in steps if step not in reads]
@@ -179,7 +179,7 @@ class Shrinker:
                 return
 
     def _keep_one_stop(self) -> None:
-        """Switches go there and back, so often none can be dropped by itself."""
+        """Tries each of the scheduler's stops alone. They work in pairs, so dropping one at a time often fails."""
         steps = self.steps
         stops = [(step, stop) for step in steps if step.client for stop in step.stops or ()]
         for kept, stop in stops if len(stops) > 1 else ():
@@ -194,7 +194,7 @@ class Shrinker:
         return self.accepts_steps((*steps[:place], replace(steps[place], **change), *steps[place + 1 :]))
 
     def bisect(self, too_many: int, accepts: Callable[[int], bool]) -> None:
-        """Try the least count first, as size seldom matters. If it does, find the count where the failure begins."""
+        """Finds the least count that is accepted. It tries 0 and 1 first, since size seldom matters."""
         if accepts(0) or accepts(1):
             return
         too_few = 1
@@ -227,7 +227,7 @@ class Shrinker:
                 self._drop_items_at((*path, key))
 
     def _at(self, path: Path) -> Any:
-        """The value at a path, which begins with the index of a step, or -1 for the config. None if it is gone."""
+        """Returns the value at a path, or None. A path begins with the index of a step, or -1 for the config."""
         try:
             value: Any = self._trace.config if path[0] < 0 else self.steps[path[0]].args
             for key in path[1:]:
@@ -249,7 +249,7 @@ class Shrinker:
         return Trace(self._trace.config, (*steps[:root], replace(steps[root], args=value), *steps[root + 1 :]))
 
     def _simplify(self) -> None:
-        """After a success the suite is asked again; it goes on from the same place, so that nothing is tried twice."""
+        """Tries the suite's own simpler traces. After a success it goes on from the same place in the new ones."""
         skip = 0
         while True:
             for place, candidate in enumerate(self._suite.generator.simpler(self._trace)):
@@ -260,7 +260,7 @@ class Shrinker:
                 return
 
     def _plain_values(self) -> None:
-        """Whatever the suite left odd. An odd value that outlasts this is part of the bug's signature."""
+        """Replaces each odd value by a plainer one. One that has to stay becomes part of the bug's signature."""
         vocabulary = self._vocabulary
         values = [value for value in vocabulary.values_in(self._trace) if not vocabulary.is_plain(value)]
         for value in values if len(values) <= _MAX_VALUES and not is_down_to_luck(self._trace) else ():

@@ -59,7 +59,7 @@ def signature_of(context: RunContext, history: History, failure: Failure) -> Sig
 
 
 def rough_signature(context: RunContext, history: History, failure: Failure) -> Signature | None:
-    """Of a failure that allows few experiments: a hang costs its deadline, and a race or a kill is down to luck."""
+    """Returns the signature of a hang, a race or a kill, and otherwise None. These allow few reruns."""
     kind = reply_kind(history, failure) if failure.call_error else "wrong"
     steps = history.trace.steps
     if failure.is_silence:
@@ -75,7 +75,7 @@ def rough_signature(context: RunContext, history: History, failure: Failure) -> 
 
 
 def generalised(signature: Signature, is_minimal: bool) -> Signature:
-    """Without what other traces of the same bug are unlikely to need.
+    """Returns the signature without what other traces of the same bug are unlikely to need.
 
     Awkward input does its harm by whichever call it comes in. A trace that is not minimal holds much by chance.
     """
@@ -103,7 +103,7 @@ def refusal_due(failure: Failure) -> str | None:
 
 
 def needs_of(vocabulary: Vocabulary, trace: Trace, with_calls: bool = True) -> tuple[set[str], set[str]]:
-    """All that is in the trace and is not plain, and the awkward part of that."""
+    """Returns all that is in the trace and is not plain, and the awkward part of that."""
     parts = Counter(_items(vocabulary, "", trace.config))
     for step in trace.steps:
         parts[step.call] += step.times or 1
@@ -124,7 +124,7 @@ def needs_of(vocabulary: Vocabulary, trace: Trace, with_calls: bool = True) -> t
 
 
 def _gist(message: str) -> str:
-    """Its first words, without what is likely to be data."""
+    """Returns the first words of an error's message, without what is likely to be data."""
     words = _QUOTED.sub("", message.partition("\n")[0]).split()
     return " ".join([word for word in words if word.rstrip(":,.").isalpha()][:_GIST_WORDS])
 
@@ -150,7 +150,7 @@ def _items(vocabulary: Vocabulary, field: str, value: Any) -> Iterator[str]:
 
 
 def _differences(vocabulary: Vocabulary, field: str, wanted: Any, got: Any) -> Iterator[str]:
-    """The fields that differ. Where a list or a map has too few or too many items, only that is said."""
+    """Yields the fields that differ. Of a list or a map with too few or too many items, it says only that."""
     if isinstance(wanted, dict) and isinstance(got, dict):
         for key in wanted.keys() | got.keys():
             if key in wanted and key in got:

@@ -26,7 +26,7 @@ def is_down_to_luck(trace: Trace) -> bool:
 
 
 def is_scheduled(trace: Trace) -> bool:
-    """Whether the scheduler decides every overlap, kill and cancellation in it, and it has one."""
+    """Tells whether the trace has an overlap, a kill or a cancellation, and the scheduler decides them all."""
     bursts = (
         list(steps) for overlaps, steps in itertools.groupby(trace.steps, lambda step: bool(step.client)) if overlaps
     )
@@ -36,13 +36,13 @@ def is_scheduled(trace: Trace) -> bool:
 
 
 def sequential(history: History) -> Trace:
-    """The trace with one client, one process and no restart. Calls that overlapped go in the order they ended."""
+    """Returns the trace with one client, one process and no restart. Overlapping calls go in the order they ended."""
     events = sorted(history.events, key=lambda event: event.end if event.step.client else event.start)
     return _undisturbed(history.config, (event.step for event in events))
 
 
 def sequential_orders(history: History) -> Iterator[Trace]:
-    """As `sequential`, and then with the calls that overlapped in other orders, if they are few."""
+    """Yields `sequential`, and then the other orders of the calls that overlapped, if they are few."""
     yield sequential(history)
     steps = list(history.trace.steps)
     places = [place for place, step in enumerate(steps) if step.client]
@@ -57,7 +57,7 @@ def _undisturbed(config: Json, steps: Iterable[Step]) -> Trace:
 
 
 def with_less_luck(context: RunContext, history: History, failure: Failure) -> History:
-    """A plainer run that breaks the same rule, or else this one. The shrinker gives a trace only a few tries."""
+    """Returns a run that breaks the same rule and depends less on timing, or else this one."""
     if failure.is_silence or failure.rule not in (DURABLE, LINEARIZABLE) or is_scheduled(history.trace):
         return history
     if failure.rule == DURABLE:
@@ -79,7 +79,7 @@ def _with_kills_between_calls(trace: Trace) -> Trace:
 
 
 def _with_only_the_last_overlap(context: RunContext, history: History) -> Trace:
-    """Before it come the writes alone, one by one, in the order in which they ended."""
+    """Returns the last overlap, after the earlier writes one by one in the order in which they ended."""
     events = history.events
     starts = (at for at, event in enumerate(events) if event.step.client and not (at and events[at - 1].step.client))
     start = max(starts, default=0)

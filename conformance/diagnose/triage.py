@@ -1,4 +1,4 @@
-"""Decides what each failure of one suite is: a new bug, one that is known, an echo of another, or an incident."""
+"""Decides what each failure of one suite is: a new bug, one that is known, a duplicate of another, or an incident."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from statecert.deadlines import Deadline
 from statecert.diagnose.bugs import Bugs, Found
-from statecert.diagnose.diagnosis import ATTEMPTS, Diagnosis, counted, investigate, locate, repeats
+from statecert.diagnose.diagnosis import ATTEMPTS, Diagnosis, counted, investigate, locate
 from statecert.diagnose.effort import Effort
 from statecert.diagnose.findings import finding_of, fingerprint_of, is_about_the_wire, problem_of, trace_file_of
 from statecert.diagnose.flaky import Flaky
@@ -29,7 +29,7 @@ _MAX_SILENT_INCIDENTS = 3
 _MAX_INCIDENTS = 20
 _MAX_CALL_ERRORS = 3
 """Of one call, before it is no longer sent. Each costs a deadline or a restart."""
-_MAX_DETOURS = 3
+_MAX_MISATTRIBUTED = 3
 """How often a rule's failures may turn out to be another's, before they count as familiar."""
 _FAILURES_FOR_A_CONTROL = 20
 """A failure that looks familiar is not examined, and an outage can look familiar."""
@@ -63,15 +63,13 @@ class Triage:
         self._effort = Effort(context)
         self._health = Health(self.context)
         self._failures = 0
-        self._unconfirmed: list[Diagnosis] = []
-        """Wrong replies that were seen once. A database that restarts and loses its data would explain them."""
-        self._has_worked_since = False
         self._first_sighting: History | None = None
         """The run that is being examined. Any other run of its steps came after a control had passed."""
         self._provisional: Found | None = None
         self._silent_incidents = 0
         self._call_errors: Counter[tuple[str, bool]] = Counter()
-        self._detours: Counter[str] = Counter()
+        self._misattributed: Counter[str] = Counter()
+        """For each rule, how many of its failures turned out to be those of another rule or of a known bug."""
         self._is_following_up = False
 
     @property
@@ -86,7 +84,7 @@ class Triage:
         return is_unreliable or any(method in ("open", "close") for method, _ in self._avoided)
 
     def in_order(self) -> list[Found]:
-        """One bug can break several rules. The one with the plainest trace says most about it, and comes first."""
+        """Returns the findings, the plainest first. One bug can break several rules, and that says most about it."""
         broad = self.context.suite.model.circumstantial
 
         def rank(found: Found) -> tuple[bool, bool, int]:
@@ -102,7 +100,7 @@ class Triage:
 
     def doubts(self) -> Iterator[str]:
         """Yields an incident for each rule that seemed to be broken once, and has no finding."""
-        for rule in sorted({diagnosis.rule for diagnosis in self._unconfirmed} - self.findings):
+        for rule in sorted({diagnosis.rule for diagnosis in self._flaky.unconfirmed} - self.findings):
             yield (
                 f"{self.context.suite.name}.{rule}: a reply was wrong, and that did not happen again. "
                 "A brief outage or a restart of the database would explain it, and so would a rare bug. Run again."
@@ -111,8 +109,8 @@ class Triage:
     def observe(self, history: History) -> None:
         """Takes note of a trace that passed."""
         self._health.observe(history)
-        if self._unconfirmed and not self._has_worked_since:
-            self._has_worked_since = self._health.shows_health(history)
+        if self._flaky.unconfirmed and not self._flaky.has_worked_since:
+            self._flaky.has_worked_since = self._health.shows_health(history)
 
     def examine(self, history: History, failure: Failure, calls: int) -> None:
         """Files a failure, which took `calls` calls to reach. Raises SetupError if the store has stopped working."""
@@ -135,7 +133,7 @@ class Triage:
                 self._consider(past, past.failure)
 
     def _recall(self, saved: TraceFile) -> None:
-        """A saved bug explains other failures only as long as its own trace fails, in the way that it did."""
+        """Runs a saved bug's trace. The bug explains this job's failures only if that still fails as it did."""
         rule, signature, fingerprint = _name(saved.rule or ""), saved.signature, fingerprint_of(saved)
         is_recalled = any(bug.fingerprint == fingerprint for bug in self._bugs.under(rule))
         if rule not in self._selected or signature == NOT_DETERMINISTIC or is_recalled:
@@ -165,19 +163,22 @@ class Triage:
                 self.unsettled = failure.rule
             self._health.check(failure)
             self._first_sighting = history
-            if not self._is_flaky_again(history, failure):
-                if failure.rule in self._selected:
-                    history = with_less_luck(self.context, history, failure)
+            if failure.rule not in self._selected:
+                self._examine(history, failure)
+            elif not self._flaky.absorbs(self.context, history, failure):
+                history = with_less_luck(self.context, history, failure)
                 self._examine(history, history.failure or failure)
         self.unsettled = None
         if failure.call_error and failure.call_error.kind != "error":
             self._call_errors[failure.pending] += 1
-            known = failure.rule in self.findings or self._detours[failure.rule] or failure.rule not in self._selected
+            known = (
+                failure.rule in self.findings or self._misattributed[failure.rule] or failure.rule not in self._selected
+            )
             if known and self._call_errors[failure.pending] >= _MAX_CALL_ERRORS:
                 self._avoided.add(failure.pending)
 
     def _is_its_rivals(self, failure: Failure) -> bool:
-        """Whether another rule, which may as well be at fault, has a finding already."""
+        """Tells whether another rule, which may as well be at fault, has a finding already."""
         return failure.violation.rival in self.findings - {failure.rule}
 
     def _is_worth_it(self, rule: str, history: History, failure: Failure) -> bool:
@@ -185,22 +186,12 @@ class Triage:
             bug = self._bugs.covering(rule, rough)
             if (bug and bug.found) or (not bug and self._bugs.widen(rule, rough)):
                 return False
-        if self._detours[rule] >= _MAX_DETOURS:
+        if self._misattributed[rule] >= _MAX_MISATTRIBUTED:
             return not failure.is_silence and self._effort.admits(rule, history, failure)
         is_a_repeat = self._effort.is_a_repeat(rule, history, failure)
         if not any(bug.found for bug in self._bugs.under(rule)):
             return True
         return not is_a_repeat and self._effort.admits(rule, history, failure)
-
-    def _is_flaky_again(self, history: History, failure: Failure) -> bool:
-        """Once the backend is known not to be deterministic, two runs are enough to tell."""
-        if failure.call_error or not self._flaky.best or failure.rule not in self._selected:
-            return False
-        diagnosis = Diagnosis(failure.rule, history, failure)
-        if self._flaky.is_improved_by(diagnosis) or any(repeats(self.context, history, failure) for _ in range(2)):
-            return False
-        self._flaky.add(diagnosis)
-        return True
 
     def _context_for_diagnosis(self) -> RunContext:
         return replace(self.context, avoided=()).with_timing(long_settle=True)
@@ -215,7 +206,7 @@ class Triage:
             self._report(context, located, proven=not was_short)
 
     def _report(self, context: RunContext, located: Diagnosis, proven: bool) -> None:
-        is_first = located.rule not in self.findings and not self._detours[located.rule] and not self._flaky.best
+        is_first = located.rule not in self.findings and not self._misattributed[located.rule] and not self._flaky.best
         if is_first and not located.failure.call_error and located.history is not self._first_sighting:
             # Should the job be stopped while it minimises, the finding is not lost.
             self._health.check(located.failure)
@@ -235,7 +226,7 @@ class Triage:
             self._on_finding()
 
     def _is_proven(self, call_error: Diagnosis) -> bool:
-        """After an outage, each stale connection of a pool fails once. So an error that comes and goes must return."""
+        """Tells whether a call error is the store's own. After an outage, each stale connection fails once."""
         if not call_error.has_recurred or call_error.reproduced == call_error.attempts:
             return call_error.has_recurred
         return is_down_to_luck(call_error.history.trace) or self._health.confirms(
@@ -243,7 +234,7 @@ class Triage:
         )
 
     def _may_be_known(self, diagnosis: Diagnosis) -> bool:
-        """A trace that there was no time to minimise may show a known bug at another call, or in more fields."""
+        """Tells whether a trace that is not minimal may show a known bug, at another call or in more fields."""
         signature = signature_of(self.context, diagnosis.history, diagnosis.failure)
         return not diagnosis.is_minimal and any(
             bug.found and bug.signature.may_cover(signature) for bug in self._bugs.under(diagnosis.rule)
@@ -252,28 +243,22 @@ class Triage:
     def _file(self, context: RunContext, first_rule: str, diagnosis: Diagnosis) -> None:
         rule = diagnosis.rule
         if rule != first_rule and rule in self._selected:
-            self._detours[first_rule] += 1
+            self._misattributed[first_rule] += 1
         if self._is_a_duplicate(context, diagnosis) or self._follows_from_a_known_bug(context, diagnosis):
-            self._detours[first_rule] += 1
+            self._misattributed[first_rule] += 1
         elif rule not in self._selected and first_rule in (DURABLE, LINEARIZABLE):
             self.broken_but_skipped.add(rule)
         else:
-            for confirmed in self._confirmed(
-                diagnosis if rule in self._selected else replace(diagnosis, rule=first_rule)
-            ):
+            named = diagnosis if rule in self._selected else replace(diagnosis, rule=first_rule)
+            for confirmed in self._confirmed(named):
                 self._keep(confirmed)
 
     def _confirmed(self, diagnosis: Diagnosis) -> list[Diagnosis]:
-        """Holds back a wrong reply that never came again, until another is seen after the store has worked."""
+        """Returns the diagnoses to keep now. A wrong reply that never came again may have to wait for another."""
         has_recurred = diagnosis.reproduced or diagnosis.history is not self._first_sighting
         signature = signature_of(self.context, diagnosis.history, diagnosis.failure)
         is_known_race = is_down_to_luck(diagnosis.history.trace) and self._bugs.covering(diagnosis.rule, signature)
-        if has_recurred or is_known_race:
-            return [diagnosis]
-        earlier = [other for other in self._unconfirmed if other.rule not in self.findings]
-        is_confirmed = self._flaky.best or (earlier and self._has_worked_since)
-        self._unconfirmed, self._has_worked_since = [] if is_confirmed else [*earlier, diagnosis], False
-        return [*earlier, diagnosis] if is_confirmed else []
+        return [diagnosis] if has_recurred or is_known_race else self._flaky.confirmed_with(diagnosis, self.findings)
 
     def _keep(self, diagnosis: Diagnosis) -> None:
         rule, history = diagnosis.rule, diagnosis.history
@@ -291,9 +276,9 @@ class Triage:
         self._bugs.add(diagnosis, generalised(signature, is_exact))
 
     def _is_a_duplicate(self, context: RunContext, diagnosis: Diagnosis) -> bool:
-        """A wrong read is blamed on the last write, and a wrong reply amid a hold on the race.
+        """Tells whether the failure is better reported under the rule that a simpler trace breaks.
 
-        If a simpler trace breaks another rule, that was a wrong guess.
+        A wrong read is first blamed on the last write, and a wrong reply amid a hold on the race. Both are guesses.
         """
         simpler = diagnosis.instead
         if self._is_its_rivals(diagnosis.failure):
@@ -323,7 +308,7 @@ class Triage:
             self._hung.add(failure.pending[0])
 
     def _note_incident(self, diagnosis: Diagnosis, proven: bool) -> None:
-        """A hang under the short deadline proves nothing, not even an accident."""
+        """Records a call error that did not recur, unless it was a hang that only the short deadline showed."""
         call_error = diagnosis.failure.call_error
         if call_error and (proven or call_error.kind != "hang"):
             log = f"\nThe end of its log:\n{call_error.log.rstrip()}" if call_error.log.strip() else ""

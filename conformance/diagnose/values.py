@@ -70,13 +70,13 @@ class Vocabulary:
                 self._commonest[value.field].append(value)
 
     def values_in(self, trace: Trace) -> list[Value]:
-        """Each once, in the order of first use."""
+        """Returns each value once, in the order of first use."""
         found: dict[Value, None] = {}
         self._mapped(trace, lambda value: found.setdefault(value) or value.value)
         return list(found)
 
     def options_of(self, step: Step) -> set[str]:
-        """Its params that such a call does not always have."""
+        """Returns those of the step's params that such a call does not always have."""
         return step.args.keys() - self._usual_params.get(step.call, set())
 
     def is_name(self, key: str) -> bool:
@@ -86,29 +86,29 @@ class Vocabulary:
         return key if self.is_name(key) else f"{field.removesuffix('*')}*"
 
     def is_odd(self, value: Value) -> bool:
-        """A text is ordinary if a schema lists it or several scenarios have it, whatever the numbers in it."""
+        """Tells whether the value is unusual. A text is usual if a schema lists it, or several scenarios do."""
         if value in self._commonest[value.field][:1] or value.field.startswith("$"):
             return False
         return _stem(value.value) not in self._stems if value.kind is str else bool(_traits(value.value))
 
     def is_plain(self, value: Value) -> bool:
-        """Whether nothing is to be learned from it. Which of several numbered ids it is, is a matter of chance."""
+        """Tells whether the value says nothing about a bug. Which numbered id it is, is a matter of chance."""
         if self.is_odd(value):
             return False
         is_choice = value.value is True or (value.kind is str and not _NUMBER.search(value.value))
         return not is_choice or value in self._commonest[value.field][:1]
 
     def is_a_choice(self, value: Value) -> bool:
-        """Whether it is one of a few that mean something, and not a text that only has to differ from another."""
+        """Tells whether it is one of a few values that mean something, and not a text that only has to be distinct."""
         return value.kind is not str or value.value in self._choices
 
     def traits_of(self, value: Value) -> set[str]:
-        """What is awkward about it, and is not so about its field's commonest value."""
+        """Returns what is awkward about the value, and is not so about its field's commonest one."""
         usual = self._commonest[value.field]
         return _traits(value.value) - _traits(usual[0].value if usual else None)
 
     def replacements(self, value: Value, trace: Trace) -> Iterator[Value]:
-        """Each is plainer. An odd id may matter only because it differs from the others, so one is new to the trace."""
+        """Yields plainer values. Some are new to the trace, since an odd id may matter only by being distinct."""
         usual = self._commonest[value.field]
         if not self.is_odd(value):
             yield from usual[: min(usual.index(value), _TRIED) if value in usual else _TRIED]
@@ -122,7 +122,7 @@ class Vocabulary:
             yield from (value.become(other) for other in ("x", text[:_LONG_TEXT], *tamer) if other != text)
 
     def swapped(self, trace: Trace, old: Value, new: Value) -> Iterator[Trace]:
-        """An id has to change in every field that holds it. Another value may be in two fields by chance."""
+        """Yields the trace with the value replaced in every field, as an id needs, and then in its own field only."""
         if old.kind is new.kind is str and old.value:
             yield self._mapped(trace, lambda value: new.value if value.value == old.value else value.value)
         yield self._mapped(trace, lambda value: new.value if value == old else value.value)
@@ -161,7 +161,7 @@ def _traits(value: Any) -> set[str]:
 
 
 def _keyword(schema: Any, name: str, kind: type) -> Iterator[Any]:
-    """Its values, wherever it stands in the schema."""
+    """Yields the values of a keyword, wherever it stands in the schema."""
     if isinstance(schema, dict):
         if isinstance(schema.get(name), kind):
             yield schema[name]

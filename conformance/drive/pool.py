@@ -145,7 +145,7 @@ class Pool:
 
     @contextmanager
     def planned_work(self, is_planned: bool = True) -> Iterator[None]:
-        """In here, a use of the job's own port waits until the workers are done. Elsewhere it calls them off."""
+        """Makes a use of the job's own port wait until the workers are done. Elsewhere, such a use calls them off."""
         earlier, self._is_planned = self._is_planned, is_planned
         try:
             yield

@@ -113,7 +113,7 @@ class _JobMachine(SuiteMachine):
 
 
 def _ends_a_chunk(history: History, known_rules: set[str]) -> bool:
-    """Each hang costs a deadline, so it is examined before any more is sent."""
+    """Tells whether the failure must be examined before more is sent: it is under a new rule, or is a call error."""
     failure = history.failure
     return failure is not None and (failure.call_error is not None or failure.rule not in known_rules)
 
@@ -169,7 +169,7 @@ class MachineRunner:
             raise chunk.error
 
     def _settings(self, chunk: _Chunk, saved_examples: bool) -> hypothesis.settings:
-        """Every field is set: with CI in the environment, Hypothesis would otherwise change some."""
+        """Returns settings with every field set. With CI in the environment, Hypothesis would otherwise change some."""
         return hypothesis.settings(
             max_examples=chunk.left,
             stateful_step_count=_EPISODES_IN_AN_EXAMPLE if self._context.suite.generator.episodes else Generator.length,
@@ -187,7 +187,7 @@ class MachineRunner:
 
 
 def _error_behind(ending: BaseException | None, handled_by_caller: BaseException | None) -> BaseException | None:
-    """An exception that came between two examples does not come again, so Hypothesis reports it as flakiness."""
+    """Finds an exception that came between two examples. It does not recur, so Hypothesis reports flakiness."""
     if ending is None or ending is handled_by_caller:
         return None
     if not isinstance(ending, _Leave | RuleBroken) and type(ending).__module__ != Flaky.__module__:
@@ -198,7 +198,7 @@ def _error_behind(ending: BaseException | None, handled_by_caller: BaseException
 
 @contextmanager
 def _scratch_home() -> Iterator[None]:
-    """Hypothesis writes caches into the working folder even when it has no database."""
+    """Gives Hypothesis a temporary home. It would write caches into the working folder, even with no database."""
     earlier = storage_directory(intent_to_write=False).path
     with tempfile.TemporaryDirectory(prefix="statecert-") as scratch:
         set_hypothesis_home_dir(scratch)

@@ -148,7 +148,7 @@ class SuiteMachine(RuleBasedStateMachine):
         return reason
 
     def _borrow(self) -> Executor:
-        """If an interrupt comes before `_resume`, the backend may be inside a call, and `teardown` sends it no more."""
+        """Takes the executor until `_resume`, so that `teardown` leaves alone a store that was interrupted."""
         executor, self._executor = self._opened, None
         return executor
 
@@ -179,7 +179,7 @@ class _Sample(RuleBasedStateMachine):
 
 
 def machine_class(suite: Suite, base: type[M], **attributes: Any) -> type[M]:
-    """A subclass of `base` with a method for each call of the suite."""
+    """Returns a subclass of `base` with a method for each call of the suite."""
     calls, episodes = suite.interface.direct_calls, suite.generator.episodes
     names = _free_names([*calls, *episodes], {*dir(base), *dir(_Sample()), "settings"})
     members = {"_suite": suite, "_method_names": names, "__module__": __name__, **attributes}
@@ -203,7 +203,7 @@ def _method(name: str, attribute: str) -> Callable[..., None]:
 
 
 def _free_names(wanted: list[str], reserved: Collection[str]) -> dict[str, str]:
-    """A name that Python or the machine has taken gets an underscore, as in `import_` and `open_`."""
+    """Returns a method name for each call. One that is taken gets an underscore, as in `import_` and `open_`."""
     names: dict[str, str] = {}
     for name in wanted:
         free = name

@@ -61,11 +61,11 @@ class Baseline(Struct, frozen=True):
     """How a command that is run from the working folder names the file."""
 
     def with_traces(self, settings: Settings) -> Settings:
-        """They come before the corpus's, so that a bug which is in both has the signature that was accepted."""
+        """Adds its traces before the corpus's, so that a bug which is in both has the signature that was accepted."""
         return replace(settings, saved=[*self.traces.values(), *settings.saved])
 
     def applied_to(self, result: Result, today: date | None = None, gone: Collection[Fixed] = ()) -> Result:
-        """Whatever another baseline made of the result is replaced. `gone` are the saved traces that passed."""
+        """Returns the result with this baseline's excuses, and no other's. `gone` are the saved traces that passed."""
         report, today = result.report, today or datetime.now(UTC).date()
         stale = self.stale(result, gone)
         problems = []
@@ -95,7 +95,7 @@ class Baseline(Struct, frozen=True):
         return sorted(entries, key=lambda entry: (not entry.trace, not entry.fingerprint))
 
     def stale(self, result: Result, gone: Collection[Fixed] = ()) -> list[Entry]:
-        """An entry is stale if its trace passed, here or in a job that was merged, or if its whole rule held."""
+        """Returns the entries whose trace passed, here or in a job that was merged, or whose whole rule held."""
         report, held = result.report, _held(result.report)
         stale = []
         for entry in self.known:

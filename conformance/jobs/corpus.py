@@ -51,7 +51,7 @@ class Corpus:
         return replace(settings, saved=saved, database=self._folder.absolute() / "hypothesis")
 
     def marked(self, result: Result) -> Result:
-        """With each finding new or known. One that was fixed before this job is new if it is back."""
+        """Marks each finding as new or known. One that was fixed before this job is new if it is back."""
         report = result.report
         tested = {rule.id for rule in report.rules if rule.status != "skipped"}
         old = [
@@ -67,7 +67,7 @@ class Corpus:
         )
 
     def keep(self, result: Result) -> None:
-        """Save the findings, and file the fixed ones as such.
+        """Saves the findings, and files the fixed ones as such.
 
         A finding is saved before it is minimised. What this job saved earlier, and has since improved on, goes.
         """
@@ -132,7 +132,7 @@ class Corpus:
 
 
 def _stamp(folder: Path) -> None:
-    """This also finds out now, and not after the job, whether the folder can be written."""
+    """Writes the format's version, and so finds out before the job whether the folder can be written."""
     with suppress(OSError, ValueError):
         if int((folder / "format").read_text(encoding="utf-8-sig")) > _FORMAT:
             raise SetupError(f"The corpus {folder} is in a format that is not known here.", "Upgrade statecert.")

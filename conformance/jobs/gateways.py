@@ -26,7 +26,7 @@ class Gateway(Struct, frozen=True):
 
 
 def gateways_for(workers: int | None, specs: Sequence[str]) -> list[Gateway]:
-    """No gateway at all means that the job runs in this process."""
+    """Returns a gateway for each worker, or none if the job is to run in this process."""
     gateways = [Gateway("popen", "popen")] * (workers or 0)
     for number, spec in enumerate(specs, 1):
         parts = _SPEC.fullmatch(spec)

@@ -13,6 +13,6 @@ def working_folder() -> Path:
 
 
 def return_to(home: Path) -> None:
-    """Only for when no backend is at work in this process, since it may rely on the folder that it chose."""
+    """Changes to the folder. No backend may be at work in this process, since it may rely on its own choice."""
     with suppress(OSError):  # It was deleted meanwhile.
         os.chdir(home)

@@ -126,7 +126,7 @@ class Job:
             results.record(history)
 
     def result(self) -> Result:
-        """What is known so far."""
+        """Returns what is known so far."""
         settings, hello, parts = self._settings, self._port.hello, self._results.values()
         rules = [rule for part in parts for rule in part.rules()]
         rules += [rule for suite in self._undeclared for rule in undeclared_rules(suite, settings.selection)]
@@ -211,7 +211,7 @@ class Job:
         self._campaigns[suite.name] = Campaign(material, self._pool)
 
     def _portion(self, plan: Plan) -> Plan:
-        """Every worker runs the scenarios. One takes a suite's other directed traces, and all share its random ones."""
+        """Returns this worker's part. All run the scenarios and share the random traces, and one does the rest."""
         workers = self._settings.workers
         if len(self._campaigns) % workers != self._settings.worker:
             plan = replace(plan, share=0.0, directed_kills=0, aimed_kills=0, soak=0)

@@ -43,7 +43,7 @@ def order_bytes(order: Order) -> bytes:
 
 
 def read_order(data: bytes) -> tuple[Order, list[str]]:
-    """The order, and the suites that are still to be added to its catalogue. Importing one can fail."""
+    """Returns the order, and the suites that are still to be added to its catalogue. Importing one can fail."""
 
     def revived(kind: type, text: Any) -> Any:
         return Catalogue() if kind is Catalogue else Path(text)

@@ -20,7 +20,7 @@ class Output:
         self._due = Deadline(0)
 
     def save_progress(self, result: Result) -> None:
-        """At once if the findings have changed, and otherwise now and then."""
+        """Writes the reports and the corpus: at once if the findings have changed, and otherwise now and then."""
         findings = result.report.findings
         if findings == self._saved_findings and not self._due.has_passed:
             return
@@ -31,7 +31,7 @@ class Output:
             write_folder(self._marked(with_incident(result, _UNFINISHED)), self._out)
 
     def concluded(self, result: Result) -> Result:
-        """The result as it is to be reported. The corpus is brought up to date."""
+        """Brings the corpus up to date, and returns the result as it is to be reported."""
         result = self._marked(result)
         if self._corpus:
             try:

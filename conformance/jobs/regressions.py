@@ -4,13 +4,13 @@ from collections.abc import Generator, Iterator, Sequence
 
 from statecert.diagnose.diagnosis import ATTEMPTS
 from statecert.diagnose.findings import fingerprint_of, is_about_the_wire
+from statecert.diagnose.reproduction import why_inconclusive
 from statecert.diagnose.timing import is_down_to_luck
 from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
 from statecert.drive.schedules import other_schedules
 from statecert.judge.history import History
 from statecert.models.rules import Level
-from statecert.models.trace import RELEASE, Step
 from statecert.reports.result import Finding, Fixed, RuleResult
 from statecert.reports.trace_file import TraceFile
 
@@ -37,11 +37,11 @@ class Regressions:
 
 
 def _run_again(context: RunContext, saved: TraceFile) -> Generator[History, None, bool]:
-    """Gives whether it is clean. A race shows only sometimes, and an edit may have moved it to another line."""
-    is_clean = True
+    """Yields the reruns, and returns whether the bug is gone. A race may be rare, or have moved to another line."""
+    is_clean = not is_about_the_wire(saved)
     for _ in range(ATTEMPTS if is_down_to_luck(saved.trace) else 1):
         history = run_trace(context, saved.trace)
-        is_clean &= _clears(history, saved)
+        is_clean &= not (history.failure or why_inconclusive(saved, history))
         yield history
     if is_clean and any(step.stops for step in saved.steps):
         for history in other_schedules(context, saved.trace):
@@ -49,17 +49,3 @@ def _run_again(context: RunContext, saved: TraceFile) -> Generator[History, None
             if history.failure:
                 return False
     return is_clean
-
-
-def _clears(history: History, saved: TraceFile) -> bool:
-    """A run proves nothing if it left steps out, if a hold never paused, or if replies decided nothing."""
-    evaded = any(count for key, count in history.counts.items() if key.startswith("evaded:") or key == "undecided")
-    if history.failure or evaded or is_about_the_wire(saved) or _calls(history.trace.steps) != _calls(saved.steps):
-        return False
-    holds = [event.reply.get("outcome") for event in history.events if event.step.args.get("hold")]
-    return "held" in holds or all(answer == "refused" for answer in holds)
-
-
-def _calls(steps: Sequence[Step]) -> list[str]:
-    """A call that is refused at once needs no release."""
-    return sorted(step.call for step in steps if step.call != RELEASE)

@@ -73,7 +73,7 @@ class Connection(Struct, frozen=True, kw_only=True):
 
 
 def claims_of(durable: bool, shared: bool) -> list[str]:
-    """The capabilities that the user claims for a framework's store, which cannot declare any itself."""
+    """Returns the capabilities that the user claims for a framework's store, which cannot declare any itself."""
     return ["durable"] * durable + ["shared"] * shared
 
 
@@ -86,7 +86,7 @@ def resolve_target(
     claims: Sequence[str] = (),
     **access: str | None,
 ) -> Target:
-    """`access` is the rest of what an `Endpoint` takes."""
+    """Returns the target for a name or a command. `access` is the rest of what an `Endpoint` takes."""
     if claims and (not name or is_http(name) or postgresql_url(name)):
         raise misplaced(claims)
     if command and name:
@@ -116,7 +116,7 @@ def resolve_target(
 def any_target(
     target: Factory | str | Sequence[str], suites: Catalogue, in_process: bool = False, claims: Sequence[str] = ()
 ) -> Target:
-    """A backend's factory, a TARGET as on the command line, or the command of a stdio adapter.
+    """Returns the target for a backend's factory, a TARGET as on the command line, or a stdio adapter's command.
 
     With `in_process`, a factory is never served from a process of its own.
     """
@@ -141,7 +141,7 @@ def _needs_a_process(backend: Backend) -> bool:
 
 
 def _starts(served: Target) -> bool:
-    """A factory may rest on what a test has set up in this process. Then it stays here, and is not killed."""
+    """Tells whether a factory works in another process. It may rest on what a test has set up in this one."""
     link = served.connect()
     try:
         link.call("hello", {"protocol": PROTOCOL_VERSION}, _START_SECONDS)

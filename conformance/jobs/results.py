@@ -104,13 +104,13 @@ class SuiteResults:
         return sorted(map(self.context.suite.wire_name, calls))
 
     def _absent_for(self, rule: Rule, hits: int) -> list[str]:
-        """A rule that any write would exercise names none."""
+        """Returns the absent calls that keep the rule from being tested. A rule that names none needs any one write."""
         absent, writes = self.context.absent, self.context.suite.model.writes
         lacking = self.context.suite.with_calls(rule).lacks(absent)
         return lacking or (list(writes) if hits < self._minimum_hits and writes <= absent else [])
 
     def _calls_to_write(self) -> list[str]:
-        """The absent calls that are not optional, unless every rule that needs one was left out."""
+        """Returns the absent calls that are not optional, unless every rule that needs one was left out."""
         suite = self.context.suite
         if not (required := self.context.absent - suite.optional):
             return []

@@ -89,7 +89,7 @@ def run_job(
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """A trace keeps its replies alive, and looking through them for cycles would take a sixth of the time."""
+    """Makes garbage collections rare. Looking through a trace's replies for cycles would take a sixth of the time."""
     earlier = gc.get_threshold()
     gc.set_threshold(50_000, *earlier[1:])
     try:

@@ -23,7 +23,7 @@ class Sampler:
         self._due = Deadline(self._gap)
 
     def samples(self) -> list[Sample]:
-        """Evenly spread, and ending with the present."""
+        """Returns samples that are evenly spread, and end with the present."""
         every = [*self._kept, self._take()]
         count = min(len(every), MAX_SAMPLES)
         return [every[len(every) * number // count - 1] for number in range(1, count + 1)]

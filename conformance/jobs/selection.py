@@ -26,7 +26,7 @@ class Selection(Struct, frozen=True):
     """Those asked for by name, or by a rule. Any other is left out if the target does not declare it."""
 
     def rules_of(self, suite: Suite) -> frozenset[str]:
-        """The names of its selected rules."""
+        """Returns the names of the suite's selected rules."""
         return frozenset(
             rule.name
             for rule_id, rule in suite.rules.items()
@@ -37,7 +37,7 @@ class Selection(Struct, frozen=True):
         )
 
     def chosen(self, declared: Collection[str]) -> list[Suite]:
-        """The suites of a job whose target declares these. No other is imported."""
+        """Returns the suites to test on a target that declares these. No other is imported."""
         wanted = [name for name in self.suites if name in declared or name in self.required_suites]
         suites = [self.suites[name] for name in wanted if not self.named or name in self.named]
         if chosen := [suite for suite in suites if self.rules_of(suite)]:
@@ -56,7 +56,7 @@ def select(
     rules: Sequence[str] = (),
     skip: Sequence[str] = (),
 ) -> Selection:
-    """`suites` are names in `known`."""
+    """Checks the names of suites and rules that the user gave, and returns what they choose."""
     known = Catalogue.of(known)
     for name in suites:
         if name not in known:
@@ -82,7 +82,7 @@ def select(
 
 
 def matching(name: str, catalogue: Collection[str]) -> set[str]:
-    """The ids that `fork.durable`, or just `durable`, stands for."""
+    """Returns the ids that `fork.durable`, or just `durable`, stands for."""
     matches = {rule_id for rule_id in catalogue if name in (rule_id, rule_id.partition(".")[2])}
     if not matches:
         names = catalogue if "." in name else {rule_id.partition(".")[2] for rule_id in catalogue}

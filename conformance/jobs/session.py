@@ -110,7 +110,7 @@ class Session(Struct, frozen=True, kw_only=True):
         return name in self.selection.suites and rule_name in self.selection.rules_of(self.selection.suites[name])
 
     def _may_fork(self, target: Target, budget: Budget) -> bool:
-        """Only a store that is known to keep to its own process and folder can be loaded twice without a risk."""
+        """Tells whether the job may use forks. The store must be known to keep to its own process and folder."""
         keeps_to_itself = not target.is_disposable if target.bound else target.arguments == ("memory",)
         is_plain_job = self.uses_spare_cores and budget.seconds is None and not self.connection.wire_log
         return is_plain_job and target.is_in_process and keeps_to_itself and has_spare_cores()

@@ -50,7 +50,7 @@ def supervise_tests() -> None:
 
 
 def pytest_addoption() -> None:
-    """Is the first hook that pytest calls, when it has been started again."""
+    """Starts the supervisor. This is the first hook that pytest calls, when it has been started again."""
     supervise_pytest()
 
 
@@ -103,7 +103,7 @@ def _is_the_pytest_command() -> bool:
 
 
 def _can_fork() -> bool:
-    """Is False in a worker of pytest-xdist too, whose parent reports it as crashed if it ends early."""
+    """Tells whether the process has no other thread and no child. A worker of xdist has, and a parent that watches."""
     threads = threading.active_count()
     with suppress(OSError):
         threads = len(os.listdir("/proc/self/task"))  # With those of native code.
@@ -116,7 +116,7 @@ def _children() -> list["subprocess.Popen[Any] | BaseProcess"]:
 
 
 def _can_restart(config: "Config") -> bool:
-    """Is True once, for a run that has done nothing but import and is not attached to an IDE's debugger."""
+    """Tells whether the run has only imported so far, was not restarted yet, and has no IDE's debugger attached."""
     is_untouched = not _is_inside("pytest_runtestloop") and "pydevd" not in sys.modules
     return is_untouched and _is_the_pytest_command() and _AS_PLUGIN not in config.invocation_params.args
 

@@ -4,10 +4,12 @@ That code can end the process with any status, and only a parent can tell that f
 child carries on with the work, and the original, whose status the caller sees, does nothing but watch it.
 """
 
+import atexit
 import os
 import random
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterable
@@ -15,6 +17,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from statecert.deadlines import STOP_SIGNALS, Deadline
+from statecert.reports.text import printable
 
 _RELAYED = (*STOP_SIGNALS, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 _TICK_SECONDS = 0.2
@@ -85,6 +88,28 @@ def interrupt_on(numbers: Iterable[int]) -> None:
             signal.signal(number, interrupt)
 
 
+def exit_despite_leaked_threads(code: int) -> None:
+    """Ends the process with `code` if threads hold up its exit. Python waits for any that a backend left running."""
+    if _leaked_threads():
+        threading.Thread(target=_stop_waiting, args=(code,), daemon=True).start()
+
+
+def _leaked_threads() -> list[str]:
+    return [one.name for one in threading.enumerate() if not one.daemon and one is not threading.main_thread()]
+
+
+def _stop_waiting(code: int) -> None:
+    # Python first gets to wind down the idle threads of executors.
+    time.sleep(_DYING_SECONDS)
+    if names := _leaked_threads():
+        try:
+            print(printable(f"Not waiting for the threads left running: {', '.join(names)}"), file=sys.stderr)
+            atexit._run_exitfuncs()
+            sys.stdout.flush()
+        finally:
+            os._exit(code)
+
+
 def _tell(message: int) -> None:
     if is_supervised():
         os.write(_lines[os.getpid()], bytes([message]))
@@ -110,7 +135,7 @@ class _Supervisor:
             for number in _RELAYED:
                 signal.signal(number, lambda number, _: self._send(number))
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            code = self._history(stderr)
+            code = self._exit_status(stderr)
             if code < 0:
                 if -code != signal.SIGKILL:
                     signal.signal(-code, signal.SIG_DFL)
@@ -118,7 +143,7 @@ class _Supervisor:
         finally:
             os._exit(code)
 
-    def _history(self, stderr: int) -> int:
+    def _exit_status(self, stderr: int) -> int:
         """Waits for the child, and returns the status to exit with."""
         message = self._last_message()
         self._wait(Deadline(_DYING_SECONDS) if message == _NO_VERDICT else None)

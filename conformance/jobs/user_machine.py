@@ -170,7 +170,7 @@ def _account_of(context: RunContext, history: History, failure: Failure) -> str:
 def user_machine(
     suite: Suite, resolve: Callable[[], Target], identity: str, strict: bool, timeout: float
 ) -> type[UserMachine]:
-    """`identity` tells this target from others. The target is resolved when the first example needs it."""
+    """Returns a machine class for the target, which its first example resolves. `identity` tells it from others."""
     return machine_class(
         suite,
         UserMachine,

@@ -36,7 +36,7 @@ class WireCheck(ExitStack):
                 self._generation = self.enter_context(Generation(interfaces, so_far.report.seed))
 
     def added_to(self, result: Result, budget: Budget) -> Result:
-        """No time budget cuts it short."""
+        """Runs the check, which no time budget cuts short, and returns the result with its findings."""
         from statecert.wire_check.check import check_wire
 
         if not budget.is_stopped:

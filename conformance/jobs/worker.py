@@ -15,16 +15,16 @@ from statecert.deadlines import STOP_SIGNALS, Budget
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.jobs.job import not_started
-from statecert.jobs.leaked_threads import exit_despite_leaked_threads
 from statecert.jobs.messages import CHANNEL, READY, STOP, Order, Update, read_order
 from statecert.jobs.runner import Progress, run_job
 from statecert.jobs.streams import outlast_readers
+from statecert.jobs.supervisor import exit_despite_leaked_threads
 from statecert.reports.redaction import redacted
 from statecert.reports.result import Result, revised
 
 
 def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport:
-    """In place of whatever tests the working folder holds."""
+    """Collects the worker's one test, in place of whatever tests the working folder holds."""
     test = _Part.from_parent(collector, name="statecert")
     return pytest.CollectReport(collector.nodeid, "passed", None, [test])
 

@@ -79,7 +79,7 @@ class XdistSession(threading.Thread):
         self.events.put(Gone(self._places[node], _last_line(error or "it was shut down before it had finished.")))
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
-        """As when a gateway cannot be opened. They are opened in order."""
+        """Reports a gateway that cannot be opened. They are opened in order, so it is the first without a worker."""
         place = min(len(self._places), len(self._gateways) - 1)
         self.events.put(Gone(place, _last_line(f"{excinfo.typename}: {excinfo.value}")))
         return True
@@ -90,7 +90,7 @@ def _last_line(error: object) -> str:
 
 
 def _shut_out_the_users_pytest(channel: object) -> None:
-    """execnet sends the source of this function to each worker, so it stands alone."""
+    """Removes pytest's variables and plugins. execnet sends its source to each worker, so it stands alone."""
     import os
 
     for name in [name for name in os.environ if name.startswith("PYTEST_")]:
