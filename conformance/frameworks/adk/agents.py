@@ -31,7 +31,7 @@ class ToolCrash(Exception):
     pass
 
 
-class ScriptedModel(BaseLlm):
+class ScriptedModel(BaseLlm):  # type: ignore[misc]
     answer: Callable[[LlmRequest], list[types.Part]]
 
     async def generate_content_async(

@@ -68,7 +68,7 @@ class MillisecondClock:
         return now
 
 
-class RisingTimestamps(BasePlugin):
+class RisingTimestamps(BasePlugin):  # type: ignore[misc]
     """Stamps each event as it is appended, so that the order of appends is also that of the timestamps.
 
     A service may sort by either. Resuming, compaction and a window of recent events would go differently for the two.

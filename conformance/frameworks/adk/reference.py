@@ -13,7 +13,7 @@ from google.adk.sessions.session import Session
 from google.genai import types
 
 
-class ReferenceSessions(BaseSessionService):
+class ReferenceSessions(BaseSessionService):  # type: ignore[misc]
     """Keeps everything as JSON, in a dict that the caller may supply."""
 
     def __init__(self, rows: dict[str, Any] | None = None) -> None:
@@ -82,7 +82,7 @@ class ReferenceSessions(BaseSessionService):
         return Session(app_name=app, user_id=user, id=session, state=state, events=events, last_update_time=updated)
 
 
-class ReferenceArtifacts(BaseArtifactService):
+class ReferenceArtifacts(BaseArtifactService):  # type: ignore[misc]
     def __init__(self) -> None:
         self._versions: dict[tuple[str, str, str | None, str], list[tuple[types.Part, ArtifactVersion]]] = {}
         self._lock = threading.Lock()

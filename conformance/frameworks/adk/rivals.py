@@ -23,7 +23,7 @@ RIVALS_SESSIONS = ("r1", "r1", "r2")
 """Of the user u1."""
 
 
-class Rival(BaseAgent):
+class Rival(BaseAgent):  # type: ignore[misc]
     write: Callable[[Context, str], Awaitable[None]]
     has_arrived: Any
     may_go: Any
