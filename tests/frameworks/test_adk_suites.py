@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from statecert.drive.executor import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.frameworks.adk import artifact, session
-from statecert.generate.nemesis import with_reopens
+from statecert.generate.faults import with_reopens
 from statecert.generate.plan import DEFAULT
 from statecert.jobs.job import Settings
 from statecert.jobs.resolving import resolve_target
