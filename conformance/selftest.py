@@ -30,7 +30,7 @@ class Catch(Struct, frozen=True):
 
 
 def obstacle_to(bug: Bug) -> SetupError | None:
-    """Why its backend cannot be set up here, as when it needs a database server and there is none."""
+    """Returns why its backend cannot be set up here, as when it needs a database server and there is none."""
     try:
         bug.factory()
     except SetupError as error:

@@ -92,7 +92,7 @@ _LARGEST_RANDOM_SIZE = 2000
 
 
 def near_misses(word: str) -> tuple[str, ...]:
-    """What a loose check of a keyword lets through: by prefix, suffix, substring, case, trimming or a default."""
+    """Returns what a loose check of a keyword lets through: by prefix, suffix, case, trimming or a default."""
     return (
         "",
         word + "s",
@@ -108,14 +108,14 @@ def near_misses(word: str) -> tuple[str, ...]:
 
 
 def pool(choices: Choices, family: tuple[str, ...] | None, plain: tuple[str, ...]) -> list[str]:
-    """Two or three ids for one field: plain ones, those of the trace's family, or those of another."""
+    """Picks two or three ids for one field: plain ones, those of the trace's family, or those of another."""
     roll = choices.below(8)
     source = plain if family is None or roll == 0 else choices.pick(FAMILIES) if roll == 1 else family
     return choices.shuffled(source)[: 2 + choices.below(2)]
 
 
 def family(choices: Choices) -> tuple[str, ...] | None:
-    """The family that most fields of a trace share, so that ids also collide across fields."""
+    """Picks the family that most fields of a trace share, so that ids also collide across fields."""
     return choices.pick(FAMILIES) if choices.chance(70) else None
 
 
@@ -124,7 +124,7 @@ def texts(choices: Choices, plain: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def size(choices: Choices, sizes: tuple[int, ...]) -> int:
-    """The length of a trace's long lists, or 0. Each size is rarer than the one before, as it costs more."""
+    """Picks the length of a trace's long lists, or 0. Each size is rarer than the one before, as it costs more."""
     chosen = 0
     for candidate in sizes:
         if candidate > _LARGEST_RANDOM_SIZE or not choices.chance(25 if chosen == 0 else 40 if candidate < 200 else 12):

@@ -37,7 +37,7 @@ class StoreInParts:
             setattr(self, method, partial(self.call, method))
 
     def applied(self, parts: Parts, method: str, args: Json) -> tuple[Parts, Any]:
-        """The parts after a call, and its reply."""
+        """Returns the parts after a call, and its reply."""
         store = self._new()
         vars(store).update(zip(parts, map(pickle.loads, parts.values()), strict=True))
         reply = getattr(store, method)(**args | ({"pause": bool} if "pause" in args else {}))

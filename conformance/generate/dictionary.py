@@ -38,7 +38,7 @@ _ENDING = re.compile(r"(?=([._-][A-Za-z][\w.-]*)$)")
 
 
 def read_words(path: Path) -> list[str]:
-    """One to a line."""
+    """Returns the words of a file that has one to a line."""
     lines = [line.strip() for line in read_text(path, "words file").split("\n")]
     for number, line in enumerate(lines, 1):
         if len(line) > _LONGEST_WORD or not line.isprintable():
@@ -65,7 +65,7 @@ class Learner:
         self._ours.update(_TOKEN.findall(encode([entry.arguments for entry in tape]).decode()))
 
     def dictionary(self, smoke_test: Trace) -> Dictionary:
-        """Only what shows in two stores counts, so that a seed gives the same words in every run."""
+        """Returns the words that have shown in two stores, so that a seed gives the same ones in every run."""
         replies = _harmless(word for word, stores in self._said.items() if stores > 1 and word not in self._ours)
         port = self._context.port
         if not (isinstance(port, LivePort) and (port.hello.killable or SCHEDULE in port.hello.probes)):
@@ -122,7 +122,7 @@ def _harmless(words: Iterable[str]) -> list[str]:
 
 
 def _pieces(names: Iterable[str]) -> Iterable[str]:
-    """A name may have an id in it, so its endings count by themselves."""
+    """Yields the fixed parts of file names. A name may have an id in it, so its endings count by themselves."""
     for name in filter(str.isprintable, names):
         for piece in filter(lambda piece: piece.strip("._-"), _VARYING.split(name)):
             yield from (piece, *_ENDING.findall(piece))

@@ -32,7 +32,7 @@ _PYTHONS_OWN = {*dir(type), *dir(types.FunctionType), "__main__", "__file__", "_
 
 
 def constants_in(ran: Mapping[str, Collection[int]]) -> list[Word]:
-    """`ran` has the lines that ran, by file. Their constants come first, with those that are given a name."""
+    """Returns the constants of these files. Those on the lines that `ran` come first, and then the named ones."""
     sources = dict(islice(((file, source) for file in ran if (source := _source(file))), _MOST_FILES))
     for file, source in list(sources.items()):
         sources |= {other: _source(other) for other in _imported(file, source) if other not in sources}
@@ -72,7 +72,7 @@ def _metadata(distribution: Distribution, name: str) -> str:
 
 
 def _imported(file: str, source: str) -> Iterator[str]:
-    """The files of its own package, or of its own folder, from which it takes constants."""
+    """Yields the files of its own package, or of its own folder, from which a file takes constants."""
     folders = file.split("/")[:-1]
     for dots, module in _IMPORT_OF_CONSTANTS.findall(source):
         parts = [*(folders[: len(folders) + 1 - len(dots)] if dots else ()), *module.split(".")]
@@ -81,7 +81,7 @@ def _imported(file: str, source: str) -> Iterator[str]:
 
 
 def _constants(source: str, ran: Collection[int]) -> Iterator[tuple[int, Word]]:
-    """Each with its rank."""
+    """Yields each constant of the source, after its rank."""
     lines, found = source.split("\n"), list[tuple[int, str]]()
     number, position = 1, 0
     for match in _STRING.finditer(source):

@@ -17,7 +17,7 @@ _TRIES = 5
 def move(
     model: DeclaredModel, method: str, state: Declared, theme: Theme, choices: Choices, is_steady: bool = False
 ) -> Step:
-    """A step of this call that may be sent, if a few tries find one. The engine skips one that may not."""
+    """Returns a step of this call that may be sent, if a few tries find one. The engine skips one that may not."""
     fixed = theme.fixed
     for tried in range(_TRIES):
         scene = Scene(theme, choices, state.value, list(state.bound), {}, is_steady and not tried)
@@ -33,7 +33,7 @@ def move(
 
 
 def simpler(model: DeclaredModel, trace: Trace) -> Iterator[Trace]:
-    """Each value in turn is swapped, wherever it stands, for a plainer one of its kind."""
+    """Yields the trace with each value in turn swapped, wherever it stands, for a plainer one of its kind."""
     yield from _without_a_handle(model, trace)
     used: dict[Leaf, list[Any]] = {}
 
@@ -53,7 +53,7 @@ def simpler(model: DeclaredModel, trace: Trace) -> Iterator[Trace]:
 
 
 def _without_a_handle(model: DeclaredModel, trace: Trace) -> Iterator[Trace]:
-    """The step that gave a handle cannot be dropped unless the handle goes with it."""
+    """Yields the trace without a handle and an earlier step. The step that gave it cannot be dropped alone."""
     for place, step in enumerate(trace.steps):
         for name in model.operations[step.call].handles if step.call in model.operations else ():
             steps = (*trace.steps[:place], replace(step, args=step.args | {name: None}), *trace.steps[place + 1 :])

@@ -31,7 +31,7 @@ class Simulation:
         self._model, self._choice, self._is_checked = model, choice, is_checked
 
     def take(self, step: Step, reads_back: bool = True) -> list[Situation]:
-        """The step, if it may be sent, and the read-back after a write. Gives the situations that arose."""
+        """Takes the step, if it may be sent, and the read-back after a write. Returns the situations that arose."""
         sent = [self._send(step.call, args) for args in (rounds(step) if step.times else [step.args])]
         if sent[-1] is None:
             return []
@@ -81,7 +81,7 @@ class Simulation:
 
 @cache
 def situations(model: DeclaredModel, strict: bool) -> dict[Situation, tuple[Step, ...]]:
-    """A short way to each that some plain walks reach. It is the same for every seed."""
+    """Returns a short way to each situation that some plain walks reach. It is the same for every seed."""
     found: dict[Situation, tuple[Step, ...]] = {}
     for number in range(_WALKS):
         choices, theme, choice = Choices(b"scenario %d" % number), Theme(strict), number % 3
@@ -103,7 +103,7 @@ def situations(model: DeclaredModel, strict: bool) -> dict[Situation, tuple[Step
 
 
 def smoke_test(model: DeclaredModel, strict: bool) -> tuple[Step, ...]:
-    """Every call once, after whatever it needs."""
+    """Returns steps that make every call once, after whatever it needs."""
     choices, theme, simulation = Choices(b"tour"), Theme(strict), Simulation(model, strict)
     ways = {method: way for (method, *_), way in reversed(situations(model, strict).items())}
     for method in model.operations:
@@ -125,7 +125,7 @@ def first_unsendable(model: DeclaredModel, steps: Sequence[Step]) -> Step | None
 
 
 def needed_calls(model: DeclaredModel, rule: str) -> tuple[str, ...]:
-    """The required calls that it answers for, or else its first optional one, or else what every way to it has."""
+    """Returns the rule's required calls, or else its first optional one, or else those that every way to it has."""
     if model.programs and rule in model.programs.rule_names:
         return (RUN,)
     own = [operation for operation in model.operations.values() if operation.rule == rule]
@@ -147,7 +147,7 @@ class _Shortcuts:
         self._ends: dict[tuple[tuple[int, ...], bool, bool], tuple[Declared, list[Situation]]] = {}
 
     def to(self, situation: Situation) -> tuple[tuple[Step, ...], list[Situation]]:
-        """For one that arose at the walk's last step: fewer steps, and all that arises at the last of them."""
+        """Returns fewer steps that lead to the walk's last situation, and all that arises at the last of them."""
         places = tuple(range(len(self._walk)))
         for place in reversed(places[:-1]):
             fewer = places[:place] + places[place + 1 :]

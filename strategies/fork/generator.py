@@ -161,7 +161,7 @@ class ForkGenerator(Generator[Forks]):
         return choices.pick(history)["turn"] if history and roll < 11 else None
 
     def _unused_operation(self, state: Forks, choices: Choices) -> str:
-        """An operation that a refusal or a lost commit left unused comes up again."""
+        """Picks an operation with no receipt. One that a refusal or a lost commit left unused comes up again."""
         if state.doubted and choices.chance(50):
             return choices.pick(sorted(state.doubted))
         return _unused(choices.pick(self._operations), state.receipts)
@@ -177,7 +177,7 @@ class ForkGenerator(Generator[Forks]):
         )
 
     def _rest(self, state: Forks, choices: Choices, spoil_percent: int = 6) -> Json:
-        """All of a fork that is not its identity."""
+        """Draws all of a fork that is not its identity."""
         rest: Json = {"title": choices.pick(self._labels), "labels": choices.some(self._labels, 30)}
         if choices.chance(spoil_percent):
             invalid = choices.pick(steps.INVALID_METADATA)
@@ -204,7 +204,7 @@ class ForkGenerator(Generator[Forks]):
         )
 
     def _again(self, state: Forks, operation: str, source: str, turn: str | None, choices: Choices, rest: Json) -> Step:
-        """The same identity, or one that differs in a single part."""
+        """Returns a fork with the same identity, or with one that differs in a single part."""
         revision, roll = "receipt", choices.below(12)
         if roll == 0:
             source = choices.pick([*self._ids, *state.sessions])
@@ -253,5 +253,5 @@ def _unused(name: str, taken: dict[str, Any]) -> str:
 
 
 def _name(state: Forks, session: str) -> Any:
-    """A trace never holds an id that the backend chose."""
+    """Returns the session's id, or a symbol if the backend chose it."""
     return steps.made_by(state.operations[session]) if session in state.operations else session

@@ -58,7 +58,7 @@ def scenarios(limits: Limits) -> Iterator[Trace]:
 
 
 def _under_holds() -> Iterator[Trace]:
-    """Every kind of call under a held fork."""
+    """Yields every kind of call under a held fork."""
     meanwhile = [
         [_MORE],
         [delete("s1")],
@@ -109,7 +109,7 @@ def sweeps(limits: Limits) -> Iterator[Trace]:
 
 
 def _cuts() -> Iterator[Trace]:
-    """Every way for two turns to interleave in up to four events, cut everywhere."""
+    """Yields every way for two turns to interleave in up to four events, cut everywhere."""
     for length in range(5):
         for turns in product("ab", repeat=length):
             if turns[:1] == ("b",):

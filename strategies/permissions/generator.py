@@ -130,7 +130,7 @@ class PermissionsGenerator(Generator[Permissions]):
         return steps.apply(session, choices.pick(self._rules[:2]), self._add(dot, choices))
 
     def _session(self, state: Permissions, choices: Choices) -> str:
-        """An ended session is mostly replaced, or the trace would soon be all refusals."""
+        """Picks a session. An ended one is mostly replaced, or the trace would soon be all refusals."""
         session = choices.pick(self._sessions)
         if session in state.sealed and choices.chance(75):
             while session in state.sealed:
@@ -157,7 +157,7 @@ class PermissionsGenerator(Generator[Permissions]):
         return steps.add(dot[1], dot[0], choices.pick(ORIGINS), choices.pick(self._times))
 
     def _payload(self, state: Permissions, session: str, choices: Choices) -> list[Json]:
-        """What the session holds or held, or nothing, with a few edits."""
+        """Returns what the session holds or held, or nothing, with a few edits."""
         roll = choices.below(8)
         entries = state.sessions.get(session, {}) if roll < 4 else {}
         if roll == 4 and state.kept:

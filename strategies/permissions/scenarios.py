@@ -59,7 +59,7 @@ def scenarios(limits: Limits) -> Iterator[Trace]:
 
 
 def _under_holds() -> Iterator[Trace]:
-    """Every kind of call under every kind of hold."""
+    """Yields every kind of call under every kind of hold."""
     before = apply("s1", _ALLOW, add(1)), apply("s1", _DENY, add(2))
     holds = [
         apply("s1", _ALLOW, add(3), hold=True),
@@ -113,7 +113,7 @@ def sweeps(limits: Limits) -> Iterator[Trace]:
 
 
 def _pairs_under_holds() -> Iterator[Trace]:
-    """A backend that remembers only the first or the last thing that happened during a hold needs two to show it."""
+    """Yields each two writes during a hold, for a backend that remembers only the first or the last of them."""
     first, second, dropped = (apply("s1", _ALLOW, add(counter)) for counter in (1, 2, 3))
     denial, lesser = apply("s1", _DENY, add(4)), [row("s1", _ALLOW, add(2))]
     meanwhile = (first, second, dropped, denial, apply("s1", _OTHER, add(1)), apply("s2", _ALLOW, add(5)))

@@ -86,7 +86,7 @@ ADD_SPOILERS: tuple[Spoiler, ...] = (
 
 
 def scope_spoilers(others: list[str]) -> list[Spoiler]:
-    """`others` are sessions that the row does not belong to."""
+    """Returns ways to spoil a row's scope. `others` are sessions that the row does not belong to."""
 
     def scoped(**change: str) -> Spoiler:
         return lambda valid: {**valid, "scope": {**valid["scope"], **change}}

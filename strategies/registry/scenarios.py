@@ -51,7 +51,7 @@ def scenarios(limits: Limits) -> Iterator[Trace]:
 
 
 def _writes_behind_holds() -> Iterator[Trace]:
-    """Every kind of write behind every kind of update. One that changes nothing may take a short cut."""
+    """Yields every kind of write behind every kind of update. One that changes nothing may take a short cut."""
     updates = [(), (put_agent("a", "p"),), *((edit,) for edit in _EDITS)]
     writes = [*(update(*edits) for edits in updates), *map(replace, (content(), _START))]
     for edits, write in product(updates, writes):

@@ -21,20 +21,20 @@ DEEP = 20
 
 
 def _cassette(draft: Draft, choices: Choices) -> Json:
-    """Mostly the last to be registered, which a backend that writes as it goes reaches too late."""
+    """Picks a cassette: mostly the last to be registered, which a backend that writes as it goes reaches too late."""
     registration = draft.registrations[-1] if choices.chance(60) else choices.pick(draft.registrations)
     return draft.cassettes[trim(registration["cassetteId"])]
 
 
 def _continued(recorded: Json) -> Json:
-    """The initial state of a cassette that now continues from one."""
+    """Makes the cassette continue from an initial state, and returns that."""
     initial: Json = recorded["initial"] or copied(recorded["expected"])
     recorded |= {"mode": "continue", "initial": initial}
     return initial
 
 
 def _join(draft: Draft, choices: Choices, initial: Json, expected: Json) -> None:
-    """Register one more cassette, anywhere in the batch."""
+    """Registers one more cassette, anywhere in the batch."""
     first = draft.registrations[0]
     recorded = shapes.cassette(f"{trim(first['cassetteId'])}+{len(draft.cassettes)}", initial, expected)
     draft.cassettes[recorded["id"]] = recorded
@@ -137,7 +137,7 @@ def _in_state(spoil: StateFault, side: str, draft: Draft, choices: Choices) -> N
 
 
 def _add_message(state: Json, choices: Choices, payload: Json, kind: str = "tool_call") -> Json:
-    """Give a session the turn `odd-t` with the message `odd-m`."""
+    """Gives a session the turn `odd-t` with the message `odd-m`."""
     session: Json = choices.pick(state["sessions"])
     session["turns"].append(shapes.turn("odd-t"))
     session["messages"].append(shapes.message("odd-m", "odd-t", payload, kind))
@@ -174,7 +174,7 @@ def _outside_profile(domain: str, side: str, draft: Draft, choices: Choices) -> 
 
 
 def _half_linked_issue(missing: str, draft: Draft, choices: Choices) -> None:
-    """Outside the profile, an issue without its link and a link without its issue are each enough."""
+    """Adds an issue without its link, or a link without its issue. Either is outside the profile."""
     _outside_profile("issues", "expected", draft, choices)
     for recorded in draft.cassettes.values():
         recorded["expected"][missing] = []
@@ -336,12 +336,12 @@ STRICT_FAULTS: tuple[Fault, ...] = (
 
 
 def share_sessions(draft: Draft, choices: Choices) -> None:
-    """No fault: a second cassette with the very same sessions, which may be accepted or refused."""
+    """Adds a second cassette with the very same sessions. That is no fault, and may be accepted or refused."""
     _twin_session(lambda state, choices: None, draft, choices)
 
 
 def apart(draft: Draft, suffix: str) -> Draft:
-    """A copy whose cassettes have other ids, so that it can be spoiled and put beside the original."""
+    """Returns a copy whose cassettes have other ids, so that it can be spoiled and put beside the original."""
     copy = draft.copy()
     copy.cassettes = {name + suffix: one | {"id": name + suffix} for name, one in copy.cassettes.items()}
     for registration in copy.registrations:

@@ -156,7 +156,7 @@ class ReplayGenerator(Generator[Replays]):
         return outcome
 
     def _stray(self, state: Replays, choices: Choices) -> Iterator[Step]:
-        """Calls that pair any cassette with any workspace, and an empty batch."""
+        """Yields calls that pair any cassette with any workspace, and an empty batch."""
         workspace = choices.pick([*state.workspaces, "nowhere"])
         registration = choices.pick(choices.pick(self._drafts).registrations)
         if choices.chance(15):

@@ -29,7 +29,7 @@ _CHOICES = {
 
 
 def _rename(kinds: tuple[str, ...], state: Json, choices: Choices) -> None:
-    """A common prefix keeps the order of the lists that are sorted by id. The root keeps its registered id."""
+    """Gives these ids, but for the root's, a common prefix. That keeps the order of lists that are sorted by id."""
     prefix = choices.pick(("new-", "0"))
     names = {name: prefix + name for name, place in places(state).items() if place[0] in kinds}
     names.pop(state["rootSessionId"], None)
@@ -37,7 +37,7 @@ def _rename(kinds: tuple[str, ...], state: Json, choices: Choices) -> None:
 
 
 def _trade_ids(state: Json, choices: Choices) -> None:
-    """The same turn and message ids, for other turns and messages."""
+    """Gives the same turn and message ids to other turns and messages."""
     names = [name for name, place in places(state).items() if place[0] in ("turns", "messages")]
     traded = dict(zip(names, choices.shuffled(names), strict=True))
     state |= map_ids(state, lambda name: traded.get(name, name))
@@ -91,7 +91,7 @@ STRICT_GUISES: tuple[Change, ...] = (partial(_rename, ("issues",)),)
 
 
 def near_misses(value: Any) -> list[Any]:
-    """Other values, which a careless comparison takes for the same."""
+    """Returns other values, which a careless comparison takes for the same."""
     options: list[Any]
     if isinstance(value, str):
         options = [value + "x", value.swapcase(), value + " ", value + "\n", unicodedata.normalize("NFKD", value), ""]
@@ -106,7 +106,7 @@ def near_misses(value: Any) -> list[Any]:
 
 
 def _latest(items: list[Any], choices: Choices) -> Any:
-    """Often the last item, which a comparison that stops early never reaches."""
+    """Picks an item: often the last, which a comparison that stops early never reaches."""
     return items[-1] if choices.chance(35) else choices.pick(items)
 
 
@@ -274,7 +274,7 @@ def _move_workflow(state: Json, choices: Choices) -> None:
 
 
 def _link_another_issue(instead: bool, state: Json, choices: Choices) -> None:
-    """One that the state has already, so that only the link differs."""
+    """Links an issue that the state has already, so that only the link differs."""
     lists = _lists(state, "issueIds", 1 if instead else 0)
     if options := [(links, name) for links in lists for name in ids_of(state["issues"]) if name not in links]:
         links, name = choices.pick(options)

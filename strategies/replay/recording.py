@@ -68,7 +68,7 @@ class Recorder:
         return self.registered(draft.everywhere(profile=profile), workspace)
 
     def registered(self, draft: Draft, workspace: str) -> Draft:
-        """The same cassettes for another workspace, with new rewrites, in any order."""
+        """Returns the same cassettes for another workspace, with new rewrites, in any order."""
         choices = self.choices
         draft = draft.everywhere(workspaceId=workspace, userId=choices.pick(self.theme.users))
         for registration in draft.registrations:
@@ -79,7 +79,7 @@ class Recorder:
         return draft
 
     def rewrites(self) -> dict[str, str]:
-        """Three targets mapped among themselves give swaps, chains, cycles, fixed points and many-to-one."""
+        """Maps three targets among themselves, which gives swaps, chains, cycles, fixed points and many-to-one."""
         runtime = [*self.theme.targets, "live"]
         return {
             self.perhaps_padded(recorded, 8): self.perhaps_padded(self.choices.pick(runtime), 8)
@@ -98,7 +98,7 @@ class Recorder:
         return recorded
 
     def state(self, profile: Json, issues: list[Json]) -> Json:
-        """A state as a capture would give it."""
+        """Draws a state as a capture would give it."""
         theme, choices = self.theme, self.choices
         state = shapes.state(self.session(None), issues=copied(issues))
         sessions = state["sessions"]
@@ -148,7 +148,7 @@ class Recorder:
         return settings
 
     def continue_session(self, state: Json, session: Json, count: int) -> None:
-        """Add a turn and some messages. Their ids are new in this state only, so other cassettes use them too."""
+        """Adds a turn and some messages. Their ids are new in this state only, so other cassettes use them too."""
         choices = self.choices
         known = list(places(state))
         turns = sum(len(one["turns"]) for one in state["sessions"])
@@ -222,7 +222,7 @@ class Recorder:
         return TOKEN + self.choices.pick(SUFFIXES) if self.choices.chance(85) else self.choices.pick(_NOT_TOKENS)
 
     def loosened(self, state: Json, anchor: str) -> Json:
-        """The state as a cassette may also have it: in any order, with detours in its paths."""
+        """Returns the state as a cassette may also have it: in any order, with detours in its paths."""
         choices = self.choices
         detours = ("/", "/.", "/a/..", f"/../{segments(anchor)[-1]}")
 

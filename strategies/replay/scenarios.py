@@ -63,7 +63,7 @@ def _talk(*payloads: Json, kind: str = "text", root: str = "s1") -> Json:
 
 
 def _rich() -> Json:
-    """A state on which every guise and every edit has something to work."""
+    """Returns a state on which every guise and every edit has something to work."""
     nested = {"input": {"path": f"{TOKEN}/a.py", "flags": [1, 2], "dry": True, "depth": 1, "limit": None}}
     root = session(
         "s1",
@@ -105,7 +105,7 @@ def _restores() -> Iterator[Step]:
 
 
 def _workspaces() -> Iterator[Step]:
-    """Padded ids, an empty workspace that still exists, and verify among neighbours."""
+    """Yields padded ids, an empty workspace that still exists, and verify among neighbours."""
     first, second = _pair().cassettes.values()
     created = Draft.of(cassette("c3", None, _talk({"text": "c"}))).everywhere(workspaceId=_OTHER)
     padded = Draft.of(first).everywhere(cassetteId=" c1", rootSessionId="s1\t", workspaceId=f" {WORKSPACE} ")
@@ -121,7 +121,7 @@ def _workspaces() -> Iterator[Step]:
 
 
 def _namesakes(strict: bool) -> Iterator[Step]:
-    """Two workspaces in which each id stands for something else. At strict, so do turn ids in two sessions."""
+    """Yields two workspaces in which each id stands for something else. At strict, so do turn ids in two sessions."""
     other = _rich()
     for item in (*other["sessions"], *other["issues"]):
         item["title"] = "Other"
@@ -198,7 +198,7 @@ def _statuses() -> Iterator[Step]:
 
 
 def _link_orders() -> Iterator[Step]:
-    """Links in order and out of it, on either side of a verify."""
+    """Yields links in order and out of it, on either side of a verify."""
 
     def linking(*names: str) -> Json:
         return state(session("s1"), workflows=[workflow("w1", "s1", *names)], issues=list(map(issue, sorted(names))))
@@ -212,7 +212,7 @@ def _link_orders() -> Iterator[Step]:
 
 
 def _repeated_calls() -> Iterator[Step]:
-    """One `callId` twice in a turn, which may be refused in a state to restore, and its neighbours, which may not."""
+    """Yields one `callId` twice in a turn, which a restore may refuse, and similar states, which it may not."""
     twins = _talk({"callId": "k1"}, {"callId": "k1"}, kind="tool_call")
     apart = _talk({"callId": "k1", "operationId": "k2"}, {"operationId": "k2"}, {"callId": "k1"}, kind="tool_call")
     apart["sessions"][0]["turns"].append(turn("t2"))
@@ -237,7 +237,7 @@ def _verdicts(strict: bool) -> Iterator[Iterator[Step]]:
 
 
 def _near_misses() -> Iterator[Iterator[Step]]:
-    """Every near miss of every type of value, in a payload and in the settings."""
+    """Yields every near miss of every type of value, in a payload and in the settings."""
 
     def each(build: Callable[[Json], Json], recorded: Json) -> Iterator[Step]:
         draft = Draft.of(cassette("c1", None, build(recorded)))
@@ -255,7 +255,7 @@ def _near_misses() -> Iterator[Iterator[Step]]:
 
 
 def _refusals(spoilers: tuple[faults.Fault, ...], reverse: bool = False) -> Iterator[Iterator[Step]]:
-    """A few faults to a trace, then the valid batch that they were all made from."""
+    """Yields a few faults to a trace, then the valid batch that they were all made from."""
 
     def each(start: int) -> Iterator[Step]:
         for number, spoil in enumerate(spoilers[start : start + 6], start):

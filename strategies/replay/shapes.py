@@ -50,7 +50,7 @@ def issue(name: str, title: str = "") -> Json:
 
 
 def state(*sessions: Json, **fields: Any) -> Json:
-    """A state whose root is the first session."""
+    """Returns a state whose root is the first session."""
     plain = {"sessions": list(sessions), "workflows": [], "issues": []}
     return {"schemaVersion": 1, "rootSessionId": sessions[0]["id"], **plain, **fields}
 
@@ -62,7 +62,7 @@ def cassette(name: str, initial: Json | None, expected: Json) -> Json:
 
 
 def continuing(name: str, recorded: Json) -> Json:
-    """A cassette whose replay changes nothing."""
+    """Returns a cassette whose replay changes nothing."""
     return cassette(name, copied(recorded), recorded)
 
 
@@ -92,7 +92,7 @@ class Draft:
         return Draft(copied(self.cassettes), copied(self.registrations), self.anchor)
 
     def everywhere(self, **fields: Any) -> "Draft":
-        """The same cassettes, with these fields in every registration."""
+        """Returns the same cassettes, with these fields in every registration."""
         return Draft(self.cassettes, [one | copied(fields) for one in self.registrations], self.anchor)
 
     def reversed(self) -> "Draft":
@@ -106,7 +106,7 @@ class Draft:
 
 
 def put_state(states: list[Json], workspace: str = WORKSPACE, anchor: str = ANCHOR, user: str = USER) -> Step:
-    """The step after which a workspace holds these portable states. Of two items with one id, the later wins."""
+    """Returns the step that gives a workspace these portable states. Of two items with one id, the later wins."""
     content = {
         section: list({item["id"]: item for one in states for item in one[section]}.values()) for section in SECTIONS
     }

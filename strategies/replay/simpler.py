@@ -99,7 +99,7 @@ def _messages(calls: Calls) -> list[Json]:
 
 
 def _free_form(calls: Calls) -> list[Json]:
-    """Every object whose keys the schema leaves open."""
+    """Returns every object whose keys the schema leaves open."""
     tops = [message["payload"] for message in _messages(calls)] + [one["settings"] for one in _sessions(calls)]
     tops += [registration["rewrites"] for registration in _registrations(calls)]
     return [value for _, value, _ in fields({"": tops}) if isinstance(value, dict)]
@@ -136,7 +136,7 @@ def _without_children(calls: Calls) -> None:
 
 
 def _removals(calls: Calls) -> Iterator[Edit]:
-    """By position in each root's capture order, since a replay may have renamed the ids."""
+    """Yields edits that remove items by their place in each root's capture, since a replay may have renamed ids."""
     views = [(root, view) for state in _states(calls) for root in _roots(state) if (view := extract(state, root))]
     for root, view in dict(views).items():
         for section in ("sessions", "workflows", "issues"):
@@ -152,7 +152,7 @@ def _roots(state: Json) -> list[str]:
 
 
 def _spans(length: int, first: int = 0) -> Iterator[slice]:
-    """Halves, quarters and so on, from the end. A long list gets only the last few of each width."""
+    """Yields halves, quarters and so on, from the end. A long list gets only the last few of each width."""
     width = max(1, (length - first) // 2)
     while width:
         starts = range(length - width, first - 1, -width)
@@ -233,7 +233,7 @@ def _children_at_root(calls: Calls) -> None:
 
 
 def _plain_names(prefixes: dict[str, str]) -> dict[str, str]:
-    """For each name that is not yet its prefix and a number, the first free one that is."""
+    """Maps each name that is not yet its prefix and a number to the first free one that is."""
     table: dict[str, str] = {}
     for name in sorted(prefixes):
         prefix = prefixes[name]

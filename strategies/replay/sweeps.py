@@ -52,7 +52,7 @@ def sweeps(limits: Limits) -> Iterator[Trace]:
 
 
 def _ids(names: tuple[str, ...]) -> Iterator[Step]:
-    """Each name is a cassette, a root and a workspace. With a prefix it is each of the other things too."""
+    """Uses each name as a cassette, a root and a workspace, and with a prefix as each of the other things."""
     recorded = state(
         session(
             names[0],
@@ -84,7 +84,7 @@ def _targets(names: tuple[str, ...]) -> Iterator[Step]:
 
 
 def _faults_in_a_large_batch(strict: bool) -> Iterator[Iterator[Step]]:
-    """Where the scenarios have a root in the first or last cassette, these have a child in each place of four."""
+    """Yields each fault in a batch of four cassettes with children. Those of the scenarios have only two roots."""
 
     def each(number: int, spoil: faults.Fault) -> Iterator[Step]:
         families = ([session(f"r{n}"), *(session(f"r{n}-{m}", f"r{n}") for m in range(4))] for n in range(4))
@@ -100,7 +100,7 @@ def _faults_in_a_large_batch(strict: bool) -> Iterator[Iterator[Step]]:
 
 
 def _lookalikes() -> Iterator[Step]:
-    """Every decoy and every spelling of a path, and each field that matters at a great depth."""
+    """Yields every decoy and every spelling of a path, and each field that matters at a great depth."""
 
     def calling(*payloads: Json) -> Json:
         calls = [message(f"m{n}", "t1", payload, "tool_call") for n, payload in enumerate(payloads)]
@@ -181,7 +181,7 @@ def _sizes(turns: int, messages: int) -> Iterator[Step]:
 
 
 def _wide_batch(size: int) -> Iterator[Step]:
-    """Many registrations. The last has as many rewrites, and a workflow with as many links."""
+    """Yields a batch of many registrations. The last has as many rewrites, and a workflow with as many links."""
     names = sorted(map(str, range(size)))
     last = state(
         session("root"),

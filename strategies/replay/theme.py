@@ -38,7 +38,7 @@ _ANCHORS = (
 
 
 def as_names(family: tuple[str, ...]) -> tuple[str, ...]:
-    """This suite trims ids, so white space is only awkward inside one."""
+    """Returns the family as ids of this suite, which trims them. So any white space is put inside."""
     return family if all(map(is_name, family)) else tuple(f"<{member}>" for member in family)
 
 

@@ -12,7 +12,7 @@ import pytest
 from msgspec.structs import replace
 
 from statecert.backends.memory import MemoryBackend
-from statecert.bugs import bank, windows_in_asyncio, windows_in_files, windows_in_threads
+from statecert.bugs import bank, first_use, windows_in_asyncio, windows_in_files, windows_in_threads
 from statecert.bugs.planting_in_parts import AsyncStore, PartsBackend
 from statecert.diagnose.reproduction import rejudge
 from statecert.drive.context import RunContext
@@ -31,6 +31,8 @@ from statecert.reports.timeline import timeline_of
 from statecert.suite.catalogue import SUITES
 from statecert.transports.dispatcher import BadRequest, Dispatcher
 from statecert.transports.targets import factory_target
+from tests.declared import shelves
+from tests.engine.jobs import BARE, failed, report_of
 from tests.scheduler.styles import STYLES, OneLock, Style
 from tests.support import QUICK, ROOT, broken_rules, context_on, read_report, run_job, statecert
 
@@ -40,7 +42,7 @@ UNTIL_FOUND = replace(ONLY_SCHEDULES, schedules=2000, line_kills=12, minimising_
 NARROW = [
     name
     for name in bank()
-    if any(hasattr(one, name) for one in (windows_in_threads, windows_in_asyncio, windows_in_files))
+    if any(hasattr(one, name) for one in (windows_in_threads, windows_in_asyncio, windows_in_files, first_use))
 ]
 
 EMPTY = {"content": {"agents": {}, "tools": {}}}
@@ -134,6 +136,24 @@ def test_a_bug_of_each_kind_is_found(name):
 def test_each_narrow_window_is_found_and_nothing_else_is_blamed(name):
     result = hunt(name, timeout=2 if bank()[name].rule.endswith("responsive") else 60)
     assert any(step.stops for step in result.report.findings[0].shown)
+
+
+@pytest.mark.slow
+def test_a_lock_that_is_made_on_first_use_is_found_in_a_declared_suite():
+    class LocksLate(shelves.Shelf):
+        made = None
+
+        @property
+        def lock(self):
+            if self.made is None:
+                self.made = threading.RLock()
+            return self.made
+
+        @lock.setter
+        def lock(self, _):
+            pass
+
+    assert failed(report_of(shelves.bound(LocksLate), replace(BARE, share=0.0, schedules=100))) == ["linearizable"]
 
 
 class Unlocked(Style):
