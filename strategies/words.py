@@ -65,7 +65,7 @@ class Dictionary(Struct, frozen=True):
         learned = [*filter(str.isalpha, self.files), *bare[:_JOINED_CONSTANTS], *self.replies]
         usual = _SEPARATORS[:_USUAL_SEPARATORS]
         collections = list(dict.fromkeys([*in_turn(_COLLECTIONS, nouns), *learned]))
-        paths = _paths(collections[:_LIKELY_COLLECTIONS], ("/", ":"))
+        paths = _paths(["", *collections[:_LIKELY_COLLECTIONS]], ("/", ":"))
         likely = in_turn(
             _as_found(word for word in constants if _is_marked(word.text)),
             _as_found(map(Word, self.files)),
@@ -108,9 +108,9 @@ def _joined(texts: Iterable[str], separators: Sequence[str]) -> Iterator[Word]:
 
 
 def _paths(texts: Sequence[str], separators: Sequence[str]) -> Iterator[Word]:
-    """Yields ids that run through a word and go on, as `a/versions/0` does. Layouts count from 0 or from 1."""
+    """Yields ids that run through a word and go on, as `a/versions/0` does, or `a/0` for no word. Layouts count from 0 or from 1."""
     for number, separator, text in itertools.product("01", separators, texts):
-        yield Word(separator.join(("", text, number)), "after")
+        yield Word(separator + separator.join(filter(None, (text, number))), "after")
 
 
 def _distinct(words: Iterable[Word]) -> Iterator[Word]:

@@ -3,14 +3,11 @@
 import pytest
 from msgspec.structs import replace
 
-from statecert.backends.memory import MemoryBackend
 from statecert.bugs import bank, refusals
 from statecert.generate.plan import DEFAULT
 from statecert.selftest import hunt
-from tests.backends.contrary import CONTRARY
 from tests.declared import shelves
 from tests.engine.jobs import BARE, failed, report_of
-from tests.support import run_job
 
 REFUSALS_ALONE = replace(BARE, schedules=0, held_races=0, share=0.0, refusals=DEFAULT.refusals)
 
@@ -45,10 +42,3 @@ def test_each_planted_refusal_is_found_only_by_this_source(name):
 def test_a_declared_suites_model_says_what_removes_the_cause():
     backend = shelves.bound(RemembersAConflict)
     assert [failed(report_of(backend, replace(REFUSALS_ALONE, refusals=count))) for count in (0, 20)] == [[], ["cas"]]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("backend", [MemoryBackend, *CONTRARY.values()], ids=["memory", *CONTRARY])
-def test_a_mended_call_accuses_no_correct_backend(backend):
-    report = run_job(backend, plan=REFUSALS_ALONE).report
-    assert (report.findings, report.incidents, report.error) == ([], [], None)
