@@ -17,7 +17,7 @@ import tempfile
 import time
 from typing import NamedTuple
 
-from benchmarks.harness_share import rules_of_programs
+from benchmarks.harness_share import rules_that_need_programs
 from statecert.suite.catalogue import Catalogue
 
 SUITE_OF_CASE = {"SQLiteSession": "openai-session", "InMemorySaver": "langgraph-checkpoint"}
@@ -62,7 +62,7 @@ def main():
     options = parser.parse_args()
     for name in options.cases or CASES:
         suite = Catalogue()[SUITE_OF_CASE.get(name, "permissions")]
-        skips = [f"--skip={rule}" for rule in rules_of_programs(suite) if options.no_programs]
+        skips = [f"--skip={rule}" for rule in rules_that_need_programs(suite) if options.no_programs]
         pairs = []
         for seed in range(1, options.rounds + 1):
             arguments = [*CASES[name], "--seed", str(seed)]

@@ -23,6 +23,7 @@ from statecert.jobs.job import Settings
 from statecert.jobs.resolving import resolve_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
+from statecert.models.rules import RESPONSIVE, WELL_FORMED
 from statecert.suite.catalogue import Catalogue
 from statecert.transports.codec import decode, encode
 from statecert.transports.dispatcher import Dispatcher
@@ -40,9 +41,10 @@ FRAMEWORK_STORES = {
 }
 
 
-def rules_of_programs(suite):
-    programs = suite.programs
-    return [f"{suite.name}.{rule}" for rule in programs.rule_names] if programs else []
+def rules_that_need_programs(suite):
+    """Returns the rules to skip so that no program is run. Any trace can break the first two, so they need all."""
+    rules = (WELL_FORMED, RESPONSIVE, *suite.programs.rule_names) if suite.programs else ()
+    return [f"{suite.name}.{rule}" for rule in rules]
 
 
 def calls_in(tape):
@@ -93,7 +95,7 @@ def measure(name):
         target, repeat = factory_target(SqliteBackend, "sqlite"), repeat_on_a_contract
     else:
         target, repeat = resolve_target(FRAMEWORK_STORES[name], suites=catalogue), repeat_on_a_framework
-    selection = select(catalogue, "core", [name], (), rules_of_programs(catalogue[name]))
+    selection = select(catalogue, "core", [name], (), rules_that_need_programs(catalogue[name]))
     settings = Settings(label=name, selection=selection, plan=DEFAULT, seed=1, pace=target.pace)
 
     def keep(history):
