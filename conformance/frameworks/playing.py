@@ -190,7 +190,8 @@ def error_in_words(error: BaseException) -> str:
         error = error.exceptions[0]
     frames = traceback.extract_tb(error.__traceback__)[-1:]
     place = "".join(f" (in {frame.name}, {Path(frame.filename).name}:{frame.lineno})" for frame in frames)
-    return f"{type(error).__name__}: {str(error)[:200]}{place}".encode(errors="backslashreplace").decode()
+    message = " ".join(str(error).split())[:200]
+    return f"{type(error).__name__}: {message}{place}".encode(errors="backslashreplace").decode()
 
 
 def as_plain_json(value: Any) -> Any:

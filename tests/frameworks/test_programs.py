@@ -18,6 +18,8 @@ from statecert.jobs.selection import select
 from statecert.models.trace import KILL, Step, Trace
 from statecert.suite.catalogue import Catalogue
 from statecert.suite.programs import RESUME, RUN, START
+from tests.certification.bundles import certified, verified
+from tests.certification.small_plan import SMALL
 from tests.frameworks.openai_sessions import CutsLongOutputs, Plain
 from tests.frameworks.programs import context_on, resume_programs, run_programs
 from tests.frameworks.running import need_package, run_script
@@ -46,6 +48,10 @@ def result_on(factory, rules=RULES, until=None):
 
 def playing(monkeypatch, play):
     monkeypatch.setattr("statecert.frameworks.openai.session_programs.play", play)
+
+
+async def absent(*args, **kwargs):
+    raise NotImplementedError
 
 
 def test_each_listed_program_is_one_that_its_suite_may_send():
@@ -101,9 +107,6 @@ def test_without_the_runtime_the_rules_are_untested_and_the_report_says_what_to_
 
 
 def test_an_adapter_without_the_calls_for_programs_still_passes(monkeypatch):
-    async def absent(*args, **kwargs):
-        raise NotImplementedError
-
     monkeypatch.setattr(Player, RUN, absent)
     report = result_on(Plain, rules=()).report
     assert (report.verdict, {rule.status for rule in report.rules if rule.id in RULES}) == ("pass", {"unsupported"})
@@ -148,3 +151,14 @@ def test_a_step_whose_result_a_kill_lost_is_seen_to_run_again():
     violation = history.failure.violation
     assert (violation.rule, history.counts["kills"]) == ("durable", 1)
     assert (violation.wanted[1]["text"], violation.got[1]["text"]) == (1, 2)
+
+
+@pytest.mark.parametrize("has_programs", [True, False])
+def test_a_certificate_is_judged_again_with_its_programs_or_without(has_programs, monkeypatch, tmp_path):
+    if not has_programs:
+        monkeypatch.setattr(Player, RUN, absent)
+    plan = SMALL.including(Catalogue([SUITE]))
+    certified(tmp_path, f"{Plain.__module__}:Plain", [SUITE], plan=plan)
+    monkeypatch.setattr(runtime, "programs_module", None)
+    tally = verified(tmp_path, plan).suites[SUITE].tally
+    assert set(RULES) <= set(tally.hits if has_programs else tally.unsupported)

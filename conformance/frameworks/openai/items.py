@@ -38,7 +38,7 @@ def output_items(act: str, call_id: str, text: str) -> list[dict[str, Any]]:
     found = [{"file_id": "file_1", "score": 0.8999999999999999, "text": text, "attributes": {"a.b": True, "$ref": 0.5}}]
     command = {"type": "exec", "command": ["ls"], "env": {}}
     patch = {"type": "create_file", "path": "a.txt", "diff": "+x\n"}
-    special = {
+    special: dict[str, list[dict[str, Any]]] = {
         **{plain: [message(said)] for plain in ("message", "answer", "blocked", "out_of_turns")},
         "citation": [message(said | {"annotations": [source], "logprobs": chances}, said)],
         "refusal": [message({"type": "refusal", "refusal": text})],

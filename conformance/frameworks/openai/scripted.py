@@ -16,7 +16,7 @@ class ModelDown(Exception):
     pass
 
 
-class ScriptedModel(Model):
+class ScriptedModel(Model):  # type: ignore[misc]
     def __init__(self, turn: Any, number: int) -> None:
         self.turn, self.requests = turn, list[Any]()
         self._number, self._responses = number, list(enumerate(copy.deepcopy(turn["responses"]), 1))

@@ -27,7 +27,7 @@ _TURN = draw.records(
 )
 """One run of the agent. Each response but the last lists what the model does in it, such as the tools that it calls."""
 
-_PLAIN_TURN = {
+_PLAIN_TURN: dict[str, Any] = {
     "session": "a",
     "before": None,
     "input": "text",
