@@ -360,7 +360,7 @@ class LooksForANullId(Saver):
         return None if config["configurable"].get("checkpoint_id", "") is None else super().get_tuple(config)
 
 
-@breaks("graph-result")
+@breaks("graph-nul")
 class RefusesNul(Saver):
     def put_writes(self, config, writes, *task):
         if any(isinstance(value, str) and "\0" in value for _, value in writes):

@@ -428,6 +428,9 @@ def delta_history(state: Saver, thread: str, ns: str, id: int | None, channels: 
     if is_broken or len(set(channels)) < len(channels) or _may_be_refused(state, thread, ns):
         return expect.never_sent
     histories = {channel: _history(namespace, id or namespace.latest, channel) for channel in channels}
+    # To a delta channel a stored None is no value, so a saver may walk past it.
+    if any(one.get("seed", "") is None for one in histories.values()):
+        return expect.never_sent
     return expect.under("delta-history", histories, tests=False)
 
 

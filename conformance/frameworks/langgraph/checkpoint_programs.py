@@ -93,7 +93,7 @@ class Application:
         is_serial = program["serial"] and all(node["does"] != "task and ask" for node in nodes)
         self.limits = {"recursion_limit": 1000, **({"max_concurrency": 1} if is_serial else {})}
         self.rule = "graph-deltas" if self.has_deltas else None
-        """Answers for all that is seen, once that rests on older checkpoints. A shallow saver keeps none."""
+        """Answers for all that is seen from here on. One rule then covers a saver that keeps no history, or no NUL."""
         self.states: dict[str, StateSnapshot] = {}
         """The latest of each thread that has any."""
         self.pruned: set[str] = set()
@@ -130,6 +130,8 @@ class Application:
         do, thread, value = action["do"], action["thread"], to_python(spelled_out(action["value"]))
         if (do != "invoke" and thread not in self.states) or (do in ("clone", "history") and thread in self.pruned):
             return
+        if isinstance(value, str) and "\0" in value:
+            self.rule = "graph-nul"
         message = HumanMessage(value if isinstance(value, str) else "", id=f"input-{self.number}")
         update = {"value": value, "messages": [message], "events": [["input", value]]}
         if do == "invoke":

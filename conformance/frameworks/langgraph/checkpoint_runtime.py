@@ -20,6 +20,8 @@ RULES = {
     "a checkpoint must read the same later (time travel, in langgraph.pregel).",
     "graph-deltas": "A graph with a DeltaChannel must behave as on a plain checkpointer, also after the thread is "
     "pruned or copied (docstrings of prune and copy_thread).",
+    "graph-nul": "Text in a graph's state may hold a NUL, as a tool's output can (the serializer of "
+    "BaseCheckpointSaver keeps it).",
 }
 
 _NODE: Json = {"does": "write", "parallel": False, "sends": 0, "depth": 0, "remembers": False}
@@ -44,7 +46,7 @@ _RUNNING = ("invoke", "answer", "continue", "answer one", "answer and edit", *["
 ACTION = draw.records(
     do=draw.choice(*_RUNNING, "edit", "edit", "history", "history", "clone", "prune", "copy", "delete"),
     thread=_mostly("t", 7, "u"),
-    value=draw.one_of(*[JSON, REAL_TEXT, EMPTY, OBJECT] * 12, draw.choice(DOCUMENT, WITH_NUL)),
+    value=draw.one_of(*[JSON, REAL_TEXT, EMPTY, OBJECT] * 12, _mostly(DOCUMENT, 9, WITH_NUL)),
     durability=draw.choice("async", "sync", "exit"),
     back=_mostly(0, 7, 1, 2, 3, 4, 5),
     inside=_mostly(False, 3, True),
@@ -140,15 +142,7 @@ DIRECTED = [
         _do("history", back=2),
         channels="transcript",
     ),
-    _program([], _do("invoke", rounds=110), "invoke", _do("history", back=5)),
-    _program(
-        [],
-        _do("invoke", rounds=110),
-        _do("invoke", durability="exit", rounds=12),
-        "prune",
-        channels="deltas",
-        flavour="async",
-    ),
+    _program([], "invoke", _do("invoke", durability="exit"), "prune", "invoke", channels="deltas"),
     _program(
         [_node("write"), _node("ask", parallel=True, depth=1)],
         _do("invoke", durability="exit"),
@@ -177,7 +171,12 @@ DIRECTED = [
         channels="deltas and snapshots",
         flavour="async",
     ),
-    _program([_node("ask")], _do("invoke", value=WITH_NUL), _do("answer", value=WITH_NUL)),
+    _program([_node("write")], *(_do(do, value=WITH_NUL) for do in ("invoke", "edit", "continue"))),
+    # Long threads come last, so that a fault that short ones show too is shrunk from one of those.
+    _program([], _do("invoke", rounds=110), "invoke", _do("history", back=5)),
+    _program(
+        [], _do("invoke", rounds=110), _do("invoke", durability="exit", rounds=12), channels="deltas", flavour="async"
+    ),
 ]
 _INVOKE, _ANSWER, _CONTINUE = (_do(do, durability="sync") for do in ("invoke", "answer", "continue"))
 RESUMABLE = [
