@@ -55,7 +55,7 @@ class _AwakeClock:
         return moment - self._slept_by(moment, beat)
 
     def restart(self) -> None:
-        """A forked child has no heartbeat."""
+        """Has the next reading start a new heartbeat, since a forked child has none."""
         self._slept, self._beat = self._beat[2] if self._beat else self._slept, None
 
     def _start(self) -> tuple[float, float, float]:
@@ -83,7 +83,7 @@ os.register_at_fork(after_in_child=_clock.restart)
 
 
 class Deadline:
-    """Time for which this process was suspended does not count."""
+    """A moment to wait for. Time for which this process was suspended does not count."""
 
     __slots__ = ("_end",)
 
@@ -92,7 +92,7 @@ class Deadline:
 
     @property
     def left(self) -> float:
-        """Negative once it has passed."""
+        """The seconds that are left, which are negative once it has passed."""
         return self._end - _now()
 
     @property
@@ -100,7 +100,7 @@ class Deadline:
         return self.left <= 0
 
     def wait(self, attempt: Callable[[float], T]) -> T:
-        """What `attempt(seconds)` gives. A TimeoutError that a suspension brought on early is tried again."""
+        """Returns `attempt(seconds)`, and tries it again after a TimeoutError that a suspension brought on early."""
         while True:
             try:
                 return attempt(min(max(self.left, _SHORTEST_WAIT_SECONDS), _LONGEST_WAIT_SECONDS))
@@ -150,7 +150,7 @@ class Alarm(ABC):
     _earlier_hook: Any = None
 
     def arm(self) -> bool:
-        """Only the main thread can be interrupted. On any other, this does nothing and gives False."""
+        """Starts watching. On any thread but the main one, which alone can be interrupted, it returns False."""
         if threading.current_thread() is not threading.main_thread():
             return False
         if not Alarm._armed:
@@ -174,7 +174,7 @@ class Alarm(ABC):
 
     @abstractmethod
     def _is_due(self) -> bool:
-        """Asked at every tick, on the watching thread."""
+        """Whether to interrupt now. The watching thread asks at every tick."""
 
     @abstractmethod
     def _ring(self) -> None:
@@ -194,7 +194,7 @@ class Alarm(ABC):
 
     @staticmethod
     def _on_unraisable(unraisable: Any) -> None:
-        """Python drops, and prints, what is raised in a finaliser or a callback. The alarm will ring again."""
+        """Keeps Python from printing an interrupt that it dropped in a finaliser. The alarm will ring again."""
         if not isinstance(unraisable.exc_value, Overdue | Interrupted):
             Alarm._earlier_hook(unraisable)
 
@@ -277,16 +277,16 @@ class Budget(Alarm):
 
     @property
     def left(self) -> float | None:
-        """For work that starts now."""
+        """The seconds for work that starts now, or None if there is no limit."""
         return self.seconds and max(self.deadline.left, min(self.seconds, _LEAST_SECONDS))
 
     def begin(self, count_calls: Callable[[], int]) -> None:
-        """The target has answered, and the work starts."""
+        """Starts the time for the work, once the target has answered."""
         self._count_calls, self.deadline = count_calls, Deadline(self.left or math.inf)
         self._due = self._due.within(self.deadline.left + _GRACE_SECONDS)
 
     def stop(self) -> None:
-        """Any thread may call this, any number of times."""
+        """Ends the job soon. Any thread may call this, any number of times."""
         if not self.is_stopped:
             self.is_stopped, self._due = True, self._due.within(_STOP_GRACE_SECONDS)
 
@@ -294,15 +294,15 @@ class Budget(Alarm):
         return self.deadline.extended(_OVERTIME_SECONDS).within(seconds)
 
     def for_worker(self) -> Deadline:
-        """By when a worker that starts now must have reported."""
+        """Returns the deadline by which a worker that starts now must have reported."""
         return Deadline((self.left or math.inf) + _GRACE_SECONDS + CLEANUP_SECONDS + 1)
 
     def allow(self, seconds: float) -> None:
-        """Put the next interrupt this far off."""
+        """Puts the next interrupt this far off."""
         self._due = Deadline(seconds)
 
     def interrupts(self, allowed: bool = True) -> AbstractContextManager[None, None]:
-        """Where they are allowed, `Interrupted` is raised once the grace has passed, and again if it is swallowed."""
+        """Allows or forbids `Interrupted`, which is raised once the grace has passed, and again if it is swallowed."""
         return _Interrupts(self, allowed)
 
     @contextmanager
@@ -345,7 +345,7 @@ class Budget(Alarm):
 
 
 class _Interrupts:
-    """Not a generator: one that is interrupted on its way in or out would restore the flag at some later moment."""
+    """Sets whether a budget may interrupt. A generator, if interrupted on its way in or out, would reset that late."""
 
     def __init__(self, budget: Budget, allowed: bool) -> None:
         self._budget, self._allowed = budget, allowed
@@ -358,7 +358,7 @@ class _Interrupts:
 
 
 def checkpoint() -> None:
-    """A safe place to end a job that is due."""
+    """Raises `Interrupted` if the job is due to end. Call it wherever that is safe."""
     budget = Budget._overrun
     if budget and threading.current_thread() is threading.main_thread():
         budget._interrupt()

@@ -19,9 +19,8 @@ from typing import IO, Any, Literal, cast
 
 from msgspec import Struct
 
-from statecert.certification.bundle import MAX_FILE_BYTES, PLAIN_NAME, added
-from statecert.certification.ignored_files import ignored_files_in, ignored_name
-from statecert.certification.refusal import Refusal
+from statecert.certification.bundle import MAX_FILE_BYTES, PLAIN_NAME, added, ignored_files_in, ignored_name
+from statecert.certification.verdict import Refusal
 from statecert.errors import SetupError
 from statecert.reports.files import write_atomically
 from statecert.reports.text import word
@@ -49,13 +48,13 @@ class _Entry(Struct, frozen=True):
 
 
 def folder_of(path: Path) -> Path | None:
-    """The folder that goes with an archive of this name. None if it is not the name of one."""
+    """Returns the folder that goes with an archive of this name, or None if it is no archive's name."""
     named = _SUFFIX.fullmatch(path.name)
     return path.with_name(named[1]) if named else None
 
 
 def pack(folder: Path, archive: Path, top: str) -> None:
-    """The archive's name decides its format. The files go in a folder named `top`."""
+    """Writes a folder's files into an archive, under `top`. The archive's name decides its format."""
     packed, paths, name = io.BytesIO(), sorted(folder.iterdir()), archive.name.lower()
     # Windows would take either for part of a path, and a zip's names are Unicode.
     top = re.sub(r"[\\:\ud800-\udfff]", "-", top)
@@ -75,7 +74,7 @@ def pack(folder: Path, archive: Path, top: str) -> None:
 
 @contextmanager
 def as_folder(path: Path) -> Iterator[tuple[Path, list[str]]]:
-    """The files of a folder or an archive, and the names of the litter in it."""
+    """Yields a folder with the files of a folder or an archive, and the names of those that are ignored."""
     try:
         if path.is_dir():
             yield path, ignored_files_in(path)
@@ -91,7 +90,7 @@ def as_folder(path: Path) -> Iterator[tuple[Path, list[str]]]:
 def _unpack(archive: Path, folder: Path) -> list[str]:
     ignored_files: set[str] = set()
     homes: dict[tuple[str, ...], str] = {}
-    """The folders that hold more than litter, each with its first file."""
+    """The folders that hold more than ignored files, each with its first file."""
     folders = []
     try:
         with closing(_entries(archive)) as entries:
@@ -156,7 +155,7 @@ def _copy(entry: _Entry, folder: Path, name: str) -> None:
 
 
 def _entries(archive: Path) -> Generator[_Entry, None, None]:
-    """The content decides the format, whatever the name."""
+    """Returns an archive's entries. Its content decides the format, whatever its name."""
     start = b""
     if archive.is_file():
         with archive.open("rb") as file:
@@ -196,7 +195,7 @@ def _zip_entries(archive: Path) -> Generator[_Entry, None, None]:
 
 
 class _TarSource:
-    """tarfile reads a header of any size that it is told to."""
+    """A file that limits what may be read, since tarfile reads a header of any size that it is told to."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -10,8 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from msgspec import Meta, Struct, field
 
 from statecert.certification.envelope import Envelope, seal, unseal
-from statecert.certification.ignored_files import ignored_files_in
-from statecert.certification.refusal import Refusal
+from statecert.certification.verdict import Refusal
 from statecert.errors import SetupError
 from statecert.reports.certificate import Certificate, Digest, Resource
 from statecert.reports.files import as_json, read_json, write_atomically
@@ -26,6 +26,11 @@ MAX_JSON_BYTES = 1024**2
 """Of the envelope and the report, which are read whole."""
 
 PLAIN_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")
+
+_MAC_FOLDER = "__MACOSX"
+_FOLDER_SETTINGS = {".ds_store", "thumbs.db", "desktop.ini", ".directory"}
+_APPLE_DOUBLE = "._"
+_MAX_DEPTH = 16
 
 
 class Statement(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -57,7 +62,7 @@ def sign_folder(folder: Path, certificate: Certificate, key: Ed25519PrivateKey) 
 
 
 def open_folder(folder: Path, key: Ed25519PublicKey) -> Certificate:
-    """The certificate, if this key signed it and the folder holds exactly the files that it lists."""
+    """Returns the certificate, if this key signed it and the folder holds exactly the files that it lists."""
     envelope = read_part(folder / ENVELOPE_NAME, Envelope)
     try:
         statement = msgspec.json.decode(unseal(envelope, key), type=Statement)
@@ -97,7 +102,7 @@ def added(name: str) -> Refusal:
 
 
 def check_plain_file(path: Path, limit: int = MAX_FILE_BYTES) -> None:
-    """A link could lead out of the folder, and a pipe would never end."""
+    """Refuses a file that is missing or too large, a link, which could lead out of the folder, and a pipe."""
     if path.is_symlink() or (path.exists() and not path.is_file()):
         raise Refusal(f"{path.name} is not a plain file inside the folder.")
     if not path.exists():
@@ -112,3 +117,25 @@ def read_part(path: Path, kind: type[T]) -> T:
         return read_json(path, kind, "file")
     except SetupError as error:
         raise Refusal(error.cause.replace(str(path), path.name)) from None
+
+
+def ignored_name(parts: Sequence[str], is_folder: bool) -> str | None:
+    """Returns the name under which to report a file or folder that a file manager left, and None for any other."""
+    name = parts[-1]
+    if not is_folder and name.lower() not in _FOLDER_SETTINGS and not name.startswith(_APPLE_DOUBLE):
+        return None
+    if _MAC_FOLDER in (parts if is_folder else parts[:-1]):
+        return _MAC_FOLDER
+    return None if is_folder else name
+
+
+def ignored_files_in(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.iterdir() if _is_ignored(path, (path.name,)))
+
+
+def _is_ignored(path: Path, parts: tuple[str, ...]) -> bool:
+    if path.is_symlink() or len(parts) > _MAX_DEPTH or not ignored_name(parts, path.is_dir()):
+        return False
+    if path.is_dir():
+        return all(_is_ignored(inside, (*parts, inside.name)) for inside in path.iterdir())
+    return path.is_file()

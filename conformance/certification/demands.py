@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec import Struct
 
 from statecert.certification.plan import CAPABILITIES, FixedPlan, capabilities_of
-from statecert.certification.refusal import Refusal
+from statecert.certification.verdict import Refusal
 from statecert.errors import SetupError
 from statecert.reports.certificate import Certificate, Resource
 from statecert.reports.text import word
@@ -85,7 +85,7 @@ def _lacks(certificate: Certificate, suite: str, capability: str) -> Iterator[st
 
 
 def requirements(options: Sequence[str], plan: FixedPlan) -> list[str]:
-    """Each option may hold several names, with commas between."""
+    """Returns the names given to `--require`. Each option may hold several, with commas between."""
     names = [name.strip() for option in options for name in option.split(",")]
     pairs = [f"{suite.name}:{capability}" for suite in plan.suites.values() for capability in capabilities_of(suite)]
     known = (*plan.suites, *_LEVELS, *CAPABILITIES, *pairs, _CURRENT_PLAN)

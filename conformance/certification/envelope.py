@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from msgspec import Meta, Struct
 
 from statecert.certification.keys import fingerprint
-from statecert.certification.refusal import Refusal
+from statecert.certification.verdict import Refusal
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 
@@ -32,7 +32,7 @@ def seal(payload: bytes, key: Ed25519PrivateKey) -> Envelope:
 
 
 def unseal(envelope: Envelope, key: Ed25519PublicKey) -> bytes:
-    """The payload, if this key signed it."""
+    """Returns the payload, if this key signed it."""
     if envelope.payload_type != PAYLOAD_TYPE:
         raise Refusal("The envelope does not hold an in-toto statement.")
     payload = _decoded(envelope.payload)
@@ -49,12 +49,12 @@ def unseal(envelope: Envelope, key: Ed25519PublicKey) -> bytes:
 
 
 def _signed_bytes(payload: bytes) -> bytes:
-    """DSSE's pre-authentication encoding."""
+    """Returns DSSE's pre-authentication encoding."""
     return b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
 
 
 def _decoded(text: str) -> bytes:
-    """DSSE allows both the standard and the URL-safe alphabet."""
+    """Decodes base64 in the standard or the URL-safe alphabet, since DSSE allows both."""
     try:
         return base64.b64decode(text, altchars=b"-_", validate=True)
     except ValueError:

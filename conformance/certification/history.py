@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from statecert.certification.refusal import Refusal
+from statecert.certification.verdict import Refusal
 from statecert.errors import SetupError
 from statecert.judge.history import History
 from statecert.reports.trace_file import Exchange, redacted_history
@@ -46,7 +46,7 @@ class Recorder(ExitStack):
 
 
 def read_history(path: Path) -> Iterator[Exchange]:
-    """Holds one entry at a time. A refusal reads on from the file's name."""
+    """Yields a history's entries. The text of a refusal is a sentence that lacks its subject, the file's name."""
     unpacked = 0
     try:
         with gzip.open(path) as file:

@@ -33,7 +33,7 @@ class Order(Struct, frozen=True):
 
 
 def known_part(hello: Hello, plan: FixedPlan) -> Hello:
-    """Without the suites and capabilities that no plan tests, so that no certificate seems to vouch for them."""
+    """Drops the suites and capabilities that no plan tests, so that no certificate seems to vouch for them."""
     suites = {
         name: [capability for capability in capabilities_of(suite) if capability in hello.suites[name]]
         for name, suite in plan.suites.items()
@@ -43,7 +43,7 @@ def known_part(hello: Hello, plan: FixedPlan) -> Hello:
 
 
 def issue(order: Order, result: Result, hello: Hello, wire_checked: bool, folder: Path) -> Certificate:
-    """`folder` holds the job's histories. They are judged as `verify` will judge them, before anything is signed."""
+    """Judges the histories in `folder` as `verify` will, then adds the reports and signs it."""
     report = result.report
     tested = {rule.id.partition(".")[0] for rule in report.rules}
     declared = {name: capabilities for name, capabilities in hello.suites.items() if name in tested}

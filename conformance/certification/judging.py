@@ -17,8 +17,8 @@ from msgspec.structs import replace
 from statecert.certification.history import history_name, read_history
 from statecert.certification.plan import FixedPlan, Terms
 from statecert.certification.recorded import recorded_histories
-from statecert.certification.refusal import Refusal
 from statecert.certification.tally import Work
+from statecert.certification.verdict import Refusal
 from statecert.drive.context import RunContext
 from statecert.drive.port import Hello, Playback, TapeMismatch
 from statecert.errors import SetupError

@@ -36,7 +36,7 @@ def generate_pair(path: Path, passphrase: bytes = b"") -> Ed25519PublicKey:
 
 
 def read_private_key(path: Path, passphrase: Callable[[], bytes] = bytes) -> Ed25519PrivateKey:
-    """`passphrase` is called only if the key has one."""
+    """Reads a private key. `passphrase` is called only if the key has one."""
     text = _key_text(path)
     is_openssh = b"-----BEGIN OPENSSH PRIVATE KEY-----" in text
     load = serialization.load_ssh_private_key if is_openssh else serialization.load_pem_private_key
@@ -73,7 +73,7 @@ def read_public_key(path: Path) -> Ed25519PublicKey:
 
 
 def fingerprint(key: Ed25519PublicKey) -> str:
-    """The SHA-256 of the key in DER form."""
+    """Returns the SHA-256 of the key in DER form."""
     return hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).hexdigest()
 
 

@@ -77,7 +77,7 @@ class FixedPlan(Struct, frozen=True):
     suites: Mapping[str, Suite]
 
     def including(self, catalogue: Catalogue) -> "FixedPlan":
-        """With the other suites that the catalogue has loaded. They get the same effort as the bundled ones."""
+        """Returns the plan with the other suites that the catalogue has loaded, which get the same effort."""
         others = {suite.name: suite for suite in catalogue.mentioned_by(()) if suite.name not in CONTRACTS}
         return replace(self, suites={**self.suites, **others}) if others else self
 
@@ -131,7 +131,7 @@ def stored_terms() -> dict[int, Terms]:
 
 
 def capabilities_of(suite: Suite) -> list[str]:
-    """Those that mean anything to it."""
+    """Returns the capabilities that a suite can test."""
     known = {rule.needs for rule in suite.rules.values()}
     if "concurrent" in known:
         known.add("shared")
@@ -149,7 +149,7 @@ def not_bundled(suite: Suite, optional: Collection[str], absent: Collection[str]
 
 
 def checked_challenge(text: str | None) -> str | None:
-    """An empty one is most likely an unset variable, and must not pass for no challenge."""
+    """Returns the challenge if it is valid. An empty one is refused, since it is most likely an unset variable."""
     if text is not None and not (text.strip() and text.isprintable() and len(text) <= _MAX_CHALLENGE_LENGTH):
         raise SetupError(
             f"A challenge must be 1 to {_MAX_CHALLENGE_LENGTH} printable characters, on one line.",

@@ -5,7 +5,7 @@ from itertools import takewhile, tee
 
 from msgspec.structs import replace
 
-from statecert.certification.refusal import Refusal
+from statecert.certification.verdict import Refusal
 from statecert.drive.context import RunContext
 from statecert.drive.executor import Executor
 from statecert.drive.ops.calls import is_a_setting
@@ -52,7 +52,7 @@ class _RecordedExecutor(Executor):
         return None if params is None else Call(method, params)
 
     def pass_over(self, entries: Iterator[Exchange]) -> None:
-        """A model has no state to go on from after a violation, so the rest of the trace is taken unjudged."""
+        """Takes the rest of a trace unjudged, since a model has no state to go on from after a violation."""
         self.history.failure = None
         self.history.counts[f"later:{self.broken}"] += 1
         for entry in entries:
@@ -64,7 +64,7 @@ class _RecordedExecutor(Executor):
 
 
 def recorded_histories(context: RunContext, port: Playback, later_rules: Collection[str]) -> Iterator[History]:
-    """`later_rules` are those that the history's plan did not have. It may break them."""
+    """Judges and yields each recorded trace. It may break `later_rules`, which its plan did not have."""
     ahead, port.tape = tee(port.tape)
     # One step can take several entries, as a kill takes the settings that follow it.
     entries = (entry for number, entry in enumerate(ahead, 1) if number > port.played)

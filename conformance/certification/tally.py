@@ -3,7 +3,7 @@
 from collections import Counter
 
 from statecert.certification.plan import Terms
-from statecert.certification.refusal import Refusal
+from statecert.certification.verdict import Refusal
 from statecert.drive.context import SECOND_PROCESS, RunContext
 from statecert.drive.ops.overlaps import Overlap
 from statecert.drive.ops.restarts import Kill
@@ -39,7 +39,7 @@ class Work:
         self._sent.update(entry.arguments[1] if entry.action == "call" else entry.action for entry in history.tape)
 
     def tally(self, calls: int) -> Tally:
-        """Raises `Refusal` if a rule has too few hits."""
+        """Returns the counts that a certificate claims. Raises `Refusal` if a rule has too few hits."""
         context, counts, minimum = self._context, self.counts, self._terms.minimum_hits
         hits, unsupported = {}, []
         for rule in self._terms.suites[context.suite.name].rules:
@@ -61,7 +61,7 @@ class Work:
         return Tally(hits, unsupported, calls, **{name: counts[name] for name in others})
 
     def check_amount(self) -> None:
-        """For a history whose calls cannot be generated again. The plan's own calls come to well over each minimum."""
+        """Refuses a history of an older plan if it has too little work. An honest one is well over each minimum."""
         context, terms, sent, counts = self._context, self._terms, self._sent, self.counts
         suite, can = terms.suites[context.suite.name], context.capabilities
         calls = suite.durable_calls if "durable" in can else suite.calls

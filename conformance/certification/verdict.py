@@ -1,4 +1,4 @@
-"""What `verify` found, for a person or a program."""
+"""What `verify` found, for a person or a program, and the exception that refuses evidence."""
 
 import json
 from typing import Literal
@@ -8,6 +8,13 @@ from msgspec import Struct
 
 from statecert.reports.certificate import Certificate, show_certificate
 from statecert.reports.text import printable, word
+
+
+class Refusal(Exception):
+    """Evidence that does not hold. Its arguments are the causes: `verify` prints them, and exits 1."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
@@ -23,7 +30,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """Only once it is verified, so that no program reads claims that nothing bears out."""
 
     def as_json(self) -> str:
-        """In ASCII, so that a backend's name cannot drive a terminal."""
+        """Returns JSON in ASCII, so that a backend's name cannot drive a terminal."""
         return json.dumps(msgspec.to_builtins(self), indent=2)
 
     def as_text(self) -> str:

@@ -14,8 +14,7 @@ from statecert.certification.history import history_name
 from statecert.certification.judging import Evidence, Judged, judge_histories
 from statecert.certification.keys import fingerprint
 from statecert.certification.plan import FixedPlan, Terms, not_bundled, stored_terms
-from statecert.certification.refusal import Refusal
-from statecert.certification.verdict import Verdict
+from statecert.certification.verdict import Refusal, Verdict
 from statecert.drive.port import Hello
 from statecert.errors import SetupError
 from statecert.models.rules import CONTRACT_VERSION
@@ -38,7 +37,7 @@ class _ReportClaims(Struct, frozen=True):
 
 
 def verify_path(path: Path, key: Ed25519PublicKey, demands: Demands, current: FixedPlan) -> Verdict:
-    """`path` is a certificate's folder or its archive."""
+    """Returns the verdict on a certificate's folder or its archive."""
     ignored: list[str] = []
     try:
         with as_folder(path) as (folder, ignored):
@@ -59,7 +58,7 @@ def verify_path(path: Path, key: Ed25519PublicKey, demands: Demands, current: Fi
 def verify_folder(
     folder: Path, key: Ed25519PublicKey, demands: Demands, current: FixedPlan
 ) -> tuple[Certificate, list[str]]:
-    """The certificate, and what went unchecked because its plan is old. Raises `Refusal` unless the rest holds."""
+    """Returns the certificate, and what went unchecked because its plan is old. Raises `Refusal` if it is unsound."""
     certificate = open_folder(folder, key)
     terms = _terms_of(certificate, current)
     absent = _absent_calls(certificate, current, terms)
@@ -99,7 +98,7 @@ def _terms_of(certificate: Certificate, current: FixedPlan) -> Terms:
 
 
 def _absent_calls(certificate: Certificate, current: FixedPlan, terms: Terms) -> list[str]:
-    """The optional calls that the backend lacked. The buyer must have named each suite that is not bundled."""
+    """Returns the optional calls that the backend lacked. The buyer must have named each suite that is not bundled."""
     absent = []
     for name, claim in certificate.suites.items():
         suite, other = current.suites.get(name), claim.not_bundled
@@ -128,7 +127,7 @@ def _check_suites(certificate: Certificate, terms: Terms, folder: Path) -> None:
 
 
 def _check_tally(suite: str, claimed: Tally, judged: Judged, is_old: bool) -> None:
-    """A model may come to count differently, so an old plan's hits need only reach the minimum."""
+    """Refuses counts that the history does not bear out. An old plan's hits may differ, since models change."""
     counted = judged.tally
     for rule in claimed.hits | counted.hits:
         theirs, ours = claimed.hits.get(rule, 0), counted.hits.get(rule, 0)

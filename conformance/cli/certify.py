@@ -8,13 +8,12 @@ import click
 from msgspec.structs import replace
 
 from statecert.certification.archive import folder_of, pack
-from statecert.certification.bundle import ENVELOPE_NAME, resource_of
+from statecert.certification.bundle import ENVELOPE_NAME, ignored_files_in, resource_of
 from statecert.certification.history import Recorder
-from statecert.certification.ignored_files import ignored_files_in
 from statecert.certification.issuing import Order, issue, known_part
 from statecert.certification.keys import fingerprint, public_path, read_private_key
 from statecert.certification.plan import PLAN, checked_challenge
-from statecert.certification.refusal import Refusal
+from statecert.certification.verdict import Refusal
 from statecert.cli.job_options import suite_options
 from statecert.cli.jobs import hand_over
 from statecert.cli.options import TargetCommand

@@ -19,7 +19,7 @@ _CHECK_SECONDS = 5.0
 
 
 class _ServeCommand(click.Command):
-    """Its callback gets the words after `--` as `command`."""
+    """A command whose callback gets the words after `--` as `command`."""
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]

@@ -20,7 +20,7 @@ from msgspec import Struct, ValidationError, convert
 
 from statecert.reports.trace_file import Exchange
 from statecert.transports.codec import decode, encode
-from statecert.transports.link import CallError
+from statecert.transports.link import POST, CallError
 from statecert.transports.scheduler.messages import SCHEDULE, Run
 
 
@@ -115,7 +115,7 @@ def _is_possible(action: str, arguments: tuple[Any, ...], result: Any) -> bool:
         return _is_run_of(arguments[1], result)
     if action == "begin" or (action == "kill" and arguments[0]):
         return result is None or (isinstance(result, list) and len(result) == 1)
-    return action == "finish" or result is None
+    return action in ("finish", POST) or result is None
 
 
 def _is_run_of(lanes: list[list[Any]], result: Any) -> bool:

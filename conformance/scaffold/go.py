@@ -64,7 +64,7 @@ class Go(Speller):
 
 
 def _merged(tagged: Tagged) -> tuple[Field, ...] | None:
-    """The fields of all variants as optional ones, unless two differ in type or null could be taken for absent."""
+    """Returns all variants' fields as optional ones, unless two differ in type or null could be taken for absent."""
     shapes = dict.fromkeys((field.key, field.shape) for _, record in tagged.variants for field in record.fields)
     is_lossy = any(shape in (ANY, NULL) or isinstance(shape, Union) for _, shape in shapes)
     if is_lossy or len(shapes) > len({key for key, _ in shapes}):
@@ -77,7 +77,7 @@ def _exported(text: str) -> str:
 
 
 def _aligned(rows: Iterable[tuple[str, ...]]) -> str:
-    """As gofmt has it."""
+    """Aligns rows in columns, as gofmt does."""
     table = list(rows)
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "".join(f"\t{' '.join(map(str.ljust, row, widths)).rstrip()}\n" for row in table)

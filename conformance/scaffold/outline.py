@@ -42,7 +42,7 @@ class Outline(Struct, frozen=True):
 
 
 def outline_of(suite: Suite, spelling: dict[str, str]) -> Outline:
-    """`spelling` says how the language writes `pause`, `keep` and `kept`."""
+    """Returns a suite's outline. `spelling` says how the language writes `pause`, `keep` and `kept`."""
     interface, is_declared = suite.interface, isinstance(suite.model, DeclaredModel)
     definitions, shapes = interface.definitions, Shapes(interface.definitions)
 
@@ -107,6 +107,6 @@ def _notes(suite: Suite, name: str, spelling: dict[str, str]) -> Iterator[str]:
 
 
 def _description(contract: str, call: str) -> str | None:
-    """From the interface of the contract's Python backends."""
+    """Returns a call's docstring in the interface of the contract's Python backends."""
     members = vars(import_module(f"statecert.protocol.{contract}")).values()
     return next(inspect.getdoc(vars(one)[call]) for one in members if inspect.isclass(one) and call in vars(one))

@@ -68,7 +68,7 @@ _KINDS = {type(None): "null", bool: "boolean", int: "integer", float: "number", 
 
 
 def without_null(union: Union) -> Shape | None:
-    """The one option besides null, if that is all there is to it."""
+    """Returns the only option besides null, or None if there are more."""
     others = [option for option in union.options if option != NULL]
     return others[0] if len(others) == 1 else None
 
@@ -108,7 +108,7 @@ class Shapes:
                 return Scalar(kind or "any")
 
     def fields(self, schema: Json, owner: str, but: Iterable[str] = ()) -> tuple[Field, ...]:
-        """Of a flattened schema."""
+        """Returns the fields of a flattened schema."""
         return tuple(
             Field(key, self.of(part, owner + pascal(key)), key in schema["required"])
             for key, part in schema["properties"].items()
@@ -116,7 +116,7 @@ class Shapes:
         )
 
     def flattened(self, schema: Json, outcome: str | None = None) -> Json:
-        """One schema for it and all that it includes, and for what it demands of a result with that outcome."""
+        """Merges a schema with all that it includes, and with what it demands of a result that has this outcome."""
         parts = list(schema.get("allOf", ()))
         if "$ref" in schema:
             parts.append(self._definitions[schema["$ref"].rpartition("/")[2]])

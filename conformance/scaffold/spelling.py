@@ -42,7 +42,7 @@ class Speller(ABC):
         return self.record(shape) if isinstance(shape, Record) else self.tagged(shape)
 
     def inline(self, shape: Choice | Record | Tagged) -> str | None:
-        """The type, if it is to have no declaration."""
+        """Returns the type if it is to have no declaration, and otherwise None."""
         return None
 
     def union(self, union: Union) -> str:
@@ -59,4 +59,4 @@ class Speller(ABC):
 
     @abstractmethod
     def method_names(self, suite: str, calls: list[str]) -> list[str]:
-        """Of the store's methods that answer these calls."""
+        """Returns the names of the store's methods that answer these calls."""

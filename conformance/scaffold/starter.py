@@ -35,48 +35,48 @@ LANGUAGES = {
         Python,
         build=[],
         adapter_command="python3 adapter.py",
-        common="python/wire.py.j2",
-        sample="python/README.md.tmpl python/adapter.py.tmpl",
-        unwritten="any/README.md.j2 python/adapter.py.j2 python/calls.py.j2",
+        common="python/wire.py.tmpl",
+        sample="python/adapter.py.tmpl",
+        unwritten="python/adapter.py.j2 python/calls.py.j2",
     ),
     "node": Language(
         TypeScript,
         build=[],
         adapter_command="node adapter.mjs",
-        common="node/wire.mjs.j2",
-        sample="node/README.md.tmpl node/adapter.mjs.tmpl",
-        unwritten=f"any/README.md.j2 node/adapter.mjs.j2 typescript/calls.d.mts.j2 {_TYPED_WIRE}",
+        common="node/wire.mjs.tmpl",
+        sample="node/adapter.mjs.tmpl",
+        unwritten=f"node/adapter.mjs.j2 typescript/calls.d.mts.j2 {_TYPED_WIRE}",
     ),
     "typescript": Language(
         TypeScript,
         build=["npm install", "npm run build"],
         adapter_command="node dist/adapter.js",
-        common=f"node/wire.mjs.j2 {_TYPED_WIRE} typescript/calls.d.mts.j2 typescript/package.json.tmpl"
+        common=f"node/wire.mjs.tmpl {_TYPED_WIRE} typescript/calls.d.mts.j2 typescript/package.json.tmpl"
         " typescript/tsconfig.json.tmpl",
-        sample="typescript/README.md.tmpl typescript/adapter.ts.tmpl",
-        unwritten="any/README.md.j2 typescript/adapter.ts.j2",
+        sample="typescript/adapter.ts.tmpl",
+        unwritten="typescript/adapter.ts.j2",
     ),
     "go": Language(
         Go,
         build=["go build -o adapter ."],
         adapter_command="./adapter",
-        common="go/go.mod.tmpl go/wire.go.j2",
-        sample="go/README.md.tmpl go/adapter.go.tmpl",
-        unwritten="any/README.md.j2 go/adapter.go.j2 go/calls.go.j2",
+        common="go/go.mod.tmpl go/wire.go.tmpl",
+        sample="go/adapter.go.tmpl",
+        unwritten="go/adapter.go.j2 go/calls.go.j2",
     ),
     "rust": Language(
         Rust,
         build=["cargo build --target-dir target"],
         adapter_command="target/debug/adapter",
         common="rust/Cargo.toml.j2 rust/src/wire.rs.tmpl",
-        sample="rust/README.md.tmpl rust/src/main.rs.tmpl",
-        unwritten="any/README.md.j2 rust/src/main.rs.j2 rust/src/calls.rs.j2",
+        sample="rust/src/main.rs.tmpl",
+        unwritten="rust/src/main.rs.j2 rust/src/calls.rs.j2",
     ),
 }
 
 
 def starter_files(language: str, suite: Suite | None, commands: list[str]) -> dict[PurePosixPath, bytes]:
-    """By their paths in the starter. `commands` are those that build and test it."""
+    """Returns a starter's files by their paths. `commands` are those that build and test it."""
     chosen = LANGUAGES[language]
     outline = outline_of(suite or find_suite("registry"), chosen.speller.wire_calls)
     speller = chosen.speller(outline.type_names)
@@ -98,7 +98,7 @@ def starter_files(language: str, suite: Suite | None, commands: list[str]) -> di
         "methods": dict(zip(names, outline.methods, strict=True)),
         "declarations": list(speller.declarations.values()),
         "framework": interface_for(outline.name),
-        "is_typed": bool(suite) or language == "typescript",
+        "is_sample": suite is None,
     }
 
     def content(template: str) -> bytes:
@@ -106,5 +106,5 @@ def starter_files(language: str, suite: Suite | None, commands: list[str]) -> di
             return environment.get_template(template).render().encode()
         return (files("statecert") / "starters" / template).read_bytes()
 
-    templates = f"{chosen.common} {chosen.unwritten if suite else chosen.sample}".split()
+    templates = f"any/README.md.j2 {chosen.common} {chosen.unwritten if suite else chosen.sample}".split()
     return dict(sorted((PurePosixPath(one.partition("/")[2]).with_suffix(""), content(one)) for one in templates))

@@ -40,13 +40,13 @@ class Names:
 
 
 def quoted(text: str, escape: str) -> str:
-    """A string literal in ASCII. `escape` formats the code point of any other character."""
+    """Returns a string literal in ASCII. `escape` formats the code point of any other character."""
     escaped = re.sub(r'["\\]', r"\\\g<0>", text.encode(errors="replace").decode())
     return '"' + re.sub(r"[^ -~]", lambda found: escape.format(ord(found[0])), escaped) + '"'
 
 
 def comment(paragraphs: Iterable[str], marker: str) -> str:
-    """Line comments, which nothing can end but a line break. Each paragraph must begin with words of ours."""
+    """Returns line comments, which only a line break can end. Each paragraph must begin with words of ours."""
     flat = (_BEFORE_A_DIRECTIVE.sub("\0", printable(" ".join(text.split()))) for text in paragraphs)
     lines = (
         line for text in flat for line in textwrap.wrap(text, _WIDTH, break_long_words=False, break_on_hyphens=False)

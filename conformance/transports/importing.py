@@ -23,7 +23,7 @@ def is_reference(text: str) -> bool:
 
 
 def imported(reference: str) -> Any:
-    """A module is looked for in the working folder too."""
+    """Returns the object that a reference names. A module is looked for in the working folder too."""
     spare(reference)  # In `vault.secret:make`, `make` is no secret.
     place, _, name = reference.rpartition(":")
     if os.getcwd() not in sys.path:
@@ -63,7 +63,7 @@ def importing(what: str, advice: str) -> Iterator[None]:
 
 
 def _line_at_fault(error: BaseException) -> str:
-    """The user's innermost line, or failing that the line of the installed module that was being imported."""
+    """Returns the user's innermost line, or else the line of the installed module that was being imported."""
     if isinstance(error, SyntaxError) and error.filename:
         frames = [traceback.FrameSummary(error.filename, error.lineno, "<module>")]
     else:
@@ -81,7 +81,7 @@ def _is_library(namespace: dict[str, Any]) -> bool:
 
 
 def reference_to(value: object) -> str | None:
-    """How a command that is run from this folder would name it. None unless it is at the top level of a module."""
+    """Returns how a command in this folder would name a value, or None unless it is at a module's top level."""
     home = sys.modules.get(getattr(value, "__module__", ""))
     # An import puts a module last once it has run, so the one that defines a value precedes those that import it.
     for module in [home, *sys.modules.values()]:
@@ -93,7 +93,7 @@ def reference_to(value: object) -> str | None:
 
 
 def _place_of(module: ModuleType) -> str:
-    """Its name, unless only a change to `sys.path`, such as pytest makes, lets that be found."""
+    """Returns a module's name, or its path if only a change to `sys.path`, such as pytest makes, lets it be found."""
     file = Path(module.__file__ or "").resolve()
     nearby = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
     return module.__name__ if _is_library(vars(module)) or _module_name(nearby) == module.__name__ else str(nearby)

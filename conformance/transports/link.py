@@ -82,26 +82,26 @@ class Link(ABC):
 
     @abstractmethod
     def call(self, method: str, params: Json, seconds: float) -> Any:
-        """The result of one call. Replies to submitted calls that come meanwhile are kept for `collect`."""
+        """Returns the result of one call. Replies to submitted calls that come meanwhile are kept for `collect`."""
 
     @abstractmethod
     def submit(self, requests: Sequence[Request], seconds: float) -> list[int]:
-        """Start calls, as nearly at once as the transport allows, and give a ticket for each."""
+        """Starts calls, as nearly at once as the transport allows, and returns a ticket for each."""
 
     @abstractmethod
     def collect(self, seconds: float) -> Arrival | None:
-        """The next reply to a submitted call, or None if none comes in time."""
+        """Returns the next reply to a submitted call, or None if none comes in time."""
 
     @abstractmethod
     def stop(self) -> None:
-        """End the link at once. May be called again."""
+        """Ends the link at once. May be called again."""
 
     def close(self) -> None:
-        """End the link politely."""
+        """Ends the link, and first gives the adapter a moment to exit by itself."""
         self.stop()
 
     def log(self) -> str:
-        """The tail of the adapter's own log."""
+        """Returns the tail of the adapter's own log."""
         return ""
 
 

@@ -52,7 +52,7 @@ class Generation(ExitStack):
         self.callback(process.kill)
 
     def bodies(self) -> dict[str, Bodies]:
-        """By suite."""
+        """Waits for the process, and returns the bodies by suite."""
         status = self._process.wait()
         self._output.seek(0)
         self._log.seek(0)

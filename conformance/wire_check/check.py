@@ -54,7 +54,7 @@ class _Tried(Struct, frozen=True):
 
 
 def suites_due(known: Mapping[str, Suite], report: Report) -> list[Suite]:
-    """A suite is checked if its `well-formed` is selected, and has not failed already."""
+    """Returns the suites to check: those whose `well-formed` is selected, and has not failed already."""
     due = {rule.id for rule in report.rules if rule.status in ("passed", "untested")}
     return [known[name] for name in known if name in report.capabilities and f"{name}.{WELL_FORMED}" in due]
 
@@ -62,7 +62,7 @@ def suites_due(known: Mapping[str, Suite], report: Report) -> list[Suite]:
 def check_wire(
     port: LivePort, known: Mapping[str, Suite], result: Result, budget: Budget, generation: Generation | None = None
 ) -> Result:
-    """`generation` was started early, for these suites or more."""
+    """Returns the result with the check's findings added. `generation` was started early, for these suites or more."""
     report = result.report
     suites = suites_due(known, report)
     if not suites or report.error:
@@ -99,7 +99,7 @@ class _Check:
     def run(
         self, pool: Pool, contexts: list[RunContext], bodies: Mapping[str, Bodies], absent: Collection[str]
     ) -> None:
-        """Each stage is started for every suite before its results are taken for any."""
+        """Finds the routes, lists their requests and sends them. Each stage starts for all suites at once."""
         smoke_tests = [pool.map(context, [_smoke_test]) for context in contexts]
         listings = []
         for context, (smoke_test,) in zip(contexts, smoke_tests, strict=True):
@@ -156,7 +156,7 @@ class _Check:
         )
 
     def _routes(self, context: RunContext, history: History) -> Iterator[_Route]:
-        """One for each method, from a run of the first scenario."""
+        """Yields a route for each method, from a run of the first scenario."""
         suite, events, config = context.suite, history.events, history.config
         self._counts += history.counts
         if history.failure:
@@ -176,7 +176,7 @@ class _Check:
             yield _Route(Trace(config, ()), method, base)
 
     def _probes(self, route: _Route, bodies: list[Any], context: RunContext) -> tuple[list[str], list[str]] | None:
-        """The requests that are broken, and those that fit. None if no store could be arranged."""
+        """Returns the requests that are broken and those that fit, or None if no store could be arranged."""
         suite, method = context.suite.interface, route.method
         broken = list(dict.fromkeys(probes.broken_bodies(suite, method, route.base, bodies)))
         if "/" not in method:
@@ -189,7 +189,7 @@ class _Check:
         return broken, list(probes.fitting_bodies(suite, method, route.base, bodies, self._seed, is_sendable))
 
     def _batches(self, route: _Route, listed: tuple[list[str], list[str]] | None) -> Iterator[list[str]]:
-        """Broken requests can share a store, and each that fits uses one up."""
+        """Yields the requests for each store. Broken ones can share a store, and each that fits uses one up."""
         if listed is None:
             self._note_unarranged(route)
             return
@@ -198,7 +198,7 @@ class _Check:
         yield from ([body] for body in fitting)
 
     def _confirm(self, trial: Trial, miss: Miss) -> None:
-        """A miss that an outage could cause is an incident, until it happens again while other calls work."""
+        """Records a miss as a finding. One that an outage could cause must happen again while other calls work."""
         rule = f"{trial.context.suite.name}.{WELL_FORMED}"
         if miss.may_be_an_outage:
             self.incidents.append(f"At {miss.method}, with the body {clipped(miss.body, 300)}: {miss.reply}.")

@@ -30,7 +30,7 @@ def bodies_of(suite: Interface, seed: str) -> dict[str, list[Any]]:
 
 
 def _boundary_bodies(suite: Interface, method: str) -> list[Any]:
-    """The coverage phase: each field in turn missing, of each wrong type, and at and past each bound."""
+    """Returns bodies with each field in turn missing, of each wrong type, and at and past each bound."""
     api = _api(method, rewritten(params_schema(suite, method), _filled))
     cases = api.iter_coverage_cases(
         api[f"/v1/{method}"]["POST"], generation_modes=list(GenerationMode), generation_config=api.config.generation
@@ -40,7 +40,7 @@ def _boundary_bodies(suite: Interface, method: str) -> list[Any]:
 
 
 def _random_bodies(suite: Interface, method: str, seed: str) -> list[Json]:
-    """Bodies that fit, but for the large fields that they lack."""
+    """Returns bodies that fit, but for the large fields that they lack."""
     fields = params_schema(suite, method)["properties"]
     small = {name: field for name, field in fields.items() if len(json.dumps(field)) <= _MAX_RANDOM_SCHEMA}
     if len(small) == 1:
@@ -70,7 +70,7 @@ def _random_bodies(suite: Interface, method: str, seed: str) -> list[Json]:
 
 
 def _api(method: str, shape: Json) -> schemathesis.BaseSchema:
-    """One operation of the document. The config is given, so that no schemathesis.toml of the user's is read."""
+    """Returns a document of one operation. The config is given, so that no user's schemathesis.toml is read."""
     operation = {"requestBody": {"required": True, "content": {"application/json": {"schema": shape}}}}
     document = {
         "openapi": "3.1.0",
@@ -82,12 +82,12 @@ def _api(method: str, shape: Json) -> schemathesis.BaseSchema:
 
 
 def _filled(shape: Json) -> Json:
-    """Empty ids are never sent, so the strings around a fault must not be empty."""
+    """Forbids empty strings, since an empty id is never sent and would be a second fault."""
     return shape | {"minLength": 1} if shape.get("type") == "string" and "pattern" not in shape else shape
 
 
 def _closed(shape: Json) -> Json:
-    """A random field could bear the name of one that means something, such as `hold`."""
+    """Forbids further fields, since a random one could bear a name that means something, such as `hold`."""
     return shape | {"additionalProperties": False} if "properties" in shape else shape
 
 

@@ -60,7 +60,7 @@ def fitting_bodies(
 
 
 def _grafted(base: Any, body: Any, path: Sequence[str | int]) -> Any:
-    """`base`, with what `body` has at the path. Where `base` has no such place, it takes that whole part of `body`."""
+    """Returns `base` with what `body` has at the path, or with more of `body` where `base` has no such place."""
     if not path or type(base) is not type(body):
         return body
     step, rest = path[0], path[1:]
@@ -75,7 +75,7 @@ def _text(body: Any) -> str:
 
 
 def common_bases(suite: str, config: Json, capabilities: frozenset[str]) -> dict[str, Json]:
-    """`release` is left out: with nothing held, it is never sent."""
+    """Returns valid params for the calls that all suites share, but for `release`, which needs a held call."""
     bases: dict[str, Json] = {
         "hello": {"protocol": 1},
         "open": {"store": UNKNOWN_STORE, "suite": suite, "config": config, "resume": False},

@@ -1,7 +1,5 @@
 """Sending the request of a saved wire finding again."""
 
-from typing import Any
-
 from statecert.diagnose.diagnosis import ATTEMPTS
 from statecert.drive.context import RunContext
 from statecert.drive.port import Hello, Playback, TapeMismatch
@@ -11,31 +9,19 @@ from statecert.reports.result import Verdict
 from statecert.reports.terminal import show_finding
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.suite import Suite
-from statecert.transports.link import POST, CallError
+from statecert.transports.link import POST
 from statecert.wire_check.trial import Trial, Unarranged, finding_of
 
 _RESTORE = "Restore it, or run the job that wrote it again."
 
 
-class _Recording(Playback):
-    def perform(self, action: str, *arguments: Any) -> Any:
-        if action != POST:
-            return super().perform(action, *arguments)
-        taped = next(self.tape, None)
-        if taped is None or (taped.action, taped.arguments) != (action, arguments):
-            raise TapeMismatch("the request is not where it is due")
-        if taped.call_error:
-            raise CallError(*taped.call_error)
-        return taped.result
-
-
 def post_again(context: RunContext, saved: TraceFile, name: str) -> tuple[Verdict, str]:
-    """The verdict, and what to show."""
+    """Sends a saved request again, and returns the verdict and what to show."""
     return _concluded(context, saved, name, live=True)
 
 
 def post_as_recorded(suite: Suite, saved: TraceFile) -> tuple[Verdict, str]:
-    port = _Recording(Hello("", "", {}), saved.history)
+    port = Playback(Hello("", "", {}), saved.history)
     try:
         return _concluded(
             RunContext(suite, port, False, frozenset({"hold", "faults"})), saved, "the recorded history", False

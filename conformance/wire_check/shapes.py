@@ -14,13 +14,13 @@ _BOUNDS = ("pattern", "minimum", "maximum", "minLength", "maxLength", "minItems"
 
 
 def call_of(suite: Interface, method: str) -> tuple[Interface, str]:
-    """The interface that defines a wire method, and the method's name there."""
+    """Returns the interface that defines a wire method, and the method's name there."""
     return find_call(method, {suite.name: suite}) or (bundled(COMMON), "")
 
 
 @cache
 def params_schema(suite: Interface, method: str) -> Json:
-    """With no references. That of `open` has this suite's config."""
+    """Returns the schema of a method's params, with no references. That of `open` has this suite's config."""
     interface, name = call_of(suite, method)
     params: Json = _inlined(interface.definitions[f"{name}.params"], interface)
     if method == "open":
@@ -39,7 +39,7 @@ def _inlined(value: Any, interface: Interface) -> Any:
 
 
 def rewritten(shape: Json, rewrite: Callable[[Json], Json]) -> Json:
-    """A copy in which each subschema has been through `rewrite`, innermost first."""
+    """Returns a copy in which each subschema has been through `rewrite`, innermost first."""
     shape = dict(shape)
     for keyword in shape.keys() & {"items", "additionalProperties"}:
         if isinstance(shape[keyword], dict):
@@ -66,7 +66,7 @@ def fits_but_for_counters(suite: Interface, method: str) -> Callable[[Any], bool
 
 @cache
 def may_seem_to_fit(suite: Interface, method: str, capabilities: frozenset[str]) -> Callable[[Any], bool]:
-    """False only for a missing field, a wrong JSON type or an unknown `op`, which no reading of the protocol allows."""
+    """Returns a validator that fails only a missing field, a wrong JSON type or an unknown `op`."""
     params = rewritten(params_schema(suite, method), _lenient)
     unused = {"dir"} | {field for field, capability in _CAPABILITY_OF.items() if capability not in capabilities}
     params["properties"] = {name: field for name, field in params["properties"].items() if name not in unused}

@@ -20,7 +20,7 @@ from statecert.models.trace import Trace
 from statecert.reports.result import Finding, ShownStep
 from statecert.reports.steps import describe_reply
 from statecert.reports.text import clipped
-from statecert.reports.trace_file import Exchange, TraceFile
+from statecert.reports.trace_file import TraceFile
 from statecert.transports.codec import NOT_JSON, decode, encode
 from statecert.transports.http.problems import status_text
 from statecert.transports.link import POST, CallError
@@ -74,7 +74,7 @@ class Trial:
         return self._arranged().state
 
     def post(self, body: str) -> Miss | None:
-        """A request on which the protocol demands nothing is not sent."""
+        """Sends a request, unless the protocol demands nothing of it, and returns the miss if it is one."""
         tries, miss = Tries(), self._post_once(body)
         while miss and tries.calls_for_another(miss.call_error, POST):
             miss = self._post_once(body)
@@ -89,7 +89,7 @@ class Trial:
             return None
         self.judged += 1
         try:
-            reply = self._send(executor, method, body)
+            reply = executor.ask(POST, method, body)
         except CallError as call_error:
             miss = Miss(
                 method, body, demand, status_text(demand.statuses[0]), call_error.detail, executor.history, call_error
@@ -109,7 +109,7 @@ class Trial:
         return miss
 
     def repeat(self, body: str, times: int = ATTEMPTS) -> tuple[list[Miss], int]:
-        """The misses on new stores, and the number of attempts."""
+        """Sends a request to several new stores, and returns the misses and the number of attempts."""
         misses: list[Miss] = []
         attempts = 0
         while attempts < times and sum(miss.silence for miss in misses) < 2:
@@ -138,21 +138,12 @@ class Trial:
         self.counts += tries.counts
         return self._executor
 
-    def _send(self, executor: Executor, method: str, body: str) -> Any:
-        try:
-            reply = self.context.port.perform(POST, method, body)
-        except CallError as call_error:
-            executor.history.tape.append(Exchange(POST, (method, body), None, (call_error.kind, call_error.detail, "")))
-            raise
-        executor.history.tape.append(Exchange(POST, (method, body), reply))
-        return reply
-
     def _undo_open(self, executor: Executor, body: str) -> None:
-        """An `open` that was not turned away may have made a store."""
+        """Discards the store that a broken `open` may have made."""
         with suppress(CallError, *NOT_JSON):
             params = decode(body)
             if isinstance(params, dict) and "store" in params:
-                self._send(executor, "close", encode({"store": params["store"], "discard": True}).decode())
+                executor.ask(POST, "close", encode({"store": params["store"], "discard": True}).decode())
 
     def _finish(self) -> None:
         executor, self._executor = self._executor, None

@@ -25,7 +25,7 @@ class Demand(Struct, frozen=True):
 
 
 def demand_on(context: RunContext, state: Any, method: str, text: str) -> Demand | None:
-    """None if the protocol demands nothing: the request is never sent, or adapters may fairly differ on it."""
+    """Returns what a request must get, or None if it is never sent or adapters may fairly differ on it."""
     suite = context.suite.interface
     try:
         params = decode(text)
@@ -62,7 +62,7 @@ def may_send(context: RunContext, state: Any, method: str, params: Json) -> bool
 
 
 def with_a_name(params: Any) -> Any:
-    """The params with a valid name in place of the stand-in for one."""
+    """Returns the params with a valid name in place of the stand-in for one."""
     is_named = isinstance(params, dict) and params.get("store") in (STORE, UNKNOWN_STORE)
     return params | {"store": "s"} if is_named else params
 
@@ -80,7 +80,7 @@ def fault_in_request(suite: Interface, method: str, text: str) -> str:
 
 
 def fault_in_reply(suite: Interface, demand: Demand, method: str, reply: Json) -> str | None:
-    """What was expected, unless the reply meets the demand."""
+    """Returns what was expected, or None if the reply meets the demand."""
     if reply["status"] not in demand.statuses:
         return " or ".join(map(str, demand.statuses))
     if reply["status"] != 200:

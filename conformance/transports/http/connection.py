@@ -40,7 +40,7 @@ class Unreadable(Exception):
 
 
 class _FinalResponse(http.client.HTTPResponse):
-    """Of the interim responses, http.client passes over 100 alone, and a CDN may send 103."""
+    """Passes over every interim response. http.client does so for 100 alone, and a CDN may send 103."""
 
     def begin(self) -> None:
         super().begin()
@@ -50,7 +50,7 @@ class _FinalResponse(http.client.HTTPResponse):
 
 
 class Connection:
-    """Its methods raise OSError, of which TimeoutError is one. After any error it must be closed."""
+    """One request at a time. Its methods raise OSError, such as TimeoutError, after which it must be closed."""
 
     def __init__(self, endpoint: Endpoint, seconds: float) -> None:
         self._endpoint = endpoint
@@ -91,7 +91,7 @@ class Connection:
             except (HTTPError, http.client.HTTPException, ValueError) as error:
                 if self.is_answering or _is_cut_off(error):
                     raise ConnectionResetError from None
-                start = getattr(error, "line", type(error).__name__)
+                start = str(error) if isinstance(error, http.client.BadStatusLine) else type(error).__name__
                 raise Unreadable("the reply is not valid HTTP/1.1", start.encode("latin-1")) from None
         self.idle_since = time.monotonic()
         return Response(reply.status, reply.headers, body)
@@ -130,7 +130,7 @@ def _watch(deadlines: dict[Connection, Deadline]) -> None:
     while True:
         time.sleep(_WATCH_SECONDS)
         for connection, deadline in deadlines.copy().items():
-            if deadline.has_passed and deadlines.pop(connection, None):
+            if deadline.has_passed and deadlines.pop(connection, None) is not None:
                 connection.interrupt()
 
 
@@ -169,6 +169,6 @@ def _body_of(reply: BaseHTTPResponse) -> bytearray:
 
 def _is_cut_off(error: Exception) -> bool:
     """Whether the stream ended before a status line had."""
-    if isinstance(error, http.client.BadStatusLine) and not error.line.endswith("\n"):
-        return isinstance(error, OSError) or "HTTP/".startswith(error.line[:5])
+    if isinstance(error, http.client.BadStatusLine) and not str(error).endswith("\n"):
+        return isinstance(error, OSError) or "HTTP/".startswith(str(error)[:5])
     return False

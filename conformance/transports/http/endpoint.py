@@ -31,7 +31,7 @@ class Proxy(Struct, frozen=True):
 
 
 class Endpoint:
-    """Shared by every link to one target."""
+    """The address, credentials and traffic that all links to one target share."""
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ class Endpoint:
         return f"{self._base}/v1/{method}"
 
     def _hide(self, values: list[str], headers: dict[str, str]) -> None:
-        """Has each value redacted, and its part after `Bearer ` or `name=` too, since a server may quote that alone."""
+        """Redacts each value, and its part after `Bearer ` or `name=` too, since a server may quote that alone."""
         for name, value in headers.items():
             if _CREDENTIAL_NAME.search(name) or len(value) >= _SHORTEST_PRIVATE_VALUE:
                 values += [value, *re.findall(r"[ =]([^\s;,]+)(?=[;,]|$)", value)]

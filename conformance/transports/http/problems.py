@@ -83,7 +83,7 @@ def denied(endpoint: Endpoint, method: str, response: Response) -> SetupError:
 
 
 def pause_after(endpoint: Endpoint, method: str, response: Response) -> float:
-    """In seconds."""
+    """Returns the seconds for which to send nothing, from Retry-After if the response has it."""
     try:
         seconds = Retry().parse_retry_after(response.headers.get("retry-after", ""))
     except (InvalidHeader, ValueError, OverflowError):

@@ -32,7 +32,7 @@ def _identify(context: ssl.SSLContext, certificate: str, key: str | None) -> Non
     is_locked = False
 
     def passphrase() -> str:
-        """OpenSSL would otherwise ask at the terminal, in every worker."""
+        """Returns the passphrase, for which OpenSSL would otherwise ask at the terminal in every worker."""
         nonlocal is_locked
         is_locked = True
         return os.environ.get(PASSPHRASE_VARIABLE, "")

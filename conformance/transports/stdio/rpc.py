@@ -1,4 +1,4 @@
-"""The error codes of JSON-RPC 2.0."""
+"""What the client and the server share: the error codes of JSON-RPC 2.0, and one notification."""
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600

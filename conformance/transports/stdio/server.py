@@ -36,7 +36,7 @@ _ID_TYPES = (str, int, float, type(None))
 
 
 def claim_stdout() -> BinaryIO:
-    """The real stdout, for the protocol alone. Whatever the backend prints goes to stderr from now on."""
+    """Returns the real stdout, for the protocol alone. Whatever the backend prints goes to stderr from now on."""
     sys.stdout.flush()
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -45,7 +45,7 @@ def claim_stdout() -> BinaryIO:
 
 @contextmanager
 def telling_the_client(output: BinaryIO) -> Iterator[None]:
-    """For a set-up error that stops the server from starting. No request has been read, so the reply has no id."""
+    """Sends the client a set-up error that stops the server from starting, as a reply with no id."""
     try:
         yield
     except SetupError as error:
