@@ -12,7 +12,7 @@ import pytest
 from statecert.certification import archive
 from statecert.certification.archive import as_folder, folder_of, pack
 from statecert.certification.bundle import open_folder
-from statecert.certification.refusal import Refusal
+from statecert.certification.verdict import Refusal
 from statecert.errors import SetupError
 from tests.certification.bundles import KEY
 from tests.support import need

@@ -135,14 +135,3 @@ def test_the_exit_codes_of_verify(folder):
     (folder / "out" / ENVELOPE_NAME).write_text("{")
     run = small_statecert("verify", "out", "--key", "key.pub", cwd=folder)
     assert (run.returncode, run.stderr) == (1, "") and run.stdout.startswith("REFUSED: ")
-
-
-@pytest.mark.slow
-def test_reopens_kills_and_two_processes_play_back_under_any_hash_seed(folder):
-    run = small_statecert(*CERTIFY, "sqlite", "--level", "strict", "--timeout", "60s", cwd=folder, PYTHONHASHSEED="1")
-    assert run.returncode == 0, run.stdout + run.stderr
-    run = small_statecert("verify", "out", "--key", "key.pub", "--require", "durable", cwd=folder, PYTHONHASHSEED="2")
-    assert run.returncode == 0, run.stdout + run.stderr
-    tallies = [suite["tally"] for suite in statement_of(folder / "out")["predicate"]["suites"].values()]
-    assert len(tallies) == 4 and all(tally["kills"] and tally["reopens"] for tally in tallies)
-    assert any(tally["two_process_overlaps"] for tally in tallies)

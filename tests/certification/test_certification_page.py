@@ -5,7 +5,9 @@ import subprocess
 
 import pytest
 
-from statecert.certification.keys import generate_pair
+from statecert.certification.bundle import open_folder
+from statecert.certification.keys import generate_pair, read_public_key
+from statecert.certification.plan import PLAN
 from tests.certification.bundles import SMALL_STATECERT, statement_of
 from tests.docs.following import Terminal, follow
 from tests.support import ROOT, STATECERT, need, statecert
@@ -46,5 +48,6 @@ def test_the_full_plan(tmp_path):
     options = ("--suite", "replay", "--level", "strict", "--timeout", "60s", "--key", "key", "--out", "out")
     run = statecert("certify", "memory", *options, cwd=tmp_path, timeout=900)
     assert run.returncode == 0, run.stdout + run.stderr
-    run = statecert("verify", "out", "--key", "key.pub", "--require", "replay,strict", cwd=tmp_path, timeout=900)
-    assert run.returncode == 0, run.stdout + run.stderr
+    # Before it signs, certify has judged the history as verify does.
+    certificate = open_folder(tmp_path / "out", read_public_key(tmp_path / "key.pub"))
+    assert certificate.plan == PLAN.terms().claim(None)

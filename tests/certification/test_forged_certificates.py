@@ -13,7 +13,7 @@ from statecert.certification import history
 from statecert.certification.bundle import ENVELOPE_NAME, MAX_FILE_BYTES
 from statecert.certification.demands import Demands
 from statecert.certification.plan import PLAN
-from statecert.certification.refusal import Refusal
+from statecert.certification.verdict import Refusal
 from statecert.certification.verifying import verify_folder
 from tests.certification.bundles import (
     certified,

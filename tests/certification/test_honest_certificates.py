@@ -18,7 +18,7 @@ from statecert.certification.bundle import ENVELOPE_NAME, resource_of
 from statecert.certification.demands import Demands, requirements
 from statecert.certification.keys import fingerprint
 from statecert.certification.plan import capabilities_of
-from statecert.certification.refusal import Refusal
+from statecert.certification.verdict import Refusal
 from statecert.errors import SetupError
 from statecert.reports.certificate import show_certificate
 from statecert.reports.trace_file import Exchange, redacted_history
@@ -82,11 +82,6 @@ def test_the_statement_covers_every_other_file_and_the_run(original):
     report = json.loads((original / "report.json").read_text())
     assert claim["tally"]["calls"] == report["stats"]["operations"]
     assert claim["tally"]["traces"] == sum(entry[0] == "open" for entry in entries_of(original))
-
-
-@pytest.mark.parametrize("target", ["random_ids", "lossy", "one_at_a_time"])
-def test_a_backend_that_uses_its_freedom(tmp_path, target):
-    assert certified(tmp_path, f"{__name__}:{target}", suites=()) == verified(tmp_path)
 
 
 def test_what_a_backend_says_stays_text_and_holds_no_credential(tmp_path):

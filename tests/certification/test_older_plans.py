@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from statecert.certification import verifying
 from statecert.certification.demands import Demands
-from statecert.certification.refusal import Refusal
+from statecert.certification.keys import generate_pair
+from statecert.certification.verdict import Refusal
 from statecert.models.rules import Rule
 from statecert.models.step import Violation
 from statecert.suite.catalogue import SUITES
-from tests.certification.bundles import KEY, certified, edited_history, signed_again, verified
+from tests.certification.bundles import KEY, certified, edited_history, signed_again, small_statecert, verified
 from tests.certification.small_plan import SMALL
 
 NEXT = replace(SMALL, version=SMALL.version + 1)
@@ -94,16 +95,24 @@ def test_breaking_a_later_rule_is_told_and_excuses_no_other_trace(bundle, monkey
     refused(bundle, r"breaks registry\.(?!novel)", later)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("target", ["random_ids", "lossy", "one_at_a_time"])
+@pytest.mark.parametrize("target", ["lossy", "one_at_a_time", pytest.param("random_ids", marks=pytest.mark.slow)])
 def test_a_backend_that_uses_its_freedom(tmp_path, target):
     certificate = certified(tmp_path, f"tests.certification.test_honest_certificates:{target}", suites=())
-    assert verified_later(tmp_path)[0] == certificate
+    assert verified(tmp_path) == verified_later(tmp_path)[0] == certificate
 
 
 @pytest.mark.slow
-def test_what_is_signed_today_with_kills_and_two_processes_will_verify(tmp_path):
-    assert certified(tmp_path, "sqlite", suites=(), level="strict") == verified_later(tmp_path)[0]
+def test_reopens_kills_and_two_processes_verify_under_any_hash_seed_and_a_later_plan(tmp_path):
+    key = generate_pair(tmp_path / "key")
+    options = ("--key", "key", "--out", "out", "--level", "strict", "--timeout", "60s")
+    run = small_statecert("certify", "sqlite", *options, cwd=tmp_path, PYTHONHASHSEED="1")
+    assert run.returncode == 0, run.stdout + run.stderr
+    run = small_statecert("verify", "out", "--key", "key.pub", "--require", "durable", cwd=tmp_path, PYTHONHASHSEED="2")
+    assert run.returncode == 0, run.stdout + run.stderr
+    certificate, _ = verifying.verify_folder(tmp_path / "out", key, Demands(), NEXT)
+    tallies = [suite.tally for suite in certificate.suites.values()]
+    assert len(tallies) == 4 and all(tally.kills and tally.reopens for tally in tallies)
+    assert any(tally.two_process_overlaps for tally in tallies)
 
 
 def test_hits_that_are_counted_differently_need_only_reach_the_minimum(bundle, stored):

@@ -7,6 +7,7 @@ import hashlib
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import threading
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from typing import Any
 import pytest
 
 from statecert.jobs.resolving import resolve_target
-from tests.support import need, read_report, run_job, statecert
+from tests.support import need, run_job, statecert
 
 Json = dict[str, Any]
 
@@ -51,13 +52,7 @@ def readme_commands(folder: Path) -> list[str]:
     return str(block).splitlines()
 
 
-def build_as_the_readme_says(language: str, folder: Path, *, concurrent: bool) -> Starter:
-    need(TOOLCHAINS[language])
-    assert statecert("init", language, str(folder)).returncode == 0
-    if not concurrent:
-        backend = folder / BACKEND_FILES[language]
-        assert backend.read_text().count('"hold", "concurrent"') == 1
-        backend.write_text(backend.read_text().replace('"hold", "concurrent"', '"hold"'))
+def build_as_the_readme_says(folder: Path) -> Starter:
     *builds, run = readme_commands(folder)
     for build in builds:
         subprocess.run(shlex.split(build), cwd=folder, check=True)
@@ -72,13 +67,21 @@ def language(request: pytest.FixtureRequest) -> str:
 
 @pytest.fixture(scope="module")
 def starter(language: str, tmp_path_factory: pytest.TempPathFactory) -> Starter:
-    return build_as_the_readme_says(language, tmp_path_factory.mktemp(language), concurrent=True)
+    need(TOOLCHAINS[language])
+    folder = tmp_path_factory.mktemp(language)
+    assert statecert("init", language, str(folder)).returncode == 0
+    return build_as_the_readme_says(folder)
 
 
 @pytest.fixture(scope="module")
-def ordered_starter(language: str, tmp_path_factory: pytest.TempPathFactory) -> Starter:
+def ordered_starter(language: str, starter: Starter, tmp_path_factory: pytest.TempPathFactory) -> Starter:
     """The starter without `concurrent`, which takes another path through the wire."""
-    return build_as_the_readme_says(language, tmp_path_factory.mktemp(language), concurrent=False)
+    # A copy, so that the dependencies are not compiled again.
+    folder = shutil.copytree(starter.folder, tmp_path_factory.mktemp(language) / "ordered")
+    backend = folder / BACKEND_FILES[language]
+    assert backend.read_text().count('"hold", "concurrent"') == 1
+    backend.write_text(backend.read_text().replace('"hold", "concurrent"', '"hold"'))
+    return build_as_the_readme_says(folder)
 
 
 class Wire:
@@ -168,14 +171,6 @@ def content_id(*fields: str) -> str:
     return hashlib.sha256("\x1f".join(fields).encode()).hexdigest()[:12]
 
 
-@pytest.mark.slow
-def test_starter_passes_a_whole_run(starter: Starter, tmp_path: Path) -> None:
-    run = statecert("run", "--level", "strict", "--out", tmp_path, "--", *starter.command, cwd=starter.folder)
-    assert run.returncode == 0, run.stdout + run.stderr
-    not_passed = [rule["id"] for rule in read_report(tmp_path)["rules"] if rule["status"] != "passed"]
-    assert not_passed == ["registry.durable", "registry.cancel-safe"]
-
-
 def quick_statuses(starter: Starter) -> dict[str, str]:
     with contextlib.chdir(starter.folder):
         report = run_job(resolve_target(None, starter.command)).report
@@ -184,7 +179,8 @@ def quick_statuses(starter: Starter) -> dict[str, str]:
 
 
 def test_starter_passes_a_quick_run(starter: Starter) -> None:
-    assert quick_statuses(starter)["registry.linearizable"] == "passed"
+    not_passed = [rule for rule, status in quick_statuses(starter).items() if status != "passed"]
+    assert not_passed == ["registry.durable", "registry.cancel-safe"]
 
 
 def test_starter_passes_a_quick_run_without_concurrent(ordered_starter: Starter) -> None:

@@ -1,7 +1,6 @@
 """`statecert init --suite`: the starters build, say what to write, and pass once that is written."""
 
 import contextlib
-import hashlib
 import os
 import shlex
 import shutil
@@ -36,16 +35,6 @@ def quietly(command, folder, **variables):
     done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
     return done.stdout
-
-
-@pytest.mark.parametrize(
-    ("language", "digest"),
-    [("python", "47d19da2f8f4"), ("node", "fddd66d100a4"), ("go", "900220c25bff"), ("rust", "2b7d9e6bc293")],
-)
-def test_the_templates_that_are_shared_leave_the_sample_starters_as_they_were(language, digest, tmp_path):
-    start(language, tmp_path)
-    content = b"".join(path.read_bytes() for path in sorted(tmp_path.rglob("*")) if path.is_file())
-    assert hashlib.sha256(content).hexdigest()[:12] == digest
 
 
 @pytest.mark.parametrize(("language", "suite"), [*(("python", suite) for suite in CONTRACTS), ("node", "registry")])

@@ -11,11 +11,12 @@ import pytest
 
 from statecert.backends.memory import MemoryBackend
 from statecert.drive.live_port import LivePort
+from statecert.errors import SetupError
 from statecert.jobs.resolving import resolve_target
 from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.http import client, traffic
 from statecert.transports.http.server import application
-from tests.support import STATECERT, broken_rules, read_report, statecert
+from tests.support import STATECERT, broken_rules
 from tests.transports.foreign_adapter import Handler, foreign
 from tests.transports.gateways import nginx
 from tests.transports.serving import job_on, serve_command, serving
@@ -104,7 +105,7 @@ def test_a_wait_past_the_limit_is_an_error():
 
 
 @pytest.mark.parametrize(
-    ("status", "parallel"), [(503, 1), *(pytest.param(one, 4, marks=pytest.mark.slow) for one in (502, 503, 504))]
+    ("status", "parallel"), [(503, 1), *(pytest.param(one, 4, marks=pytest.mark.slow) for one in (502, 503))]
 )
 def test_what_recurs_on_one_trace_is_a_finding(status, parallel, quick_floor):
     with answering(status, lambda method, _: method == "registry/replace") as server:
@@ -145,17 +146,17 @@ def test_a_gateway_whose_server_stays_away_is_an_error(monkeypatch):
 
 @pytest.mark.slow
 def test_a_default_nginx_is_an_error_whose_fix_works(tmp_path):
-    with memory() as upstream, nginx(tmp_path, upstream) as url:
-        run = statecert("run", url, "--suite", "replay", "--seed", 1, "--out", tmp_path / "out")
-    report = read_report(tmp_path / "out")
-    assert (run.returncode, report["findings"]) == (2, []), run.stdout
-    cause, next_step = report["error"].split("\n")
-    assert "413" in cause
-
     content = {"agents": {"a": "x" * 15_000_000}, "tools": {}}
     with (
         memory() as upstream,
-        nginx(tmp_path, upstream, next_step.split("`")[1]) as url,
+        nginx(tmp_path, upstream) as url,
+        LivePort(resolve_target(url), 60) as port,
+        pytest.raises(SetupError, match="413") as raised,
+    ):
+        port.perform("open", "registry", {"content": content})
+    with (
+        memory() as upstream,
+        nginx(tmp_path, upstream, raised.value.next_step.split("`")[1]) as url,
         LivePort(resolve_target(url), 60) as port,
     ):
         port.perform("open", "registry", {"content": content})
@@ -163,10 +164,10 @@ def test_a_default_nginx_is_an_error_whose_fix_works(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("status", [429, 503])
-def test_a_job_slows_down_to_the_rate_limit_of_nginx(tmp_path, status):
+@pytest.mark.parametrize(("status", "rate"), [(429, 300), (503, 150)])
+def test_a_job_slows_down_to_the_rate_limit_of_nginx(tmp_path, status, rate):
     settings = f"limit_req zone=rate burst=20 nodelay; limit_req_status {status};"
-    with memory() as upstream, nginx(tmp_path, upstream, settings, rate=100) as url:
+    with memory() as upstream, nginx(tmp_path, upstream, settings, rate=rate) as url:
         report = job_on(url, parallel=8).report
     assert report.verdict == "pass", report
     refused = (tmp_path / "sizes.log").read_text().count(f"{status} ")

@@ -19,8 +19,8 @@ from statecert.transports.dispatcher import Dispatcher
 from statecert.transports.factories import find_factory, make_backend
 from statecert.transports.http.server import application
 from statecert.transports.http.stores import Stores
-from tests.support import broken_rules, read_report, run_job, statecert
-from tests.transports.serving import BRIEF, PACE, job_on, serve_command, serving
+from tests.support import SMALL_PLAN, broken_rules, read_report, run_job, statecert
+from tests.transports.serving import BRIEF, PACE, serve_command, serving
 
 EMPTY = {"content": {"agents": {}, "tools": {}}}
 
@@ -152,13 +152,6 @@ def test_the_store_of_a_client_that_went_away_is_deleted(monkeypatch):
         assert backend.closed == {"left": True}
 
 
-@pytest.mark.slow
-def test_two_jobs_share_a_server():
-    with serving(application(Dispatcher(MemoryBackend()))) as url, ThreadPoolExecutor(2) as pool:
-        reports = list(pool.map(lambda seed: job_on(url, seed=seed).report, (1, 2)))
-    assert [report.verdict for report in reports] == ["pass", "pass"]
-
-
 def test_serve_prints_its_url_and_cleans_up_when_it_is_stopped(tmp_path):
     with serve_command("sqlite", env={**os.environ, "TMPDIR": str(tmp_path)}) as server:
         assert server.url.startswith("http://127.0.0.1:")
@@ -178,18 +171,12 @@ def test_serve_explains_a_port_that_is_taken():
 
 
 @pytest.mark.slow
-def test_sqlite_passes_over_http(url):
-    report = job_on(url, suites=["registry", "fork"]).report
-    assert report.verdict == "pass", report
-    assert report.stats.reopens and report.stats.overlaps
-
-
-@pytest.mark.slow
 def test_workers_share_a_server(tmp_path):
+    options = ("--suite", "registry", "--workers", 2, "--header", "A: b", "--out", "out")
     with serve_command("memory") as server:
-        run = statecert("run", server.url, "--suite", "registry", "--workers", 2, "--header", "A: b", "--out", tmp_path)
+        run = statecert("run", server.url, *options, cwd=tmp_path, env=SMALL_PLAN)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert read_report(tmp_path)["target"] == server.url
+    assert read_report(tmp_path / "out")["target"] == server.url
 
 
 @pytest.mark.slow

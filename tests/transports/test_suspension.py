@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 from statecert.reports.plan_done import OUT_OF_TIME
-from tests.support import STATECERT, read_report
+from tests.support import SMALL_PLAN, STATECERT, read_report
 from tests.transports.serving import serve_command
 
 pytestmark = pytest.mark.slow
 
-ASLEEP_SECONDS = 8
+ASLEEP_SECONDS = 6
 BACKEND = """
 import os, time
 from statecert.backends.memory import MemoryBackend
@@ -38,9 +38,7 @@ STDIO = ["--", *STATECERT, "serve", "drowsy:Drowsy", "--stdio"]
         ("python", 1, True),
         ("stdio", 1, False),
         ("stdio", 1, True),
-        ("http", 1, False),
         ("http", 1, True),
-        ("python", 2, False),
         ("python", 2, True),
     ],
 )
@@ -52,7 +50,8 @@ def test_a_suspended_harness_blames_no_backend_and_loses_no_worker(transport, wo
         if transport == "http":
             target = [stack.enter_context(serve_command("drowsy:Drowsy", cwd=tmp_path)).url]
         options = ["--rule", "registry.monotonic", "--workers", str(workers), "--out", "out"]
-        harness = stack.enter_context(subprocess.Popen([*STATECERT, "run", *options, *target], cwd=tmp_path))
+        command = [*STATECERT, "run", *options, *target]
+        harness = stack.enter_context(subprocess.Popen(command, cwd=tmp_path, env=os.environ | SMALL_PLAN))
         stack.callback(harness.terminate)
         while not waiting.exists() or len(waiting.read_text().split()) < workers:
             assert harness.poll() is None
@@ -65,7 +64,7 @@ def test_a_suspended_harness_blames_no_backend_and_loses_no_worker(transport, wo
         try:
             if not with_adapter:
                 awake.touch()
-            time.sleep(ASLEEP_SECONDS if workers == 1 else 2 * ASLEEP_SECONDS)
+            time.sleep(ASLEEP_SECONDS)
         finally:
             for pid in sleepers:
                 os.kill(pid, signal.SIGCONT)

@@ -18,7 +18,7 @@ from statecert.transports.http.server import application
 from statecert.wire_check.bodies import generated_bodies
 from statecert.wire_check.check import check_wire
 from statecert.wire_check.verdicts import demand_on
-from tests.support import broken_rules, read_report, run_job, statecert
+from tests.support import SMALL_PLAN, broken_rules, read_report, run_job, statecert
 from tests.transports.foreign_adapter import Handler, foreign
 from tests.transports.serving import BRIEF, PACE, job_on, serving
 
@@ -256,7 +256,7 @@ def test_the_bundled_server_passes_in_every_suite():
 @pytest.mark.slow
 def test_run_reports_a_wire_finding_with_the_command_that_reproduces_it(tmp_path):
     with foreign(planted(crashes_on_an_unknown_op)) as server:
-        run = statecert("run", server.url, "--out", "out", "--wire-log", "wire.jsonl", cwd=tmp_path)
+        run = statecert("run", server.url, "--out", "out", "--wire-log", "wire.jsonl", cwd=tmp_path, env=SMALL_PLAN)
         assert run.returncode == 1, run.stdout + run.stderr
         command = run.stdout.partition("Reproduce: statecert ")[2].partition("\n")[0]
         assert statecert(*command.split(), cwd=tmp_path).returncode == 1
