@@ -4,7 +4,7 @@ States are values. No method edits the state, the call or the reply that it is g
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -166,8 +166,14 @@ def same_json(left: Any, right: Any) -> bool:
 
 
 def _same_booleans(left: Any, right: Any) -> bool:
-    if isinstance(left, dict):
-        return all(_same_booleans(item, right[key]) for key, item in left.items())
-    if isinstance(left, list):
+    """Looks into two equal values. A model's state may also hold tuples, other mappings and dataclasses."""
+    if left is right or isinstance(left, str):
+        return True
+    if isinstance(left, int | float):
+        return isinstance(left, bool) == isinstance(right, bool)
+    if isinstance(left, list | tuple):
         return all(map(_same_booleans, left, right))
-    return isinstance(left, bool) == isinstance(right, bool)
+    if isinstance(left, Mapping):
+        return all(_same_booleans(item, right[key]) for key, item in left.items())
+    fields = getattr(left, "__match_args__", ())
+    return all(_same_booleans(getattr(left, name), getattr(right, name)) for name in fields)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.models.rules import DURABLE, Rule
-from statecert.models.step import Accepted, Call, Json, Model, Violation
+from statecert.models.step import Accepted, Call, Json, Model, Violation, same_json
 from statecert.reports.text import word
 from statecert.suite.arguments import Handle, Records, as_json
 from statecert.suite.callbacks import Callback
@@ -261,19 +261,7 @@ class _Exactly:
         self.value = value
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Exactly) and self.value == other.value and _same_booleans(self.value, other.value)
-
-
-def _same_booleans(left: Any, right: Any) -> bool:
-    if left is right:
-        return True
-    if isinstance(left, Mapping):
-        return all(_same_booleans(item, right[key]) for key, item in left.items())
-    if isinstance(left, list | tuple):
-        return all(map(_same_booleans, left, right))
-    if fields := getattr(left, "__match_args__", ()):
-        return all(_same_booleans(getattr(left, name), getattr(right, name)) for name in fields)
-    return isinstance(left, bool) == isinstance(right, bool)
+        return isinstance(other, _Exactly) and same_json(self.value, other.value)
 
 
 def _after_a_program(programs: Programs, state: Declared, method: str, reply: Json) -> Accepted[Declared] | Violation:

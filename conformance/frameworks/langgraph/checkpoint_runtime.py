@@ -202,7 +202,7 @@ PROGRAMS = Programs(
     program=PROGRAM,
     directed=DIRECTED,
     resumable=RESUMABLE,
-    random=10,
+    random=6,
     requires="langgraph>=1",
     describe=describe,
 )

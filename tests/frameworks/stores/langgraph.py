@@ -82,6 +82,10 @@ HERE = "tests.frameworks.stores.langgraph"
 MEMORY, SQLITE, POSTGRES = "langgraph-checkpoint", "langgraph-checkpoint-sqlite", "langgraph-checkpoint-postgres"
 RESETS_CREATED_AT = {"langgraph-store.created-at": "A put that replaces an item resets its `created_at`."}
 COMPARES_AS_TEXT = {"langgraph-store.search-range": "Range filters compare numbers as text, so 10 is less than 2."}
+REFUSES_NUL_IN_STATE = {
+    "langgraph-checkpoint.graph-nul": "A graph raises `UntranslatableCharacter` if a string in its state has a NUL."
+}
+REFUSES_NUL_IN_VALUES = {"langgraph-store.node-reads": "A put raises `UntranslatableCharacter` if its value has a NUL."}
 MISSES_NESTED_TEXT = {
     "langgraph-checkpoint.list-nested-filter": 'A filter by `["\u00e9"]` misses the checkpoint that has that value. '
     "So does one by an object with such text."
@@ -101,7 +105,19 @@ STORES = [
         },
         in_ci=True,
     ),
-    Store(name="SqliteSaver", target=f"{HERE}:sqlite_saver", package=SQLITE),
+    Store(
+        name="SqliteSaver",
+        target=f"{HERE}:sqlite_saver",
+        package=SQLITE,
+        faults=(
+            Fault(
+                summary="A step's writes come back by task id, and not by task path.",
+                broken_in="3.1.1",
+                fixed_in="3.1.2",
+                rule="langgraph-checkpoint.write-order",
+            ),
+        ),
+    ),
     Store(
         name="SqliteSaver, filtered by a list or an object",
         target=f"{HERE}:sqlite_saver",
@@ -111,8 +127,21 @@ STORES = [
         in_ci=True,
     ),
     Store(name="AsyncSqliteSaver", target=f"{HERE}:async_sqlite_saver", package=SQLITE, in_ci=True),
-    Store(name="PostgresSaver", target=f"{HERE}:postgres_saver", package=POSTGRES, server="postgresql", in_ci=True),
-    Store(name="AsyncPostgresSaver", target=f"{HERE}:async_postgres_saver", package=POSTGRES, server="postgresql"),
+    Store(
+        name="PostgresSaver",
+        target=f"{HERE}:postgres_saver",
+        package=POSTGRES,
+        server="postgresql",
+        findings=REFUSES_NUL_IN_STATE,
+        in_ci=True,
+    ),
+    Store(
+        name="AsyncPostgresSaver",
+        target=f"{HERE}:async_postgres_saver",
+        package=POSTGRES,
+        server="postgresql",
+        findings=REFUSES_NUL_IN_STATE,
+    ),
     Store(
         name="InMemoryStore",
         target="langgraph.store.memory:InMemoryStore",
@@ -154,13 +183,13 @@ STORES = [
         in_ci=True,
         package=POSTGRES,
         server="postgresql",
-        findings=COMPARES_AS_TEXT,
+        findings=COMPARES_AS_TEXT | REFUSES_NUL_IN_VALUES,
     ),
     Store(
         name="AsyncPostgresStore",
         target=f"{HERE}:async_postgres_store",
         package=POSTGRES,
         server="postgresql",
-        findings=COMPARES_AS_TEXT,
+        findings=COMPARES_AS_TEXT | REFUSES_NUL_IN_VALUES,
     ),
 ]
