@@ -108,7 +108,7 @@ def _joined(texts: Iterable[str], separators: Sequence[str]) -> Iterator[Word]:
 
 
 def _paths(texts: Sequence[str], separators: Sequence[str]) -> Iterator[Word]:
-    """Yields ids that run through a word and go on, as `a/versions/0` does, or `a/0` for no word. Layouts count from 0 or from 1."""
+    """Yields ids that run through a word and go on, as `a/versions/0` does. With the empty word, that is `a/0`."""
     for number, separator, text in itertools.product("01", separators, texts):
         yield Word(separator + separator.join(filter(None, (text, number))), "after")
 
