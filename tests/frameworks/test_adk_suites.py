@@ -138,12 +138,14 @@ def on_one_loop():
     return Service()
 
 
-def sorted_by_whole_milliseconds():
+def with_the_other_choices():
+    """Sorts by whole milliseconds, stores empty fields too, and adds some of its own."""
     from tests.frameworks.adk_bugs import Sessions
 
     class Service(Sessions):
         def appended(self, row, event):
-            event.timestamp = round(event.timestamp, 3)
+            event = row.events[-1] = type(event).model_validate_json(event.model_dump_json())
+            event.timestamp, event.partial = round(event.timestamp, 3), False
             event.custom_metadata = (event.custom_metadata or {}) | {"stored_by": "us"}
             row.events.sort(key=lambda one: one.timestamp)
 
@@ -160,7 +162,7 @@ def test_a_service_that_is_bound_to_a_thread_or_a_loop_is_not_accused(factory):
 
 
 def test_the_choices_that_a_service_has_change_no_program():
-    for history in run_programs(sorted_by_whole_milliseconds, seeds=()):
+    for history in run_programs(with_the_other_choices, seeds=()):
         assert not history.failure
         assert comparison_in(history)["observed"]
 

@@ -104,10 +104,12 @@ def comparable_event(event: Event) -> Any:
     clocks: Any = {"id": True, "timestamp": True, "actions": {"compaction": {"start_timestamp", "end_timestamp"}}}
     fields = event.model_dump(mode="json", exclude_none=True, exclude=clocks)
     fields["custom_metadata"] = (event.custom_metadata or {}).get("request")
-    actions = fields.pop("actions", {})
-    delta = actions.pop("state_delta", {})
-    own = {key: value for key, value in delta.items() if not key.startswith(("app:", "user:", "temp:"))}
-    return comparable({name: value for name, value in (fields | actions | {"state_delta": own}).items() if value != {}})
+    fields |= fields.pop("actions")
+    delta, configs = fields["state_delta"], fields["requested_auth_configs"]
+    fields["state_delta"] = {key: delta[key] for key in delta if not key.startswith(("app:", "user:", "temp:"))}
+    # ADK parses an auth scheme as another type if it was stored with its empty fields.
+    fields["requested_auth_configs"] = [config.get("credential_key") for config in configs.values()]
+    return comparable({name: value for name, value in fields.items() if value or name == "output"})
 
 
 def answer_to(call: dict[str, Any], approves: bool) -> types.Part:

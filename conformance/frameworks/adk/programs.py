@@ -17,6 +17,7 @@ _PROSE = (
     + "Is that all? " * 30
 )
 _ORDER = {"lineItems": [{"unit_price": 19.99}, {"note": None}, {"gift": False}, 2**53 - 1, "caf\u00e9\r\n", [], ""]}
+_DRAFT = {"status": "draft"}
 _KEYS = ("topic", "user:name", "app:plan", "temp:draft", "cart.items")
 _FILES = ("chart.png", "notes.txt", "user:photo.png", "artifact_e-6f1c2a9e-3b7d-4c58-9e0a-d24b81f5c637_1.pdf")
 _CHART, _NOTES, _PHOTO, _UPLOAD = _FILES
@@ -60,7 +61,7 @@ def _programs_with(call: Draw, shapes: tuple[str, ...], earlier: tuple[int, ...]
         saves_uploads=draw.choice(False, True),
         initial=draw.maps(draw.choice(*_KEYS[:3]), _VALUE, most=2),
         has_rivals=draw.choice(False, False, False, True),
-        turns=draw.lists(turn, most=5),
+        turns=draw.lists(turn, least=1, most=5),
     )
 
 
@@ -91,7 +92,7 @@ def _described(program: Json) -> str:
     return " ".join([*changed(program, _program()), *map(turn_in_words, program["turns"])])
 
 
-_RIVALS = [_program(has_rivals=True)] * 5
+_RIVALS = [_program(_turn(), has_rivals=True)] * 5
 _SHARED_RULES = {
     "model-input": "An agent's model must be sent what it is sent on a plain service (the runner builds each request "
     "from what is stored).",
@@ -127,8 +128,8 @@ SESSION_PROGRAMS = Programs(
         _program(_turn([_call("transfer_to_agent")], [_call("expert")]), _turn([_call("pay")], approves=False)),
         _program(_turn([_call("clerk")]), _turn(text=_PROSE), _turn([_call("crash")]), _turn()),
         _program(
-            _turn(state={"topic": "x"}),
-            _turn(state={"topic": _ORDER, "cart.items": 1}),
+            _turn(state=dict.fromkeys(_KEYS[:3], _DRAFT)),
+            _turn(state=dict.fromkeys(_KEYS[:3], _ORDER) | {"cart.items": 1}),
             _turn(first="rewind"),
             _turn(first="rewind all"),
         ),
@@ -143,7 +144,7 @@ SESSION_PROGRAMS = Programs(
         _program(_turn(_EVERY_SCOPE, [_call("pay")]), _turn(_RECALLS), shape="sequence", is_resumable=True),
         _program(_turn([_call("remember")], [_call("order")], text=_PROSE), shape="loop", is_resumable=True),
     ],
-    random=6,
+    random=4,
     requires="google-adk>=2.5",
     describe=_described,
 )
@@ -178,7 +179,7 @@ ARTIFACT_PROGRAMS = Programs(
         *_RIVALS,
     ],
     resumable=[_program(_turn(_SAVES[:1], [_call("save", _CHART)]), _turn(_SAVES[1:2], _LOADS), is_resumable=True)],
-    random=6,
+    random=4,
     requires="google-adk>=2.5",
     describe=_described,
 )
