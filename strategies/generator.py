@@ -35,8 +35,6 @@ class Generator(ABC, Generic[State]):
     """How many steps the explorer asks for. A theme with large inputs makes it small."""
     episodes: ClassVar[tuple[str, ...]] = ()
     """Where a call means little alone: the runs of calls that the machine has a rule for, in place of one a call."""
-    sweeps_have_reads: ClassVar[bool] = False
-    """Otherwise the engine reads the store back after each step of a sweep."""
 
     @abstractmethod
     def __init__(self, choices: Choices, limits: Limits) -> None: ...

@@ -90,8 +90,7 @@ def scenarios(material: Material, round_: Round) -> Tasks:
 def sweeps(material: Material, round_: Round) -> Tasks:
     """Gives each awkward value and size, in each argument. What was awkward to store may be as awkward to load."""
     traces = material.share_of(material.suite.generator.sweeps(material.limits) if material.plan.share else ())
-    task = read_at_the_end if material.suite.generator.sweeps_have_reads else directed
-    return map(task, map(faults.with_a_last_reopen, traces) if material.can(DURABLE, Reopen) else traces)
+    return map(directed, map(faults.with_a_last_reopen, traces) if material.can(DURABLE, Reopen) else traces)
 
 
 def disturbed_scenarios(material: Material, round_: Round) -> Tasks:

@@ -49,7 +49,7 @@ def generator_of(model: DeclaredModel, written: Sequence[tuple[Step, ...]] = ())
             first = simulation.smoke_test(model, limits.strict)
             return (Trace({}, steps) for steps in (first, *distinct, *again, *written))
 
-        sweeps, sweeps_have_reads = staticmethod(partial(sweeps, model)), True
+        sweeps = staticmethod(partial(sweeps, model))
         templates = staticmethod(partial(templates, model))
         simpler = staticmethod(partial(moves.simpler, model))
 

@@ -28,7 +28,7 @@ _TRIES = 20
 
 
 def sweeps(model: DeclaredModel, limits: Limits) -> Iterator[Trace]:
-    """Yields the three kinds in turn, so that a job cut short has done some of each. They have their own reads."""
+    """Yields the three kinds in turn, so that a job cut short has done some of each."""
     kinds = _ids(model, limits), _values(model, limits), _sizes(model, limits)
     return (trace for trace in in_turn(*kinds) if trace.steps)
 
@@ -58,15 +58,11 @@ class Sweep:
             self._model, method, self.simulation.state, self._theme, self._choices, self._is_steady and is_steady
         )
 
-    def send(self, method: str, fixed: Row) -> bool:
-        """Adds a step, and tells whether it may be sent."""
-        taken = len(self.simulation.steps)
+    def send(self, method: str, fixed: Row) -> None:
         self.simulation.take(self.draw(method, fixed), reads_back=False)
-        return len(self.simulation.steps) > taken
 
     def store(self, method: str, fixed: Row) -> None:
-        self.simulation.take(self.landing(method, fixed), reads_back=False)
-        self.read_back()
+        self.simulation.take(self.landing(method, fixed), reads_back=self._model.has_handles)
 
     def landing(self, method: str, fixed: Row, tries: int = _TRIES) -> Step:
         """Returns a step with other arguments that let the write land, if a few tries find some."""
@@ -105,16 +101,6 @@ class Sweep:
         calls = self._model.audit(replace(self.simulation.state, reads=0), 1)
         return [Step(call.method, call.params) for call in calls]
 
-    def read_back(self, *also: Step) -> None:
-        """Adds the reads that show the store, and these."""
-        calls = self._model.audit(replace(self.simulation.state, reads=0))
-        for read in {repr(read): read for read in (*(Step(one.method, one.params) for one in calls), *also)}.values():
-            # Only a symbol rests on a read, and the model's answer to one is costly.
-            if self._model.has_handles:
-                self.simulation.take(read)
-            else:
-                self.simulation.steps.append(read)
-
     def look(self, rows: Sequence[Row]) -> None:
         """Adds the reads that no read-back makes."""
         audited = {call.method for call in self._model.audit(replace(self.simulation.state, reads=0))}
@@ -137,14 +123,9 @@ def _ids(model: DeclaredModel, limits: Limits) -> Iterator[Trace]:
         sweep = Sweep(model, limits.strict, f"ids {number}", is_steady=True)
         for place, method in enumerate(writes if any(members.values()) else ()):
             # The first write is likely to create. Each later one changes an id, and must leave its lookalikes alone.
-            distinct, reads = _distinct(model, method, rows), list[Step]()
-            if place and sweep.send(method, base):
-                sweep.read_back()
-            # Each of these writes has an id of its own, so none hides what another has done.
-            for row in distinct[1 + (number + place) % 2 :: 2] if place else distinct:
-                reads += sweep.nearest_reads() if sweep.send(method, row) else ()
-            if reads:
-                sweep.read_back(*reads)
+            distinct = _distinct(model, method, rows)
+            for row in distinct if place == 0 else [base, *distinct[1 + (number + place) % 2 :: 2]]:
+                sweep.send(method, row)
             if place == 0:
                 sweep.look(rows)
         if sweep.simulation.steps:
@@ -180,7 +161,6 @@ def _sizes(model: DeclaredModel, limits: Limits) -> Iterator[Trace]:
                 if draw is None and not sweep.simulation.is_changed_by(step):
                     # Nothing has piled up. The soak tests repeat such a write where it has an effect.
                     continue
-                sweep.read_back()
             else:
                 continue
             sweep.look([{}])
