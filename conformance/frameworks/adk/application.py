@@ -251,10 +251,10 @@ class Application:
 
         program, compaction = self.program, None
         if program["compaction"] and not self.has_branches:
-            by_turns: Any = {"compaction_interval": 2, "overlap_size": 1}
-            by_tokens: Any = {"token_threshold": 3000, "event_retention_size": 2}
-            trigger = by_turns if program["compaction"] == "turns" else by_tokens
-            compaction = EventsCompactionConfig(summarizer=LlmEventSummarizer(model("summariser")), **trigger)
+            by_tokens = {"compaction_interval": 100, "token_threshold": 3000, "event_retention_size": 2}
+            trigger = by_tokens if program["compaction"] == "tokens" else {"compaction_interval": 2}
+            summariser = LlmEventSummarizer(model("summariser"))
+            compaction = EventsCompactionConfig(summarizer=summariser, overlap_size=1, **trigger)
         plugins: list[BasePlugin] = []
         if program["saves_uploads"]:
             plugins.append(SaveFilesAsArtifactsPlugin(attach_file_reference=False))

@@ -89,6 +89,12 @@ STORES = [
                 fixed_in="2.7.0",
                 rule="adk-artifact.delete-only",
             ),
+            Fault(
+                summary="Text comes back with line feeds for its carriage returns.",
+                broken_in="2.14.1",
+                fixed_in="2.15.0",
+                rule="adk-artifact.exact-content",
+            ),
         ),
     ),
     _store(
