@@ -1,5 +1,6 @@
 """The suite `openai-session` leaves alone what a session may do, and names the promise that a faulty one breaks."""
 
+import asyncio
 import functools
 import re
 import typing
@@ -139,6 +140,16 @@ def test_every_type_of_item_in_the_sdk_is_sent_or_listed_as_never_sent():
 def test_a_session_that_compacts_is_never_asked_to():
     histories = list(run_programs(Compacts, seeds=()))
     assert [history.failure for history in histories if history.failure or not history.hits] == []
+
+
+def test_a_session_is_not_asked_to_compact_while_its_growth_is_measured():
+    from statecert.frameworks.openai.turns import chat
+
+    async def measured(session):
+        await (await chat(session))("hello", True)
+        return len(session.items)
+
+    assert asyncio.run(measured(Compacts())) == 2
 
 
 def test_a_session_that_has_items_of_its_own_keeps_them():

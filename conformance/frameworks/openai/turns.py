@@ -7,6 +7,8 @@ from typing import Any
 from agents import Agent, Model, ModelResponse, RunConfig, Runner, SessionSettings, SQLiteSession, Usage
 from openai.types.responses import ResponseOutputMessage, ResponseOutputText
 
+from statecert.frameworks.openai.session_programs import ProtocolOnly
+
 
 class _Echo(Model):  # type: ignore[misc]
     async def get_response(self, system_instructions: Any, input: Any, *args: Any, **options: Any) -> Any:
@@ -28,6 +30,6 @@ async def chat(session: Any) -> Callable[[str, bool], Awaitable[None]]:
 
     async def turn(message: str, is_timed: bool) -> None:
         config = RunConfig(tracing_disabled=True, session_settings=None if is_timed else SessionSettings(limit=2))
-        await Runner.run(agent, message, session=session, run_config=config)
+        await Runner.run(agent, message, session=ProtocolOnly(session), run_config=config)
 
     return turn
