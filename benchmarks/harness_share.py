@@ -90,26 +90,26 @@ def repeat_on_a_framework(backend, suite, name, config, calls, folder):
 
 
 def measure(name):
-    catalogue, traces = Catalogue(), []
+    catalogue = Catalogue()
     if name in CONTRACTS:
         target, repeat = factory_target(SqliteBackend, "sqlite"), repeat_on_a_contract
     else:
         target, repeat = resolve_target(FRAMEWORK_STORES[name], suites=catalogue), repeat_on_a_framework
     selection = select(catalogue, "core", [name], (), rules_that_need_programs(catalogue[name]))
     settings = Settings(label=name, selection=selection, plan=DEFAULT, seed=1, pace=target.pace)
+    backend, times = make_backend(target.launchers[TESTED].factory), []
 
-    def keep(history):
-        traces.append(encode((history.config, list(calls_in(history.tape)))))
+    # Each trace is repeated at once, since a machine's speed drifts.
+    def time_again(history):
+        calls, began = decode(encode(list(calls_in(history.tape)))), time.process_time()
+        repeat(backend, name, f"again_{len(times)}", history.config, calls, Path(folder))
+        times.append(time.process_time() - began)
 
-    began = time.process_time()
-    report = run_job(LivePort(target, 30), settings, on_history=keep).report
-    whole, own = time.process_time() - began, 0.0
-    backend = make_backend(target.launchers[TESTED].factory)
-    with tempfile.TemporaryDirectory() as folder:
-        for number, (config, calls) in enumerate(map(decode, traces)):
-            began = time.process_time()
-            repeat(backend, name, f"again_{number}", config, calls, Path(folder))
-            own += time.process_time() - began
+    with tempfile.TemporaryDirectory(prefix="statecert-") as folder:
+        began = time.process_time()
+        report = run_job(LivePort(target, 30), settings, on_history=time_again).report
+        own = sum(times)
+        whole = time.process_time() - began - own
     facts = f"{report.backend.name}: {report.stats.operations:,} calls, {report.verdict}"
     print(f"{name:<21} {whole:>7.1f} {own:>9.1f} {(whole - own) / own:>15.2f}   ({facts})", flush=True)
 
