@@ -11,7 +11,7 @@ from statecert.drive.executor import run_trace
 from statecert.drive.first_check import first_check
 from statecert.drive.pool import Pool, Task
 from statecert.generate.material import Histories, Material
-from statecert.generate.sources import EACH_ROUND, MIN_CALLS_IN_A_TRACE, SCENARIOS, SOURCES, Parallel, Sequential
+from statecert.generate.sources import EACH_ROUND, LAST, MIN_CALLS_IN_A_TRACE, SCENARIOS, SOURCES, Parallel, Sequential
 from statecert.generate.tasks import directed, whole_trace
 from statecert.judge.history import History
 from statecert.models.trace import Trace
@@ -22,7 +22,7 @@ _LONG_TRACE = 300
 """The calls that a random trace is taken to make, until some have been run. Few suites' traces make more."""
 
 _Turns = Iterator[History | None]
-"""A source's histories. None passes a turn, so that all sources have handed in their tasks before any is awaited."""
+"""Histories, among which None passes a turn. So all can hand in their tasks before any result is awaited."""
 
 
 class Campaign:
@@ -48,16 +48,16 @@ class Campaign:
             parts.append(PlanPart(name, done, done if name in self._ended else max(budget, done + 1) * bool(budget)))
         return [part for part in parts if part.planned]
 
-    def histories(self, regressions: Histories) -> Histories:
-        """Yields the plan's histories, with `regressions` right after the first check. A timed job's never end."""
+    def histories(self, regressions: Histories) -> _Turns:
+        """Yields the plan's histories, and None after each phase. A timed job's never end."""
         for number, phase in enumerate(self._phases(regressions)):
             for count in itertools.count(1):
                 with self._pool.planned_work():
                     history = next(phase, None)
+                self.position = (number, count) if history else (number + 1, 0)
+                yield history
                 if history is None:
                     break
-                self.position = number, count
-                yield history
 
     def end(self) -> None:
         self._is_over = True
@@ -83,7 +83,10 @@ class Campaign:
     def _phases(self, regressions: Histories) -> Iterator[Histories]:
         yield self._first_check(regressions)
         yield self._scenarios()
-        yield self._rounds()
+        yield self._first_round(SOURCES)
+        yield self._first_round(LAST)
+        if self._material.is_timed:
+            yield self._later_rounds()
 
     def _first_check(self, regressions: Histories) -> Histories:
         history = first_check(self._context, self._material.scenarios[0])
@@ -97,16 +100,19 @@ class Campaign:
             self._material.learn_from(history)
             yield history
 
-    def _rounds(self) -> Histories:
-        yield from _in_turn(self._started_round(0))
-        if self._material.is_timed:
-            # The pool goes on with the next round while the last traces of one end.
-            for parts, _ in itertools.pairwise(map(self._started_round, itertools.count(1))):
-                yield from _in_turn(parts)
+    def _first_round(self, sources: Iterable[Parallel | Sequential]) -> Histories:
+        yield from _in_turn(self._started(sources, 0))
 
-    def _started_round(self, number: int) -> list[_Turns]:
-        sources = [source for source in (EACH_ROUND if number else SOURCES) if source.has_work(self._material)]
-        parts = [self._turns(source, number) if number else self._counted(source) for source in sources]
+    def _later_rounds(self) -> Histories:
+        rounds = ((self._started(EACH_ROUND, number), self._started(LAST, number)) for number in itertools.count(1))
+        # The pool goes on with the next round while the last traces of one end.
+        for (parts, last), _ in itertools.pairwise(rounds):
+            yield from _in_turn(parts)
+            yield from _in_turn(last)
+
+    def _started(self, sources: Iterable[Parallel | Sequential], number: int) -> list[_Turns]:
+        at_work = [source for source in sources if source.has_work(self._material)]
+        parts = [self._turns(source, number) if number else self._counted(source) for source in at_work]
         for part in parts:
             next(part, None)
         return parts

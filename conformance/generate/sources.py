@@ -257,7 +257,9 @@ EACH_ROUND = (
     Parallel("long lives", lambda m: min(m.plan.soak or m.plan.longest_soak, 1), (), soak_tests),
     Parallel("programs", programs.program_count, (), runtime_programs, is_directed=True),
     Sequential("programs with a restart", programs.interruption_count, _REOPENS, interrupted_programs),
-    Sequential("", lambda m: m.plan.examples or bool(m.database), (), machine),
 )
 SOURCES = (*ONCE, *EACH_ROUND)
 """They take turns, a trace each. One whose budget is 0, or whose needs are not met, is left out."""
+
+LAST = (Sequential("", lambda m: m.plan.examples or bool(m.database), (), machine),)
+"""These follow each round. Any target takes them, and in their turn they would hold up a distant one's other traces."""

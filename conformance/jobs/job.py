@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
@@ -99,10 +100,11 @@ class Job:
             results, began = self._results[name], time.monotonic()
             # Only a job that may still pass needs to know whether its last call hangs.
             with self._budget.patience(timed and self._has_done_its_directed_traces()):
-                history = None if results.triage.is_hopeless else next(working[name], None)
-            if history is None:
+                turn = [] if results.triage.is_hopeless else list(islice(working[name], 1))
+            if not turn:
                 del working[name]
                 self._campaigns[name].end()
+            if not (turn and (history := turn[0])):
                 continue
             yield history
             results.record(history)
