@@ -3,11 +3,21 @@
 from functools import cache
 
 import pytest
+from msgspec.structs import replace
 
+from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
+from statecert.drive.live_port import LivePort
 from statecert.frameworks.langgraph import checkpoint, store
+from statecert.generate.plan import DEFAULT
+from statecert.jobs.job import Settings
+from statecert.jobs.resolving import resolve_target
+from statecert.jobs.runner import run_job
+from statecert.jobs.selection import select
 from statecert.models.step import Call
-from statecert.models.trace import Step, Trace
+from statecert.models.trace import REOPEN, Step, Trace
+from statecert.suite.catalogue import Catalogue
+from statecert.suite.programs import RESUME, START
 from tests.frameworks.programs import comparison_in, context_on, resume_programs, run_programs
 from tests.frameworks.running import need_package
 
@@ -54,6 +64,35 @@ def test_the_scenarios_of_a_rule_find_its_planted_bugs(rule):
 def test_the_directed_programs_find_the_planted_bugs_of_a_rule(rule):
     for target in planted()[rule]:
         assert rule.partition(".")[2] in broken_in(run_programs(target, seeds=())), target
+
+
+def job_finds(rule, seed):
+    """Tells whether a job with no random calls finds the rule's planted bug."""
+    (target,), catalogue = planted()[rule], Catalogue()
+    plan = replace(DEFAULT, examples=0, calls=0, word_calls=0, soak=0, kills=0, line_kills=0, minimising_seconds=1)
+    settings = Settings(
+        label="", selection=select(catalogue, "strict", [rule.partition(".")[0]], [rule]), plan=plan, seed=seed
+    )
+    port = LivePort(resolve_target(target, suites=catalogue), 60)
+    return rule in [one.rule for one in run_job(port, settings, until=lambda job: job.broken_rules).report.findings]
+
+
+@pytest.mark.parametrize("suite", SUITES)
+@pytest.mark.parametrize("name", ["linearizable", "cancel-safe"])
+def test_a_job_finds_the_planted_race_and_the_torn_write(suite, name):
+    assert job_finds(f"{suite}.{name}", seed=1)
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_a_resumed_program_finds_a_store_that_lost_its_data(suite):
+    (target,) = planted()[f"{suite}.durable"]
+    with context_on(target) as context:
+        start = Step(START, {"program": context.suite.programs.resumable[0], "writes": 3})
+        history = run_trace(
+            RunContext(context.suite, context.port, False, frozenset({"durable"})),
+            Trace({}, (start, Step(REOPEN), Step(RESUME))),
+        )
+    assert history.failure.rule == "durable"
 
 
 @pytest.mark.parametrize(("name", "level"), [("Saver", "strict"), ("Contrary", "core"), ("Store", "strict")])
