@@ -144,7 +144,13 @@ def _item(state: Store, namespace: Labels, key: str) -> list[Any] | None:
     return None if value is None else [namespace, key, value]
 
 
-@SUITE.write("last-put", namespace=draw.one_of(NEW_NAMESPACE, NAMESPACE), key=KEY, value=VALUE, flavour=FLAVOUR)
+@SUITE.write(
+    "last-put",
+    namespace=draw.one_of(NEW_NAMESPACE, NAMESPACE),
+    key=draw.one_of(KEY, USED_KEY),
+    value=VALUE,
+    flavour=FLAVOUR,
+)
 def put(state: Store, namespace: Labels, key: str, value: Args) -> Any:
     yield state.writing(namespace, key, value, None), expect.under("last-put", None, tests=False)
     if _may_be_refused(state, namespace, key):

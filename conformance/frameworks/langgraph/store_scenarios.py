@@ -38,6 +38,7 @@ def _scenarios(flavour: str) -> Iterator[list[Call]]:
         {"n": {"$lte": 9}},
         {"tags": ["x"]},
     )
+    yield [items[0], put(["a", "b"], 1, "y"), read("get", namespace=["a", "b"], key="k")]
     yield [*items, search(prefix=["a"]), *(search(filter=one) for one in filters), search(limit=0)]
     yield [*items, search(limit=2), search(limit=2, offset=2), read("search_in_pages", size=2)]
     yield [
