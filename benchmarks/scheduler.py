@@ -28,7 +28,7 @@ from statecert.transports.targets import Target, factory_target
 
 QUICK = replace(DEFAULT, minimising_seconds=0)
 NO_WORDS_OR_SOAKS = replace(QUICK, word_calls=0, soak=0)
-NOTHING_RANDOM = replace(NO_WORDS_OR_SOAKS, calls=0, examples=0, reopens=0, share=0, sizes=(6,))
+NOTHING_RANDOM = replace(NO_WORDS_OR_SOAKS, calls=0, examples=0, refusals=0, reopens=0, share=0, sizes=(6,))
 ONLY_LUCK = replace(NOTHING_RANDOM, overlaps=10**6, kills=10**6, schedules=0, line_kills=0, held_races=0)
 ONLY_SCHEDULES = replace(NOTHING_RANDOM, overlaps=0, kills=0, directed_kills=0, aimed_kills=0)
 

@@ -63,7 +63,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 DEFAULT = Plan(
     calls=15_000,
     examples=10,
-    overlaps=30,
+    overlaps=60,
     reopens=20,
     kills=6,
     schedules=480,
@@ -76,6 +76,7 @@ DEFAULT = Plan(
     soak_calls=2700,
     sizes=SIZES,
 )
+"""docs/explanation/detection.md gives, for each of these, the most that a planted bug has needed."""
 
 FUZZ = replace(
     DEFAULT,

@@ -221,6 +221,12 @@ def _random_calls_budget(material: Material) -> int:
     return math.ceil(material.plan.calls / material.suite.cost)
 
 
+def _overlaps_budget(material: Material) -> int:
+    """Returns half of the plan's where the scheduler does most of their work, which it cannot between two processes."""
+    is_scheduled = material.plan.schedules and not material.context.lacks([SCHEDULE])
+    return math.ceil(material.plan.overlaps / (2 if is_scheduled and material.context.lacks(SECOND_PROCESS) else 1))
+
+
 def _cancellations_budget(material: Material) -> int:
     return max(material.plan.schedules // 8, 8 * material.plan.minimum_hits)
 
@@ -248,8 +254,8 @@ EACH_ROUND = (
     Sequential("schedules", lambda m: m.plan.schedules, (*_OVERLAPS, SCHEDULE), _scheduled(schedules)),
     Sequential("kills at a line", lambda m: m.plan.line_kills, (DURABLE, KillAtStop), _scheduled(line_kills)),
     Sequential("cancellations", _cancellations_budget, (CANCEL_SAFE, Cancel), _scheduled(cancellations)),
-    Parallel("races", lambda m: m.plan.overlaps * _RACES_PER_OVERLAP, _OVERLAPS, races),
-    Parallel("", lambda m: m.plan.overlaps, _OVERLAPS, partial(walks, "overlap")),
+    Parallel("races", lambda m: _overlaps_budget(m) * _RACES_PER_OVERLAP, _OVERLAPS, races),
+    Parallel("", _overlaps_budget, _OVERLAPS, partial(walks, "overlap")),
     Parallel("", lambda m: m.plan.reopens, _REOPENS, partial(walks, "reopen")),
     Sequential("", lambda m: 2 * m.plan.kills, _KILLS, random_kills),
     Parallel("refusals", lambda m: math.ceil(m.plan.refusals / m.suite.cost**0.5), (), refusals),

@@ -24,7 +24,7 @@ _CROWDED = 7
 
 class ForkGenerator(Generator[Forks]):
     scenarios, sweeps = staticmethod(scenarios), staticmethod(sweeps)
-    templates = staticmethod(lambda _: TEMPLATES)
+    templates = staticmethod(lambda limits: TEMPLATES)
 
     def __init__(self, choices: Choices, limits: Limits) -> None:
         family = awkward.family(choices)

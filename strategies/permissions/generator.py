@@ -32,7 +32,7 @@ _PLAIN_PARTS = {"tool": ("Bash", "Read", "Edit"), "command": ("ls", "pwd", "id",
 class PermissionsGenerator(Generator[Permissions]):
     config: Json = {}
     scenarios, sweeps = staticmethod(scenarios), staticmethod(sweeps)
-    templates = staticmethod(lambda _: TEMPLATES)
+    templates = staticmethod(lambda limits: TEMPLATES)
 
     def __init__(self, choices: Choices, limits: Limits) -> None:
         family = awkward.family(choices)

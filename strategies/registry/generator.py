@@ -18,7 +18,7 @@ _EDIT_WEIGHTS = {"put_agent": 2, "append_prompt": 3, "put_tool": 3, "agent": 1, 
 
 class RegistryGenerator(Generator[Registry]):
     scenarios, sweeps = staticmethod(scenarios), staticmethod(sweeps)
-    templates = staticmethod(lambda _: TEMPLATES)
+    templates = staticmethod(lambda limits: TEMPLATES)
 
     def __init__(self, choices: Choices, limits: Limits) -> None:
         family = awkward.family(choices)

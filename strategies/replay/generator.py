@@ -27,7 +27,7 @@ _MOST_WORKSPACES = 3
 class ReplayGenerator(Generator[Replays]):
     episodes = tuple(_WEIGHTS)
     scenarios, sweeps = staticmethod(scenarios), staticmethod(sweeps)
-    templates = staticmethod(lambda _: TEMPLATES)
+    templates = staticmethod(lambda limits: TEMPLATES)
     simpler = staticmethod(simpler)
 
     def __init__(self, choices: Choices, limits: Limits) -> None:
