@@ -111,7 +111,9 @@ def _judge(name: str, evidence: Evidence, current: FixedPlan) -> Judged:
         check_the_calls()
         work.record(history)
 
-    later = {rule.name for rule in suite.rules.values()} - {rule.name for rule in terms.suites[name].rules}
+    # A rule that has moved from strict to core came later for a core certificate.
+    demanded = {rule.name for rule in terms.suites[name].rules if rule.level in ("core", evidence.level)}
+    later = {rule.name for rule in suite.rules.values()} - demanded
     try:
         if required := absent - suite.optional:
             raise Refusal(f"is of a backend without {min(required)}, which is not optional.")

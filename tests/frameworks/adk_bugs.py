@@ -157,7 +157,7 @@ class TakesOlderEventsForRepeats(Sessions):
             row.events.pop()
 
 
-@breaks("nul-character")
+@breaks("tool-results")
 class EndsTextAtNul(Sessions):
     def appended(self, row, event):
         for part in parts_of(event):

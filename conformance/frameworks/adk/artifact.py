@@ -281,12 +281,15 @@ def _answer(state: State, place: Place, rule: str, wanted: Any) -> Any:
     else:
         # A delete can only take from a neighbour, and a save can also give to one.
         tests = versions > 0 or state.cause != "delete"
-    return expect.under("no-session" if _is_bare(place) else blamed, wanted, tests=tests)
+    if _is_bare(place):
+        # Without `one_of`, a core rule that answers for all of `wanted` would have this call sent at the core level.
+        return expect.under("no-session", expect.one_of(wanted), tests=versions > 0)
+    return expect.under(blamed, wanted, tests=tests)
 
 
 def _loaded(state: State, place: Place, part: Json) -> Any:
     if part == _MARKER:
-        return expect.under("rewind-marker", None)
+        return expect.under(_blamed(state, place, "rewind-marker"), None)
     if "text" in part:
         text = part["text"]
         rule = "empty-content" if not text else _blamed(state, place, "text") if text.isprintable() else "exact-content"

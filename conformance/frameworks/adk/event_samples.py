@@ -1,11 +1,10 @@
 """An event in which every field of the installed release is set, made from the types of `Event`."""
 
-import datetime
 import enum
-import types
-import typing
 from collections.abc import Iterator
-from typing import Any
+from datetime import UTC, datetime
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from google.adk.events.event import Event
 from pydantic import BaseModel
@@ -27,22 +26,19 @@ _LEAVES: dict[Any, Any] = {
     int: 1,
     float: 1767225600.125,
     Any: _JSON,
-    datetime.datetime: datetime.datetime(2026, 1, 1, tzinfo=datetime.UTC),
+    datetime: datetime(2026, 1, 1, tzinfo=UTC),
 }
 _DEEPEST = 5
 
 
 def full_event() -> Event:
-    """Returns a whole event with no change of state. It has a part of each kind, a large file and a tool's objects."""
+    """Returns a whole event with no change of state. It has a part of each kind, and a large file."""
     fields = _sample_fields(Event, 0)
     for name in ("id", "timestamp", "partial"):
         del fields[name]
     part = fields["content"]["parts"][0]
     parts = [{name: value} for name, value in part.items()]
     parts.append({"inline_data": {"data": bytes(range(256)) * 600, "mime_type": "application/pdf"}})
-    parts.append(
-        {"function_response": {"name": "read", "response": {"at": _LEAVES[datetime.datetime], "raw": b"\xff"}}}
-    )
     fields["content"] = {"role": "model", "parts": parts}
     auth = {"auth_scheme": {"type": "apiKey", "in": "header", "name": "X-Key"}, "credential_key": "crm"}
     fields["actions"] |= {"state_delta": {}, "requested_auth_configs": {"call1": auth}}
@@ -68,10 +64,10 @@ def _sample_fields(model: type[BaseModel], depth: int) -> dict[str, Any]:
 
 def _sample(kind: Any, depth: int) -> Any:
     """Returns a value of the type, or None if the type is unknown or lies too deep."""
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (typing.Union, types.UnionType, typing.Annotated):
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType, Annotated):
         return _sample(arguments[0], depth)
-    if origin is typing.Literal:
+    if origin is Literal:
         return arguments[0]
     if origin in (list, set, dict):
         item = _sample(arguments[-1], depth)

@@ -37,8 +37,8 @@ SUITE = Suite(
         "(the runner builds requests, compacts, resumes and rewinds from them).",
         "earlier-timestamp": "An event must be kept though its timestamp is no later than the last one's "
         "(the runner appends a request for confirmation before the older response that caused it).",
-        "nul-character": "An event must be stored though its text has a NUL, which may be dropped or replaced "
-        "(a tool may return any text, and an append that raises ends the run).",
+        "tool-results": "An event must be stored though it has a NUL, bytes that are not UTF-8, or a datetime "
+        "(the runner appends whatever a tool returns, and an append that raises ends the run).",
         "partial-events": "A partial event must change nothing (BaseSessionService.append_event).",
         "state": "A delta must replace the value of each of its keys, and leave the other keys alone "
         "(BaseSessionService._update_session_state).",
@@ -250,9 +250,9 @@ def append_with_earlier_times(state: State) -> Any:
     return _on_a_new_store(state, ["i0", "i1", "i2", "i3"])
 
 
-@SUITE.write("nul-character", local=True)
-def append_with_nul(state: State) -> Any:
-    return _on_a_new_store(state, "kept")
+@SUITE.write("tool-results", local=True)
+def append_tool_results(state: State) -> Any:
+    return _on_a_new_store(state, dict.fromkeys(("nul", "bytes", "datetime"), "kept"))
 
 
 def _on_a_new_store(state: State, reply: Any) -> Any:

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from google.adk.events.event import Event
 from google.adk.sessions.base_session_service import BaseSessionService, GetSessionConfig
 from google.adk.sessions.session import Session
 from google.adk.version import __version__ as adk_version
+from google.genai import types
 
 from statecert.frameworks.adk.event_samples import NEEDED_FIELDS, full_event, lost_fields
 
@@ -248,16 +250,25 @@ async def append_with_earlier_times(subject: Subject) -> Any:
         return sorted(event.invocation_id for event in await stored_events(subject.service, session))
 
 
-async def append_with_nul(subject: Subject) -> Any:
-    response = {"function_response": {"id": "c1", "name": "read", "response": {"result": "before\0after"}}}
-    fields = {"author": "agent", "content": {"role": "user", "parts": [{"text": "before\0after"}, response]}}
+async def append_tool_results(subject: Subject) -> Any:
+    results = {"nul": "a\0b", "bytes": b"\x89PNG", "datetime": datetime(2026, 1, 1, tzinfo=UTC)}
+    return {kind: await append_tool_result(subject, result) for kind, result in results.items()}
+
+
+async def append_tool_result(subject: Subject, result: Any) -> str:
+    """Returns whether what stands beside the result was kept. The result itself may change, to fit into JSON."""
+    parts = [types.Part.from_function_response(name="read", response={"result": result})]
+    parts += [types.Part(text=f"{result} and the rest")]
     async with scratch_session(subject) as session:
         try:
-            await append(subject.service, session, new_event({"number": 1, "fields": fields, "delta": {}}))
+            await append(
+                subject.service, session, Event(author="agent", content=types.Content(role="user", parts=parts))
+            )
         except Exception as error:
             return f"raised {type(error).__name__}: {str(error)[:200]}"
-        stored = "".join(event.model_dump_json() for event in await stored_events(subject.service, session))
-    return "kept" if stored.count('"before') == stored.count('after"') == 2 else "cut or lost"
+        stored = await stored_events(subject.service, session)
+    is_whole = any(event.get_function_responses() and "and the rest" in event.model_dump_json() for event in stored)
+    return "kept" if is_whole else "cut or lost"
 
 
 async def get_session(subject: Subject, **ids: str) -> Any:

@@ -130,7 +130,8 @@ STORES = [
         server="redis",
         in_ci=True,
         findings={
-            "adk-session.separate-sessions": "User `1:1` with session `1`, and user `1` with session `1:1`, collide."
+            "adk-session.separate-sessions": "User `1:1` with session `1`, and user `1` with session `1:1`, collide.",
+            "adk-session.tool-results": "An append raises if a tool has returned bytes that are not UTF-8.",
         },
     ),
 ]
