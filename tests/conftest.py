@@ -3,5 +3,5 @@ import os
 # The tests start hundreds of interpreters, and each would compile the whole package and its libraries again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
-# The tests keep every core busy already. Those of forks take this away again.
+# The tests keep every core busy already, so no job forks unless its test asks for that.
 os.environ["PYTHON_CPU_COUNT"] = "1"

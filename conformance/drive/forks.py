@@ -16,6 +16,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any, NoReturn
 
 from msgspec.structs import replace
@@ -34,8 +35,14 @@ _Delivery = tuple[Any, int, set[str]]
 
 
 def has_spare_cores() -> bool:
-    """Tells whether this is Linux with several cores. PYTHON_CPU_COUNT overrides their number, as it does in Python."""
-    return sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1 and os.environ.get("PYTHON_CPU_COUNT") != "1"
+    """Tells whether this is Linux with a core that is idle now. On a busy machine, forks would only add work."""
+    if sys.platform != "linux" or len(os.sched_getaffinity(0)) == 1 or os.environ.get("PYTHON_CPU_COUNT") == "1":
+        return False
+    try:
+        running = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
+    except (OSError, ValueError, IndexError):
+        return False
+    return running < (os.cpu_count() or 1)
 
 
 class ForkingPool(Pool):

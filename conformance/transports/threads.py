@@ -157,7 +157,7 @@ _loop_thread = cache(_LoopThread)
 
 
 def _forget_the_threads() -> None:
-    """Returns a forked process has none of them, and starts its own."""
+    """Makes a forked process, which has none of them, start its own."""
     _loop_thread.cache_clear()
     while not _idle.empty():
         _idle.get()
