@@ -126,9 +126,9 @@ def first_unsendable(model: DeclaredModel, steps: Sequence[Step]) -> Step | None
 
 def needed_calls(model: DeclaredModel, rule: str) -> tuple[str, ...]:
     """Returns the rule's required calls, or else its first optional one, or else those that every way to it has."""
-    if model.programs and rule in model.programs.rule_names:
-        return (RUN,)
     own = [operation for operation in model.operations.values() if operation.rule == rule]
+    if model.programs and rule in model.programs.rule_names:
+        return (RUN, *(operation.name for operation in own))
     if own:
         return tuple(operation.name for operation in own if not operation.optional) or (own[0].name,)
     found = situations(model, rule in model.strict_rules).items()

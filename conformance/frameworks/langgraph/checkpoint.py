@@ -434,6 +434,12 @@ def delta_history(state: Saver, thread: str, ns: str, id: int | None, channels: 
     return expect.under("delta-history", histories, tests=False)
 
 
+@SUITE.read("graph-deltas", read_back=0, optional=True)
+def use_delta_channels(state: Saver) -> Any:
+    """Where the runtime is too old to have them, the rule is unsupported."""
+    return _done("graph-deltas")
+
+
 def _history(namespace: Namespace, number: int | None, channel: str) -> Args:
     ancestors: list[int] = []
     seed: Args = {}

@@ -1,5 +1,6 @@
 """The calls of langgraph-checkpoint, on a BaseCheckpointSaver. Small numbers stand for the runtime's UUIDs."""
 
+import importlib
 import inspect
 import sys
 import zlib
@@ -350,6 +351,13 @@ def delta_history(subject: Subject, thread: str, ns: str, id: int | None, channe
     config = in_a_run(config_of(subject, thread, ns, id))
     found = call(subject, via, "get_delta_channel_history", config=config, channels=channels)
     return found and to_json({channel: {**one, "writes": numbered(one["writes"])} for channel, one in found.items()})
+
+
+def use_delta_channels(subject: Subject) -> None:
+    try:
+        importlib.import_module("langgraph.channels.delta")
+    except ImportError as error:
+        raise NotImplementedError("DeltaChannel") from error
 
 
 def lacking(subject: Subject, flavour: str) -> list[str]:

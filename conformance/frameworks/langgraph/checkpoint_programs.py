@@ -14,7 +14,7 @@ from langgraph.types import Command, Interrupt, Overwrite, StateSnapshot
 from statecert.frameworks.langgraph.calling import Subject, call, call_only
 from statecert.frameworks.langgraph.checkpoint_calls import COUNTERS, lacking, noted, thread_id, uuid_of
 from statecert.frameworks.langgraph.checkpoint_values import to_json, to_python
-from statecert.frameworks.langgraph.graphs import SNAPSHOT_FREQUENCIES, Declined, builder_of, schemas, stages_of
+from statecert.frameworks.langgraph.graphs import SNAPSHOT_FREQUENCIES, Declined, builder_of, logged, schemas, stages_of
 from statecert.frameworks.langgraph.reference import PlainSaver
 from statecert.frameworks.langgraph.runs import abridged, flavour_for, has, spelled_out, untraced, whole_flavours
 from statecert.frameworks.playing import Run
@@ -89,9 +89,11 @@ class Application:
         self.has_deltas, self.has_subgraphs = kind in SNAPSHOT_FREQUENCIES, any(node["depth"] for node in nodes)
         stages = stages_of(nodes, "")
         self.is_parallel = any(len(stage) > 1 or node["sends"] for stage in stages for node in stage.values())
-        # A node that waits for its task would take the only thread.
-        is_serial = program["serial"] and all(node["does"] != "task and ask" for node in nodes)
-        self.limits = {"recursion_limit": 1000, **({"max_concurrency": 1} if is_serial else {})}
+        # A node waits for its task, and a save for its deltas. With too few threads, langgraph 1.2 then hangs.
+        may_wait = self.has_deltas or any(node["does"] == "task and ask" for node in nodes)
+        self.limits = {"recursion_limit": 1000}
+        if may_wait or program["serial"]:
+            self.limits["max_concurrency"] = 1000 if may_wait else 1
         self.rule = "graph-deltas" if self.has_deltas else None
         """Answers for all that is seen from here on. One rule then covers a saver that keeps no history, or no NUL."""
         self.states: dict[str, StateSnapshot] = {}
@@ -133,7 +135,8 @@ class Application:
         if isinstance(value, str) and "\0" in value:
             self.rule = "graph-nul"
         message = HumanMessage(value if isinstance(value, str) else "", id=f"input-{self.number}")
-        update = {"value": value, "messages": [message], "events": [["input", value]]}
+        events = [["input", value]]
+        update = {"value": value, "messages": [message], **(logged(events) if self.has_deltas else {"events": events})}
         if do == "invoke":
             self.invoke(action, update | {"rounds": action["rounds"]}, self.address(action))
         elif do == "continue":
@@ -280,14 +283,22 @@ class Application:
         if isinstance(value, Interrupt | Overwrite):
             return {type(value).__name__: self.visible(value.value)}
         if isinstance(value, dict):
-            return {str(key): self.visible(one, key) for key, one in value.items()}
+            return self.visible_state(value)
         if type(value) not in (list, tuple):
             return abridged(to_json(value))
         items = [self.visible(one) for one in value]
         # Interrupts come as their tasks end. The rule write-order judges how parallel deltas are replayed.
-        if key == "__interrupt__" or (key == "events" and self.has_deltas and self.is_parallel):
+        if key == "__interrupt__" or (key.endswith("events") and self.has_deltas and self.is_parallel):
             items.sort(key=lambda one: json.dumps(one, sort_keys=True))
         return abridged(items)
+
+    def visible_state(self, state: dict[Any, Any]) -> Any:
+        """Raises where the runtime itself gets a delta channel wrong, since savers may then differ."""
+        shown = {str(key): self.visible(one, str(key)) for key, one in state.items()}
+        plain = shown.pop("plain_events", shown.get("events"))
+        if plain != shown.get("events") and isinstance(self.subject.store, PlainSaver):
+            raise AssertionError("A DeltaChannel holds other values than a list with the same writes.")
+        return shown
 
     def visible_task(self, task: Any) -> Any:
         """An error may come back as an exception or as its repr."""

@@ -182,7 +182,7 @@ _INVOKE, _ANSWER, _CONTINUE = (_do(do, durability="sync") for do in ("invoke", "
 RESUMABLE = [
     _program([_node("write"), _node("ask"), _node("write")], _INVOKE, _ANSWER, _INVOKE, serial=True),
     _program([_node("write", depth=2), _node("write")], _INVOKE, serial=True, flavour="async"),
-    _program([_node("write"), _node("write")], _INVOKE, _INVOKE, serial=True, channels="deltas and snapshots"),
+    _program([_node("write"), _node("write")], _INVOKE, _INVOKE, flavour="async", channels="deltas and snapshots"),
 ]
 
 

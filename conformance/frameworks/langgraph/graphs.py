@@ -45,9 +45,16 @@ def schemas(kind: str) -> dict[str, Any]:
     value = {"value": Annotated[Any, latest]}
     taken = {**value, "worker": str}
     given = {**value, "messages": Annotated[list, messages], "events": Annotated[list, events]}
+    if kind in SNAPSHOT_FREQUENCIES:
+        given["plain_events"] = Annotated[list, operator.add]
     fields = {"state_schema": {**taken, **given, "rounds": int}, "input_schema": taken, "output_schema": given}
     declare: Any = TypedDict
     return {name: declare(name, some) for name, some in fields.items()}
+
+
+def logged(events: Any) -> dict[str, Any]:
+    """Returns an update of the events. Where they are a delta channel, a plain list beside it gets them too."""
+    return {"events": events, "plain_events": events}
 
 
 def happens(name: str) -> int:
@@ -92,13 +99,13 @@ class Step:
         text = value if isinstance(value, str) else ""
         # In a subgraph the id comes again in each turn, so that the message is edited.
         message = AIMessage(text, id=f"{name}-{len(state.get('messages', ()))}", tool_calls=[call])
-        return {"events": Overwrite(events) if self.does == "overwrite" else events, "messages": [message]}
+        return logged(Overwrite(events) if self.does == "overwrite" else events) | {"messages": [message]}
 
 
 def intake(state: Any) -> Any:
     """The first node of each graph. It runs once more for each of the input's rounds."""
     happens("intake")
-    return {"rounds": state.get("rounds", 0) - 1, "events": ["intake"]}
+    return logged(["intake"]) | {"rounds": state.get("rounds", 0) - 1}
 
 
 async def async_intake(state: Any) -> Any:
@@ -106,7 +113,7 @@ async def async_intake(state: Any) -> Any:
 
 
 def recovered(state: Any) -> Any:
-    return {"events": ["recovered"]}
+    return logged(["recovered"])
 
 
 @dataclass(frozen=True)
@@ -122,7 +129,7 @@ class Dispatch:
             for name, count in self.sends.items()
             for number in range(count)
         ]
-        return Command(update={"events": ["dispatched"]}, goto=[*plain, *sent])
+        return Command(update=logged(["dispatched"]), goto=[*plain, *sent])
 
 
 def stages_of(nodes: list[Node], path: str) -> list[dict[str, Node]]:
