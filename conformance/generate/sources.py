@@ -21,7 +21,7 @@ from statecert.generate.material import Histories, Material
 from statecert.generate.races import Switches, plain_races
 from statecert.generate.refusals import directed_refusals, random_refusals
 from statecert.generate.soak_tests import soak_runs
-from statecert.generate.tasks import directed, if_offered, read_at_the_end, running
+from statecert.generate.tasks import directed, if_offered, read_at_the_end
 from statecert.generate.wording import nouns_of, within, worded
 from statecert.judge.history import History
 from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
@@ -154,7 +154,7 @@ def races(material: Material, round_: Round) -> Tasks:
     """Gives the scenarios' writes, each sent at once with its retry, a reader or a rival."""
     processes = 1 if material.context.lacks(SECOND_PROCESS) else 2
     traces = plain_races(material.sites, processes, material.seed_of(round_.number))
-    return map(running, itertools.islice(traces, round_.budget))
+    return map(read_at_the_end, itertools.islice(traces, round_.budget))
 
 
 def refusals(material: Material, round_: Round) -> Tasks:

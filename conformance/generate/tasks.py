@@ -15,7 +15,7 @@ def running(trace: Trace, audited: bool = False) -> Task[History]:
 
 
 def read_at_the_end(trace: Trace) -> Task[History]:
-    """Returns the task for a trace that has its own reads."""
+    """Returns a task that reads the store back only at the end of the trace."""
     return lambda context: retried(partial(execute, context, trace.config, lambda _: trace.steps, reads_back=True))
 
 
