@@ -10,6 +10,8 @@ from typing import Any
 REFUSALS: dict[type[Exception], str] = {ValueError: "invalid"}
 
 LISTINGS = ("list", "get_state_history")
+WHOLE_METHODS = ("get_tuple", "put", "put_writes", "list", "get", "delete", "search", "list_namespaces")
+"""One of these that has answered in a flavour must go on doing so. Others may, for some arguments only."""
 LONG_NAME = "n" * 600
 """Longer than the usual columns and file names."""
 
@@ -36,8 +38,7 @@ def call(subject: Subject, flavour: str, name: str, *args: Any, **options: Any) 
     try:
         return call_only(subject, flavour, name, *args, **options)
     except NotImplementedError:
-        # These two may be there for only some of their arguments.
-        if name not in ("batch", "prune") and (flavour, name) in subject.answered:
+        if name in WHOLE_METHODS and (flavour, name) in subject.answered:
             raise
     return call_only(subject, "async" if flavour == "sync" else "sync", name, *args, **options)
 
