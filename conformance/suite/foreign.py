@@ -63,7 +63,7 @@ class ForeignData:
 
     def _learn_of_a_program(self, comparison: Json) -> None:
         """What the reference store gave is ours, and so is an error's message, but for the data that it quotes."""
-        self.learn([list(comparison), comparison["expected"], comparison["framework_faults"]])
+        self.learn([list(comparison), comparison["expected"], comparison["framework_faults"], comparison["writes"]])
         self.learn([one["what"] for one in comparison["observed"]])
         self.learn(_QUOTED_DATA.sub("", comparison["error"]))
 

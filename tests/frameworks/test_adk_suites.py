@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from statecert.drive.executor import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.frameworks.adk import artifact, session
+from statecert.frameworks.adk.session_events import NEEDED_FIELDS
 from statecert.generate.faults import with_reopens
 from statecert.generate.plan import DEFAULT
 from statecert.jobs.job import Settings
@@ -179,7 +180,7 @@ def test_every_field_of_an_event_is_in_the_sample():
     from google.adk.events import Event, EventActions
     from google.genai.types import Part
 
-    from statecert.frameworks.adk.event_samples import NEEDED_FIELDS, full_event
+    from statecert.frameworks.adk.event_samples import full_event
 
     sent = full_event().model_dump(exclude_none=True)
     assert Event.model_fields.keys() - sent.keys() == {"partial"}

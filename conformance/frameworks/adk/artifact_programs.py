@@ -9,7 +9,7 @@ from statecert.frameworks.adk.agents import file_content, file_part
 from statecert.frameworks.adk.application import Application, comparable
 from statecert.frameworks.adk.artifact_calls import Subject, noted
 from statecert.frameworks.adk.reference import ReferenceArtifacts, ReferenceSessions
-from statecert.frameworks.adk.rivals import lost_writes, waits_on_the_loop
+from statecert.frameworks.adk.rivals import kept_writes, waits_on_the_loop
 from statecert.frameworks.playing import Run
 
 WRITES = {"save_artifact"}
@@ -38,7 +38,7 @@ async def play(run: Run, subject: Subject, program: dict[str, Any]) -> Any:
         name = "{filename} in the session {session_id} of {user_id}".format(**where)
         run.observe("run-files", name, {"versions": versions, "content": contents[-1]}, bool(versions))
     if program["has_rivals"]:
-        run.observe("concurrent-runs", "what runs at the same moment lost", await lost_by_rivals(subject))
+        run.observe("concurrent-runs", "what is kept of runs at the same moment", await kept_of_rivals(subject))
     return contents
 
 
@@ -47,22 +47,18 @@ def files_of(turn: dict[str, Any]) -> set[str]:
     return named | ({turn["attachment"]} if turn["attachment"] else set())
 
 
-async def lost_by_rivals(subject: Subject) -> list[str]:
+async def kept_of_rivals(subject: Subject) -> dict[str, bool]:
     app_name, filename, versions = subject.prefix + "app2", "user:photo.png", {}
     where = noted(subject, {"app_name": app_name, "user_id": "u1", "session_id": "r1", "filename": filename})
 
     async def write(context: Context, name: str) -> None:
         versions[name] = await context.save_artifact(filename, file_part(filename, name))
 
-    async def missing(finished: dict[str, str]) -> list[str]:
-        for name in finished:
-            loaded = await subject.service.load_artifact(**where, version=versions[name])
-            if file_content(loaded) != file_content(file_part(filename, name)):
-                return ["a version"]
-        return []
+    async def kept(finished: dict[str, str]) -> dict[str, bool]:
+        loaded = {name: await subject.service.load_artifact(**where, version=versions[name]) for name in finished}
+        is_whole = all(file_content(part) == file_content(file_part(filename, name)) for name, part in loaded.items())
+        return {"versions": is_whole}
 
     uses_threads = not await waits_on_the_loop(subject.service.save_artifact(**where, artifact=file_part(filename, 0)))
     services = {"session_service": ReferenceSessions(), "artifact_service": subject.service}
-    return await lost_writes(
-        services | {"app_name": app_name, "auto_create_session": True}, write, missing, uses_threads
-    )
+    return await kept_writes(services | {"app_name": app_name, "auto_create_session": True}, write, kept, uses_threads)

@@ -9,14 +9,6 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from google.adk.events.event import Event
 from pydantic import BaseModel
 
-NEEDED_FIELDS = (
-    *("author", "branch", "content", "invocation_id", "isolation_scope", "long_running_tool_ids", "node_info"),
-    *("actions", "output", "custom_metadata", "usage_metadata", "cache_metadata", "interaction_id", "environment_id"),
-    *("error_code", "error_message", "finish_reason", "turn_complete", "live_session_id", "id"),
-    *("input_transcription", "output_transcription", "grounding_metadata", "citation_metadata"),
-)
-"""The runtime reads these from stored events, or an application shows them with an answer."""
-
 _TEXT = "Zo\u00eb_\u6771\u4eac." + "long_name." * 9
 _JSON: Any = {"camelCase": [None, False, 0, 0.5, "", [], {}, {"snake_case": None}], "long": "\U0001f600\r\n" * 2000}
 _LEAVES: dict[Any, Any] = {

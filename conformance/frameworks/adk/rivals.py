@@ -19,6 +19,9 @@ from google.genai import types
 
 from statecert.frameworks.adk.session_calls import flush
 
+Kept = Callable[[dict[str, str]], Awaitable[dict[str, bool]]]
+"""Tells for each kind of data whether the service has all of these writes."""
+
 RIVALS_SESSIONS = ("r1", "r1", "r2")
 """Of the user u1."""
 
@@ -31,10 +34,16 @@ class Rival(BaseAgent):  # type: ignore[misc]
     async def _run_async_impl(self, ctx: InvocationContext) -> AsyncGenerator[Event, None]:
         self.has_arrived.set_result(None)
         await asyncio.wrap_future(self.may_go)
-        context = Context(ctx)
-        await self.write(context, self.name)
-        yield Event(invocation_id=ctx.invocation_id, author=self.name, actions=context.actions)
+        for name in writes_of(self.name):
+            context = Context(ctx)
+            await self.write(context, name)
+            yield Event(invocation_id=ctx.invocation_id, author=self.name, branch=name, actions=context.actions)
         await flush(ctx.session_service, ctx.session)
+
+
+def writes_of(rival: str) -> list[str]:
+    """Returns the names of a rival's writes. It makes several, since threads do not start at quite the same time."""
+    return [f"{rival}_{number}" for number in range(4)]
 
 
 async def waits_on_the_loop(work: Awaitable[Any]) -> bool:
@@ -70,7 +79,7 @@ async def on_this_loop(runner: Runner, request: dict[str, Any]) -> None:
 
 
 async def race(services: dict[str, Any], write: Any, attempt: int, uses_threads: bool) -> dict[str, str]:
-    """Returns the session of each rival that was not refused, by the rival's name. `services` are for `Runner`."""
+    """Returns the session of each write by a rival that did not raise, by its name. `services` are for `Runner`."""
     may_go: Future[None] = Future()
     runs, awake = {}, []
 
@@ -92,21 +101,19 @@ async def race(services: dict[str, Any], write: Any, attempt: int, uses_threads:
         # A ValueError is the refusal of a stale session.
         if error and not isinstance(error, ValueError) and not uses_threads:
             raise error
-    return {name: session for (name, session), error in errors.items() if error is None}
+    return {name: session for (rival, session), error in errors.items() if not error for name in writes_of(rival)}
 
 
-async def lost_writes(
-    services: dict[str, Any], write: Any, missing: Callable[[dict[str, str]], Awaitable[list[str]]], uses_threads: bool
-) -> list[str]:
-    """Returns what `missing` finds after a race, if it finds something after each of two.
+async def kept_writes(services: dict[str, Any], write: Any, kept: Kept, uses_threads: bool) -> dict[str, bool]:
+    """Returns what `kept` says after a race, or after a second race if the first lost something.
 
     One loss is not enough, since a rare switch of threads can cause one in ADK's own services in memory.
     """
-    lost: list[str] = []
     for attempt in (1, 2):
         finished = await race(services, write, attempt, uses_threads)
-        if uses_threads and len(finished) < 2:
+        if uses_threads and set(finished.values()) != set(RIVALS_SESSIONS):
             finished = await race(services, write, attempt + 2, uses_threads=False)
-        if not (lost := await missing(finished)):
+        found = await kept(finished)
+        if all(found.values()):
             break
-    return lost
+    return found

@@ -10,6 +10,7 @@ from statecert.frameworks.adk.programs import SESSION_PROGRAMS
 from statecert.frameworks.adk.session_events import (
     DELTA,
     EVENT,
+    NEEDED_FIELDS,
     PLAIN_EVENT,
     RIVAL_EVENT,
     WHOLE_EVENT,
@@ -241,7 +242,8 @@ def append_and_edit(state: State, number: int, **ids: str) -> Any:
 @SUITE.write("event-fields", local=True)
 def append_every_field(state: State) -> Any:
     """One event with every field that the installed release has, in a session that is deleted again."""
-    return _on_a_new_store(state, {"lost": [], "lost_of_the_rest": expect.under("exact-events", [])})
+    needed = expect.such_that(set(NEEDED_FIELDS).isdisjoint, f"none of {', '.join(NEEDED_FIELDS)}")
+    return _on_a_new_store(state, {"lost_fields": needed, "lost_paths": expect.under("exact-events", [])})
 
 
 @SUITE.write("earlier-timestamp", local=True)
@@ -252,7 +254,8 @@ def append_with_earlier_times(state: State) -> Any:
 
 @SUITE.write("tool-results", local=True)
 def append_tool_results(state: State) -> Any:
-    return _on_a_new_store(state, dict.fromkeys(("nul", "bytes", "datetime"), "kept"))
+    kinds = ("nul", "bytes", "datetime")
+    return _on_a_new_store(state, {kind: {"is_stored": True, "error": None} for kind in kinds})
 
 
 def _on_a_new_store(state: State, reply: Any) -> Any:

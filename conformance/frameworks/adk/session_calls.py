@@ -20,7 +20,7 @@ from google.adk.sessions.session import Session
 from google.adk.version import __version__ as adk_version
 from google.genai import types
 
-from statecert.frameworks.adk.event_samples import NEEDED_FIELDS, full_event, lost_fields
+from statecert.frameworks.adk.event_samples import full_event, lost_fields
 
 REFUSALS: dict[type[Exception], str] = {AlreadyExistsError: "exists", ValueError: "invalid"}
 """StaleSessionError and SessionNotFoundError are kinds of ValueError, which older releases raise in their place."""
@@ -231,13 +231,12 @@ async def append_every_field(subject: Subject) -> Any:
                 subject.service, session, new_event({"number": number, "fields": {"author": "agent"}, "delta": delta})
             )
         loaded = await stored_events(subject.service, session)
-    if len(loaded) != 3:
-        return {"lost": ["an event"], "lost_of_the_rest": []}
-    lost = sorted(set(lost_fields(sent, loaded[0].model_dump(mode="json"))))
-    needed = [path for path in lost if path.partition(".")[0] in NEEDED_FIELDS]
+    first = loaded[0].model_dump(mode="json") if len(loaded) == 3 else {"timestamp": 0}
+    paths = set(lost_fields(sent, first))
     # Compaction picks events by their timestamps.
-    needed += ["timestamp"] * (abs(loaded[0].timestamp - timestamp) > 0.001)
-    return {"lost": needed, "lost_of_the_rest": [path for path in lost if path not in needed]}
+    if abs(first["timestamp"] - timestamp) > 0.001:
+        paths.add("timestamp")
+    return {"lost_fields": sorted({path.partition(".")[0] for path in paths}), "lost_paths": sorted(paths)}
 
 
 async def append_with_earlier_times(subject: Subject) -> Any:
@@ -255,7 +254,7 @@ async def append_tool_results(subject: Subject) -> Any:
     return {kind: await append_tool_result(subject, result) for kind, result in results.items()}
 
 
-async def append_tool_result(subject: Subject, result: Any) -> str:
+async def append_tool_result(subject: Subject, result: Any) -> Any:
     """Returns whether what stands beside the result was kept. The result itself may change, to fit into JSON."""
     parts = [types.Part.from_function_response(name="read", response={"result": result})]
     parts += [types.Part(text=f"{result} and the rest")]
@@ -265,10 +264,10 @@ async def append_tool_result(subject: Subject, result: Any) -> str:
                 subject.service, session, Event(author="agent", content=types.Content(role="user", parts=parts))
             )
         except Exception as error:
-            return f"raised {type(error).__name__}: {str(error)[:200]}"
+            return {"is_stored": False, "error": repr(error)[:200]}
         stored = await stored_events(subject.service, session)
     is_whole = any(event.get_function_responses() and "and the rest" in event.model_dump_json() for event in stored)
-    return "kept" if is_whole else "cut or lost"
+    return {"is_stored": is_whole, "error": None}
 
 
 async def get_session(subject: Subject, **ids: str) -> Any:

@@ -37,6 +37,13 @@ _INFORMATIVE = (
     {"author": "agent", "grounding_metadata": {"web_search_queries": ["x"]}, "turn_complete": True},
     {"author": "user", "input_transcription": {"text": "x"}, "model_version": "m1"},
 )
+NEEDED_FIELDS = (
+    *("author", "branch", "content", "invocation_id", "isolation_scope", "long_running_tool_ids", "node_info"),
+    *("actions", "output", "custom_metadata", "usage_metadata", "cache_metadata", "interaction_id", "environment_id"),
+    *("error_code", "error_message", "finish_reason", "turn_complete", "live_session_id", "id", "timestamp"),
+    *("input_transcription", "output_transcription", "grounding_metadata", "citation_metadata"),
+)
+"""The runtime reads these from stored events, or an application shows them with an answer."""
 _PARTIAL = {"author": "agent", "content": _content("model", {"text": "x"}), "partial": True}
 _MESSAGE = draw.records(
     author=draw.choice("user"),

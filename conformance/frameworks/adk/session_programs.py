@@ -9,7 +9,7 @@ from google.adk.events.event import Event
 
 from statecert.frameworks.adk.application import CONVERSATIONS, Application, comparable
 from statecert.frameworks.adk.reference import ReferenceArtifacts, ReferenceSessions
-from statecert.frameworks.adk.rivals import RIVALS_SESSIONS, lost_writes, waits_on_the_loop
+from statecert.frameworks.adk.rivals import RIVALS_SESSIONS, kept_writes, waits_on_the_loop
 from statecert.frameworks.adk.session_calls import Subject, address, append, noted
 from statecert.frameworks.playing import Run
 
@@ -43,11 +43,11 @@ async def play(run: Run, subject: Subject, program: dict[str, Any]) -> Any:
         run.observe("run-history", f"the state of {name}", states[-1])
         run.observe("run-history", f"the events of {name}", session and app.in_order(session.events))
     if program["has_rivals"]:
-        run.observe("concurrent-runs", "what runs at the same moment lost", await lost_by_rivals(subject))
+        run.observe("concurrent-runs", "what is kept of runs at the same moment", await kept_of_rivals(subject))
     return states
 
 
-async def lost_by_rivals(subject: Subject) -> list[str]:
+async def kept_of_rivals(subject: Subject) -> dict[str, bool]:
     async def begin() -> None:
         for name in dict.fromkeys(RIVALS_SESSIONS):
             session = await subject.service.create_session(**noted(subject, address(subject, "app2", "u1", name)))
@@ -58,15 +58,15 @@ async def lost_by_rivals(subject: Subject) -> list[str]:
 
     uses_threads = not await waits_on_the_loop(begin())
     services = {"app_name": subject.prefix + "app2", "session_service": subject.service}
-    return await lost_writes(services, write, partial(missing_writes, subject), uses_threads)
+    return await kept_writes(services, write, partial(kept_in_sessions, subject), uses_threads)
 
 
-async def missing_writes(subject: Subject, finished: dict[str, str]) -> list[str]:
-    missing = set()
-    for name, session_id in finished.items():
-        session: Any = await subject.service.get_session(**address(subject, "app2", "u1", session_id))
-        keys = {"a key of the session": name, "a user: key": f"user:{name}", "an app: key": f"app:{name}"}
-        missing |= {what for what, key in keys.items() if key not in session.state}
-        if all(event.author != name for event in session.events):
-            missing.add("an event")
-    return sorted(missing)
+async def kept_in_sessions(subject: Subject, finished: dict[str, str]) -> dict[str, bool]:
+    loaded = {one: await subject.service.get_session(**address(subject, "app2", "u1", one)) for one in RIVALS_SESSIONS}
+    writes: list[tuple[str, Any]] = [(name, loaded[session]) for name, session in finished.items()]
+    return {
+        "events": all(any(event.branch == name for event in session.events) for name, session in writes),
+        "state": all(name in session.state for name, session in writes),
+        "user_state": all(f"user:{name}" in session.state for name, session in writes),
+        "app_state": all(f"app:{name}" in session.state for name, session in writes),
+    }
