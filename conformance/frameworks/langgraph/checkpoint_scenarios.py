@@ -9,7 +9,7 @@ Call = tuple[str, dict[str, Any]]
 
 
 def _put(id: int, flavour: str, **options: Any) -> Call:
-    usual = {"parent": None, "values": {"a": CHAT}, "emptied": [], "metadata": {}, "run": 1}
+    usual: dict[str, Any] = {"parent": None, "values": {"a": CHAT}, "emptied": [], "metadata": {}, "run": 1}
     return "put", {"thread": "t", "ns": "", "id": id, **usual, **options, "flavour": flavour}
 
 
@@ -61,4 +61,4 @@ def _scenarios(flavour: str) -> Iterator[list[Call]]:
     yield [first, ("put_again", {"thread": "t", "ns": "", "id": 1, "metadata": {"my_a": "y"}, "flavour": flavour})]
 
 
-SCENARIOS = [[("missing_methods", {})], *_scenarios("sync"), *_scenarios("async")]
+SCENARIOS: list[list[Call]] = [[("missing_methods", {})], *_scenarios("sync"), *_scenarios("async")]

@@ -70,4 +70,9 @@ def _scenarios(flavour: str) -> Iterator[list[Call]]:
     yield [items[0], *(read("edit_a_value", edited=edited) for edited in ("put", "get", "search"))]
 
 
-SCENARIOS = [[("missing_methods", {})], [("put_twice", {})], *_scenarios("sync"), *_scenarios("async")]
+SCENARIOS: list[list[Call]] = [
+    [("missing_methods", {})],
+    [("put_twice", {})],
+    *_scenarios("sync"),
+    *_scenarios("async"),
+]
