@@ -206,7 +206,11 @@ def _listings(state: State) -> list[Json]:
 def load_artifact(state: State, version: int | None, **named: Any) -> Any:
     place = Place(**named)
     found = _found(state, place, version)
-    return _answer(state, place, "load", None if found is None else _loaded(state, place, found[1].part))
+    answer = _answer(state, place, "load", None if found is None else _loaded(state, place, found[1].part))
+    if _is_bare(place) and found and "text" in found[1].part and answer is not expect.never_sent:
+        # Core certificates of plan 2 have this call. So it is sent at that level too, but is not judged there.
+        return expect.under("load", expect.one_of(answer), tests=False)
+    return answer
 
 
 @SUITE.read("list-keys", audit=_listings, **_SCOPE)
