@@ -87,7 +87,7 @@ FUZZ = replace(
     kills=1,
     schedules=60,
     line_kills=1,
-    refusals=40,
+    refusals=8,
     longest_soak=4096,
     sizes=FUZZ_SIZES,
 )

@@ -161,7 +161,8 @@ def refusals(material: Material, round_: Round) -> Tasks:
     """Gives the scenarios' refusals, each with its cause removed, and then random ones. Some suites have none."""
     cured = () if round_.number else directed_refusals(material.sites)
     drawn = random_refusals(material.limits, material.seed_of(round_.number), material.masking.skipped)
-    return itertools.islice(itertools.chain(cured, drawn), round_.budget if material.sites.refusals else 0)
+    count = max(round_.budget, len(material.sites.refusals) * (not round_.number))
+    return itertools.islice(itertools.chain(cured, drawn), count if material.sites.refusals else 0)
 
 
 def words(material: Material, round_: Round) -> Tasks:
