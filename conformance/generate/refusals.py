@@ -62,10 +62,10 @@ class _RefusalWalk:
     def steps(self, store: OpenStore) -> Steps:
         for _ in range(_EPISODES):
             for _ in range(2):
-                yield from self._drawn(store, refused=False)[:1]
+                yield from _first(self._drawn(store, refused=False))
             if Hold.is_available(store.context):
                 yield from self._during_a_hold(store)
-            for step in self._drawn(store, refused=True)[:1]:
+            for step in _first(self._drawn(store, refused=True)):
                 yield step
                 donors = [*self._drawn(store, refused=False), *store.history.trace.steps[::-1]]
                 yield from _after_a_refusal(store, step, donors, self._choices.byte())
@@ -73,17 +73,23 @@ class _RefusalWalk:
     def _during_a_hold(self, store: OpenStore) -> Steps:
         """Yields refusals on either side of a write that the held call may have to notice."""
         interface = store.context.suite.interface
-        for held in [step for step in self._drawn(store, refused=False) if "hold" in interface.params(step.call)][:1]:
+        for held in _first(step for step in self._drawn(store, refused=False) if "hold" in interface.params(step.call)):
             yield replace(held, args=held.args | {"hold": True})
             for refused in (True, False, True, True):
-                yield from self._drawn(store, refused)[:1]
+                yield from _first(self._drawn(store, refused))
             yield from (Step(RELEASE), ReadBack())
 
-    def _drawn(self, store: OpenStore, refused: bool) -> list[Step]:
-        """Returns those of a few random writes that the model refuses, or else those that it accepts."""
-        drawn = (unheld(self._generator.step(store.state, self._choices)) for _ in range(_DRAWS * (not store.is_over)))
-        calls = ((step, plain_call(store, step)) for step in drawn if step.call in store.model.writes)
-        return [step for step, call in calls if call and store.model.refuses(store.state, call) == refused]
+    def _drawn(self, store: OpenStore, refused: bool) -> Iterator[Step]:
+        """Yields those of a few random writes that the model refuses, or else those that it accepts."""
+        for _ in range(0 if store.is_over else _DRAWS):
+            step = unheld(self._generator.step(store.state, self._choices))
+            call = plain_call(store, step) if step.call in store.model.writes else None
+            if call and store.model.refuses(store.state, call) == refused:
+                yield step
+
+
+def _first(steps: Iterable[Step]) -> list[Step]:
+    return list(itertools.islice(steps, 1))
 
 
 def _after_a_refusal(store: OpenStore, refused: Step, donors: Iterable[Step], turn: int) -> Steps:
