@@ -453,10 +453,12 @@ class RewritesAllWrites(Saver):
 
 @breaks("cancel-safe")
 class StoresValuesLater(Saver):
+    put = BaseCheckpointSaver.put
+
     async def aput(self, config, checkpoint, metadata, versions):
-        self.put(config, checkpoint, metadata, {})
+        super().put(config, checkpoint, metadata, {})
         await asyncio.sleep(0.001)
-        return self.put(config, checkpoint, metadata, versions)
+        return super().put(config, checkpoint, metadata, versions)
 
 
 class Store(BaseStore):
@@ -633,7 +635,10 @@ class DeletesBeforeItPuts(Store):
 
 @breaks("cancel-safe")
 class PutsAPlaceholderFirst(Store):
+    def put(self, *args, **options):
+        raise NotImplementedError
+
     async def aput(self, namespace, key, value, **options):
-        self.put(namespace, key, {}, **options)
+        super().put(namespace, key, {}, **options)
         await asyncio.sleep(0.001)
-        self.put(namespace, key, value, **options)
+        super().put(namespace, key, value, **options)
