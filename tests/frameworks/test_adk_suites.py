@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import itertools
 import pkgutil
 import sqlite3
 import time
@@ -25,7 +26,7 @@ from statecert.strategies.generator import Limits
 from statecert.suite.catalogue import Catalogue
 from statecert.suite.programs import RUN
 from statecert.suite.simulation import situations
-from tests.frameworks.programs import comparison_in, context_on, run_programs
+from tests.frameworks.programs import comparison_in, context_on, resume_programs, run_programs
 from tests.frameworks.recording import unsent
 from tests.frameworks.running import need_package
 
@@ -174,6 +175,14 @@ def test_the_direct_calls_send_all_that_the_runtime_sends(target):
         r"\((session|state)\)|\.(\w+_delta|args|response|output|payload|agent_state|custom_metadata|requested_\w+)\b"
     )
     assert unsent(target, pkgutil.resolve_name(target), [chosen_by_the_application]) == []
+
+
+@pytest.mark.parametrize("target", IN_MEMORY)
+def test_a_program_that_is_stopped_at_a_write_ends_as_an_uninterrupted_one(target):
+    for history in itertools.islice(resume_programs(target), 12):
+        assert not history.failure
+        assert comparison_in(history)["observed"]
+        assert comparison_in(history)["framework_faults"] == []
 
 
 def test_every_field_of_an_event_is_in_the_sample():
