@@ -227,7 +227,6 @@ def test_no_secret_is_learned_from_a_reply_an_error_or_a_file_name(monkeypatch):
 def test_no_credential_is_learned_from_an_installed_package(tmp_path, monkeypatch):
     source = """
         import os
-import re
         from layout import MARKER
         PASSWORD = "hunter"
         API_KEY = "opensesame"

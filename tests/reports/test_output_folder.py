@@ -147,7 +147,7 @@ def test_what_each_release_wrote_may_be_replaced(tmp_path):
 
 
 def test_todays_scripts_may_be_replaced(tmp_path):
-    template = (ROOT / "conformance/adapters/script.py.j2").read_text()
+    template = (ROOT / "conformance/frameworks/script.py.j2").read_text()
     put(tmp_path / "script.py", template[template.index('"""') :])
     assert is_ours(tmp_path / "script.py", "script")
 
