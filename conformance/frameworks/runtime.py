@@ -32,7 +32,7 @@ def program_calls(calls: ModuleType, notes_of: Callable[[Any], Path]) -> dict[st
                 module = await awaitable(lambda: programs_module(calls))
             except ImportError as error:
                 return refused(str(error))
-            player = Player(module.play, module.reference, module.WRITES, notes_of(subject), _untimed)
+            player = Player(module.play, module.reference, module.WRITES, notes_of(subject), untimed)
             return await getattr(player, method)(subject, **args)
 
         return answer
@@ -42,13 +42,13 @@ def program_calls(calls: ModuleType, notes_of: Callable[[Any], Path]) -> dict[st
 
 @cache
 def _imported(name: str) -> ModuleType:
-    with _untimed():
+    with untimed():
         return importlib.import_module(name)
 
 
 @contextmanager
-def _untimed() -> Iterator[None]:
-    """Keeps a call's deadline from running, so that a runtime which is slow to start is not taken for a hung store."""
+def untimed() -> Iterator[None]:
+    """Keeps a call's deadline from running, so that a slow runtime or a large table is not taken for a hung store."""
     has_ended, limit = threading.Event(), Deadline(_MOST_UNTIMED_SECONDS)
 
     def keep_renewing() -> None:

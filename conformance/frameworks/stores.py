@@ -23,7 +23,7 @@ from statecert.frameworks.interfaces import (
     interfaces,
     is_a_framework_imported,
 )
-from statecert.frameworks.runtime import program_calls
+from statecert.frameworks.runtime import program_calls, untimed
 from statecert.models.rules import CANCEL_SAFE
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.binding import Binding, bind
@@ -161,6 +161,8 @@ def _bound(
     # No framework promises anything of a cancelled call, so only the strict level may ask.
     is_cancelled = suite.rules[f"{suite.name}.{CANCEL_SAFE}"].level == "strict"
     functions = {method: getattr(calls, method) for method in suite.interface.direct_calls}
+    operations = cast(DeclaredModel, suite.model).operations
+    functions |= {method: untimed()(functions[method]) for method in operations if operations[method].scans}
     if suite.programs:
         functions |= program_calls(calls, lambda subject: notes[id(subject)])
     backend = bind(

@@ -24,7 +24,7 @@ def generator_of(model: DeclaredModel, written: Sequence[tuple[Step, ...]] = ())
         def __init__(self, choices: Choices, limits: Limits) -> None:
             self.config = {}
             self._theme = Theme(limits.strict, awkward.family(choices), False, awkward.size(choices, limits.sizes))
-            offered = [name for name in model.operations if name not in limits.absent] or list(model.operations)
+            offered = model.drawn_calls(limits.absent) or list(model.operations)
             self._writes = [name for name in writes if name in offered] or writes
             # The first write is never left out, since the others are likely to need what it makes.
             self._methods = choices.swarm({name: 1 + (name in writes) for name in offered}) + self._writes[:1]

@@ -1,6 +1,6 @@
 """The model of a declared suite. One function for each call serves both to judge a reply and to follow a lost write."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -76,6 +76,10 @@ class DeclaredModel(Model[Declared]):
         self.has_handles = any(operation.handles for operation in operations.values())
         self._start, self._overlaps, self._reopened = start, overlaps, reopened
         self._when_overlapped = when_overlapped
+
+    def drawn_calls(self, absent: Collection[str] = ()) -> list[str]:
+        """Returns the calls that random traces and sweeps make. A scan is left out, since others' rows slow it."""
+        return [name for name, operation in self.operations.items() if name not in absent and not operation.scans]
 
     def initial(self, config: Json, strict: bool) -> Declared:
         return Declared(

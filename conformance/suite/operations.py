@@ -52,10 +52,11 @@ class Operation:
         audit: Callable[[Any], Any] | None = None,
         read_back: int = 0,
         atomic: bool = True,
+        scans: bool = False,
     ) -> None:
         self.name, self.rule, self.arguments = function.__name__, rule, Records(arguments)
         self.writes, self.optional, self.local, self.read_back = writes, optional, local, read_back
-        self.atomic = atomic
+        self.atomic, self.scans = atomic, scans
         self.model, self.audit = Callback(function, 1), audit and Callback(audit, 1)
         self.constants = frozenset(_strings_in(function.__code__))
         self.handles: dict[str, Handle] = {}

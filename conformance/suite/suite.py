@@ -118,16 +118,16 @@ class Suite:
         read_back: int = 8,
         optional: bool = False,
         local: bool = False,
+        scans: bool = False,
         **arguments: Draw,
     ) -> Callable[[F], F]:
         """Declare a call that changes nothing. Its function takes the state and the arguments, and gives the reply.
 
         It is made after each write that has its arguments, and for earlier writes or for what `audit(state)` lists:
-        `read_back` times at most.
+        `read_back` times at most. One that `scans` the whole database is made only in the scenarios.
         """
-        return self._declaring(
-            rule, arguments, writes=False, optional=optional, local=local, audit=audit, read_back=read_back
-        )
+        traits = {"optional": optional, "local": local, "scans": scans, "audit": audit}
+        return self._declaring(rule, arguments, writes=False, read_back=0 if scans else read_back, **traits)
 
     def write(
         self, rule: str, /, *, optional: bool = False, local: bool = False, atomic: bool = True, **arguments: Draw

@@ -104,7 +104,7 @@ class Sweep:
     def look(self, rows: Sequence[Row]) -> None:
         """Adds the reads that no read-back makes."""
         audited = {call.method for call in self._model.audit(replace(self.simulation.state, reads=0))}
-        for method in self._model.operations:
+        for method in self._model.drawn_calls():
             if method not in self._model.writes and method not in audited:
                 for row in _distinct(self._model, method, rows):
                     self.send(method, row)
@@ -112,7 +112,7 @@ class Sweep:
 
 def _ids(model: DeclaredModel, limits: Limits) -> Iterator[Trace]:
     """Yields traces in which a family's ids meet in each field, with the others alike, and across any two fields."""
-    offered = [method for method in model.operations if method not in limits.absent]
+    offered = model.drawn_calls(limits.absent)
     fields = [draw for draw in draws_of(model, *offered) if isinstance(draw, Ids)]
     writes = [method for method in offered if method in model.writes]
     own = [{field: family} for field in fields for family in field.families]

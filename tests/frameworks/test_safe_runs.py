@@ -154,12 +154,25 @@ def test_a_saver_is_cleaned_up_without_a_scan():
 
     class NoScans(InMemorySaver):
         def list(self, config, **options):
-            scans.extend([options] * (config is None))
+            scans.extend([options] * (config is None and not options.get("filter")))
             return super().list(config, **options)
 
     saver, scans = NoScans(), []
     assert toured(lambda: nullcontext(saver))[2].failure is None
     assert (scans, list(InMemorySaver.list(saver, None)), dict(saver.blobs)) == ([], [], {})
+
+
+def test_a_large_table_makes_no_listing_of_it_a_hang():
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    class Crowded(InMemorySaver):
+        def list(self, config, **options):
+            time.sleep(0.0 if config else 1.5)
+            return super().list(config, **options)
+
+    with LivePort(any_target(Crowded, Catalogue()), 1) as port:
+        port.perform("open", "langgraph-checkpoint", {})
+        assert port.perform("call", 0, "list_everything", {"limit": None, "via": "sync"})["value"] == []
 
 
 def test_a_store_is_cleaned_up_though_its_search_is_broken():

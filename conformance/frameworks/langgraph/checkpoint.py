@@ -405,7 +405,7 @@ def list_thread(state: Saver, thread: str, limit: int | None) -> Any:
     return expect.under("list-namespaces", expect.some_of(held, limit or len(held)), tests=is_telling)
 
 
-@SUITE.read("list-threads", optional=True, limit=draw.maybe(draw.choice(1, 2, 3)), via=FLAVOUR)
+@SUITE.read("list-threads", optional=True, scans=True, limit=draw.maybe(draw.choice(1, 2, 3)), via=FLAVOUR)
 def list_everything(state: Saver, limit: int | None) -> Any:
     held = [[*place, number] for place, one in state.namespaces.items() for number in one.checkpoints]
     is_telling = not limit and len({thread for thread, *_ in held}) > 1

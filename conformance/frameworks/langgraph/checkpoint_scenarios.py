@@ -39,7 +39,7 @@ def _scenarios(flavour: str) -> Iterator[list[Call]]:
     yield [*batches, first, _put_writes(1, 3, flavour, a="z")]
     yield [first, _put(2, flavour), _put(3, flavour, parent=1, values={"a": "y"}), read("get_tuple", id=2)]
     yield [first, read("get_latest", thread="u"), read("get_latest", ns="a"), *nested]
-    yield [first, nested[-1], all_threads, nested[0], all_threads]
+    yield [first, nested[-1], all_threads, nested[0], all_threads, nested[1], all_threads]
     yield [*steps[:3], _put(2, flavour, values={}, emptied=["a"]), read("delta_history", id=2, channels=["a", "c"])]
     yield [*steps, *nested, ("delete_thread", {"thread": "t", "flavour": flavour})]
     yield [

@@ -358,7 +358,7 @@ def read_dotted(state: Store, namespace: Labels, key: str) -> Any:
     return expect.one_of([], refused("invalid")) if is_telling else expect.never_sent
 
 
-@SUITE.read("whole-store", via=FLAVOUR)
+@SUITE.read("whole-store", scans=True, via=FLAVOUR)
 def find_without_prefix(state: Store) -> Any:
     return {"searched": 1, "listed": 1}
 
