@@ -262,7 +262,8 @@ class Shrinker:
     def _plain_values(self) -> None:
         """Replaces each odd value by a plainer one. One that has to stay becomes part of the bug's signature."""
         vocabulary = self._vocabulary
-        values = [value for value in vocabulary.values_in(self._trace) if not vocabulary.is_plain(value)]
+        used = vocabulary.values_in(self._trace)
+        values = [value for value in used if not vocabulary.is_plain(value) or vocabulary.is_out_of_place(value)]
         for value in values if len(values) <= _MAX_VALUES and not is_down_to_luck(self._trace) else ():
             self._make_plain(value)
 

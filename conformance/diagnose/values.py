@@ -98,6 +98,11 @@ class Vocabulary:
         is_choice = value.value is True or (value.kind is str and not _NUMBER.search(value.value))
         return not is_choice or value in self._commonest[value.field][:1]
 
+    def is_out_of_place(self, value: Value) -> bool:
+        """Tells whether the value is a usual text of other fields only, such as a session's id given as a title."""
+        stems = {_stem(usual.value) for usual in self._commonest[value.field] if usual.kind is str}
+        return bool(stems) and value.kind is str and not self.is_odd(value) and _stem(value.value) not in stems
+
     def is_a_choice(self, value: Value) -> bool:
         """Tells whether it is one of a few values that mean something, and not a text that only has to be distinct."""
         return value.kind is not str or value.value in self._choices
@@ -123,7 +128,7 @@ class Vocabulary:
 
     def swapped(self, trace: Trace, old: Value, new: Value) -> Iterator[Trace]:
         """Yields the trace with the value replaced in every field, as an id needs, and then in its own field only."""
-        if old.kind is new.kind is str and old.value:
+        if old.kind is new.kind is str and old.value and not self.is_out_of_place(old):
             yield self._mapped(trace, lambda value: new.value if value.value == old.value else value.value)
         yield self._mapped(trace, lambda value: new.value if value == old else value.value)
 

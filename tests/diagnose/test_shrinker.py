@@ -1,9 +1,17 @@
 import itertools
 
+from statecert.bugs import RepeatMakesAnotherFork
 from statecert.deadlines import Deadline
 from statecert.diagnose.shrinker import Shrinker
-from statecert.models.trace import Step
+from statecert.drive.context import RunContext
+from statecert.drive.executor import run_trace
+from statecert.drive.first_check import first_scenario
+from statecert.drive.live_port import LivePort
+from statecert.models.trace import Step, Trace
+from statecert.strategies.fork import steps as fork
 from statecert.strategies.registry.steps import content, put_agent, put_tool, remove, replace, update
+from statecert.suite.catalogue import SUITES
+from statecert.transports.targets import factory_target
 from tests.diagnose.scripted import calls, failed, scripted, skipping
 
 NOISE = [update(put_agent("x")), Step("version"), update(put_tool("y")), Step("snapshot")] * 3
@@ -87,3 +95,12 @@ def test_a_read_leaves_the_overlap_if_the_race_shows_after_it():
 def test_past_its_deadline_it_runs_nothing_and_keeps_the_failure():
     shrinker = shrinker_of(skipping(removes), *NOISE, update(remove("tool", "y")), seconds=0)
     assert (len(calls(shrinker.shrink())), shrinker.runs) == (len(NOISE) + 1, 0)
+
+
+def test_an_id_that_stands_as_a_title_is_made_plain_there_alone():
+    steps = (fork.create("s1"), fork.fork("op1", "s1", title="s1"), fork.fork("op1", "s1", title="w1"))
+    with LivePort(factory_target(RepeatMakesAnotherFork, "bug"), 60) as port:
+        context = RunContext(SUITES["fork"], port, False, frozenset())
+        first = run_trace(context, Trace(first_scenario(context).config, steps))
+        best = Shrinker(context, first, 1, Deadline(60)).shrink().trace
+    assert [(step.args.get("source"), step.args["title"]) for step in best.steps] == [(None, "S"), *[("s1", "S")] * 2]
