@@ -267,7 +267,6 @@ def test_a_bad_words_file_is_refused(tmp_path, content, cause):
 def test_the_words_reach_a_worker(tmp_path):
     source = """
         import os
-import re
         from statecert.backends.memory import MemoryBackend
         class Forgets(MemoryBackend.stores["registry"]):
             def publish(self, content):
@@ -287,7 +286,7 @@ import re
 def test_the_same_words_are_sent_however_many_stores_are_in_flight():
     def traces(parallel):
         seen, target = [], served_target("sqlite", environment={"PYTHONHASHSEED": str(os.getpid() + parallel)})
-        plan = replace(WORDS_ALONE, word_calls=600, soak=64, directed_kills=0)
+        plan = replace(WORDS_ALONE, word_calls=900, soak=64, directed_kills=0)
         run_job(target, suites=["registry"], skip=["durable"], plan=plan, parallel=parallel, on_history=seen.append)
         return [one.trace for one in seen if not any(event.step.args.get("hold") for event in one.events)]
 

@@ -23,14 +23,14 @@ def with_release(package, version, folder):
 
 
 @pytest.mark.parametrize(("store", "fault"), FAULTS, ids=[f"{store.name} {fault.broken_in}" for store, fault in FAULTS])
-def test_a_default_run_finds_a_fault_that_the_next_release_has_fixed(store, fault, tmp_path):
+def test_the_default_plan_finds_a_fault_that_the_next_release_has_fixed(store, fault, tmp_path):
     need_store(store)
     if fault.beside:
         install(tmp_path / "beside", *fault.beside)
     broken, fixed = (with_release(store.package, version, tmp_path) for version in (fault.broken_in, fault.fixed_in))
     out = tmp_path / "out"
 
-    report, printed = run(store.target, out, env=broken)
+    report, printed = run(store.target, out, "--rule", fault.rule, env=broken)
     assert f"{store.package} {fault.broken_in}" in report["backend"]["version"]
 
     # The rule may also have findings of faults that the next release still has.
