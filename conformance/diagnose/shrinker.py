@@ -266,6 +266,10 @@ class Shrinker:
         values = [value for value in used if not vocabulary.is_plain(value) or vocabulary.is_out_of_place(value)]
         for value in values if len(values) <= _MAX_VALUES and not is_down_to_luck(self._trace) else ():
             self._make_plain(value)
+        # Which id or counter it is says nothing of the bug, so a finding should read the same on every seed.
+        for value in used if len(used) <= _MAX_VALUES and not is_down_to_luck(self._trace) else ():
+            if vocabulary.is_plain(value):
+                any(map(self._accepts, vocabulary.renamed(value, self._trace)))
 
     def _make_plain(self, value: Value) -> None:
         for plainer in self._vocabulary.replacements(value, self._trace):

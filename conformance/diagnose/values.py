@@ -126,6 +126,12 @@ class Vocabulary:
             tamer = [pattern.sub("x", text) for trait, pattern in _CHARACTERS.items() if trait in traits]
             yield from (value.become(other) for other in ("x", text[:_LONG_TEXT], *tamer) if other != text)
 
+    def renamed(self, value: Value, trace: Trace) -> Iterator[Trace]:
+        """Yields the trace with a numbered id or a counter made the field's commonest one, unless that is in use."""
+        usual, used = self._commonest[value.field][:1], self.values_in(trace)
+        if usual and value.kind is usual[0].kind and value.kind in (int, str) and usual[0] not in used:
+            yield next(self.swapped(trace, value, usual[0]))
+
     def swapped(self, trace: Trace, old: Value, new: Value) -> Iterator[Trace]:
         """Yields the trace with the value replaced in every field, as an id needs, and then in its own field only."""
         if old.kind is new.kind is str and old.value and not self.is_out_of_place(old):

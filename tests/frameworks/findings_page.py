@@ -23,7 +23,8 @@ confirmed them.
 
 ## Faults of old releases
 
-A run of its rule, with the default plan, must find each of these on the release that has it. The finding's trace and script must pass on the next.
+A run of its rule, with the default plan, must find each of these on the release that has it.
+The finding's trace and script must pass on the next.
 
 | Store | Fault | Package | Has it | Fixed | Broken rule |
 |---|---|---|---|---|---|
