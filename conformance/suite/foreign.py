@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, product
 from typing import Any
 
 from statecert.errors import SetupError
@@ -29,7 +29,7 @@ _QUOTED_DATA = re.compile(r"(?<!\w)b?'(?![\w.]*'|/)([^'\n]*)'")
 class ForeignData:
     """Follows the calls on one store. Text is ours if its words were sent, or are in a reply that the model expects.
 
-    So our own text still shows after a store has cut, trimmed or folded it.
+    So our own text still shows after a store has cut, trimmed, folded or wrongly encoded it.
     """
 
     def __init__(self, model: DeclaredModel) -> None:
@@ -41,7 +41,7 @@ class ForeignData:
         """Takes all the text in it for ours."""
         for leaf in _leaves(data):
             text = str(leaf.shown() if isinstance(leaf, Matcher) else leaf)
-            self._words.update(_words_in(f"{text} {json.dumps(text)}"))
+            self._words.update(_words_in(" ".join([text, json.dumps(text), *_wrongly_encoded(text)])))
 
     def follow(self, method: str, params: Json, reply: Any = None) -> None:
         """Learns a call's arguments, each reply that the model allows to it, and the handles that its reply gives."""
@@ -130,6 +130,14 @@ def _leaves(data: Any) -> Iterator[Any]:
     for part in parts_of(data):
         if not isinstance(part, list | tuple):
             yield from part if isinstance(part, dict) else [part]
+
+
+def _wrongly_encoded(text: str) -> Iterator[str]:
+    """Yields what is left of the text in a store that keeps only ASCII or Latin-1, or that reads UTF-8 as Latin-1."""
+    if not text.isascii():
+        for encoding, errors in product(("ascii", "latin-1"), ("ignore", "replace")):
+            yield text.encode(encoding, errors).decode(encoding)
+        yield text.encode(errors="replace").decode("latin-1")
 
 
 def _words_in(text: str) -> list[str]:

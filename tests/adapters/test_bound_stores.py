@@ -18,6 +18,7 @@ from statecert.jobs.selection import select
 from statecert.reports.folder import write_folder
 from statecert.reports.terminal import show_report
 from statecert.suite.catalogue import Catalogue
+from statecert.suite.foreign import ForeignData
 from statecert.transports.link import CallError
 from tests.adapters.shelves import SUITE, Shelf, round_trip, target_of
 from tests.support import QUICK
@@ -149,3 +150,12 @@ def test_our_own_text_is_shown_after_the_store_has_changed_it(tmp_path):
     shown, saved = shown_and_saved(Shouts, tmp_path)
     assert "ALIC" in shown or "BOB" in shown
     assert "not ours" not in shown + saved
+
+
+@pytest.mark.parametrize(
+    "mangled", ["Gre aus Zrich", "Gr??e aus Z?rich", "Grüße aus Zürich".encode().decode("latin-1")]
+)
+def test_our_own_text_is_shown_after_a_store_has_encoded_it_wrongly(mangled):
+    data = ForeignData(SUITE.model)
+    data.learn("Grüße aus Zürich")
+    assert (data.rows_in([mangled]), data.masked(mangled), data.masked("diary")) == (0, mangled, "<not ours 1>")
