@@ -94,6 +94,7 @@ def test_the_memory_backend_passes_over_stdio(tmp_path):
 def test_only_strict_minds_what_a_killed_prepare_leaves(level, broken, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     target = served_target("tests.backends.replay_variants:SavesEachWrite")
-    result = run_job(target, suites=["replay"], level=level, plan=replace(QUICK, calls=0, kills=25))
+    # It saves all that it has after each write, so its largest prepare takes seconds.
+    result = run_job(target, suites=["replay"], level=level, plan=replace(QUICK, calls=0, kills=25), timeout=60)
     assert result.report.stats.kills > 0
     assert broken_rules(result) == broken
