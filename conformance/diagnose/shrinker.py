@@ -261,13 +261,15 @@ class Shrinker:
 
     def _plain_values(self) -> None:
         """Replaces each odd value by a plainer one. One that has to stay becomes part of the bug's signature."""
+        if is_down_to_luck(self._trace):
+            return
         vocabulary = self._vocabulary
         used = vocabulary.values_in(self._trace)
         values = [value for value in used if not vocabulary.is_plain(value) or vocabulary.is_out_of_place(value)]
-        for value in values if len(values) <= _MAX_VALUES and not is_down_to_luck(self._trace) else ():
+        for value in values if len(values) <= _MAX_VALUES else ():
             self._make_plain(value)
         # Which id or counter it is says nothing of the bug, so a finding should read the same on every seed.
-        for value in used if len(used) <= _MAX_VALUES and not is_down_to_luck(self._trace) else ():
+        for value in used if len(used) <= _MAX_VALUES else ():
             if vocabulary.is_plain(value):
                 any(map(self._accepts, vocabulary.renamed(value, self._trace)))
 
