@@ -1,7 +1,7 @@
 """What a rule is, and the rules that every suite has."""
 
 from collections.abc import Collection
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,6 +9,9 @@ from msgspec.structs import replace
 CONTRACT_VERSION = 1
 
 Level = Literal["core", "strict"]
+Harm = Literal["data leak", "data loss", "wrong result", "crash or hang", "divergence"]
+"""What breaking a rule does to an application, worst first. A divergence only sets a store apart from others."""
+HARMS: tuple[Harm, ...] = get_args(Harm)
 
 WELL_FORMED = "well-formed"
 RESPONSIVE = "responsive"
@@ -32,6 +35,9 @@ class Rule(Struct, frozen=True):
     """The methods that must each have paused, where hits can come from only one of them."""
     calls: tuple[str, ...] = ()
     """The calls that it cannot be tested without. If one is absent from the backend, the rule is unsupported."""
+    harm: Harm = "wrong result"
+    effect: str = ""
+    """What an application would see of a store that breaks it."""
 
     def lacks(self, absent: Collection[str]) -> list[str]:
         """Returns those of the absent calls that it needs. A capability brings a call of its own."""
@@ -39,27 +45,44 @@ class Rule(Struct, frozen=True):
         return [call for call in needed if call and call in absent]
 
 
-COMMON_RULES = (
-    Rule(WELL_FORMED, "Every reply must fit its schema, and a well-formed request must get no protocol error."),
-    Rule(RESPONSIVE, "Every call must be answered in time. Only a registry write may wait for a held update."),
+WELL_FORMED_RULE = Rule(
+    WELL_FORMED,
+    "Every reply must fit its schema, and a well-formed request must get no protocol error.",
+    harm="crash or hang",
+    effect="A valid call raises an error, or gives something that its caller cannot use.",
 )
-REFUSAL_RULE = Rule(REFUSAL_IS_CLEAN, "A refused call must change nothing, at once or later.")
+RESPONSIVE_RULE = Rule(
+    RESPONSIVE,
+    "Every call must be answered in time. Only a registry write may wait for a held update.",
+    harm="crash or hang",
+    effect="A call never returns, or ends the store's process.",
+)
+COMMON_RULES = (WELL_FORMED_RULE, RESPONSIVE_RULE)
+REFUSAL_RULE = Rule(
+    REFUSAL_IS_CLEAN,
+    "A refused call must change nothing, at once or later.",
+    effect="A call that was refused has changed the store all the same.",
+)
 LINEARIZABLE_RULE = Rule(
     LINEARIZABLE,
     "Overlapping calls, from one process or two, must have an order that the model accepts and that respects "
     "real time.",
     needs="concurrent",
+    effect="Calls that run at the same time can lose a write, or see one half done.",
 )
 DURABLE_RULE = Rule(
     DURABLE,
     "After a reopen or a kill, all that was acknowledged must be there, and a call cut short must be there wholly "
     "or not at all.",
     needs="durable",
+    harm="data loss",
+    effect="A restart or a crash loses or damages what was written.",
 )
 CANCEL_RULE = Rule(
     CANCEL_SAFE,
     "A write whose task is cancelled must happen wholly or not at all.",
     needs="cancellable",
+    effect="A timeout or a cancelled task leaves a write half done.",
 )
 
 

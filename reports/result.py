@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
-from statecert.models.rules import Level
+from statecert.models.rules import Harm, Level
 from statecert.models.trace import StopAction
 from statecert.reports.trace_file import TraceFile
 
@@ -70,6 +70,11 @@ class ShownStep(Struct, frozen=True):
 class Finding(Struct, frozen=True, kw_only=True):
     rule: str
     statement: str
+    harm: Harm = "wrong result"
+    effect: str = ""
+    """What an application would see."""
+    also_breaks: list[str] = []
+    """The ids of other rules that the same cause breaks."""
     steps: int
     """The length of the minimal trace."""
     trace: str

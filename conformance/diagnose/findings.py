@@ -36,6 +36,8 @@ def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -
     return Finding(
         rule=rule,
         statement=suite.rules[rule].statement,
+        harm=suite.rules[rule].harm,
+        effect=suite.rules[rule].effect,
         steps=len(shown),
         trace=f"traces/{rule}.json",
         reproduced=diagnosis.reproduced,

@@ -8,7 +8,16 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from statecert.models.rules import CANCEL_RULE, DURABLE_RULE, LINEARIZABLE_RULE, RESPONSIVE, WELL_FORMED, Rule
+from statecert.models.rules import (
+    CANCEL_RULE,
+    DURABLE_RULE,
+    HARMS,
+    LINEARIZABLE_RULE,
+    RESPONSIVE_RULE,
+    WELL_FORMED_RULE,
+    Harm,
+    Rule,
+)
 from statecert.models.step import Json, Model
 from statecert.models.trace import ENGINE_STEPS, Step, Trace, rounds
 from statecert.protocol.calls import Interface, Traits, bundled
@@ -28,8 +37,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
 _ENGINE_RULES = (
-    Rule(WELL_FORMED, "A call that a caller may make must give a result or a refusal, and no other error."),
-    Rule(RESPONSIVE, "Every call must be answered in time."),
+    replace(
+        WELL_FORMED_RULE, statement="A call that a caller may make must give a result or a refusal, and no other error."
+    ),
+    replace(RESPONSIVE_RULE, statement="Every call must be answered in time."),
     LINEARIZABLE_RULE,
     DURABLE_RULE,
     CANCEL_RULE,
@@ -58,6 +69,7 @@ class Suite:
         initial: Any,
         rules: Mapping[str, str],
         strict_rules: Mapping[str, str] = {},
+        harms: Mapping[str, tuple[Harm, str]] = {},
         overlaps: Callable[[tuple[str, Json], tuple[str, Json]], bool] | None = None,
         when_overlapped: Callable[[Any, tuple[str, Json], list[tuple[str, Json]]], Any] | None = None,
         reopened: Callable[[Any], Any] | None = None,
@@ -67,6 +79,7 @@ class Suite:
     ) -> None:
         """`rules` and `strict_rules` give each rule's sentence by its name.
 
+        `harms` gives, for any rule, the kind of harm that breaking it does and what an application would see.
         `overlaps` says whether a caller could make two calls, each a name and its arguments, at once.
         `when_overlapped(state, call, writes)` stands in for the call's function at the core level if those writes
         overlapped the call, unless it returns None.
@@ -89,16 +102,7 @@ class Suite:
         self._compiled: _Compiled | None = None
         if programs:
             rules, strict_rules = {**rules, **programs.rules}, {**strict_rules, **programs.strict_rules}
-        for text in (name, *rules, *strict_rules):
-            if not isinstance(text, str) or not _NAME.fullmatch(text) or len(text) > 60:
-                raise caller().mistake(f"{text!r} cannot name a suite or a rule.", "Write it as in last-write.")
-        for twice in rules.keys() & strict_rules.keys():
-            raise caller().mistake(f"The rule {twice} is declared twice.", "Give it one level.")
-        own = {rule: Rule(rule, sentence) for rule, sentence in rules.items()}
-        own |= {rule: Rule(rule, sentence, "strict") for rule, sentence in strict_rules.items()}
-        # A suite may give the engine's rules its own sentence and level.
-        common = [replace(own.pop(rule.name, rule), needs=rule.needs) for rule in _ENGINE_RULES]
-        self._rules = (*own.values(), *common)
+        self._rules = _declared_rules(name, rules, strict_rules, harms)
 
     @classmethod
     def from_model(
@@ -250,6 +254,31 @@ class Suite:
                 if isinstance(text, str) and symbol in self.model.symbols:
                     params[name] = self.model.symbols[symbol]
         return params
+
+
+def _declared_rules(
+    suite: str, core: Mapping[str, str], strict: Mapping[str, str], harms: Mapping[str, tuple[Harm, str]]
+) -> tuple[Rule, ...]:
+    """Returns a suite's own rules and then the engine's, which it may give another sentence, level or harm."""
+    for text in (suite, *core, *strict):
+        if not isinstance(text, str) or not _NAME.fullmatch(text) or len(text) > 60:
+            raise caller().mistake(f"{text!r} cannot name a suite or a rule.", "Write it as in last-write.")
+    for twice in core.keys() & strict.keys():
+        raise caller().mistake(f"The rule {twice} is declared twice.", "Give it one level.")
+    engines = {rule.name: rule for rule in _ENGINE_RULES}
+    rules = {name: Rule(name, "") for name in (*core, *strict) if name not in engines} | engines
+    for name, statement in {**core, **strict}.items():
+        rules[name] = replace(rules[name], statement=statement, level="strict" if name in strict else "core")
+    for name, given in harms.items():
+        if name not in rules:
+            raise caller().mistake(f"`harms` names {name!r}, which is no rule of {suite}.", "Check its spelling.")
+        match given:
+            case (harm, str(effect)) if harm in HARMS:
+                rules[name] = replace(rules[name], harm=harm, effect=effect)
+            case _:
+                advice = f"Give a pair: one of {', '.join(map(repr, HARMS))}, and a sentence."
+                raise caller().mistake(f"The harm of the rule {name} is {given!r}.", advice)
+    return tuple(rules.values())
 
 
 def _interface_of(model: DeclaredModel) -> Interface:
