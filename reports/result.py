@@ -76,7 +76,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     also_breaks: list[str] = []
     """The ids of other rules that the same cause breaks."""
     steps: int
-    """The length of the minimal trace."""
+    """The length of its trace."""
+    is_minimal: bool = True
+    """False if the trace may have steps that do not matter, because minimising it was cut short or not possible."""
     trace: str
     """Its path inside the output folder."""
     script: str = ""

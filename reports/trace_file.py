@@ -34,6 +34,8 @@ class TraceFile(Struct, frozen=True, kw_only=True):
     fingerprint: Fingerprint | None = None
     signature: Signature | None = None
     """Its bug's name, and how to tell that bug's other failures. A trace that was not minimised has neither."""
+    is_minimal: bool = True
+    """False if the job that saved it could not finish minimising it."""
     config: Json
     steps: tuple[Step, ...]
     history: tuple[Exchange, ...] = ()

@@ -56,10 +56,10 @@ def reproduce(context: RunContext, saved: TraceFile) -> Diagnosis | History:
         for history in other_schedules(context, saved.trace):
             if failure := history.failure:
                 if isinstance(again := _attempted(context, history.trace), Diagnosis):
-                    return again
-                return Diagnosis(failure.rule, history, failure, 1, 1 + ATTEMPTS)
+                    return replace(again, is_minimal=saved.is_minimal)
+                return Diagnosis(failure.rule, history, failure, 1, 1 + ATTEMPTS, is_minimal=saved.is_minimal)
             result.counts["other_schedules"] += history.counts["schedules"]
-    return result
+    return replace(result, is_minimal=saved.is_minimal) if isinstance(result, Diagnosis) else result
 
 
 def _attempted(context: RunContext, trace: Trace) -> Diagnosis | History:
@@ -102,4 +102,6 @@ def rejudge(suite: Suite, saved: TraceFile) -> Diagnosis | History:
     except (TapeMismatch, LookupError, TypeError, ValueError) as error:
         cause = f"The recorded history does not belong to the trace's steps: {error}."
         raise SetupError(cause, "Use the file as it was saved, or leave --recorded out.") from None
-    return Diagnosis(history.failure.rule, history, history.failure, 1, 1) if history.failure else history
+    if not (failure := history.failure):
+        return history
+    return Diagnosis(failure.rule, history, failure, 1, 1, is_minimal=saved.is_minimal)

@@ -149,7 +149,7 @@ class Triage:
             self._bugs.inheritable.add(fingerprint)
             self._consider(history, failure)
         elif set(signature.symptom) <= set(signature_of(context, history, failure).symptom):
-            diagnosis = Diagnosis(rule, history, failure, 1, 1)
+            diagnosis = Diagnosis(rule, history, failure, 1, 1, is_minimal=saved.is_minimal)
             if not failure.is_silence:
                 diagnosis = counted(context, diagnosis, ATTEMPTS, self._deadline())
             self._health.check(failure)
