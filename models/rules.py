@@ -1,6 +1,6 @@
 """What a rule is, and the rules that every suite has."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -12,6 +12,8 @@ Level = Literal["core", "strict"]
 Harm = Literal["data leak", "data loss", "wrong result", "crash or hang", "divergence"]
 """What breaking a rule does to an application, worst first. A divergence only sets a store apart from others."""
 HARMS: tuple[Harm, ...] = get_args(Harm)
+Harms = Mapping[str, tuple[Harm, str]]
+"""For each rule, its harm and what an application would see."""
 
 WELL_FORMED = "well-formed"
 RESPONSIVE = "responsive"

@@ -15,7 +15,7 @@ from statecert.models.rules import (
     LINEARIZABLE_RULE,
     RESPONSIVE_RULE,
     WELL_FORMED_RULE,
-    Harm,
+    Harms,
     Rule,
 )
 from statecert.models.step import Json, Model
@@ -69,7 +69,7 @@ class Suite:
         initial: Any,
         rules: Mapping[str, str],
         strict_rules: Mapping[str, str] = {},
-        harms: Mapping[str, tuple[Harm, str]] = {},
+        harms: Harms = {},
         overlaps: Callable[[tuple[str, Json], tuple[str, Json]], bool] | None = None,
         when_overlapped: Callable[[Any, tuple[str, Json], list[tuple[str, Json]]], Any] | None = None,
         reopened: Callable[[Any], Any] | None = None,
@@ -256,9 +256,7 @@ class Suite:
         return params
 
 
-def _declared_rules(
-    suite: str, core: Mapping[str, str], strict: Mapping[str, str], harms: Mapping[str, tuple[Harm, str]]
-) -> tuple[Rule, ...]:
+def _declared_rules(suite: str, core: Mapping[str, str], strict: Mapping[str, str], harms: Harms) -> tuple[Rule, ...]:
     """Returns a suite's own rules and then the engine's, which it may give another sentence, level or harm."""
     for text in (suite, *core, *strict):
         if not isinstance(text, str) or not _NAME.fullmatch(text) or len(text) > 60:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from statecert import Suite, draw, expect, refused
 from statecert.frameworks.adk.common import APP, USER, are_plain, including, is_safe, nearest
+from statecert.frameworks.adk.harms import ARTIFACT_HARMS
 from statecert.frameworks.adk.programs import ARTIFACT_PROGRAMS
 
 Json = dict[str, Any]
@@ -87,6 +88,7 @@ SUITE = Suite(
         "no-aliasing": "Editing a part or metadata that was saved or loaded must not edit the store "
         "(the memory and file services agree).",
     },
+    harms=ARTIFACT_HARMS,
     overlaps=lambda first, second: _may_overlap(*first, *second),
     reopened=lambda state: state._replace(has_restarted=True),
     cost=10,

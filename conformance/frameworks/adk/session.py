@@ -6,6 +6,7 @@ from typing import Any
 
 from statecert import Suite, draw, expect, refused
 from statecert.frameworks.adk.common import APP, USER, are_plain, is_safe, nearest
+from statecert.frameworks.adk.harms import SESSION_HARMS
 from statecert.frameworks.adk.programs import SESSION_PROGRAMS
 from statecert.frameworks.adk.session_events import (
     DELTA,
@@ -91,6 +92,7 @@ SUITE = Suite(
         "no-aliasing": "Editing an event that was appended, or a session that was loaded, must not edit the store "
         "(the first-party services agree).",
     },
+    harms=SESSION_HARMS,
     overlaps=lambda first, second: _may_overlap(*first, *second),
     reopened=lambda state: state._replace(handles={}),
     cost=25,

@@ -42,6 +42,7 @@ from statecert.frameworks.langgraph.checkpoint_state import (
     with_last,
     writes_in_order,
 )
+from statecert.frameworks.langgraph.harms import CHECKPOINT_HARMS
 
 Outcomes = Iterator[tuple[Saver, Any]]
 
@@ -71,6 +72,7 @@ SUITE = Suite(
     initial=Saver(),
     rules=CORE | flavours.RULE,
     strict_rules=STRICT,
+    harms=CHECKPOINT_HARMS,
     overlaps=overlaps,
     reopened=lambda state: state._replace(was_reopened=True),
     cost=8,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from statecert import Suite, draw, expect, refused
 from statecert.frameworks.langgraph import flavours
+from statecert.frameworks.langgraph.harms import STORE_HARMS
 from statecert.frameworks.langgraph.store_rules import CORE, STRICT
 from statecert.frameworks.langgraph.store_runtime import PROGRAMS
 from statecert.frameworks.langgraph.store_scenarios import SCENARIOS
@@ -60,6 +61,7 @@ SUITE = Suite(
     initial=Store(),
     rules=CORE | flavours.RULE,
     strict_rules=STRICT,
+    harms=STORE_HARMS,
     overlaps=overlaps,
     cost=8,
     scenarios=SCENARIOS,

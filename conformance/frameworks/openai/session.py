@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from statecert import Suite, draw, expect, refused
+from statecert.frameworks.openai.harms import HARMS
 from statecert.frameworks.openai.history import ITEM, MAIN, TEXT, Conversation, Item, State, dialogue
 from statecert.frameworks.openai.overlaps import may_overlap, promised
 from statecert.frameworks.openai.scenarios import SCENARIOS
@@ -71,6 +72,7 @@ SUITE = Suite(
         "own-list": "Changing the list that get_items gave must not change the history (the Sessions guide's custom "
         "session gives a copy, as the first-party stores do).",
     },
+    harms=HARMS,
     overlaps=may_overlap,
     when_overlapped=promised,
     reopened=State.reopened,
