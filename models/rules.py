@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Literal, get_args
 
-from msgspec import Struct
-from msgspec.structs import replace
+from statecert.structs import Struct, replace
 
 CONTRACT_VERSION = 1
 

@@ -7,9 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
-from msgspec import Struct
-
 from statecert.models.rules import REFUSAL_IS_CLEAN, RESPONSIVE, Rule
+from statecert.structs import Struct
 
 Json = dict[str, Any]
 State = TypeVar("State")

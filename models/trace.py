@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
-
 from statecert.models.step import Json
+from statecert.structs import Meta, Struct
 
 MAX_TIMES = 20_000
 

@@ -15,10 +15,8 @@ from functools import lru_cache
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus, unquote
 
-from msgspec import Struct
-from msgspec.structs import asdict, replace
-
 from statecert.reports.spellings import REDACTED, is_a_placeholder, names_a_secret, spelled_secrets
+from statecert.structs import Struct, asdict, replace
 
 T = TypeVar("T")
 

@@ -4,12 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from typing import ClassVar, Generic
 
-from msgspec import Struct
-
 from statecert.models.step import Json, State
 from statecert.models.trace import Step, Trace
 from statecert.strategies.choices import Choices
 from statecert.strategies.templates import Templates
+from statecert.structs import Struct
 
 
 class Limits(Struct, frozen=True):

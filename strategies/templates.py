@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from msgspec import Struct
-
 from statecert.models.step import Json
 from statecert.models.trace import Step
 from statecert.strategies.words import Word
+from statecert.structs import Struct
 
 Carry = Callable[[Word], Sequence[Sequence[Step]] | None]
 """Gives the writes that store a word, each followed by the reads that show it, or None if the store is full."""

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
-from msgspec import Struct
-
 from statecert.models.step import Json
 from statecert.strategies.choices import Choices, in_turn
+from statecert.structs import Struct
 
 _KEY_PARTS = "meta index lock tmp data state version latest log count deleted json".split()  # noqa: SIM905
 """What layouts put beside an id, to name another record of the same thing."""

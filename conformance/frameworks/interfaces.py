@@ -9,10 +9,10 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, entry_points, version
 from types import ModuleType
 
-from msgspec import Struct
 from packaging.version import Version
 
 from statecert.errors import SetupError
+from statecert.structs import Struct
 from statecert.transports.importing import importing
 
 GROUP = "statecert.interfaces"

@@ -10,8 +10,6 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, cast
 
-from msgspec.structs import replace
-
 from statecert.deadlines import renew_deadlines
 from statecert.errors import SetupError
 from statecert.frameworks.disposable import guarded, refuse_data_outside
@@ -26,6 +24,7 @@ from statecert.frameworks.interfaces import (
 from statecert.frameworks.runtime import program_calls, untimed
 from statecert.models.rules import CANCEL_SAFE
 from statecert.reports.trace_file import TraceFile
+from statecert.structs import replace
 from statecert.suite.binding import Binding, bind
 from statecert.suite.callbacks import Callback
 from statecert.suite.foreign import WireLogMask

@@ -10,10 +10,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-import msgspec
-from msgspec import Struct
-
 from statecert.protocol.backend import Json
+from statecert.structs import Struct, convert
 
 PROTOCOL_VERSION = 1
 COMMON = "common"
@@ -122,7 +120,8 @@ def _located(path: str, message: str) -> str:
 @cache
 def bundled(name: str) -> Interface:
     document = json.loads((_FOLDER / f"{name}.json").read_text("utf-8").replace(f'"{COMMON}.json#', '"#'))
-    return Interface(name, document["$defs"], msgspec.convert(document.get("calls", {}), dict[str, Traits]))
+    traits = {method: convert(given, Traits) for method, given in document.get("calls", {}).items()}
+    return Interface(name, document["$defs"], traits)
 
 
 @cache

@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from msgspec import Struct
-
 from statecert.models.step import Json, same_json
 from statecert.strategies import awkward
 from statecert.strategies.choices import Choices
+from statecert.structs import Struct
 from statecert.suite.callbacks import Callback
 from statecert.suite.matching import Symbol
 

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
-from msgspec import Struct
-from msgspec.structs import replace
-
 from statecert.reports.text import clipped, word
+from statecert.structs import Struct, replace
 
 Path = tuple[str | int, ...]
 

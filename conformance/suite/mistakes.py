@@ -6,10 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
-
 from statecert.errors import SetupError
 from statecert.reports.redaction import redact
+from statecert.structs import Struct
 
 _OWN_FOLDER = str(Path(__file__).parent)
 

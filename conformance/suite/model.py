@@ -3,12 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct
-from msgspec.structs import replace
-
 from statecert.models.rules import DURABLE, Rule
 from statecert.models.step import Accepted, Call, Json, Model, Violation, same_json
 from statecert.reports.text import word
+from statecert.structs import Struct, replace
 from statecert.suite.arguments import Handle, Records, as_json
 from statecert.suite.callbacks import Callback
 from statecert.suite.matching import (

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec.structs import replace
-
 from statecert.models.step import Json, same_json
 from statecert.models.trace import Step, Trace
 from statecert.strategies.choices import Choices
+from statecert.structs import replace
 from statecert.suite.arguments import Change, Ids, Leaf, Scene, Theme
 from statecert.suite.model import Declared, DeclaredModel
 

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from types import CodeType
 from typing import Any
 
-from msgspec import Struct
-
 from statecert.models.step import Json
 from statecert.models.trace import ENGINE_STEPS
+from statecert.structs import Struct
 from statecert.suite.arguments import Draw, Either, Handle, Records, Seen
 from statecert.suite.callbacks import Callback
 from statecert.suite.expect import never_sent

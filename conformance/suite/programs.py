@@ -6,12 +6,11 @@ observed each time. Comparing the two lists needs no framework, so a tape can be
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from msgspec import Struct
-
 from statecert.models.step import Json, Violation, same_json
 from statecert.reports.text import clipped, word
 from statecert.strategies import awkward
 from statecert.strategies.choices import Choices
+from statecert.structs import Struct
 from statecert.suite.arguments import Draw, Records, Scene, Theme
 from statecert.suite.draw import integers
 

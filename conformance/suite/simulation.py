@@ -5,11 +5,10 @@ import itertools
 from collections.abc import Sequence
 from functools import cache
 
-from msgspec.structs import replace
-
 from statecert.models.step import Call
 from statecert.models.trace import Step, rounds
 from statecert.strategies.choices import Choices
+from statecert.structs import replace
 from statecert.suite.arguments import Theme
 from statecert.suite.matching import Symbol, Under, is_refusal, parts_of
 from statecert.suite.model import Declared, DeclaredModel

@@ -5,9 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
-from msgspec import Struct
-from msgspec.structs import replace
-
 from statecert.models.rules import (
     CANCEL_RULE,
     DURABLE_RULE,
@@ -23,6 +20,7 @@ from statecert.models.trace import ENGINE_STEPS, Step, Trace, rounds
 from statecert.protocol.calls import Interface, Traits, bundled
 from statecert.reports.steps import describe_any
 from statecert.strategies.generator import Generator
+from statecert.structs import Struct, replace
 from statecert.suite.arguments import Draw, Handle
 from statecert.suite.callbacks import Callback
 from statecert.suite.draw import records

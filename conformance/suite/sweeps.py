@@ -5,13 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from msgspec.structs import replace
-
 from statecert.models.step import Json
 from statecert.models.trace import Step, Trace, rounds
 from statecert.strategies import awkward
 from statecert.strategies.choices import Choices, in_turn
 from statecert.strategies.generator import Limits
+from statecert.structs import replace
 from statecert.suite.arguments import Draw, Ids, Leaf, Lists, Serial, Theme
 from statecert.suite.model import DeclaredModel
 from statecert.suite.moves import move

@@ -5,13 +5,12 @@ from functools import cache, partial
 from itertools import chain, islice
 from typing import Any
 
-from msgspec import Struct
-
 from statecert.models.step import Json
 from statecert.models.trace import Step, rounds
 from statecert.strategies.generator import Limits
 from statecert.strategies.templates import Template, Templates
 from statecert.strategies.words import PLAIN_ID, Word
+from statecert.structs import Struct
 from statecert.suite.arguments import Ids, Leaf, Lists
 from statecert.suite.model import DeclaredModel
 from statecert.suite.sweeps import Row, Sweep, draws_before, draws_of, lead_ups

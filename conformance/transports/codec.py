@@ -8,10 +8,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from statecert.reports.redaction import redact
 from statecert.reports.text import json_path
+from statecert.structs import Decoder, Encoder
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TRANSPORTS = Path(__file__).parent
@@ -28,8 +27,8 @@ def _as_dict(value: Any) -> Any:
     raise TypeError(f"{type(value).__name__} is not JSON")
 
 
-encode = msgspec.json.Encoder(enc_hook=_as_dict).encode
-decode = msgspec.json.Decoder().decode
+encode = Encoder(enc_hook=_as_dict).encode
+decode = Decoder().decode
 
 decode_result = lru_cache(maxsize=64)(decode)
 """Most results repeat an earlier one byte for byte, and then share its object. So nobody may edit one."""

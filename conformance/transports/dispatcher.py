@@ -8,10 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from statecert.protocol.backend import Backend, Json
 from statecert.protocol.calls import PROTOCOL_VERSION, Interface, Traits, bundled_suites, find_call
+from statecert.structs import convert
 from statecert.transports.codec import describe
 from statecert.transports.holds import HELD, HeldCall, linger, no_pause
 from statecert.transports.link import NotImplementedCall
@@ -169,8 +168,8 @@ def _check(interface: Interface, name: str, value: Any, subject: str, explain: b
 
 def _as_schedule(params: Any) -> Schedule:
     try:
-        return msgspec.convert(params, Schedule)
-    except msgspec.ValidationError as error:
+        return convert(params, Schedule)
+    except ValueError as error:
         raise BadRequest(f"The params of {SCHEDULE} are wrong: {error}") from None
 
 

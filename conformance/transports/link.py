@@ -4,11 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from msgspec import Struct
-
 from statecert.errors import SetupError
 from statecert.protocol.backend import Json
 from statecert.reports.redaction import redact
+from statecert.structs import Struct
 
 Kind = Literal["hang", "crash", "garbled", "error"]
 Request = tuple[str, Json]

@@ -2,10 +2,9 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct, field
-
 from statecert.models.trace import Stop
 from statecert.protocol.backend import Json
+from statecert.structs import Struct, field
 from statecert.transports.link import Kind
 
 SCHEDULE = "schedule"

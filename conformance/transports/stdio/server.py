@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, BinaryIO
 
-import msgspec
-
 from statecert.deadlines import renewal_listeners
 from statecert.errors import SetupError
 from statecert.protocol.calls import MAX_MESSAGE_BYTES
@@ -49,7 +47,7 @@ def telling_the_client(output: BinaryIO) -> Iterator[None]:
     try:
         yield
     except SetupError as error:
-        output.write(_reply(None, error={"code": INTERNAL_ERROR, "message": str(error), "data": to_wire(error)}))
+        output.write(_failure(None, INTERNAL_ERROR, str(error), data=to_wire(error)))
         output.flush()
         raise
 
@@ -129,7 +127,7 @@ class StdioServer:
 
     def _answer(self, ticket: Any, method: str, params: Any) -> None:
         try:
-            line = _reply(ticket, result=msgspec.Raw(encode_result(self._dispatcher.handle(method, params))))
+            line = _reply(ticket, b"result", encode_result(self._dispatcher.handle(method, params)))
         except BadRequest as error:
             self._fail(ticket, INVALID_PARAMS, str(error))
         except NotImplementedCall as error:
@@ -145,7 +143,7 @@ class StdioServer:
             self._send(line)
 
     def _fail(self, ticket: Any, code: int, message: str, **more: Any) -> None:
-        self._send(_reply(ticket, error={"code": code, "message": message, **more}))
+        self._send(_failure(ticket, code, message, **more))
 
     def _send(self, line: bytes) -> None:
         with self._writing:
@@ -153,5 +151,9 @@ class StdioServer:
             self._output.flush()
 
 
-def _reply(ticket: Any, **outcome: Any) -> bytes:
-    return b"" if ticket is _NOTIFICATION else encode({"jsonrpc": "2.0", "id": ticket, **outcome}) + b"\n"
+def _reply(ticket: Any, kind: bytes, outcome: bytes) -> bytes:
+    return b"" if ticket is _NOTIFICATION else b'{"jsonrpc":"2.0","id":%b,"%b":%b}\n' % (encode(ticket), kind, outcome)
+
+
+def _failure(ticket: Any, code: int, message: str, **more: Any) -> bytes:
+    return _reply(ticket, b"error", encode({"code": code, "message": message, **more}))
