@@ -3,12 +3,11 @@
 import math
 from pathlib import Path
 
-from statecert.reports import plan_done, wording
+from statecert.reports import finding_text, plan_done, wording
 from statecert.reports.plot import plot_of
 from statecert.reports.result import Report
 from statecert.reports.schedule import stops_in_words
 from statecert.reports.templating import render
-from statecert.reports.terminal import reproduce_command, who
 from statecert.reports.timeline import timeline_of
 
 
@@ -23,10 +22,10 @@ def report_html(report: Report, folder: Path) -> str:
         plot=plot_of(report.samples),
         wording=wording,
         plan_done=plan_done,
-        who=who,
+        text=finding_text,
         stops_in_words=stops_in_words,
         timeline_of=timeline_of,
-        command_of=lambda finding: reproduce_command(report, finding, folder),
+        command_of=lambda finding: finding_text.reproduce_command(report, finding, folder),
         # A rule's row leads to the first of its findings.
         anchors={finding.rule: number for number, finding in reversed(list(enumerate(findings, 1)))},
         # Hits span several orders of magnitude, so their bars are logarithmic.

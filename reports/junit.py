@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from msgspec import Struct
 from msgspec.structs import replace
 
+from statecert.reports.finding_text import finding_with_commands
 from statecert.reports.plan_done import account, shortfall
-from statecert.reports.result import Finding, Report, RuleResult
-from statecert.reports.terminal import reproduce_command, show_finding, standing
+from statecert.reports.result import Report, RuleResult
 from statecert.reports.text import clipped, printable
 from statecert.reports.wording import counted, headline, subject, suite_of, why_not_tested
 
@@ -71,7 +71,7 @@ def _rule_case(report: Report, rule: RuleResult, folder: Path) -> _Case:
     unexcused = [finding for finding in findings if not finding.excuse]
     hits = counted(rule.hits, "hit")
     # Readers show one failure of a case at most, so that one holds every finding.
-    accounts = "\n\n\n".join(_account(report, finding, folder) for finding in unexcused or findings)
+    accounts = "\n\n\n".join(finding_with_commands(report, finding, folder) for finding in unexcused or findings)
     if unexcused or (rule.status == "failed" and not findings):
         return _Case(rule.id, "failure", unexcused[0].statement if unexcused else "Broken", accounts, hits)
     if rule.status == "untested":
@@ -83,10 +83,6 @@ def _rule_case(report: Report, rule: RuleResult, folder: Path) -> _Case:
     if rule.status == "passed":
         return _Case(rule.id, output=hits)
     return _Case(rule.id, "skipped", why_not_tested(report, rule))
-
-
-def _account(report: Report, finding: Finding, folder: Path) -> str:
-    return f"{show_finding(finding)}\n\nReproduce: {reproduce_command(report, finding, folder)}{standing(finding)}"
 
 
 def _totals(cases: list[_Case]) -> dict[str, str]:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from statecert.reports.finding_text import explanations, heading, reproduce_command, script_command, show_finding
 from statecert.reports.plan_done import account
 from statecert.reports.result import Finding, Report
-from statecert.reports.terminal import reproduce_command, show_finding
 from statecert.reports.text import clipped, printable
 from statecert.reports.wording import by_suite, counted, duration, effort, gaps, gravest_first, headline, subject
 
@@ -37,9 +37,9 @@ def _blocks(report: Report, folder: Path) -> Iterator[str]:
         "Incidents": report.incidents,
         "Plan": [account(report)] if report.plan else [],
     }
-    for heading, entries in troubles.items():
+    for title, entries in troubles.items():
         if entries:
-            yield from (f"### {heading}", _entries(entries))
+            yield from (f"### {title}", _entries(entries))
     if report.rules:
         yield _suite_table(report)
     if gaps(report) or report.notes:
@@ -77,10 +77,17 @@ def _finding(report: Report, finding: Finding, folder: Path) -> Iterator[str]:
     yield f"### {_title(finding)}"
     if finding.excuse:
         yield f"The baseline excuses it: {_code(finding.excuse)}"
-    yield _fenced(show_finding(replace(finding, diff="")), "text")
-    if finding.diff:
-        yield _fenced(finding.diff, "diff")
-    yield _fenced(reproduce_command(report, finding, folder), "sh")
+    if finding.code:
+        yield _fenced(heading(finding), "text")
+        yield _fenced(finding.code, "python")
+        if paragraphs := explanations(finding):
+            yield _fenced("\n\n".join(paragraphs), "text")
+    else:
+        yield _fenced(show_finding(replace(finding, diff="")), "text")
+        if finding.diff:
+            yield _fenced(finding.diff, "diff")
+    commands = [script_command(report, finding, folder)] if finding.script else []
+    yield _fenced("\n".join([*commands, reproduce_command(report, finding, folder)]), "sh")
 
 
 def _title(finding: Finding) -> str:

@@ -1,6 +1,6 @@
 """The result of a job, as data. `report.json` is exactly this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
@@ -82,7 +82,13 @@ class Finding(Struct, frozen=True, kw_only=True):
     trace: str
     """Its path inside the output folder."""
     script: str = ""
-    """The path there of a program that shows the fault without statecert. Only a framework's store has one."""
+    """The path there of a program that shows the fault without the harness. Only a library's own store has one."""
+    code: str = ""
+    """The heart of the script: the store's own calls, one assertion and what came back. It is shown for the steps."""
+    raised: str = ""
+    """The exception that the store raised there, with the store's own frames."""
+    script_check: str = ""
+    """On what the script was run before it was offered, in a sentence."""
     reproduced: int
     attempts: int
     setup: str
@@ -199,6 +205,15 @@ class Report(Struct, frozen=True, kw_only=True):
     """Of a store that may have sync and async methods: those of the two that are whole, and were tested."""
 
 
+class Script(Struct, frozen=True):
+    """A finding as a program. The other fields become the finding's `code`, `raised` and `script_check`."""
+
+    text: str
+    code: str = ""
+    raised: str = ""
+    check: str = ""
+
+
 class Result(Struct, frozen=True):
     report: Report
     traces: dict[str, TraceFile] = {}
@@ -245,14 +260,18 @@ def revised(result: Result, **fields: Any) -> Result:
     return replace(result, report=judged(replace(result.report, **fields)))
 
 
-def with_scripts(result: Result, script_of: Callable[[TraceFile], str]) -> Result:
-    """Each finding for which `script_of` gives a text gets that as its script."""
+def with_scripts(result: Result, write: Callable[[Sequence[TraceFile]], Iterable[Script | None]]) -> Result:
+    """Returns the result with the scripts that `write` gives, one or None for each of the findings' traces."""
+    paths = [finding.trace for finding in result.report.findings if finding.trace in result.traces]
+    written = dict(zip(paths, write([result.traces[path] for path in paths]), strict=True)) if paths else {}
     findings, scripts = [], dict[str, str]()
     for finding in result.report.findings:
-        text = script_of(result.traces[finding.trace]) if finding.trace in result.traces else ""
-        path = f"scripts/{PurePosixPath(finding.trace).stem}.py" if text else ""
-        findings.append(replace(finding, script=path))
-        scripts |= {path: text} if text else {}
+        script = written.get(finding.trace) or Script("")
+        path = f"scripts/{PurePosixPath(finding.trace).stem}.py" if script.text else ""
+        findings.append(
+            replace(finding, script=path, code=script.code, raised=script.raised, script_check=script.check)
+        )
+        scripts |= {path: script.text} if path else {}
     return replace(result, report=replace(result.report, findings=findings), scripts=scripts)
 
 

@@ -9,9 +9,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.models.trace import KILL, RELEASE
+from statecert.reports.finding_text import who
 from statecert.reports.result import NO_REPLY, NOT_SENT, Finding, ShownStep, ShownStop
 from statecert.reports.schedule import place_of
-from statecert.reports.terminal import who
 from statecert.reports.text import printable
 from statecert.reports.wording import numbered_from
 

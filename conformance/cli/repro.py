@@ -16,8 +16,8 @@ from statecert.jobs.resolving import Connection
 from statecert.judge.history import History
 from statecert.models.step import counted
 from statecert.models.trace import Stop, Trace
+from statecert.reports.finding_text import show_finding
 from statecert.reports.result import EXIT_CODES
-from statecert.reports.terminal import show_finding
 from statecert.reports.text import printable
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.catalogue import Catalogue

@@ -23,6 +23,7 @@ from statecert.frameworks.interfaces import (
 )
 from statecert.frameworks.runtime import program_calls, untimed
 from statecert.models.rules import CANCEL_SAFE
+from statecert.reports.result import Script
 from statecert.reports.trace_file import TraceFile
 from statecert.structs import replace
 from statecert.suite.binding import Binding, bind
@@ -91,11 +92,14 @@ def _probed(function: Factory, target: str | Factory, claims: Sequence[str], sui
     factory.leave_this_thread()
     backend = _bound(factory, interface, suites[interface.suite], type(store), claims)
 
-    def script(saved: TraceFile, is_disposable: bool) -> str:
+    def script(traces: Sequence[TraceFile], is_disposable: bool) -> list[Script | None]:
         # Imported here, since a served store is started again after every kill.
         from statecert.frameworks.script import script_for
 
-        return script_for(backend, interface.calls(), factory, target, saved, is_disposable)
+        return [
+            Script(script_for(backend, interface.calls(), factory, target, saved.redacted(), is_disposable))
+            for saved in traces
+        ]
 
     return Found(backend, backend, script)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from statecert.errors import SetupError
 from statecert.reports.files import read_json, read_text
 from statecert.reports.merging import merged
-from statecert.reports.result import Report, Result, with_scripts
+from statecert.reports.result import Report, Result, Script, with_scripts
 from statecert.reports.text import clipped
 from statecert.reports.trace_file import TraceFile
 
@@ -39,12 +39,14 @@ def merged_jobs(folders: Sequence[Path]) -> Result:
     jobs = read_jobs(folders)
     # Merging may give a trace file another signature, but leaves it its very config.
     scripts = {
-        id(job.traces[finding.trace].config): job.scripts[finding.script]
+        id(job.traces[finding.trace].config): Script(
+            job.scripts[finding.script], finding.code, finding.raised, finding.script_check
+        )
         for job in jobs
         for finding in job.report.findings
         if finding.trace and finding.script in job.scripts
     }
-    return with_scripts(merged(jobs), lambda saved: scripts.get(id(saved.config), ""))
+    return with_scripts(merged(jobs), lambda traces: [scripts.get(id(saved.config)) for saved in traces])
 
 
 def _read_job(folder: Path) -> Result:

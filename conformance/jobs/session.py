@@ -95,8 +95,8 @@ class Session(Struct, frozen=True, kw_only=True):
                 output.save_progress(result)
                 result = wire_check.added_to(result, budget)
         result = output.concluded(result)
-        script = target.script
-        return with_scripts(result, lambda saved: script(saved.redacted(), target.is_disposable)) if script else result
+        write = target.script
+        return with_scripts(result, lambda traces: write(traces, target.is_disposable)) if write else result
 
     def _check_paths(self) -> None:
         """Raises SetupError if the job could come to replace a user's file."""

@@ -21,7 +21,7 @@ from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.generate.state_machine import RuleBroken, SuiteMachine, machine_class
 from statecert.judge.history import Failure, History
-from statecert.reports.terminal import show_finding
+from statecert.reports.finding_text import show_finding
 from statecert.reports.text import printable
 from statecert.suite.model import Declared
 from statecert.suite.suite import Suite

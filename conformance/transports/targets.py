@@ -11,6 +11,7 @@ from statecert.errors import SetupError
 from statecert.protocol.backend import Backend
 from statecert.protocol.calls import Interface
 from statecert.reports.redaction import redact
+from statecert.reports.result import Script
 from statecert.reports.trace_file import TraceFile
 from statecert.transports.factories import Factory, make_backend
 from statecert.transports.launchers import InProcess, Interpreter, Launcher, Service
@@ -24,8 +25,8 @@ _SQLITE_PACE = 0.5
 MAX_PARALLEL = 256
 
 
-Script = Callable[[TraceFile, bool], str]
-"""Writes a finding as a program that needs only the store's own package. With True, that demands --disposable."""
+ScriptWriter = Callable[[Sequence[TraceFile], bool], Sequence[Script | None]]
+"""Writes each finding as a program that needs only the store's own package. With True, those demand --disposable."""
 
 
 class Bound(Struct, frozen=True):
@@ -44,7 +45,7 @@ class Found(Struct, frozen=True):
     backend: Backend
     factory: Factory
     """Gives a backend, even where the user's gives a framework's store."""
-    script: Script | None = None
+    script: ScriptWriter | None = None
     bound: Bound | None = None
 
 
@@ -55,7 +56,7 @@ class Target(Struct, frozen=True):
     """By name. All reach the same stores, as two releases do that serve one folder."""
     pace: float = 1.0
     """The share of the default effort that suits this transport."""
-    script: Script | None = None
+    script: ScriptWriter | None = None
     parallel: int = 1
     """How many stores to keep in flight, unless the user says."""
     bound: Bound | None = None

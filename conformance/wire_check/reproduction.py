@@ -5,8 +5,8 @@ from statecert.drive.context import RunContext
 from statecert.drive.port import Hello, Playback, TapeMismatch
 from statecert.errors import SetupError
 from statecert.protocol.calls import find_call
+from statecert.reports.finding_text import show_finding
 from statecert.reports.result import Verdict
-from statecert.reports.terminal import show_finding
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.suite import Suite
 from statecert.transports.link import POST

@@ -80,14 +80,14 @@ def test_a_script_fails_on_its_store_and_passes_once_that_is_mended(agents, name
     selection = select(catalogue, "core", ["openai-session"], [f"openai-session.{rule}"])
     settings = Settings(label=name, selection=selection, plan=plan, seed=1, pace=0.1 if claims else 1)
     result = run_job(LivePort(target, 60), settings, until=lambda job: job.broken_rules)
-    text = next(iter(with_scripts(result, lambda saved: target.script(saved, False)).scripts.values()))
+    text = next(iter(with_scripts(result, lambda traces: target.script(traces, False)).scripts.values()))
     assert "statecert" not in text
     (tmp_path / "script.py").write_text(text)
     for environment, has_fault in (({}, True), ({"MENDED": "1"}, False)):
         command = [sys.executable, tmp_path / "script.py"]
         done = subprocess.run(command, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True)
         assert bool(done.returncode) == has_fault, done.stderr
-    (tmp_path / "script.py").write_text(target.script(next(iter(result.traces.values())), True))
+    (tmp_path / "script.py").write_text(target.script([*result.traces.values()], True)[0].text)
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, "run this again with --disposable" in done.stderr) == (2, True)
 

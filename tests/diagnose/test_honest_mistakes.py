@@ -10,7 +10,7 @@ from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.models.trace import Step, Trace
-from statecert.reports.terminal import show_finding
+from statecert.reports.finding_text import show_finding
 from statecert.reports.timeline import timeline_of
 from statecert.strategies.permissions.steps import add, apply, rule, snapshot
 from statecert.strategies.registry.steps import content

@@ -66,7 +66,10 @@ def test_a_finding_has_a_minimal_program_and_a_script_that_passes_on_a_correct_s
     assert [step.arguments for step in finding.shown] == ["Runner.run(responses=[['long']])"]
     assert "length: 100000" in finding.diff
 
-    script, text = tmp_path / "script.py", target_of(CutsLongOutputs).script(result.traces[finding.trace], False)
+    script, text = (
+        tmp_path / "script.py",
+        target_of(CutsLongOutputs).script([result.traces[finding.trace]], False)[0].text,
+    )
     script.write_text(text)
     assert "Expected: the history of session a" in run_script(script).stderr
     script.write_text(text.replace("import CutsLongOutputs", "import Plain"))

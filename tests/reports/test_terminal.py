@@ -3,8 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
+from statecert.reports.finding_text import show_finding
 from statecert.reports.result import STOPPED, ShownStep
-from statecert.reports.terminal import show_finding, show_report, summary
+from statecert.reports.terminal import show_report, summary
 from tests.reports.samples import RACE, failing, finding, report, rule, unstarted
 
 EXCUSED = failing(finding(excuse="Soon."), verdict="pass")

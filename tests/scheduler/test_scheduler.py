@@ -25,8 +25,8 @@ from statecert.jobs.job import Settings
 from statecert.jobs.resolving import resolve_target
 from statecert.jobs.selection import select
 from statecert.models.trace import Step, Stop, Trace
+from statecert.reports.finding_text import show_finding
 from statecert.reports.html import report_html
-from statecert.reports.terminal import show_finding
 from statecert.reports.timeline import timeline_of
 from statecert.suite.catalogue import SUITES
 from statecert.transports.dispatcher import BadRequest, Dispatcher
