@@ -9,7 +9,7 @@ from typing import Any
 from statecert.models.step import Json, same_json
 from statecert.strategies import awkward
 from statecert.strategies.choices import Choices
-from statecert.structs import Struct
+from statecert.structs import Struct, replace
 from statecert.suite.callbacks import Callback
 from statecert.suite.matching import Symbol
 
@@ -43,6 +43,9 @@ class Scene(Struct):
 
 
 Change = Callable[["Leaf", Any], Any]
+Swap = Callable[[Any, Any, Json], Any]
+"""Gets a handle's draw, the value in its place and the arguments around it. Returns another value, or UNFIT."""
+UNFIT: Any = object()
 
 
 class Draw(ABC):
@@ -59,6 +62,14 @@ class Draw(ABC):
     @abstractmethod
     def rewritten(self, value: Any, change: Change) -> Any:
         """An admitted value, with `change` applied to each of its leaves."""
+
+    def swapped(self, value: Any, swap: Swap, args: Json) -> Any:
+        """Returns the value with `swap` applied to each handle in it, or UNFIT if it is no value of this draw."""
+        return value if self.admits(value, True) else UNFIT
+
+    @cached_property
+    def has_handles(self) -> bool:
+        return any(part.has_handles for part in self.parts)
 
     def walk(self) -> Iterator["Draw"]:
         yield self
@@ -137,6 +148,12 @@ class Either(Draw):
     def rewritten(self, value: Any, change: Change) -> Any:
         return next((part.rewritten(value, change) for part in self.parts if part.admits(value, True)), value)
 
+    def swapped(self, value: Any, swap: Swap, args: Json) -> Any:
+        # A number that happens to be a version which the backend gave is that version.
+        handles_first = sorted(self.parts, key=lambda part: not part.has_handles)
+        results = (part.swapped(value, swap, args) for part in handles_first)
+        return next((result for result in results if result is not UNFIT), UNFIT)
+
 
 class ByLevel(Either):
     def pick(self, scene: Scene) -> Any:
@@ -187,6 +204,10 @@ class Lists(Draw):
     def rewritten(self, value: Any, change: Change) -> Any:
         return [self.parts[0].rewritten(item, change) for item in value]
 
+    def swapped(self, value: Any, swap: Swap, args: Json) -> Any:
+        items = [self.parts[0].swapped(item, swap, args) for item in value] if type(value) is list else [UNFIT]
+        return UNFIT if UNFIT in items else items
+
 
 class Maps(Draw):
     def __init__(self, keys: Draw, values: Draw, most: int) -> None:
@@ -207,6 +228,12 @@ class Maps(Draw):
         keys, values = self.parts
         return {keys.rewritten(key, change): values.rewritten(item, change) for key, item in value.items()}
 
+    def swapped(self, value: Any, swap: Swap, args: Json) -> Any:
+        if type(value) is not dict:
+            return UNFIT
+        items = {key: self.parts[1].swapped(item, swap, args) for key, item in value.items()}
+        return UNFIT if UNFIT in items.values() else items
+
 
 class Records(Draw):
     def __init__(self, fields: Mapping[str, Draw]) -> None:
@@ -220,7 +247,11 @@ class Records(Draw):
         return {"type": "object", "required": ["store", *self.fields], "properties": properties}
 
     def pick(self, scene: Scene) -> Any:
-        return {name: field.pick(scene) for name, field in self.fields.items()}
+        record: Json = {}
+        for name, field in self.fields.items():
+            # A handle may be `per` an earlier field.
+            record[name] = field.pick(replace(scene, args=scene.args | record) if field.has_handles else scene)
+        return record
 
     def admits(self, value: Any, strict: bool) -> bool:
         is_whole = type(value) is dict and value.keys() == self.fields.keys()
@@ -229,42 +260,13 @@ class Records(Draw):
     def rewritten(self, value: Any, change: Change) -> Any:
         return {name: field.rewritten(value[name], change) for name, field in self.fields.items()}
 
-
-class Handle:
-    """A kind of value that the backend chooses, such as an id or an entity tag. Traces hold symbols in its place."""
-
-    def __init__(self, name: str, per: str | None) -> None:
-        self.name, self.per = name, per
-
-    def __call__(self, *parts: Any) -> Symbol:
-        """The symbol with these strings or numbers as its parts. Two symbols never stand for one value."""
-        return Symbol(self.name, parts, self.per is not None)
-
-    def seen(self) -> Draw:
-        """An argument: one that a reply has shown, current or not."""
-        return Seen(self)
-
-    def in_scope(self, symbols: Sequence[Symbol], args: Json) -> list[Symbol]:
-        scope = (self.name,) if self.per is None else (self.name, args[self.per])
-        return [symbol for symbol in symbols if symbol.scope == scope]
-
-
-class Seen(Draw):
-    def __init__(self, handle: Handle) -> None:
-        self.handle, self.schema = handle, {}
-
-    def pick(self, scene: Scene) -> Any:
-        symbols = self.handle.in_scope(scene.seen, scene.args)
-        if not symbols:
-            return {f"${self.handle.name}": []}
-        return as_json(scene.choices.pick(symbols) if scene.choices.chance(50) else symbols[-1])
-
-    def admits(self, value: Any, strict: bool) -> bool:
-        parts = value.get(f"${self.handle.name}") if type(value) is dict and len(value) == 1 else None
-        return type(parts) is list and not any(isinstance(part, dict | list) for part in parts)
-
-    def rewritten(self, value: Any, change: Change) -> Any:
-        return value
+    def swapped(self, value: Any, swap: Swap, args: Json) -> Any:
+        if type(value) is not dict or value.keys() != self.fields.keys():
+            return UNFIT
+        record: Json = {}
+        for name, field in self.fields.items():
+            record[name] = field.swapped(value[name], swap, args | record)
+        return UNFIT if UNFIT in record.values() else record
 
 
 def constants(options: Sequence[Any]) -> Leaf:

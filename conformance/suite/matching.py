@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
+from statecert.errors import SetupError
 from statecert.reports.text import clipped, word
 from statecert.structs import Struct, replace
 
@@ -18,12 +19,14 @@ class Symbol(Struct, frozen=True):
 
     handle: str
     parts: tuple[Any, ...]
-    is_scoped: bool
-    """Whether its value need differ only from those of the symbols that share its first part."""
+    scoping_parts: int
+    """Its value need differ only from those of the symbols that share so many first parts with it."""
+    is_rising: bool = False
+    """Whether the values in one scope are in the order of their symbols' parts."""
 
     @property
     def scope(self) -> tuple[Any, ...]:
-        return self.handle, *self.parts[: self.is_scoped]
+        return self.handle, *self.parts[: self.scoping_parts]
 
 
 class Mismatch(Struct, frozen=True):
@@ -70,11 +73,26 @@ class Comparison:
     def _bind(self, symbol: Symbol, got: Any, path: Path) -> Mismatch | None:
         if symbol in self.bound:
             return self.compare(self.bound[symbol], got, path)
-        is_taken = any(value == got and other.scope == symbol.scope for other, value in self.bound.items())
-        if got is None or is_refusal(got) or is_taken:
+        rivals = ((other, value) for other, value in self.bound.items() if other.scope == symbol.scope)
+        if got is None or is_refusal(got) or not all(_is_apart(symbol, got, *rival) for rival in rivals):
             return Mismatch(path, symbol, got)
         self.bound = {**self.bound, symbol: got}
         return None
+
+
+def _is_apart(symbol: Symbol, value: Any, other: Symbol, others_value: Any) -> bool:
+    """Tells whether two symbols of one scope may have these values."""
+    if not symbol.is_rising:
+        return bool(value != others_value)
+    try:
+        is_later = symbol.parts > other.parts
+    except TypeError:
+        cause = f"The handle {symbol.handle} is rising, and its parts {other.parts} and {symbol.parts} have no order."
+        raise SetupError(cause, "Give it a number that counts the writes as its last part.") from None
+    try:
+        return bool(value > others_value if is_later else value < others_value)
+    except TypeError:
+        return False
 
 
 class Matcher:
@@ -194,7 +212,8 @@ def shown(wanted: Any) -> Any:
     if isinstance(wanted, Matcher):
         return wanted.shown()
     if isinstance(wanted, Symbol):
-        return f"<a {wanted.handle} that was not given before>"
+        demand = "is above each earlier one" if wanted.is_rising else "was not given before"
+        return f"<a {wanted.handle} that {demand}>"
     if isinstance(wanted, dict):
         return {key: shown(item) for key, item in wanted.items()}
     return [shown(item) for item in wanted] if isinstance(wanted, list | tuple) else wanted

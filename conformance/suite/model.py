@@ -1,14 +1,16 @@
 """The model of a declared suite. One function for each call serves both to judge a reply and to follow a lost write."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from statecert.models.rules import DURABLE, Rule
 from statecert.models.step import Accepted, Call, Json, Model, Violation, same_json
 from statecert.reports.text import word
 from statecert.structs import Struct, replace
-from statecert.suite.arguments import Handle, Records, as_json
+from statecert.suite.arguments import UNFIT, Records, as_json
 from statecert.suite.callbacks import Callback
+from statecert.suite.handles import Seen, to_symbols, to_values
 from statecert.suite.matching import (
     Comparison,
     Matcher,
@@ -179,30 +181,20 @@ class DeclaredModel(Model[Declared]):
         operation = self.operations[method]
         if not operation.arguments.admits(args, state.strict):
             return None
-        params = dict(args)
-        for name, handle in operation.handles.items():
-            if symbol := _symbol_in(args[name], handle):
-                if symbol not in handle.in_scope(list(state.bound), args):
-                    return None
-                params[name] = state.bound[symbol]
-        return params if self.alternatives(state, Call(method, params)) else None
+        params = operation.swapped(args, partial(to_values, state.bound))
+        return params if params is not None and self.alternatives(state, Call(method, params)) else None
 
     def why_never_sent(self, state: Declared, method: str, args: Json) -> str:
         if method not in self.operations:
             return "a program must be one that the suite declares, and needs a store of its own"
         operation = self.operations[method]
         for name, draw in operation.arguments.fields.items():
-            value, handle = args[name], operation.handles.get(name)
-            is_admitted = draw.admits(value, state.strict)
-            if handle:
-                known, symbol = (
-                    handle.in_scope(list(state.bound), args),
-                    _symbol_in(value, handle) if is_admitted else None,
-                )
-                if not is_admitted or (symbol and symbol not in known):
-                    shown = ", ".join(repr(as_json(one)) for one in known) or "none so far"
-                    return f"{name}={value!r} is no symbol of a {handle.name} that a reply has shown ({shown})"
-            elif not is_admitted:
+            value = args[name]
+            if draw.has_handles and draw.swapped(value, partial(to_values, state.bound), args) is UNFIT:
+                handle = next(part.handle for part in draw.walk() if isinstance(part, Seen))
+                shown = ", ".join(repr(as_json(one)) for one in handle.in_scope(state.bound, args)) or "none so far"
+                return f"{name}={value!r} holds no {handle.name} that a reply has shown ({shown})"
+            if not draw.admits(value, state.strict):
                 return f"{name}={value!r} is outside what the suite declares for {name} at this level"
         return super().why_never_sent(state, method, args)
 
@@ -275,20 +267,9 @@ def _after_a_program(programs: Programs, state: Declared, method: str, reply: Js
     return Accepted(replace(state, program_call=method), (DURABLE,) if hits and method == RESUME else hits)
 
 
-def _symbol_in(value: Any, handle: Handle) -> Symbol | None:
-    parts = value.get(f"${handle.name}") if isinstance(value, dict) else None
-    return None if parts is None else handle(*parts)
-
-
 def _with_symbols(state: Declared, operation: Operation, params: Json) -> Json | None:
-    """The arguments as the suite's function takes them: with a symbol again for each value that the backend chose."""
-    args = {name: params[name] for name in operation.arguments.fields}
-    for name, handle in operation.handles.items():
-        symbols = handle.in_scope(list(state.bound), params)
-        args[name] = next((symbol for symbol in symbols if state.bound[symbol] == params[name]), params[name])
-        if not isinstance(args[name], Symbol) and not operation.arguments.fields[name].admits(args[name], True):
-            return None
-    return args
+    """Returns the arguments as the suite's function takes them: with a symbol for each value that the backend chose."""
+    return operation.swapped(params, partial(to_symbols, state.bound))
 
 
 def _violation(operation: Operation, mismatch: Mismatch) -> Violation:

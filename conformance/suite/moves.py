@@ -1,12 +1,14 @@
 """Drawing the steps of a declared suite, and making a trace of them plainer."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from statecert.models.step import Json, same_json
 from statecert.models.trace import Step, Trace
 from statecert.strategies.choices import Choices
 from statecert.structs import replace
+from statecert.suite import handles
 from statecert.suite.arguments import Change, Ids, Leaf, Scene, Theme
 from statecert.suite.model import Declared, DeclaredModel
 
@@ -76,8 +78,7 @@ def _rewritten(model: DeclaredModel, trace: Trace, change: Change, renamed: Json
             steps.append(step)
             continue
         args = arguments.rewritten(step.args, change)
-        for name in operation.handles if operation else ():
-            if isinstance(args[name], dict):
-                args[name] = {key: [renamed.get(part, part) for part in parts] for key, parts in args[name].items()}
+        if operation and operation.handles:
+            args = operation.swapped(args, partial(handles.renamed, renamed)) or args
         steps.append(replace(step, args=args))
     return Trace(trace.config, tuple(steps))

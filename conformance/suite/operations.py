@@ -1,5 +1,6 @@
 """One declared call: its arguments, its rule, and the function that models it."""
 
+import inspect
 import keyword
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -9,9 +10,10 @@ from typing import Any
 from statecert.models.step import Json
 from statecert.models.trace import ENGINE_STEPS
 from statecert.structs import Struct
-from statecert.suite.arguments import Draw, Either, Handle, Records, Seen
+from statecert.suite.arguments import UNFIT, Draw, Records, Swap
 from statecert.suite.callbacks import Callback
 from statecert.suite.expect import never_sent
+from statecert.suite.handles import unscoped
 from statecert.suite.matching import Under
 from statecert.suite.mistakes import caller
 
@@ -58,11 +60,21 @@ class Operation:
         self.atomic, self.scans = atomic, scans
         self.model, self.audit = Callback(function, 1), audit and Callback(audit, 1)
         self.constants = frozenset(_strings_in(function.__code__))
-        self.handles: dict[str, Handle] = {}
-        """By the argument that takes it."""
+        self.handles = [name for name, draw in arguments.items() if draw.has_handles]
+        """The arguments that are a handle, or have one inside."""
         self._check_names()
-        for name, draw in arguments.items():
-            self._note_handle(name, draw)
+        for handle, name in unscoped(self.arguments):
+            cause = f"The handle {handle.name} is per {name}, which {self.name} does not declare before the handle."
+            raise caller().mistake(cause, f"Declare {name} first, or correct `per`.")
+
+    def swapped(self, args: Json, swap: Swap) -> Json | None:
+        """Returns the arguments with `swap` applied to each handle, unless one of them does not fit."""
+        result: Json = {}
+        for name, draw in self.arguments.fields.items():
+            result[name] = draw.swapped(args[name], swap, result) if draw.has_handles else args[name]
+            if result[name] is UNFIT:
+                return None
+        return result
 
     def definitions(self) -> Json:
         return {f"{self.name}.params": self.arguments.params_schema(), f"{self.name}.result": _RESULT}
@@ -99,22 +111,13 @@ class Operation:
             if name in _RESERVED_ARGUMENTS or keyword.iskeyword(name) or not _NAME.fullmatch(name):
                 advice = f"Use lower case, digits and _, and none of {', '.join(_RESERVED_ARGUMENTS)}."
                 raise caller().mistake(f"An argument cannot be named {name}.", advice)
+        if inspect.iscoroutinefunction(self.model.function) or inspect.isasyncgenfunction(self.model.function):
+            advice = "Write it with a plain `def`. A model only computes, and `bind` makes the store's async calls."
+            raise self.model.place.mistake(f"The model of {self.name} is an `async def`.", advice)
         for name in self.model.required:
             if name not in (*arguments, "strict"):
                 cause = f"The model of {self.name} takes {name}, which is not declared."
                 raise caller().mistake(cause, f"Declare it, as in {name}=draw.texts().")
-
-    def _note_handle(self, name: str, draw: Draw) -> None:
-        seen = [part for part in draw.walk() if isinstance(part, Seen)]
-        if not seen:
-            return
-        handle, earlier = seen[0].handle, list(self.arguments.fields)
-        if len(seen) > 1 or not (draw is seen[0] or (isinstance(draw, Either) and seen[0] in draw.parts)):
-            raise caller().mistake(f"{name} has a handle inside it.", "Make the handle an argument of its own.")
-        if handle.per is not None and handle.per not in earlier[: earlier.index(name)]:
-            cause = f"The handle {handle.name} is per {handle.per}, which is not declared before {name}."
-            raise caller().mistake(cause, f"Declare {handle.per} first.")
-        self.handles[name] = handle
 
 
 def _strings_in(constant: Any) -> Iterator[str]:

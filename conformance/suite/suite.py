@@ -1,7 +1,7 @@
 """A suite: what a user declares, and what the engine makes of it."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -21,11 +21,12 @@ from statecert.protocol.calls import Interface, Traits, bundled
 from statecert.reports.steps import describe_any
 from statecert.strategies.generator import Generator
 from statecert.structs import Struct, replace
-from statecert.suite.arguments import Draw, Handle
+from statecert.suite.arguments import Draw
 from statecert.suite.callbacks import Callback
 from statecert.suite.draw import records
 from statecert.suite.generator import generator_of
-from statecert.suite.mistakes import caller
+from statecert.suite.handles import Handle, names_in
+from statecert.suite.mistakes import Place, caller
 from statecert.suite.model import IGNORING, DeclaredModel
 from statecert.suite.operations import Operation
 from statecert.suite.programs import PROGRAM_CALLS, Programs
@@ -96,7 +97,7 @@ class Suite:
         self._reopened = Callback(reopened, 1) if reopened else None
         self._operations: dict[str, Operation] = {}
         self._scenarios = [tuple(Step(method, args) for method, args in calls) for calls in scenarios]
-        self._handles: set[str] = set()
+        self._handles: dict[str, tuple[Handle, Place]] = {}
         self._compiled: _Compiled | None = None
         if programs:
             rules, strict_rules = {**rules, **programs.rules}, {**strict_rules, **programs.strict_rules}
@@ -141,12 +142,17 @@ class Suite:
         """
         return self._declaring(rule, arguments, writes=True, optional=optional, local=local, atomic=atomic)
 
-    def handle(self, name: str, per: str | None = None) -> Handle:
-        """A kind of value that the backend chooses. With `per`, it is unique only for one value of that argument."""
+    def handle(self, name: str, per: str | Sequence[str] | None = None, *, rising: bool = False) -> Handle:
+        """Declares a kind of value that the backend chooses.
+
+        With `per`, it is unique only for one value of that argument or field, or of those several.
+        If it is `rising`, a symbol with greater parts must stand for a greater value, as with versions.
+        """
         if name in self._handles or name == "n":
             raise caller().mistake(f"The handle name {name} is taken.", "Choose another.")
-        self._handles.add(name)
-        return Handle(name, per)
+        handle = Handle(name, (per,) if isinstance(per, str) else tuple(per or ()), rising)
+        self._handles[name] = handle, caller()
+        return handle
 
     @cached_property
     def model(self) -> Model[Any]:
@@ -201,6 +207,11 @@ class Suite:
     def _declared_model(self) -> DeclaredModel:
         if not any(operation.writes for operation in self._operations.values()):
             raise self._place.mistake(f"The suite {self.name} has no write.", "Declare one with @suite.write(...).")
+        names = {name for operation in self._operations.values() for name in names_in(operation.arguments)}
+        for handle, place in self._handles.values():
+            for name in set(handle.per) - names:
+                cause = f"The handle {handle.name} is per {name}, and no call has an argument of that name."
+                raise place.mistake(cause, f"Choose from {', '.join(sorted(names))}.")
         return DeclaredModel(
             self.name,
             self._initial,

@@ -151,6 +151,17 @@ def names_no_rule(state, step):
     return state, expect.under("cuonts", None)
 
 
+async def awaits(state, step):
+    return state, None
+
+
+def with_a_handle(per):
+    suite = Suite("s", initial={"count": 0}, rules={"a": "."})
+    suite.handle("tag", per=per)
+    suite.write("a", step=draw.integers())(add)
+    return bind(suite, open=list)
+
+
 def error_of(make):
     try:
         report = report_on(make())
@@ -167,6 +178,8 @@ def error_of(make):
         (lambda: counter(edits_its_state), "changed the state", "def edits_its_state"),
         (lambda: counter(gives_no_state), "not a state and a reply", "def gives_no_state"),
         (lambda: counter(gives_a_set), "not JSON", "def gives_a_set"),
+        (lambda: counter(awaits), "is an `async def`", "async def awaits"),
+        (lambda: with_a_handle("stpe"), "is per stpe, and no call has", "per=per"),
         (lambda: counter(names_no_rule), "names the rule 'cuonts'", "def names_no_rule"),
         (lambda: counter(add, add=lambda cell, step: cell.totl), "raised AttributeError", "cell.totl"),
         (lambda: counter(add, add=lambda cell, step: object()), "not JSON", "step: object()"),

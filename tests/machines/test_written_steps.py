@@ -36,8 +36,8 @@ def opened():
 @pytest.mark.parametrize(
     ("args", "reason"),
     [
-        ({"key": "a", "value": "y", "tag": "t0"}, r"tag='t0' is no symbol of a tag .*\{'\$tag': \['a', 1\]\}"),
-        ({"key": "a", "value": "y", "tag": {"$tag": ["a", 7]}}, "is no symbol of a tag"),
+        ({"key": "a", "value": "y", "tag": "t0"}, r"tag='t0' holds no tag .*\{'\$tag': \['a', 1\]\}"),
+        ({"key": "a", "value": "y", "tag": {"$tag": ["a", 7]}}, "holds no tag"),
         ({"key": "a", "value": "y", "tag": None, "ttl": 1}, "no argument ttl, and takes key, value, tag"),
         ({"key": "a", "tag": None}, "'value' is a required property"),
         ({"key": 1, "value": "y", "tag": None}, "1 is not a string"),
