@@ -29,7 +29,7 @@ def summary_markdown(report: Report, folder: Path) -> str:
 
 def _blocks(report: Report, folder: Path) -> Iterator[str]:
     yield f"## statecert {report.verdict.upper()}: {headline(report)}"
-    facts = [_code(subject(report)), f"level {report.level}", f"seed {report.seed}", duration(report.stats.seconds)]
+    facts = [as_code(subject(report)), f"level {report.level}", f"seed {report.seed}", duration(report.stats.seconds)]
     yield " · ".join([*facts, *effort(report)])
     troubles = {
         "Error": [report.error] if report.error else [],
@@ -53,21 +53,21 @@ def _blocks(report: Report, folder: Path) -> Iterator[str]:
         yield "\n".join(f"- {_title(finding)}" for finding in rest)
     if report.fixed:
         yield "### Fixed"
-        yield "\n".join(f"- {_code(fixed.rule)} {_code(fixed.fingerprint)}" for fixed in report.fixed)
+        yield "\n".join(f"- {as_code(fixed.rule)} {as_code(fixed.fingerprint)}" for fixed in report.fixed)
 
 
 def _suite_table(report: Report) -> str:
     lines = [f"| Suite | {' | '.join(map(str.title, _STATUSES))} |", "|---|" + "--:|" * len(_STATUSES)]
     for suite, rules in by_suite(report.rules).items():
         counts = [str(sum(rule.status == status for rule in rules)) for status in _STATUSES]
-        lines.append("| " + " | ".join([_code(suite).replace("|", r"\|"), *counts]) + " |")
+        lines.append("| " + " | ".join([as_code(suite).replace("|", r"\|"), *counts]) + " |")
     return "\n".join(lines)
 
 
 def _not_tested(report: Report) -> Iterator[str]:
     if found := gaps(report):
         yield "\n".join(
-            f"- **{gap.status}** ({_plain(gap.reason)}): {', '.join(map(_code, gap.rules))}" for gap in found
+            f"- **{gap.status}** ({_plain(gap.reason)}): {', '.join(map(as_code, gap.rules))}" for gap in found
         )
     if report.notes:
         yield _entries(report.notes)
@@ -76,43 +76,43 @@ def _not_tested(report: Report) -> Iterator[str]:
 def _finding(report: Report, finding: Finding, folder: Path) -> Iterator[str]:
     yield f"### {_title(finding)}"
     if finding.excuse:
-        yield f"The baseline excuses it: {_code(finding.excuse)}"
+        yield f"The baseline excuses it: {as_code(finding.excuse)}"
     if finding.code:
-        yield _fenced(heading(finding), "text")
-        yield _fenced(finding.code, "python")
+        yield fenced(heading(finding), "text")
+        yield fenced(finding.code, "python")
         if paragraphs := explanations(finding):
-            yield _fenced("\n\n".join(paragraphs), "text")
+            yield fenced("\n\n".join(paragraphs), "text")
     else:
-        yield _fenced(show_finding(replace(finding, diff="")), "text")
+        yield fenced(show_finding(replace(finding, diff="")), "text")
         if finding.diff:
-            yield _fenced(finding.diff, "diff")
+            yield fenced(finding.diff, "diff")
     commands = [script_command(report, finding, folder)] if finding.script else []
-    yield _fenced("\n".join([*commands, reproduce_command(report, finding, folder)]), "sh")
+    yield fenced("\n".join([*commands, reproduce_command(report, finding, folder)]), "sh")
 
 
 def _title(finding: Finding) -> str:
     label = "Excused" if finding.excuse else f"{finding.novelty.title()} finding"
-    fingerprint = f" ({_code(finding.fingerprint)})" if finding.fingerprint else ""
-    return f"{label}: {_code(finding.rule)}{fingerprint}"
+    fingerprint = f" ({as_code(finding.fingerprint)})" if finding.fingerprint else ""
+    return f"{label}: {as_code(finding.rule)}{fingerprint}"
 
 
 def _entries(entries: list[str]) -> str:
     """Code blocks do not wrap, so long lines are folded here."""
     folded = ["\n".join(textwrap.fill(line, 100) for line in printable(entry).split("\n")) for entry in entries]
-    return _fenced("\n\n".join(folded), "text")
+    return fenced("\n\n".join(folded), "text")
 
 
 def _plain(text: str) -> str:
-    return text if re.fullmatch(r"[A-Za-z0-9, ]+", text) else _code(text)
+    return text if re.fullmatch(r"[A-Za-z0-9, ]+", text) else as_code(text)
 
 
-def _code(text: str) -> str:
+def as_code(text: str) -> str:
     text = clipped(printable(text).replace("\n", r"\n"), 300) or " "
     ticks = _more_ticks_than(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"{ticks}{text}{ticks}"
 
 
-def _fenced(text: str, language: str) -> str:
+def fenced(text: str, language: str) -> str:
     text = clipped(printable(text), _BLOCK_CHARACTERS)
     fence = _more_ticks_than(text, 3)
     return f"{fence}{language}\n{text}\n{fence}"

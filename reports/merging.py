@@ -25,7 +25,7 @@ from statecert.reports.trace_file import TraceFile
 
 _MAX_ENTRIES = 20
 _MAX_ERRORS = 3
-_STRONGEST_FIRST: tuple[Status, ...] = ("failed", "passed", "untested", "unsupported", "skipped")
+STRONGEST_FIRST: tuple[Status, ...] = ("failed", "passed", "untested", "unsupported", "skipped")
 
 _Sighting = tuple[Finding, TraceFile | None]
 
@@ -91,7 +91,7 @@ def _rules(reports: Sequence[Report], minimum_hits: int, joined: Container[str])
             by_id.setdefault(rule.id, []).append(replace(rule, status="untested") if rule.id in joined else rule)
     rules = []
     for parts in by_id.values():
-        strongest = min(parts, key=lambda part: _STRONGEST_FIRST.index(part.status))
+        strongest = min(parts, key=lambda part: STRONGEST_FIRST.index(part.status))
         # A job that skipped the rule would not have reported a failure, so its hits prove nothing.
         counted = [part for part in parts if part.status != "skipped"] or parts
         statement = next((part.statement for part in parts if part.statement), "")

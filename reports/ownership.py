@@ -18,6 +18,8 @@ Kind = Literal[
     "corpus format",
     "growth.json",
     "growth.html",
+    "comparison.md",
+    "comparison.html",
 ]
 
 _HEAD_BYTES = 8192
@@ -29,6 +31,8 @@ _BEGINNINGS: dict[Kind, bytes] = {
     "report.html": _PAGE,
     "growth.json": rb'\{\s*"format": ?\d+,\s*"suite": ?"[^"]+",\s*"stores":',
     "growth.html": _PAGE,
+    "comparison.md": rb"# statecert: stores side by side\n",
+    "comparison.html": _PAGE,
     "trace": rb'\{\s*"format": ?\d+,\s*"suite": ?"[^"]+",\s*"level":',
     "script": rb'(?s)""".*This exits with an error while the store has the fault',
     "wire log": rb'\{"link":\d+,"format":\d+,"event":"connected"\}',

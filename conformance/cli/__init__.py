@@ -23,6 +23,7 @@ COMMANDS = (
     "init",
     "serve",
     "merge",
+    "compare",
     "baseline",
     "keygen",
     "certify",

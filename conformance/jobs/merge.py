@@ -23,7 +23,7 @@ _MUST_AGREE: dict[str, Callable[[Report], str | None]] = {
 
 
 def read_jobs(folders: Sequence[Path]) -> list[Result]:
-    results = [_read_job(folder) for folder in folders]
+    results = [read_job(folder) for folder in folders]
     for place, result in enumerate(results):
         if result.report.backend and (first := results.index(result)) < place:
             raise SetupError(f"{folders[first]} and {folders[place]} hold the same job.", "Name each job once.")
@@ -49,7 +49,7 @@ def merged_jobs(folders: Sequence[Path]) -> Result:
     return with_scripts(merged(jobs), lambda traces: [scripts.get(id(saved.config)) for saved in traces])
 
 
-def _read_job(folder: Path) -> Result:
+def read_job(folder: Path) -> Result:
     report = read_json(folder / "report.json", Report, "report")
     paths = [finding.trace for finding in report.findings if finding.trace]
     if not all(map(_TRACE_PATH.fullmatch, paths)):
