@@ -85,6 +85,12 @@ CANCEL_RULE = Rule(
     needs="cancellable",
     effect="A timeout or a cancelled task leaves a write half done.",
 )
+_OF_EVERY_SUITE = (*COMMON_RULES, LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE)
+
+
+def is_own(rule_id: str) -> bool:
+    """Tells whether a rule is its suite's own, and not one of those that the engine gives every suite."""
+    return rule_id.partition(".")[2] not in {rule.name for rule in _OF_EVERY_SUITE}
 
 
 def needing(calls: tuple[str, ...], *rules: Rule) -> list[Rule]:

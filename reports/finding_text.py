@@ -68,7 +68,7 @@ def explanations(finding: Finding) -> list[str]:
     blocks.append(finding.raised or finding.problem)
     blocks += (textwrap.fill(remark, _PROSE_WIDTH) for remark in caveats(finding))
     if finding.log.strip() and not finding.raised:
-        blocks.append("The end of the adapter's log:\n" + indented(finding.log.rstrip(), 2))
+        blocks.append("The end of its log:\n" + indented(finding.log.rstrip(), 2))
     if finding.in_adapter and not finding.code:
         blocks.append("This reply breaks the protocol: look at the adapter before the backend.")
     return list(filter(None, blocks))

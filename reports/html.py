@@ -5,14 +5,14 @@ from pathlib import Path
 
 from statecert.reports import finding_text, plan_done, wording
 from statecert.reports.plot import plot_of
-from statecert.reports.result import Report
+from statecert.reports.result import Report, worst_first
 from statecert.reports.schedule import stops_in_words
 from statecert.reports.templating import render
 from statecert.reports.timeline import timeline_of
 
 
 def report_html(report: Report, folder: Path) -> str:
-    findings = wording.gravest_first(report.findings)
+    findings = worst_first(report.findings)
     most_hits = max([1, *(rule.hits for rule in report.rules)])
     return render(
         "report.html.j2",

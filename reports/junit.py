@@ -38,9 +38,9 @@ def junit_xml(report: Report, folder: Path) -> bytes:
 
 
 def _cases(report: Report, folder: Path) -> Iterator[_Case]:
-    listed = {rule.id: rule for rule in report.rules}
-    for finding in report.findings:
-        listed.setdefault(finding.rule, RuleResult(finding.rule, report.level, "failed", 0))
+    # The rules with findings come first, the worst at the top.
+    listed = {one.rule: RuleResult(one.rule, report.level, "failed", 0) for one in report.findings}
+    listed |= {rule.id: rule for rule in report.rules}
     cases = [
         replace(
             _rule_case(report, rule, folder),

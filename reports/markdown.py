@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from statecert.reports.finding_text import explanations, heading, reproduce_command, script_command, show_finding
 from statecert.reports.plan_done import account
-from statecert.reports.result import Finding, Report
+from statecert.reports.result import Finding, Report, worst_first
 from statecert.reports.text import clipped, printable
-from statecert.reports.wording import by_suite, counted, duration, effort, gaps, gravest_first, headline, subject
+from statecert.reports.wording import by_suite, counted, duration, effort, gaps, headline, subject
 
 # With these, a summary stays under the 1 MiB that GitHub takes.
 _FINDINGS_IN_FULL = 10
@@ -45,7 +45,7 @@ def _blocks(report: Report, folder: Path) -> Iterator[str]:
     if gaps(report) or report.notes:
         yield "### Not tested"
         yield from _not_tested(report)
-    findings = gravest_first(report.findings)
+    findings = worst_first(report.findings)
     for finding in findings[:_FINDINGS_IN_FULL]:
         yield from _finding(report, finding, folder)
     if rest := findings[_FINDINGS_IN_FULL:]:

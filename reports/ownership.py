@@ -15,12 +15,15 @@ Kind = Literal[
     "trace",
     "script",
     "wire log",
+    "store log",
     "corpus format",
     "growth.json",
     "growth.html",
     "comparison.md",
     "comparison.html",
 ]
+
+LOG_HEADING = "# What the store logged or printed while statecert tested it\n"
 
 _HEAD_BYTES = 8192
 _PAGE = "(?s)\\s*<!doctype html>.* · statecert</title>".encode()
@@ -36,6 +39,7 @@ _BEGINNINGS: dict[Kind, bytes] = {
     "trace": rb'\{\s*"format": ?\d+,\s*"suite": ?"[^"]+",\s*"level":',
     "script": rb'(?s)""".*This exits with an error while the store has the fault',
     "wire log": rb'\{"link":\d+,"format":\d+,"event":"connected"\}',
+    "store log": LOG_HEADING.encode(),
     "corpus format": rb"(\xef\xbb\xbf)?\d+\s*\Z",
 }
 """How each kind of file begins, in this release and in every earlier one."""

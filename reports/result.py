@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
-from statecert.models.rules import Harm, Level
+from statecert.models.rules import HARMS, Harm, Level
 from statecert.models.trace import StopAction
 from statecert.reports.trace_file import TraceFile
 
@@ -38,6 +38,8 @@ class RuleResult(Struct, frozen=True):
     absent: list[str] = []
     """The calls that the target would have to offer, where that is why the rule was not tested."""
     statement: str = ""
+    advice: str = ""
+    """How to have it tested, where it needs a capability."""
 
 
 class ShownStop(Struct, frozen=True):
@@ -100,7 +102,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     problem: str = ""
     """What went wrong with a call that got no usable reply."""
     log: str = ""
-    """The tail of the adapter's log at that time."""
+    """The end of what the store or its adapter had logged."""
     in_adapter: bool = False
     """The reply broke the protocol, so the adapter is a likelier culprit than the backend."""
     calls_until_found: int = 0
@@ -233,13 +235,18 @@ def verdict_of(rules: list[RuleResult], incomplete: bool, error: str | None) -> 
 
 def judged(report: Report) -> Report:
     """The report with the verdict that its contents call for. A rule whose findings are all excused does not fail."""
-    report = _with_its_retries(report)
+    report = replace(_with_its_retries(report), findings=worst_first(report.findings))
     unexcused = {finding.rule for finding in report.findings if not finding.excuse}
     if unexcused or report.baseline_problems:
         return replace(report, verdict="fail")
     excused = {finding.rule for finding in report.findings}
     rules = [replace(rule, status="passed") if rule.id in excused else rule for rule in report.rules]
     return replace(report, verdict=verdict_of(rules, bool(report.incidents), report.error))
+
+
+def worst_first(findings: list[Finding]) -> list[Finding]:
+    """Returns the findings by their harm, with those that the baseline excuses last."""
+    return sorted(findings, key=lambda one: (bool(one.excuse), HARMS.index(one.harm), one.novelty == "known"))
 
 
 def _with_its_retries(report: Report) -> Report:

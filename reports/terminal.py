@@ -9,6 +9,7 @@ from statecert.reports.plan_done import account
 from statecert.reports.result import Report
 from statecert.reports.text import printable
 from statecert.reports.wording import (
+    DURABILITY,
     Gap,
     broken_rules,
     by_suite,
@@ -38,7 +39,8 @@ def show_report(report: Report, folder: Path | None, verbose: bool = False) -> s
     for finding in report.findings:
         blocks.append(finding_with_commands(report, finding, folder))
     # After an error, its cause is the one reason why any rule is untested.
-    untested = [] if report.error else [_show_gap(gap) for gap in gaps(report) if gap.status != "skipped"]
+    shown_gaps = (gap for gap in gaps(report) if gap.status != "skipped" and not gap.is_for_want_of_a_call)
+    untested = [] if report.error else list(map(_show_gap, shown_gaps))
     for heading, entries in (
         ("Fixed", [f"{fixed.rule}   fingerprint {fixed.fingerprint}" for fixed in report.fixed]),
         ("The baseline fails the job", report.baseline_problems),
@@ -87,5 +89,7 @@ def _loud(status: str) -> str:
 
 
 def _show_gap(gap: Gap) -> str:
+    if gap.status == "unsupported" and gap.reason.startswith(DURABILITY):
+        return f"{gap.reason}."
     rules = textwrap.fill(", ".join(gap.rules), _PROSE_WIDTH, break_on_hyphens=False, break_long_words=False)
     return f"{gap.reason} ({_loud(gap.status)}):\n{rules}"

@@ -4,10 +4,12 @@ from collections import defaultdict
 
 from msgspec import Struct
 
+from statecert.models.rules import is_own
 from statecert.models.step import counted as counted
 from statecert.reports.plan_done import OUT_OF_TIME, shortfall
 from statecert.reports.result import FLAKY, NOT_OFFERED, STOPPED, Finding, Report, RuleResult, Status
 
+DURABILITY = "Durability: nothing was restarted or killed"
 _LACKS_A_CALL = "Needs a call that the target does not offer"
 
 
@@ -17,6 +19,11 @@ class Gap(Struct, frozen=True):
     status: Status
     reason: str
     rules: list[str]
+
+    @property
+    def is_for_want_of_a_call(self) -> bool:
+        """A note or an incident then says which calls."""
+        return self.status == "unsupported" and self.reason == _LACKS_A_CALL
 
 
 def duration(seconds: float) -> str:
@@ -61,11 +68,23 @@ def headline(report: Report) -> str:
         if report.absent_calls and any(NOT_OFFERED in incident for incident in report.incidents):
             return f"The target lacks {counted(len(report.absent_calls), 'call')}"
         return "The job left something undecided" if "passed" in statuses else "No rule was tested"
-    held = f"{counted(statuses.count('passed'), 'rule')} held"
+    held = _held([rule.id for rule in report.rules if rule.status == "passed"])
     if excused := sum(bool(finding.excuse) for finding in report.findings):
-        known = f"baseline excuses {counted(excused, 'known failure')}"
-        held = f"{held}, and the {known}" if "passed" in statuses else f"The {known}"
-    return held
+        known = f"The baseline excuses {counted(excused, 'known failure')}"
+        held = f"{held}. {known}" if "passed" in statuses else known
+    return f"{held}. Durability was not tested" if untested_durability(report) else held
+
+
+def _held(rule_ids: list[str]) -> str:
+    own = sum(map(is_own, rule_ids))
+    if own in (0, len(rule_ids)):
+        return f"{counted(len(rule_ids), 'rule')} held"
+    return f"{counted(own, 'rule')} held, and {len(rule_ids) - own} that every suite has"
+
+
+def untested_durability(report: Report) -> list[RuleResult]:
+    """Returns the rules on restarts and kills that went untested because the target does not claim to outlast them."""
+    return [rule for rule in report.rules if rule.needs == "durable" and rule.status == "unsupported"]
 
 
 def effort(report: Report) -> list[str]:
@@ -101,6 +120,8 @@ def why_not_tested(report: Report, rule: RuleResult) -> str:
         return ""
     if rule.status == "skipped":
         return "Only at the strict level" if (rule.level, report.level) == ("strict", "core") else "Not selected"
+    if rule.needs == "durable":
+        return f"{DURABILITY}. {rule.advice}".rstrip(". ")
     if rule.needs:
         return f"Needs the capability {rule.needs}, which the target does not declare"
     if rule.absent:
@@ -126,10 +147,6 @@ def gaps(report: Report) -> list[Gap]:
     found = [Gap(status, reason, rules) for (status, reason), rules in grouped.items()]
     idle = [f"{suite}.*" for suite in report.capabilities if suite not in by_suite(report.rules)]
     return [*found, Gap("skipped", "Declared, but not run", idle)] if idle else found
-
-
-def gravest_first(findings: list[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: (bool(finding.excuse), finding.novelty == "known"))
 
 
 def remarks(finding: Finding) -> list[str]:

@@ -14,8 +14,10 @@ from statecert.jobs.home import working_folder
 from statecert.jobs.resolving import Connection
 from statecert.jobs.selection import select
 from statecert.jobs.session import Session
+from statecert.jobs.streams import output_logged
 from statecert.models.rules import Level
 from statecert.reports.folder import write_folder, write_traces
+from statecert.reports.log_file import LogFile
 from statecert.reports.result import EXIT_CODES, Result
 from statecert.reports.terminal import show_report
 from statecert.reports.text import printable
@@ -42,9 +44,12 @@ def do_job(
     session = Session(connection=connection, selection=selection, gateways=gateways, home=home, **options)
     if gateways and connection.wire_log:
         raise SetupError("--wire-log records the messages of one worker.", "Leave out --workers and --tx.")
+    log = LogFile(session.out and home / session.out)
     with budget:
-        with progress_display() as show:
-            result = session.run(target, budget, lambda sentence: click.echo(printable(sentence), err=True), show)
+        with output_logged(log.append) as stderr, progress_display(stderr) as show:
+            result = session.run(target, budget, lambda sentence: click.echo(printable(sentence), stderr), show)
+        if log.path.exists():
+            click.echo(printable(f"What the store logged is in {log.path}"), err=True)
         return hand_over(result, session.out, verbose)
 
 

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -22,11 +23,19 @@ _LEAST_TO_ESTIMATE_FROM = 0.1
 
 
 @contextmanager
-def progress_display() -> Iterator[Callable[[Progress], None]]:
-    console = Console(stderr=True)
+def progress_display(stderr: TextIO | None = None) -> Iterator[Callable[[Progress], None]]:
+    console = Console(stderr=True, file=stderr)
     columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     if console.is_terminal:
-        with ProgressBar(*columns, console=console, transient=True, refresh_per_second=5) as bar:
+        # Rich would otherwise put streams of its own in place, and print what they get above the bar.
+        with ProgressBar(
+            *columns,
+            console=console,
+            transient=True,
+            refresh_per_second=5,
+            redirect_stdout=stderr is None,
+            redirect_stderr=stderr is None,
+        ) as bar:
             yield _Display(console, bar).update
     else:
         yield _Display(console, None).update
@@ -44,7 +53,7 @@ class _Display:
         for finding in progress.result.report.findings:
             if finding.rule not in self._announced:
                 self._announced.add(finding.rule)
-                self._say(f"Found: {finding.rule}. {finding.statement}")
+                self._say(f"Found: {finding.rule}. {finding.effect or finding.statement}")
         if self._bar and self._task is not None:
             self._bar.update(self._task, completed=progress.done, description=self._status(progress))
         elif self._due.has_passed:

@@ -48,7 +48,7 @@ def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -
         expected=clipped("; ".join(filter(None, [violation.expected, detail])), 400),
         diff=diff(violation.wanted, violation.got, violation.at),
         problem=" ".join(filter(None, [problem_of(suite, diagnosis), hidden if foreign_rows else ""])),
-        log=call_error.log if call_error else "",
+        log=call_error.log if call_error and call_error.log else history.log,
         in_adapter=call_error.kind == "garbled" if call_error else violation.rule == WELL_FORMED,
         calls_until_found=calls_until_found,
         minimising_runs=diagnosis.runs,

@@ -33,6 +33,5 @@ def without_foreign_rows(suite: Suite, diagnosis: Diagnosis) -> tuple[Diagnosis,
         replace(entry, result=data.masked_result(entry.result), call_error=data.masked_result(entry.call_error))
         for entry in history.tape
     ]
-    return replace(
-        diagnosis, history=replace(history, events=events, tape=tape, failure=failure), failure=failure
-    ), rows
+    history = replace(history, events=events, tape=tape, failure=failure, log=data.masked_message(history.log))
+    return replace(diagnosis, history=history, failure=failure), rows

@@ -16,6 +16,7 @@ from statecert.judge.history import History
 from statecert.models.step import Json
 from statecert.models.trace import RELEASE, Step, Trace
 from statecert.transports.link import CallError
+from statecert.transports.store_log import STORE_LOG
 
 _ENDINGS = (ViolationError, CallError, Inconclusive)
 
@@ -64,6 +65,7 @@ class Executor(OpenStore):
     def __init__(self, context: RunContext, config: Json) -> None:
         super().__init__(context, config)
         context.port.timing = context.timing
+        self._log_position = STORE_LOG.position
         try:
             self.ask("open", self.model.suite, config)
         except CallError as error:
@@ -116,4 +118,6 @@ class Executor(OpenStore):
             if self.history.failure is None and not self.met_absence:
                 self.end(error)
         self.is_over = True
+        if self.history.failure:
+            self.history.log = STORE_LOG.since(self._log_position)
         return self.history

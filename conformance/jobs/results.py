@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from statecert.diagnose.triage import Triage
+from statecert.frameworks.interfaces import interface_for
 from statecert.generate.programs import FRAMEWORK_FAULT, NO_RUNTIME
 from statecert.jobs.selection import Selection
 from statecert.judge.history import History
-from statecert.models.rules import DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED, Rule
+from statecert.models.rules import DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED, Rule, is_own
+from statecert.models.step import counted
 from statecert.reports.result import NOT_OFFERED, RuleResult, Status
 from statecert.reports.text import clipped
 from statecert.suite.suite import Suite
@@ -51,7 +53,8 @@ class SuiteResults:
                     if self._selection.only and self.context.suite.optional.issuperset(absent)
                     else "unsupported"
                 )
-            yield RuleResult(rule_id, rule.level, status, hits, missing, self._on_the_wire(absent), rule.statement)
+            calls, advice = self._on_the_wire(absent), self._advice_on(missing)
+            yield RuleResult(rule_id, rule.level, status, hits, missing, calls, rule.statement, advice)
 
     def absent_calls(self) -> list[str]:
         return self._on_the_wire(self.context.absent)
@@ -62,7 +65,7 @@ class SuiteResults:
     def incidents(self) -> Iterator[str]:
         triage = self.triage
         if due := self._calls_to_write():
-            yield f"{self._name}: {NOT_OFFERED}. Write these next: {', '.join(due)}."
+            yield f"{self._name}: {NOT_OFFERED}. Write these next: {', '.join(due)}.{self._how_to_accept_them()}"
         yield from self._runtime_to_install()
         yield from triage.incidents
         yield from triage.doubts()
@@ -74,8 +77,7 @@ class SuiteResults:
         passed = {rule.id.partition(".")[2] for rule in rules if rule.status == "passed"}
         if starved := [rule.id for rule in rules if rule.status == "untested" and not (rule.needs or rule.absent)]:
             yield from self._why_starved(starved)
-        if self.context.absent and not self._calls_to_write():
-            yield f"{name}: {', '.join(sorted(self.context.absent))}, which the target does not offer."
+        yield from self._features_lacking(rules)
         if DURABLE in passed and not self.counts["kills"]:
             why = "The job ended too soon" if killable else "The harness can kill only an adapter that it starts"
             yield f"{name}: kills. {why}, so only `reopen` was tried."
@@ -89,6 +91,34 @@ class SuiteResults:
             yield f"{name}: the framework is at fault, not the store, since on a reference store too {listed}."
         for skipped in sorted(self.triage.broken_but_skipped):
             yield f"{name}.{skipped} was skipped, and is broken."
+
+    def _features_lacking(self, rules: list[RuleResult]) -> Iterator[str]:
+        """Yields a line for each optional feature, and one for the required calls whose rules were all left out."""
+        suite, absent = self.context.suite, self.context.absent
+        features = {call: suite.features[call] for call in sorted(absent & suite.optional)}
+        if not self._calls_to_write():
+            required = sorted(absent - suite.optional)
+            features |= dict.fromkeys(required, ", ".join(required))
+        for feature in dict.fromkeys(features.values()):
+            calls = {suite.wire_name(call) for call in features if features[call] == feature}
+            count = sum(not calls.isdisjoint(rule.absent) for rule in rules)
+            share = f" ({counted(count, 'rule')})" if count else ""
+            yield f"{self._name}: {feature}, which the target does not offer{share}."
+
+    def _how_to_accept_them(self) -> str:
+        """Returns the options that leave out each rule that needs a missing call. Some calls cannot be done without."""
+        required = set(self._on_the_wire(self.context.absent - self.context.suite.optional))
+        needing = [rule.id for rule in self.rules() if not required.isdisjoint(rule.absent)]
+        if self._unnamed_calls() or not any(rule.status == "passed" and is_own(rule.id) for rule in self.rules()):
+            return ""
+        return f" To accept a store without them, add: {' '.join(f'--skip {rule}' for rule in needing)}"
+
+    def _advice_on(self, capability: str | None) -> str:
+        if capability != "durable":
+            return ""
+        if interface_for(self._name):
+            return "Add --durable if the store keeps its data in its `folder` or on a server."
+        return "A backend that outlasts a restart declares the capability `durable`."
 
     def _counted_under(self, prefix: str) -> list[str]:
         return [key.removeprefix(prefix) for key in self.counts if key.startswith(prefix)]
@@ -114,9 +144,15 @@ class SuiteResults:
         suite = self.context.suite
         if not (required := self.context.absent - suite.optional):
             return []
-        unnamed = required.difference(*(suite.with_calls(rule).lacks(required) for rule in suite.rules.values()))
         calls = self._on_the_wire(required)
-        return calls if unnamed or any(call in calls for rule in self.rules() for call in rule.absent) else []
+        is_needed = self._unnamed_calls() or any(call in calls for rule in self.rules() for call in rule.absent)
+        return calls if is_needed else []
+
+    def _unnamed_calls(self) -> set[str]:
+        """Returns the absent calls that are not optional, and that no rule is known to need."""
+        suite = self.context.suite
+        required = set(self.context.absent - suite.optional)
+        return required.difference(*(suite.with_calls(rule).lacks(required) for rule in suite.rules.values()))
 
     def _never_held(self, rule: Rule) -> list[str]:
         return [method for method in rule.held if not self.counts[f"held:{method}"]]

@@ -5,11 +5,12 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
 from statecert.reports.redaction import redact
+from statecert.transports.store_log import STORE_LOG
 
 
 class _Output(io.FileIO):
@@ -29,22 +30,36 @@ class _Redacting(io.RawIOBase):
     """Passes text on to a stream. It lies under a line buffer, so it sees whole what `print` writes in pieces."""
 
     def __init__(self, stream: TextIO) -> None:
-        self._stream, self.name = stream, getattr(stream, "name", "")
+        self.stream, self.name = stream, getattr(stream, "name", "")
         self.encoding = getattr(stream, "encoding", None) or "utf-8"
 
     def write(self, data: Any) -> int:
-        self._stream.write(redact(bytes(data).decode(self.encoding, "backslashreplace")))
-        self._stream.flush()
+        self.stream.write(redact(bytes(data).decode(self.encoding, "backslashreplace")))
+        self.stream.flush()
         return len(data)
 
     def writable(self) -> bool:
         return True
 
     def fileno(self) -> int:
-        return self._stream.fileno()
+        return self.stream.fileno()
 
     def isatty(self) -> bool:
-        return self._stream.isatty()
+        return self.stream.isatty()
+
+
+class _ToTheLog(io.TextIOBase):
+    encoding = "utf-8"
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def write(self, text: str) -> int:
+        STORE_LOG.write(text)
+        return len(text)
+
+    def fileno(self) -> int:
+        return self._descriptor
 
 
 _replaced: list[TextIO] = []
@@ -55,6 +70,28 @@ def outlast_readers() -> None:
     """Replaces the streams of a process of our own, for good."""
     _replaced.extend((sys.stdout, sys.stderr))
     sys.stdout, sys.stderr = _redacting(_lasting(sys.stdout)), _redacting(_lasting(sys.stderr))
+
+
+@contextmanager
+def output_logged(copy: Callable[[str], None]) -> Iterator[TextIO]:
+    """Takes whatever is printed meanwhile for the store's log. Yields a stream that still leads to stderr."""
+    # The change is made beneath the streams, since a logger keeps the one that it was given at import.
+    raws = [raw for stream in (sys.stdout, sys.stderr) if isinstance(raw := _raw_of(stream), _Redacting)]
+    earlier = [raw.stream for raw in raws]
+    stderr = _redacting(earlier[-1]) if raws else sys.stderr
+    for raw in raws:
+        raw.stream = cast(TextIO, _ToTheLog(raw.fileno()))
+    STORE_LOG.copy = copy
+    try:
+        yield stderr
+    finally:
+        STORE_LOG.copy = None
+        for raw, stream in zip(raws, earlier, strict=True):
+            raw.stream = stream
+
+
+def _raw_of(stream: TextIO) -> object:
+    return getattr(getattr(stream, "buffer", None), "raw", None)
 
 
 @contextmanager

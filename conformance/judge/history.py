@@ -53,6 +53,8 @@ class History(Struct):
     failure: Failure | None = None
     unsent: list[Step] = []
     """The steps that were still to come when a failure ended the trace."""
+    log: str = ""
+    """The last lines that the store logged during a trace that failed."""
 
     @property
     def trace(self) -> Trace:

@@ -136,12 +136,15 @@ def needed_calls(model: DeclaredModel, rule: str) -> tuple[str, ...]:
         return (RUN, *(operation.name for operation in own))
     if own:
         return tuple(operation.name for operation in own if not operation.optional) or (own[0].name,)
-    found = situations(model, rule in model.strict_rules).items()
-    ways = [{read, *(step.call for step in way)} for (*_, read, hit), way in found if hit == rule]
-    if not ways:
+    found = {key: way for key, way in situations(model, rule in model.strict_rules).items() if key[-1] == rule}
+    if not found:
         # Only awkward input leads to it. The calls whose models name it are the ones that take such input.
         return tuple(name for name, operation in model.operations.items() if rule in operation.constants)[:1]
-    return tuple(name for name in model.operations if all(name in calls for calls in ways))
+    in_every_way = set.intersection(*({read, *(step.call for step in way)} for (*_, read, _), way in found.items()))
+    # The few ways that were found may all lead through an optional call by chance.
+    exercising = {name for call, _, read, _ in found for name in (call, read)}
+    needed = (name for name in model.operations if name in in_every_way)
+    return tuple(name for name in needed if name in exercising or not model.operations[name].optional)
 
 
 class _Shortcuts:

@@ -68,7 +68,7 @@ class Suite:
         initial: Any,
         rules: Mapping[str, str],
         strict_rules: Mapping[str, str] = {},
-        harms: Harms = {},
+        harms: Harms | None = None,
         overlaps: Callable[[tuple[str, Json], tuple[str, Json]], bool] | None = None,
         when_overlapped: Callable[[Any, tuple[str, Json], list[tuple[str, Json]]], Any] | None = None,
         reopened: Callable[[Any], Any] | None = None,
@@ -91,6 +91,8 @@ class Suite:
         """How another process can load it."""
         self.flavours: dict[str, str] = {}
         """For each flavour that a store's methods may come in, the call that only a store with all of them has."""
+        self.features = dict.fromkeys(PROGRAM_CALLS if programs else (), "programs on the runtime")
+        """For each optional call, the feature that it is part of."""
         self._initial, self._place = initial, caller()
         self._overlaps = Callback(overlaps, 2) if overlaps else None
         self._when_overlapped = Callback(when_overlapped, 3) if when_overlapped else None
@@ -101,7 +103,7 @@ class Suite:
         self._compiled: _Compiled | None = None
         if programs:
             rules, strict_rules = {**rules, **programs.rules}, {**strict_rules, **programs.strict_rules}
-        self._rules = _declared_rules(name, rules, strict_rules, harms)
+        self._rules = _declared_rules(name, rules, strict_rules, harms or {})
 
     @classmethod
     def from_model(
@@ -119,7 +121,7 @@ class Suite:
         *,
         audit: Callable[[Any], Iterable[Json]] | None = None,
         read_back: int = 8,
-        optional: bool = False,
+        optional: bool | str = False,
         local: bool = False,
         scans: bool = False,
         **arguments: Draw,
@@ -133,11 +135,12 @@ class Suite:
         return self._declaring(rule, arguments, writes=False, read_back=0 if scans else read_back, **traits)
 
     def write(
-        self, rule: str, /, *, optional: bool = False, local: bool = False, atomic: bool = True, **arguments: Draw
+        self, rule: str, /, *, optional: bool | str = False, local: bool = False, atomic: bool = True, **arguments: Draw
     ) -> Callable[[F], F]:
         """Declare a call whose function gives the next state and the reply, or yields each pair that is allowed.
 
-        A backend may lack an `optional` call. A `local` one works on what only the first process has in memory.
+        A backend may lack an `optional` call, and a string there names the feature that it is part of.
+        A `local` one works on what only the first process has in memory.
         One that is not `atomic` may be left half done by a kill or a cancellation.
         """
         return self._declaring(rule, arguments, writes=True, optional=optional, local=local, atomic=atomic)
@@ -189,8 +192,7 @@ class Suite:
     @property
     def optional(self) -> frozenset[str]:
         """The calls that a whole backend may lack."""
-        declared = (name for name, operation in self._operations.items() if operation.optional)
-        return frozenset((*declared, *(PROGRAM_CALLS if self.programs else ())))
+        return frozenset(self.features)
 
     def _compile(self) -> _Compiled:
         """Returns what the declarations come to. No call can be declared afterwards."""
@@ -223,7 +225,9 @@ class Suite:
             programs=self.programs,
         )
 
-    def _declaring(self, rule: str, arguments: dict[str, Draw], **traits: Any) -> Callable[[F], F]:
+    def _declaring(
+        self, rule: str, arguments: dict[str, Draw], optional: bool | str, **traits: Any
+    ) -> Callable[[F], F]:
         if not any(rule == known.name for known in self._rules):
             raise caller().mistake(f"The suite {self.name} has no rule {rule!r}.", "Add it to the suite's rules.")
         records(**arguments)
@@ -233,7 +237,11 @@ class Suite:
                 raise caller().mistake(f"The call {function.__name__} is declared twice.", "Give each its own name.")
             if self._compiled:
                 raise caller().mistake(f"The suite {self.name} is in use already.", "Declare every call before `bind`.")
-            self._operations[function.__name__] = Operation(function, rule, arguments, **traits)
+            self._operations[function.__name__] = Operation(
+                function, rule, arguments, optional=bool(optional), **traits
+            )
+            if optional:
+                self.features[function.__name__] = function.__name__ if optional is True else optional
             return function
 
         return declare

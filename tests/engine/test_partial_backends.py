@@ -1,6 +1,7 @@
 """A backend that offers only some calls is tested on those, is accused of nothing, and does not pass."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -104,12 +105,13 @@ def test_with_the_unsupported_rules_skipped_it_passes():
     assert "registry: ids, update, which the target does not offer." in report.notes
 
 
-def test_the_rules_that_lack_a_call_are_shown_together():
+def test_missing_calls_come_with_the_options_that_accept_them():
     report = run_job(Half, suites=["registry"], plan=BRIEF).report
     assert len({tuple(rule.absent) for rule in report.rules if rule.absent}) > 1
     shown = show_report(report, None)
-    assert shown.count("Needs a call that the target does not offer") == 1
-    assert "Write these next: registry/ids, registry/update." in shown
+    assert "Write these next: registry/ids, registry/update. To accept a store without them, add: --skip " in shown
+    skipped = re.findall(r"--skip (\S+)", shown)
+    assert run_job(Half, suites=["registry"], skip=skipped, plan=BRIEF).report.verdict == "pass"
 
 
 def test_with_no_write_no_rule_about_writes_passes():

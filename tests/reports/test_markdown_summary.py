@@ -51,7 +51,7 @@ def test_it_says_what_was_not_tested_and_why():
     assert [line for line in text.splitlines() if line.startswith("- ")] == [
         f"- **untested** (Its situation arose fewer than 3 times): `{RACE}`",
         "- **untested** (The target does not declare the suite): `fork.inherits`",
-        "- **unsupported** (Needs the capability durable, which the target does not declare): `permissions.durable`",
+        "- **unsupported** (`Durability: nothing was restarted or killed`): `permissions.durable`",
         "- **skipped** (Only at the strict level): `permissions.no-duplicates`",
         "- **skipped** (Not selected): `permissions.seal-race`",
         "- **skipped** (Declared, but not run): `replay.*`",

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from statecert.reports.finding_text import show_finding
-from statecert.reports.result import STOPPED, ShownStep
+from statecert.reports.result import STOPPED, ShownStep, judged
 from statecert.reports.terminal import show_report, summary
 from tests.reports.samples import RACE, failing, finding, report, rule, unstarted
 
@@ -12,16 +12,16 @@ EXCUSED = failing(finding(excuse="Soon."), verdict="pass")
 
 
 def test_a_pass_is_a_line_for_each_suite_then_the_gaps_then_a_sentence():
-    rules = [rule("passed", "fork.inherits", 9), rule("unsupported", "fork.durable", needs="durable"), rule("skipped")]
+    durable = replace(rule("unsupported", "fork.durable", needs="durable"), advice="Add --durable.")
+    rules = [rule("passed", "fork.inherits", 9), durable, rule("skipped")]
     assert show_report(report("pass", rules), None) == (
         "acme 2.1   level core   seed 7\n\n"
         "  permissions  1 passed, 1 skipped\n"
         "  fork         1 passed, 1 unsupported\n\n"
         "In 2.5 s: 1,000 calls, 40 traces.\n\n"
         "Not tested:\n"
-        "  - Needs the capability durable, which the target does not declare (unsupported):\n"
-        "    fork.durable\n\n"
-        "PASS: 2 rules held."
+        "  - Durability: nothing was restarted or killed. Add --durable.\n\n"
+        "PASS: 2 rules held. Durability was not tested."
     )
 
 
@@ -77,3 +77,21 @@ def test_an_error_is_not_buried_under_the_rules_that_it_left_untested():
     stopped = report("error", [rule("untested")])
     assert "Not tested" in show_report(stopped, None)
     assert "Not tested" not in show_report(replace(stopped, error="It did not start."), None)
+
+
+def test_a_pass_counts_the_rules_that_every_suite_has_apart():
+    rules = [rule("passed", "fork.responsive"), rule("passed", "fork.linearizable")]
+    assert summary(report("pass", rules)) == "PASS: 1 rule held, and 2 that every suite has."
+
+
+def test_findings_are_ordered_by_harm_and_excused_ones_come_last():
+    harms = ["divergence", "crash or hang", "data leak", "wrong result", "data loss"]
+    findings = [finding(harm="data leak", excuse="Soon."), *(finding(harm=harm) for harm in harms)]
+    assert [(one.harm, one.excuse) for one in judged(failing(*findings)).findings] == [
+        ("data leak", ""),
+        ("data loss", ""),
+        ("wrong result", ""),
+        ("crash or hang", ""),
+        ("divergence", ""),
+        ("data leak", "Soon."),
+    ]

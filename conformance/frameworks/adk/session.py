@@ -180,7 +180,7 @@ def append_to_held(state: State, handle: int, event: Json, strict: bool) -> Outc
     return _appended(state, handle, [event], "append", strict)
 
 
-@SUITE.write("batch", local=True, optional=True, handle=_HELD, events=draw.lists(PLAIN_EVENT, least=1))
+@SUITE.write("batch", local=True, optional="append_events", handle=_HELD, events=draw.lists(PLAIN_EVENT, least=1))
 def append_batch_to_held(state: State, handle: int, events: list[Json], strict: bool) -> Outcomes:
     return _appended(state, handle, events, "batch", strict)
 
@@ -313,7 +313,11 @@ def list_sessions(state: State, app: str, user: str | None) -> Any:
 
 
 @SUITE.read(
-    "list-order", optional=True, audit=lambda state: [{"app": "app1", "user": "u1"}], app=_APP, user=draw.maybe(_USER)
+    "list-order",
+    optional="sessions listed in order",
+    audit=lambda state: [{"app": "app1", "user": "u1"}],
+    app=_APP,
+    user=draw.maybe(_USER),
 )
 def list_in_order(state: State, app: str, user: str | None) -> Any:
     order = [list(key) for key in state.recency if key.app == app and user in (key.user, None)]

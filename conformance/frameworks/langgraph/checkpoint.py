@@ -284,7 +284,7 @@ def search(state: Saver, thread: str, ns: str, filter: Args, before: int | None,
 @SUITE.read(
     "write-order",
     audit=lambda state: read_backs.with_writes(state, 2),
-    optional=True,
+    optional="pending writes in order",
     thread=USED_THREAD,
     ns=NS,
     id=STORED,
@@ -300,7 +300,7 @@ def write_order(state: Saver, thread: str, ns: str, id: int) -> Any:
     return expect.under("write-order", [write[:2] for write in writes], tests=is_telling)
 
 
-@SUITE.read("write-order", optional=True, via=FLAVOUR)
+@SUITE.read("write-order", optional="pending writes in order", via=FLAVOUR)
 def parallel_writes(state: Saver) -> Any:
     """Ten tasks of one step, whose paths sort otherwise than their ids and than their arrival."""
     order = expect.under("write-order", list(range(10)))
@@ -407,7 +407,9 @@ def list_thread(state: Saver, thread: str, limit: int | None) -> Any:
     return expect.under("list-namespaces", expect.some_of(held, limit or len(held)), tests=is_telling)
 
 
-@SUITE.read("list-threads", optional=True, scans=True, limit=draw.maybe(draw.choice(1, 2, 3)), via=FLAVOUR)
+@SUITE.read(
+    "list-threads", optional="list without a config", scans=True, limit=draw.maybe(draw.choice(1, 2, 3)), via=FLAVOUR
+)
 def list_everything(state: Saver, limit: int | None) -> Any:
     held = [[*place, number] for place, one in state.namespaces.items() for number in one.checkpoints]
     is_telling = not limit and len({thread for thread, *_ in held}) > 1
@@ -417,7 +419,7 @@ def list_everything(state: Saver, limit: int | None) -> Any:
 @SUITE.read(
     "delta-history",
     audit=read_backs.ancestry,
-    optional=True,
+    optional="delta channels",
     thread=USED_THREAD,
     ns=NS,
     id=draw.maybe(STORED),
@@ -436,7 +438,7 @@ def delta_history(state: Saver, thread: str, ns: str, id: int | None, channels: 
     return expect.under("delta-history", histories, tests=False)
 
 
-@SUITE.read("graph-deltas", read_back=0, optional=True)
+@SUITE.read("graph-deltas", read_back=0, optional="delta channels")
 def use_delta_channels(state: Saver) -> Any:
     """Where the runtime is too old to have them, the rule is unsupported."""
     return _done("graph-deltas")

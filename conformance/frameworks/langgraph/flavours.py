@@ -17,10 +17,10 @@ def declare_flavours(suite: Suite) -> None:
     def missing_methods(state: Any) -> Any:
         return []
 
-    @suite.read("whole-flavour", read_back=0, optional=True)
+    @suite.read("whole-flavour", read_back=0, optional="sync methods")
     def use_sync_methods(state: Any) -> None: ...
 
-    @suite.read("whole-flavour", read_back=0, optional=True)
+    @suite.read("whole-flavour", read_back=0, optional="async methods")
     def use_async_methods(state: Any) -> None: ...
 
     suite.flavours = {"sync": use_sync_methods.__name__, "async": use_async_methods.__name__}

@@ -169,7 +169,7 @@ def _latest(conversation: Conversation, limit: int, rule: str = "limit") -> Any:
     return expect.under(rule, items[-limit:], tests=items[-limit:] != items[:limit])
 
 
-@SUITE.write("isolation", optional=True, session=_SESSION_ID, items=draw.lists(ITEM, 1, 3))
+@SUITE.write("isolation", optional="more than one session id", session=_SESSION_ID, items=draw.lists(ITEM, 1, 3))
 def start_session(state: State, session: str, items: list[Item]) -> Any:
     """The first items of another session. A store may refuse an id that is not plain."""
     if session in state.sessions or len(state.sessions) == _MOST_SESSIONS:
@@ -228,7 +228,7 @@ def get_latest(state: State, session: str, limit: int) -> Any:
     return _latest(state.sessions[session], limit)
 
 
-@SUITE.read("default-limit", optional=True, local=True, session=_SESSION, limit=draw.integers(1, 3))
+@SUITE.read("default-limit", optional="session_settings", local=True, session=_SESSION, limit=draw.integers(1, 3))
 def get_with_settings(state: State, session: str, limit: int) -> Any:
     return _latest(state.sessions[session], limit, "default-limit") if session in state.sessions else expect.never_sent
 
@@ -253,12 +253,12 @@ def _branched(state: State, session: str, turn: int | None, name: Any, rule: str
     return state.after(rule, session, Conversation(branches, name, conversation.used | {name})), reply
 
 
-@SUITE.write("branch-create", optional=True, local=True, session=_SESSION, turn=_TURN, name=_NEW_BRANCH)
+@SUITE.write("branch-create", optional="branches", local=True, session=_SESSION, turn=_TURN, name=_NEW_BRANCH)
 def create_branch(state: State, session: str, turn: int, name: str) -> Any:
     return _branched(state, session, turn, name) if session in state.sessions else expect.never_sent
 
 
-@SUITE.write("branch-ids", optional=True, local=True, session=_SESSION, turn=_TURN)
+@SUITE.write("branch-ids", optional="branches", local=True, session=_SESSION, turn=_TURN)
 def create_unnamed_branch(state: State, session: str, turn: int) -> Any:
     if session not in state.sessions:
         return expect.never_sent
@@ -278,7 +278,7 @@ def _depends_on_case(conversation: Conversation, term: str) -> bool:
     return _matching_turns(conversation, term) != _matching_turns(conversation, term, ignoring_case=True)
 
 
-@SUITE.write("branch-from-content", optional=True, local=True, session=_SESSION, term=_TERM, name=_BRANCH_NAME)
+@SUITE.write("branch-from-content", optional="branches", local=True, session=_SESSION, term=_TERM, name=_BRANCH_NAME)
 def create_branch_from_content(state: State, session: str, term: str, name: str) -> Any:
     if session not in state.sessions or _depends_on_case(state.sessions[session], term):
         return expect.never_sent
@@ -290,7 +290,7 @@ def _rule_of_using(conversation: Conversation, branch: str, usual: str) -> str:
     return "empty-branch" if branch != MAIN and conversation.branches.get(branch) == () else usual
 
 
-@SUITE.write("branch-switch", optional=True, local=True, session=_SESSION, branch=_BRANCH)
+@SUITE.write("branch-switch", optional="branches", local=True, session=_SESSION, branch=_BRANCH)
 def switch_to_branch(state: State, session: str, branch: str) -> Any:
     if session not in state.sessions:
         return expect.never_sent
@@ -305,7 +305,7 @@ def switch_to_branch(state: State, session: str, branch: str) -> Any:
 
 
 @SUITE.write(
-    "branch-delete", optional=True, local=True, session=_SESSION, branch=_BRANCH, force=draw.choice(True, False)
+    "branch-delete", optional="branches", local=True, session=_SESSION, branch=_BRANCH, force=draw.choice(True, False)
 )
 def delete_branch(state: State, session: str, branch: str, force: bool) -> Any:
     if session not in state.sessions:
@@ -320,29 +320,29 @@ def delete_branch(state: State, session: str, branch: str, force: bool) -> Any:
     return state.after("branch-delete", session, left), reply
 
 
-@SUITE.write("branch-id-reuse", optional=True, local=True, session=_SESSION, turn=_TURN, name=_RETIRED_BRANCH)
+@SUITE.write("branch-id-reuse", optional="branches", local=True, session=_SESSION, turn=_TURN, name=_RETIRED_BRANCH)
 def create_branch_again(state: State, session: str, turn: int, name: str) -> Any:
     """With the id of a branch that is gone, if there is one."""
     return create_branch(state, session, turn, name)
 
 
-@SUITE.write("branch-add", optional=True, local=True, session=_SESSION, items=draw.lists(ITEM, 1, 3))
+@SUITE.write("branch-add", optional="branches", local=True, session=_SESSION, items=draw.lists(ITEM, 1, 3))
 def add_on_branch(state: State, session: str, items: list[Item]) -> Any:
     is_off_main = _is_off_main(state, session)
     return _added(state, "branch-add", session, items) if is_off_main else add_items(state, session, items)
 
 
-@SUITE.write("branch-pop", optional=True, local=True, session=_SESSION)
+@SUITE.write("branch-pop", optional="branches", local=True, session=_SESSION)
 def pop_on_branch(state: State, session: str) -> Any:
     return _popped(state, "branch-pop", session) if _is_off_main(state, session) else pop_item(state, session)
 
 
-@SUITE.write("clear", optional=True, local=True, session=_SESSION)
+@SUITE.write("clear", optional="branches", local=True, session=_SESSION)
 def clear_on_branch(state: State, session: str) -> Any:
     return _cleared(state, session) if _is_off_main(state, session) else expect.never_sent
 
 
-@SUITE.read("branch-add", optional=True, local=True, read_back=1, session=_SESSION)
+@SUITE.read("branch-add", optional="branches", local=True, read_back=1, session=_SESSION)
 def get_on_branch(state: State, session: str) -> Any:
     if not _is_off_main(state, session):
         return expect.never_sent
@@ -357,7 +357,7 @@ def _each_other_branch(state: State) -> list[dict[str, Any]]:
 
 @SUITE.read(
     "empty-branch",
-    optional=True,
+    optional="branches",
     audit=_each_other_branch,
     read_back=2,
     session=_SESSION,
@@ -374,7 +374,7 @@ def get_branch(state: State, session: str, branch: str, limit: int | None) -> An
     return expect.under("empty-branch", ()) if is_empty else state.reading(session, conversation.items)
 
 
-@SUITE.read("branch-list", optional=True, local=True, read_back=1, session=_SESSION)
+@SUITE.read("branch-list", optional="branches", local=True, read_back=1, session=_SESSION)
 def list_branches(state: State, session: str) -> Any:
     if session not in state.sessions:
         return expect.never_sent
@@ -400,7 +400,7 @@ def list_branches(state: State, session: str) -> Any:
     return state.reading(session, listed)
 
 
-@SUITE.read("turns", optional=True, local=True, read_back=1, session=_SESSION)
+@SUITE.read("turns", optional="branches", local=True, read_back=1, session=_SESSION)
 def get_turns(state: State, session: str) -> Any:
     if session not in state.sessions:
         return expect.never_sent
@@ -410,7 +410,7 @@ def get_turns(state: State, session: str) -> Any:
     return expect.under("turns", rows, tests=rows)
 
 
-@SUITE.read("turn-search", optional=True, local=True, session=_SESSION, term=draw.one_of(_TERM, TEXT))
+@SUITE.read("turn-search", optional="branches", local=True, session=_SESSION, term=draw.one_of(_TERM, TEXT))
 def find_turns(state: State, session: str, term: str) -> Any:
     if session not in state.sessions or not 0 < len(term) < 100 or _depends_on_case(state.sessions[session], term):
         return expect.never_sent

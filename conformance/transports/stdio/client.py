@@ -23,6 +23,7 @@ from statecert.transports.codec import NOT_JSON, decode_result, encode, half_a_p
 from statecert.transports.link import Absent, Arrival, CallError, Link, Request, no_reply
 from statecert.transports.setup_errors import from_wire
 from statecert.transports.stdio.rpc import NO_SUCH_METHOD, RENEWAL
+from statecert.transports.store_log import STORE_LOG
 
 _CHUNK_BYTES = 1 << 16
 _LOG_CHARACTERS = 2000
@@ -111,8 +112,11 @@ class StdioLink(Link):
     def _drain_log(self) -> None:
         if stderr := self._process.stderr:
             with stderr:
+                unfinished = b""
                 while chunk := os.read(stderr.fileno(), _CHUNK_BYTES):
                     self._log = (self._log + chunk)[-4 * _LOG_CHARACTERS :]
+                    lines, newline, unfinished = (unfinished[-_CHUNK_BYTES:] + chunk).rpartition(b"\n")
+                    STORE_LOG.write((lines + newline).decode(errors="replace"))
 
     def _request(self, method: str, params: Json, sent_at: int) -> bytes:
         """Returns the line of a request, whose id is then `_last_id`."""
