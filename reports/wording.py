@@ -70,8 +70,8 @@ def headline(report: Report) -> str:
         return "The job left something undecided" if "passed" in statuses else "No rule was tested"
     held = _held([rule.id for rule in report.rules if rule.status == "passed"])
     if excused := sum(bool(finding.excuse) for finding in report.findings):
-        known = f"The baseline excuses {counted(excused, 'known failure')}"
-        held = f"{held}. {known}" if "passed" in statuses else known
+        known = f"baseline excuses {counted(excused, 'known failure')}"
+        held = f"{held}, and the {known}" if "passed" in statuses else f"The {known}"
     return f"{held}. Durability was not tested" if untested_durability(report) else held
 
 

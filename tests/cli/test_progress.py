@@ -7,7 +7,7 @@ from statecert.jobs.runner import Progress
 
 
 def at(done, *rules):
-    findings = [SimpleNamespace(rule=rule, statement="It must [bold]hold\x1b.") for rule in rules]
+    findings = [SimpleNamespace(rule=rule, effect="It must [bold]hold\x1b.") for rule in rules]
     report = SimpleNamespace(stats=SimpleNamespace(operations=1200), findings=findings, incidents=[], error=None)
     return Progress(SimpleNamespace(report=report), done)
 
