@@ -70,6 +70,26 @@ def renamed(names: Json, seen: Seen, value: Any, args: Json) -> Any:
     return as_json(seen.handle(*(names.get(part, part) for part in symbol.parts))) if symbol else UNFIT
 
 
+def replaced(old: Symbol, new: Symbol, seen: Seen, value: Any, args: Json) -> Any:
+    """Swaps one of a trace's symbols for another."""
+    symbol = seen.symbol_in(value)
+    return as_json(new if symbol == old else symbol) if symbol else UNFIT
+
+
+def symbols_in(draw: Draw, value: Any) -> list[Symbol]:
+    """Returns the symbols in a trace's value of this draw."""
+    found = []
+
+    def note(seen: Seen, value: Any, args: Json) -> Any:
+        if symbol := seen.symbol_in(value):
+            found.append(symbol)
+        return value if symbol else UNFIT
+
+    if draw.has_handles:
+        draw.swapped(value, note, {})
+    return found
+
+
 def names_in(draw: Draw) -> set[str]:
     """Returns the name of each argument and field in it."""
     return {name for part in draw.walk() if isinstance(part, Records) for name in part.fields}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from statecert.models.step import Json, same_json
@@ -10,6 +11,7 @@ from statecert.strategies.choices import Choices
 from statecert.structs import replace
 from statecert.suite import handles
 from statecert.suite.arguments import Change, Ids, Leaf, Scene, Theme
+from statecert.suite.matching import Symbol
 from statecert.suite.model import Declared, DeclaredModel
 
 _TRIES = 5
@@ -36,6 +38,7 @@ def move(
 def simpler(model: DeclaredModel, trace: Trace) -> Iterator[Trace]:
     """Yields the trace with each value in turn swapped, wherever it stands, for a plainer one of its kind."""
     yield from _without_a_handle(model, trace)
+    yield from _with_an_earlier_handle(model, trace)
     used: dict[Leaf, list[Any]] = {}
 
     def note(leaf: Leaf, value: Any) -> Any:
@@ -60,6 +63,21 @@ def _without_a_handle(model: DeclaredModel, trace: Trace) -> Iterator[Trace]:
             steps = (*trace.steps[:place], replace(step, args=step.args | {name: None}), *trace.steps[place + 1 :])
             for earlier in range(place if isinstance(step.args.get(name), dict) else 0):
                 yield Trace(trace.config, steps[:earlier] + steps[earlier + 1 :])
+
+
+def _with_an_earlier_handle(model: DeclaredModel, trace: Trace) -> Iterator[Trace]:
+    """Yields the trace with a handle swapped for one that an earlier step sent, with that step and without it."""
+    first_sent: dict[Symbol, int] = {}
+    for place, step in enumerate(trace.steps):
+        if operation := model.operations.get(step.call):
+            for symbol in handles.symbols_in(operation.arguments, step.args):
+                first_sent.setdefault(symbol, place)
+                earlier = [one for one in takewhile(symbol.__ne__, first_sent) if one.scope == symbol.scope]
+                for other in dict.fromkeys((*earlier[:1], *earlier[-1:])):
+                    args = operation.swapped(step.args, partial(handles.replaced, symbol, other)) or step.args
+                    steps = (*trace.steps[:place], replace(step, args=args), *trace.steps[place + 1 :])
+                    yield Trace(trace.config, steps[: first_sent[other]] + steps[first_sent[other] + 1 :])
+                    yield Trace(trace.config, steps)
 
 
 def _swapped(model: DeclaredModel, trace: Trace, leaf: Leaf, old: Any, new: Any) -> Trace:

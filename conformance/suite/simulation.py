@@ -9,7 +9,8 @@ from statecert.models.step import Call
 from statecert.models.trace import Step, rounds
 from statecert.strategies.choices import Choices
 from statecert.structs import replace
-from statecert.suite.arguments import UNFIT, Theme
+from statecert.suite.arguments import Theme
+from statecert.suite.handles import symbols_in
 from statecert.suite.matching import Symbol, Under, is_refusal, parts_of
 from statecert.suite.model import Declared, DeclaredModel
 from statecert.suite.moves import move
@@ -37,7 +38,7 @@ class Simulation:
         self.steps.append(step)
         ending, rules = sent[-1]
         situations = [(step.call, ending, "", rule) for rule in rules]
-        if self._sends_a_handle(step):
+        if symbols_in(self._model.operations[step.call].arguments, step.args):
             situations += [(step.call, f"{ending}, given a handle", "", rule) for rule in rules]
         for read in (
             self._model.audit(self.state, _READS_BACK) if reads_back and step.call in self._model.writes else ()
@@ -50,10 +51,6 @@ class Simulation:
         params = self._model.resolve(self.state, step.call, step.args)
         alternatives = [] if params is None else self._model.alternatives(self.state, Call(step.call, params))
         return any(one.state != self.state.value for one in alternatives[:1])
-
-    def _sends_a_handle(self, step: Step) -> bool:
-        operation = self._model.operations[step.call]
-        return bool(operation.handles) and operation.swapped(step.args, lambda *_: UNFIT) is None
 
     def _send(self, method: str, args: dict[str, object]) -> tuple[str, list[str]] | None:
         if not self._is_checked:
