@@ -111,7 +111,7 @@ def test_the_directed_traces_find_a_fault_under_its_rule(factory, rule):
 
 
 def test_every_rule_of_the_suites_own_has_a_planted_fault():
-    """The faults of overlaps and cancellations are with the core promises, and that of restarts with the programs."""
+    """Those of the rules that every suite has are with the core promises, the programs and the failing calls."""
     rules = {rule.name for rule in Catalogue()[SUITE].rules.values()}
     assert rules - set(PLANTED.values()) == {"linearizable", "cancel-safe", "durable", "responsive"}
 
@@ -135,6 +135,15 @@ def test_every_type_of_item_in_the_sdk_is_sent_or_listed_as_never_sent():
     kinds = (typing.get_type_hints(kind).get("type") for kind in typing.get_args(TResponseInputItem))
     names = set(re.findall(r"'(\w+)'", str(list(kinds))))
     assert names - {item["type"] for item in stored_items("x")} == NEVER_SENT
+
+
+def test_every_field_of_those_types_is_sent():
+    from agents import TResponseInputItem
+
+    sent = {(item["type"], field) for item in stored_items("x") for field in item}
+    for fields in map(typing.get_type_hints, typing.get_args(TResponseInputItem)):
+        for name in set(re.findall(r"'(\w+)'", str(fields.get("type")))) - NEVER_SENT:
+            assert {(name, field) for field in fields} <= sent
 
 
 def test_a_session_that_compacts_is_never_asked_to():

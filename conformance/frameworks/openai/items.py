@@ -112,4 +112,36 @@ def stored_items(text: str) -> list[dict[str, Any]]:
     ]
     answers = [output | {"call_id": "call_1"} for output in outputs]
     approval = {"type": "mcp_approval_response", "approval_request_id": "mcp_approval_0", "approve": True}
-    return [*user_input("file", text), *said, *with_ids(chat, "", "chat"), *answers, approval]
+    whole = [_optional_fields(item["type"], text) | item for item in (*said, *answers, approval)]
+    return [*user_input("file", text), *whole, *with_ids(chat, "", "chat")]
+
+
+def _optional_fields(kind: str, text: str) -> dict[str, Any]:
+    """Returns the fields that the SDK's type allows, and that the scripted model and its tools leave out."""
+    call = {"caller": {"type": "direct"}}
+    named_call = call | {"namespace": "tools", "async": False}
+    output = {"id": "output_1", "status": "completed"}
+    image = {"action": "generate", "background": "opaque", "output_format": "png", "quality": "low", "size": "auto"}
+    by_kind: dict[str, dict[str, Any]] = {
+        "message": {"phase": "final_answer"},
+        "reasoning": {"content": [{"type": "reasoning_text", "text": text}], "status": "completed"},
+        "function_call": named_call,
+        "function_call_output": output | call | {"name": "f", "namespace": "tools"},
+        "custom_tool_call": named_call,
+        "custom_tool_call_output": output | call,
+        "shell_call": call | {"environment": {"type": "local"}},
+        "shell_call_output": output | call | {"max_output_length": 4096},
+        "local_shell_call_output": output,
+        "apply_patch_call": call,
+        "apply_patch_call_output": output | call,
+        "computer_call": {"actions": [{"type": "wait"}]},
+        "computer_call_output": output,
+        "web_search_call": {"results": []},
+        "tool_search_call": {"call_id": None},
+        "tool_search_output": {"call_id": None},
+        "image_generation_call": image | {"revised_prompt": text, "error": None, "svg_usage": None},
+        "mcp_list_tools": {"error": None},
+        "mcp_call": {"approval_request_id": "mcp_approval_0", "status": "completed"},
+        "mcp_approval_response": {"id": "approval_1", "reason": text},
+    }
+    return by_kind.get(kind, {})
