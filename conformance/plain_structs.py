@@ -14,11 +14,15 @@ import typing
 import uuid
 from collections.abc import Callable
 from functools import cache
-from types import NoneType, SimpleNamespace, UnionType
+from types import NoneType, UnionType
 from typing import Any, ClassVar
 
-Meta = SimpleNamespace
 replace = dataclasses.replace
+
+
+class Meta:
+    def __init__(self, **constraints: Any) -> None:
+        pass
 
 
 class Struct:

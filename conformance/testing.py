@@ -38,6 +38,7 @@ def conformance_tests(
     shared: bool = False,
     disposable: bool = False,
     words: str | Path | None = None,
+    python: str | Path | None = None,
 ) -> Callable[..., None]:
     """Returns a test function with a case for each suite. Assign it to a name that begins with `test_`.
 
@@ -54,8 +55,9 @@ def conformance_tests(
     from statecert.deadlines import Budget
     from statecert.drive.live_port import LivePort
     from statecert.generate.plan import DEFAULT
+    from statecert.jobs.elsewhere import target_of_a_test, use_interpreter
     from statecert.jobs.home import return_to, working_folder
-    from statecert.jobs.resolving import Connection, claims_of
+    from statecert.jobs.resolving import Connection
     from statecert.jobs.selection import select
     from statecert.jobs.session import Session
     from statecert.jobs.streams import redacted_output
@@ -63,8 +65,9 @@ def conformance_tests(
     from statecert.reports.terminal import show_report
     from statecert.reports.text import printable
     from statecert.suite.catalogue import CONTRACTS, Catalogue, find_suite
+    from statecert.transports.orders import claims_of
 
-    named = _several(suites) or _own_suites(target)
+    named = _several(suites) or _own_suites(target, python)
     rules, skip = _several(rules), _several(skip)
 
     def warn(sentence: str) -> None:
@@ -72,10 +75,16 @@ def conformance_tests(
 
     def problem_with(suite: "str | Suite", home: Path, scratch: Path, hypothesis_seed: str | None) -> str | None:
         _check_options(level, time=time, timeout=timeout)
+        if python is not None:
+            use_interpreter(str(python))
         # One suite's mistake must not fail the others' cases, unless rules have to be looked up among them all.
         catalogue = Catalogue(named if rules or skip else [suite] if named else [])
         name = find_suite(suite).name if named else str(suite)
-        resolved = _target_of(target, catalogue, disposable, claims=claims_of(durable, shared))
+        claims = claims_of(durable, shared)
+        if python is None:
+            resolved = _target_of(target, catalogue, disposable, claims=claims)
+        else:
+            resolved = target_of_a_test(target, str(python), catalogue, claims, None if disposable else timeout)
         if not named:
             with LivePort(resolved, timeout) as port:
                 declared = port.hello.suites.keys()
@@ -166,16 +175,19 @@ def _target_of(
     return resolved.as_disposable() if disposable else resolved
 
 
-def _own_suites(target: AnyTarget) -> list["str | Suite"]:
+def _own_suites(target: AnyTarget, python: str | Path | None) -> list["str | Suite"]:
     """Returns the suite of a bound backend or a framework's store. During collection, no other is called."""
     from statecert.frameworks.interfaces import is_a_framework_imported
     from statecert.frameworks.stores import find_backend
+    from statecert.jobs.elsewhere import own_suite_of
     from statecert.suite.catalogue import CONTRACTS, Catalogue
     from statecert.transports.factories import find_factory
     from statecert.transports.importing import is_reference
 
     # A mistake is reported when the test runs, and does not keep other tests from being collected.
     with suppress(SetupError):
+        if python is not None:
+            return _several(own_suite_of(target, str(python)) or ())
         factory = find_factory(target) if isinstance(target, str) and is_reference(target) else target
         if hasattr(factory, "suites") or not callable(factory):
             return _several(getattr(factory, "suite", ()))

@@ -1,5 +1,6 @@
 """One finding as plain text."""
 
+import re
 import shlex
 import textwrap
 from pathlib import Path
@@ -11,6 +12,8 @@ from statecert.reports.wording import remarks
 
 _ALIGNED_WIDTH = 64
 _PROSE_WIDTH = 110
+_INTERPRETER = re.compile(r"^(?!-- ).* --python ([\w@%+=:,./-]+|'[^']*')(?: --|$)")
+"""Finds it in a target's label, as it is quoted for a shell."""
 _NOT_MINIMAL = "This trace is not minimal: it may have steps that do not matter."
 
 
@@ -21,7 +24,8 @@ def reproduce_command(report: Report, finding: Finding, folder: Path) -> str:
 
 def script_command(report: Report, finding: Finding, folder: Path) -> str:
     flag = " --disposable" if report.target.endswith(" --disposable") else ""
-    return f"python {shlex.quote(str(folder / finding.script))}{flag}"
+    named = _INTERPRETER.search(report.target)
+    return f"{named[1] if named else 'python'} {shlex.quote(str(folder / finding.script))}{flag}"
 
 
 def finding_with_commands(report: Report, finding: Finding, folder: Path | None) -> str:

@@ -1,11 +1,9 @@
-"""What `measure` found: how a store's size and the time of a turn grow with a conversation."""
+"""Shows how a store's size and the time of a turn grow with a conversation."""
 
 from pathlib import Path
-from typing import Literal
-
-from msgspec import Struct
 
 from statecert.reports.files import as_json, write_atomically
+from statecert.reports.growth_data import Growth
 from statecert.reports.ownership import Kind, check_replaceable
 from statecert.reports.plot import logarithmic_plot
 from statecert.reports.redaction import redacted
@@ -13,27 +11,6 @@ from statecert.reports.templating import render
 from statecert.reports.text import printable
 
 _FILES: tuple[Kind, ...] = ("growth.json", "growth.html")
-
-
-class Point(Struct, frozen=True):
-    turns: int
-    bytes: int
-    seconds: float
-    """The time of one turn, once the conversation has that many."""
-
-
-class StoreGrowth(Struct, frozen=True):
-    name: str
-    kept_in: Literal["files", "Python objects"]
-    points: list[Point]
-
-
-class Growth(Struct, frozen=True, kw_only=True):
-    format: Literal[1] = 1
-    suite: str
-    stores: list[StoreGrowth]
-    """The target, and then the framework's own store."""
-    notes: list[str]
 
 
 def size(count: float) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from statecert.cli.claims import claim_options
+from statecert.jobs.elsewhere import use_interpreter
 from statecert.jobs.resolving import Connection
 from statecert.suite.catalogue import Catalogue
 
@@ -35,6 +36,22 @@ loaded_suites_option = click.option(
 verbose_option = click.option("--verbose", "-v", is_flag=True, help="Show the status and the hits of each rule.")
 
 
+def python_option() -> click.Option:
+    def use(ctx: click.Context, param: click.Parameter, python: str | None) -> str | None:
+        if python is not None:
+            use_interpreter(python)
+        return python
+
+    # It is eager, since --suite imports a module that may need that interpreter's libraries.
+    return click.Option(
+        ["--python"],
+        metavar="PATH",
+        is_eager=True,
+        callback=use,
+        help="Run the target in this interpreter, which needs the store and its framework, but not statecert.",
+    )
+
+
 class TargetCommand(click.Command):
     """A command whose callback gets `connection` in place of TARGET, the adapter after `--` and their options."""
 
@@ -60,6 +77,7 @@ class TargetCommand(click.Command):
             click.Option(["--client-cert"], metavar="FILE", help="Show this certificate to an HTTPS target."),
             click.Option(["--client-key"], metavar="FILE", help="Its private key, unless that is in the same file."),
             click.Option(["--proxy"], metavar="URL", help="Reach an HTTP target through this proxy."),
+            python_option(),
             *claim_options(),
         ]
 

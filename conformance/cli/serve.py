@@ -6,9 +6,9 @@ import click
 
 from statecert.cli.claims import claim_options
 from statecert.protocol.backend import Backend
+from statecert.store_worker import load
 from statecert.transports.dispatcher import Dispatcher
-from statecert.transports.factories import find_factory, make_backend
-from statecert.transports.importing import is_reference
+from statecert.transports.orders import Order, claims_of
 from statecert.transports.stdio.server import StdioServer, claim_stdout, telling_the_client
 
 if TYPE_CHECKING:
@@ -42,7 +42,6 @@ class _ServeCommand(click.Command):
 @click.option(
     "--processes", type=click.IntRange(1), help=f"The most copies of COMMAND to run at once.  [default: {_PROCESSES}]"
 )
-@click.option("--checked", is_flag=True, hidden=True, help="The harness has just seen the store keep to its folder.")
 def serve(
     target: str | None,
     command: tuple[str, ...],
@@ -54,7 +53,6 @@ def serve(
     durable: bool,
     shared: bool,
     disposable: bool,
-    checked: bool,
 ) -> None:
     """Serve a Python backend as an adapter, or put a stdio adapter behind HTTP.
 
@@ -63,6 +61,7 @@ def serve(
     """
     if bool(target) == bool(command):
         raise click.UsageError("Give either a TARGET, or the command of a stdio adapter after `--`.")
+    order = Order(target or "", claims_of(durable, shared), suites, is_guarded=not disposable)
     if not target:
         if stdio or durable or shared:
             raise click.UsageError("--stdio, --durable and --shared go with a TARGET, and not with a command.")
@@ -75,34 +74,22 @@ def serve(
         # HTTP is imported only where it is used, since a stdio adapter is started again after every kill.
         from statecert.transports.http.server import application
 
-        _serve_http(application(_dispatcher(target, suites, durable, shared, disposable, checked)), host, port)
+        _serve_http(application(_dispatcher(order)), host, port)
     elif host is not None:
         raise click.UsageError("--host goes with --port.")
     else:
         output = claim_stdout()
         with telling_the_client(output):
-            dispatcher = _dispatcher(target, suites, durable, shared, disposable, checked)
+            dispatcher = _dispatcher(order)
         StdioServer(dispatcher, output).serve(sys.stdin.buffer)
 
 
-def _dispatcher(
-    target: str, suites: tuple[str, ...], durable: bool, shared: bool, disposable: bool, checked: bool
-) -> Dispatcher:
-    is_bundled = not is_reference(target) or target.startswith("statecert.bugs:")
-    if is_bundled and not (suites or durable or shared):
-        return Dispatcher(make_backend(find_factory(target)))
-    # Imported here, since they would slow the start that follows every kill.
-    from statecert.frameworks.stores import find_backend
-    from statecert.jobs.resolving import claims_of
-    from statecert.suite.catalogue import Catalogue
-
-    catalogue = Catalogue(suites)
-    found = find_backend(target, claims_of(durable, shared), catalogue)
-    if found.bound and not disposable:
-        if not checked:
-            found.bound.check(_CHECK_SECONDS)
+def _dispatcher(order: Order) -> Dispatcher:
+    found, dispatcher = load(order)
+    if found.bound and order.is_guarded:
+        found.bound.check(_CHECK_SECONDS)
         click.get_current_context().with_resource(found.bound.guard())
-    return Dispatcher(found.backend, catalogue.interfaces_for(found.backend))
+    return dispatcher
 
 
 def _bridge(command: tuple[str, ...], suites: tuple[str, ...], processes: int) -> "ASGIApp":

@@ -8,13 +8,12 @@ from statecert.drive.accidents import Tries, retried
 from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
 from statecert.drive.ops import op_of
-from statecert.drive.processes import adapter_mistake
 from statecert.judge.history import History
 from statecert.models.step import Json
 from statecert.models.trace import Step, Trace
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Limits
-from statecert.transports.link import Absent, CallError
+from statecert.transports.link import Absent, CallError, adapter_mistake
 
 
 def first_check(context: RunContext, smoke_test: Trace | None = None) -> History:

@@ -6,7 +6,7 @@ from statecert.drive.port import Hello
 from statecert.errors import SetupError
 from statecert.protocol.calls import COMMON, PROTOCOL_VERSION, bundled
 from statecert.reports.redaction import redact
-from statecert.transports.link import CallError, HttpCallError, Link
+from statecert.transports.link import CallError, Link, adapter_mistake
 from statecert.transports.scheduler.messages import SCHEDULE
 from statecert.transports.targets import Target
 from statecert.transports.wire_log import LoggedLink
@@ -52,21 +52,3 @@ class Processes(dict[int, Link]):
     def stop_all(self) -> None:
         while self:
             self.popitem()[1].stop()
-
-
-def adapter_mistake(method: str, call_error: CallError, log: str = "") -> SetupError:
-    """Returns the error for an adapter that cannot get through the first check. It says nothing about the backend."""
-    log = redact(call_error.log or log).rstrip()
-    cause = f"The adapter failed its first check, at `{method}`: {call_error.detail}"
-    if log:
-        cause += "\nThe end of its log:\n" + "\n".join(f"  {line}" for line in log.splitlines()[-15:])
-    advice = {
-        "hang": "Write each reply as one line, and flush it. If the adapter is only slow to start, raise --timeout.",
-        "crash": "Run the adapter by hand to see why it stops.",
-        "garbled": "This is a mistake in the adapter, not in the backend. --wire-log FILE records every message.",
-        "error": "Check the adapter's set-up. --wire-log FILE records every message.",
-    }
-    if isinstance(call_error, HttpCallError):
-        advice["hang"] = "End each reply. If the adapter is only slow, raise --timeout."
-        advice["crash"] = "See why in the adapter's log."
-    return SetupError(cause, advice[call_error.kind])

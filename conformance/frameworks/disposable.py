@@ -8,14 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from statecert.drive.processes import adapter_mistake
 from statecert.errors import SetupError
 from statecert.models.trace import Step
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Limits
 from statecert.suite.binding import Binding, checks_after_closing
 from statecert.transports.in_process import InProcessLink
-from statecert.transports.link import CallError
+from statecert.transports.link import CallError, adapter_mistake
 
 if TYPE_CHECKING:
     from statecert.frameworks.outside import Watch

@@ -16,12 +16,14 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from statecert.errors import SetupError
-from statecert.frameworks.disposable import guarded
+from statecert.frameworks.disposable import DataOutsideError, guarded
 from statecert.frameworks.factories import StoreFactory
-from statecert.frameworks.interfaces import StoreInterface
+from statecert.frameworks.interfaces import StoreInterface, interface_for
 from statecert.frameworks.stores import release_of
-from statecert.reports.growth import Growth, Point, StoreGrowth
-from statecert.transports.factories import Factory, calling_the_factory
+from statecert.reports.growth_data import Growth, Point, StoreGrowth
+from statecert.reports.text import printable
+from statecert.transports.factories import Factory, calling_the_factory, find_factory
+from statecert.transports.found import Found
 from statecert.transports.threads import on_the_loops_thread, settled, started
 
 Turn = Callable[[str, bool], Awaitable[Any]]
@@ -30,8 +32,26 @@ Turn = Callable[[str, bool], Awaitable[Any]]
 _MESSAGE_LENGTH = 200
 _TIMED_TURNS = 5
 _TURN_SECONDS = 60
+_CALL_SECONDS = 5.0
 _SHARED = (type, ModuleType, FunctionType, logging.Logger, asyncio.AbstractEventLoop)
 """What a store may refer to and does not hold."""
+
+
+def growth_of_target(target: str, found: Found | None, lengths: Sequence[int]) -> Growth:
+    """Measures what a target was found to be, if that is a framework's store that keeps to its folder."""
+    interface = interface_for(next(iter(found.backend.suites))) if found and found.script else None
+    if not (found and found.bound and interface):
+        raise SetupError(f"{target} is not a framework's store.", "Name a factory of one, as package.module:factory.")
+    try:
+        found.bound.check(_CALL_SECONDS)
+        return growth_of(find_factory(target), interface, lengths, _say)
+    except DataOutsideError as error:
+        advice = "Only the folder is measured. Have the factory take `folder`, and keep its files there."
+        raise SetupError(error.cause.partition("\n")[0], advice) from None
+
+
+def _say(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
 
 
 def growth_of(

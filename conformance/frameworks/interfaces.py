@@ -4,12 +4,11 @@ Each is an entry point in the group `statecert.interfaces`.
 """
 
 import importlib
+import re
 import sys
 from functools import cache
 from importlib.metadata import PackageNotFoundError, entry_points, version
 from types import ModuleType
-
-from packaging.version import Version
 
 from statecert.errors import SetupError
 from statecert.structs import Struct
@@ -33,10 +32,15 @@ class Framework(Struct, frozen=True):
             installed = version(self.distribution)
         except PackageNotFoundError:
             raise SetupError(f"This store's suite needs {self.distribution}, which is missing.", self.advice) from None
-        if Version(installed).release < Version(self.oldest).release:
+        if _release(installed) < _release(self.oldest):
             raise SetupError(
                 f"{self.distribution} {installed} is older than any release that is supported.", self.advice
             )
+
+
+def _release(text: str) -> list[int]:
+    """Returns the numbers that a version begins with: [2, 5] for 2.5rc1."""
+    return [int(number) for number in re.split(r"[^\d.]", text)[0].split(".") if number]
 
 
 class StoreInterface(Struct, frozen=True):
@@ -51,7 +55,6 @@ class StoreInterface(Struct, frozen=True):
 
     def calls(self) -> ModuleType:
         """Returns the module that has the suite's calls, as plain functions on the framework's API."""
-        self.framework.check_version()
         return importlib.import_module(self.calls_module)
 
 

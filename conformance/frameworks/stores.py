@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from statecert.deadlines import renew_deadlines
 from statecert.errors import SetupError
@@ -23,8 +23,6 @@ from statecert.frameworks.interfaces import (
 )
 from statecert.frameworks.runtime import program_calls, untimed
 from statecert.models.rules import CANCEL_SAFE
-from statecert.reports.result import Script
-from statecert.reports.trace_file import TraceFile
 from statecert.structs import replace
 from statecert.suite.binding import Binding, bind
 from statecert.suite.callbacks import Callback
@@ -32,15 +30,21 @@ from statecert.suite.foreign import WireLogMask
 from statecert.suite.model import DeclaredModel
 from statecert.suite.suite import Suite
 from statecert.transports.factories import Factory, calling_the_factory, find_factory, lacks_of
-from statecert.transports.targets import Bound, Found, found_as_it_is, misplaced
+from statecert.transports.found import Bound, Found, found_as_it_is, misplaced
 from statecert.transports.threads import awaitable, on_the_loops_thread, on_this_thread, settled, started
 
+if TYPE_CHECKING:
+    from statecert.reports.result import Script
+    from statecert.reports.trace_file import TraceFile
 
-def find_backend(target: str | Factory, claims: Sequence[str], suites: Mapping[str, Suite]) -> Found:
+
+def find_backend(
+    target: str | Factory, claims: Sequence[str], suites: Mapping[str, Suite], checks_version: bool = True
+) -> Found:
     """Calls the factory once, to see what it gives."""
     function = _imported(target) if isinstance(target, str) else target
     is_backend = hasattr(function, "open") and not interface_of(function)
-    found = found_as_it_is(function) if is_backend else _probed(function, target, claims, suites)
+    found = found_as_it_is(function) if is_backend else _probed(function, target, claims, suites, checks_version)
     if claims and found.script is None:
         raise misplaced(claims)
     if not isinstance(backend := found.backend, Binding):
@@ -73,7 +77,9 @@ def _imported(name: str) -> Factory:
         raise
 
 
-def _probed(function: Factory, target: str | Factory, claims: Sequence[str], suites: Mapping[str, Suite]) -> Found:
+def _probed(
+    function: Factory, target: str | Factory, claims: Sequence[str], suites: Mapping[str, Suite], checks_version: bool
+) -> Found:
     # A backend's factory may need the main thread. A store's may keep what it makes now, and tie that to its thread.
     factory = StoreFactory(function, on_the_loops_thread if is_a_framework_imported() else on_this_thread)
     with tempfile.TemporaryDirectory(prefix="statecert-") as folder, calling_the_factory(), ExitStack() as stack:
@@ -89,12 +95,15 @@ def _probed(function: Factory, target: str | Factory, claims: Sequence[str], sui
             f"The factory gave a {type(store).__name__}, which lacks {', '.join(lacks_of(store))}.",
             f"A backend has name, version, suites and open(): see statecert.Backend. Or give one of {names}.",
         )
+    if checks_version:
+        interface.framework.check_version()
     factory.leave_this_thread()
     backend = _bound(factory, interface, suites[interface.suite], type(store), claims)
 
-    def script(traces: Sequence[TraceFile], is_disposable: bool) -> list[Script | None]:
+    def script(traces: Sequence["TraceFile"], is_disposable: bool) -> list["Script | None"]:
         # Imported here, since a served store is started again after every kill.
         from statecert.frameworks.script import script_for
+        from statecert.reports.result import Script
 
         return [
             Script(script_for(backend, interface.calls(), factory, target, saved.redacted(), is_disposable))

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from statecert.reports.redaction import redact
 from statecert.strategies.words import Word
+from statecert.transports.importing import borrowed_path
 
 _MOST_FILES, _MOST_BYTES, _LONGEST, _LONGEST_LINE = 40, 1 << 20, 32, 500
 _PARTNERS, _PARTNER_LINES = 2, 8
@@ -46,7 +47,8 @@ def constants_in(ran: Mapping[str, Collection[int]]) -> list[Word]:
 def _source(file: str) -> str:
     """Returns the text of a file that is named from the top of its package, if it is ours or an installed library's."""
     bundled = _BUNDLED.fullmatch(file)
-    installed = (Path(folder, file) for folder in map(os.path.abspath, sys.path) if f"\n{file}," in _records(folder))
+    folders = map(os.path.abspath, [*borrowed_path(), *sys.path])
+    installed = (Path(folder, file) for folder in folders if f"\n{file}," in _records(folder))
     path = Path(__file__).parents[1] / bundled[1] if bundled else next(installed, None)
     with suppress(OSError):
         if path:

@@ -18,21 +18,22 @@ from statecert.backends.sql.postgresql_url import (
 )
 from statecert.errors import SetupError
 from statecert.frameworks.stores import find_backend
+from statecert.jobs.elsewhere import target_elsewhere
 from statecert.protocol.backend import Backend
 from statecert.protocol.calls import PROTOCOL_VERSION
 from statecert.reports.redaction import hide
 from statecert.suite.catalogue import Catalogue
 from statecert.transports.factories import Factory, find_factory, make_backend
+from statecert.transports.found import found_as_it_is, misplaced
 from statecert.transports.importing import reference_to
 from statecert.transports.launchers import Command, Interpreter, Service
 from statecert.transports.link import CallError, Link
+from statecert.transports.orders import claims_of
 from statecert.transports.targets import (
     TESTED,
     Target,
     factory_target,
-    found_as_it_is,
     is_http,
-    misplaced,
     served_target,
 )
 
@@ -58,6 +59,7 @@ class Connection(Struct, frozen=True, kw_only=True):
     durable: bool = False
     shared: bool = False
     disposable: bool = False
+    python: str | None = None
 
     def __repr__(self) -> str:
         # A traceback that shows its arguments must not show credentials.
@@ -66,15 +68,14 @@ class Connection(Struct, frozen=True, kw_only=True):
     def resolve(self, suites: Catalogue | None = None) -> Target:
         claims = claims_of(self.durable, self.shared)
         access = {"client_cert": self.client_cert, "client_key": self.client_key, "proxy": self.proxy}
+        if self.python is not None:
+            _refuse_http_options(self.headers, self.ca_file, access)
+            name, seconds = None if self.command else self.target, None if self.disposable else self.timeout
+            return target_elsewhere(name, self.python, Catalogue() if suites is None else suites, claims, seconds)
         target = resolve_target(self.target, self.command, self.headers, self.ca_file, suites, claims, **access)
         if target.is_in_process and (self.parallel or 1) > 1:
             raise SetupError("--parallel is for a target in another process.", "Use --workers for this one.")
         return target.as_disposable() if self.disposable else target
-
-
-def claims_of(durable: bool, shared: bool) -> list[str]:
-    """Returns the capabilities that the user claims for a framework's store, which cannot declare any itself."""
-    return ["durable"] * durable + ["shared"] * shared
 
 
 def resolve_target(
@@ -93,10 +94,7 @@ def resolve_target(
         raise SetupError("Both a TARGET and a command after `--` were given.", "Give one of them.")
     if name and is_http(name):
         return _http_target(name, headers, ca_file, access)
-    for option, value in {"header": headers or None, "ca_file": ca_file, **access}.items():
-        if value is not None:
-            flag = f"--{option.replace('_', '-')}"
-            raise SetupError(f"{flag} is for an HTTP target.", f"Give its URL, or leave {flag} out.")
+    _refuse_http_options(headers, ca_file, access)
     if command:
         return Target(("--", *command), {TESTED: Command(tuple(command))}, pace=0.7)
     name = name or "memory"
@@ -133,6 +131,13 @@ def any_target(
             return replace(served, script=found.script, bound=found.bound)
     unnamed = f"{target.__module__}:{getattr(target, '__qualname__', 'factory')}"
     return replace(factory_target(found.factory, name or unnamed, interfaces), script=found.script, bound=found.bound)
+
+
+def _refuse_http_options(headers: Sequence[str], ca_file: str | None, access: Mapping[str, str | None]) -> None:
+    for option, value in {"header": headers or None, "ca_file": ca_file, **access}.items():
+        if value is not None:
+            flag = f"--{option.replace('_', '-')}"
+            raise SetupError(f"{flag} is for an HTTP target.", f"Give its URL, or leave {flag} out.")
 
 
 def _needs_a_process(backend: Backend) -> bool:

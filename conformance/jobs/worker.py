@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from statecert.deadlines import STOP_SIGNALS, Budget
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
+from statecert.jobs.elsewhere import use_interpreter
 from statecert.jobs.job import not_started
 from statecert.jobs.messages import CHANNEL, READY, STOP, Order, Update, read_order
 from statecert.jobs.runner import Progress, run_job
@@ -56,6 +57,8 @@ class _Worker:
         if self._order.scratch:
             tempfile.tempdir = str(self._order.scratch)
         try:
+            if connection.python:
+                use_interpreter(connection.python)
             settings.selection.suites.add(references)
             target = connection.resolve(settings.selection.suites)
             # The workers share out the target's usual number of stores.

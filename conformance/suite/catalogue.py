@@ -61,6 +61,11 @@ class Catalogue(Mapping[str, Suite]):
             if suite.name not in self.named:
                 self.named.append(suite.name)
 
+    def load(self, reference: str) -> None:
+        """Adds a suite that a target is bound to, which does not count as asked for."""
+        suite = find_suite(reference)
+        self._loaded.setdefault(suite.name, suite)
+
     def __getitem__(self, name: str) -> Suite:
         if name in self._installed and name not in self._loaded:
             self._loaded[name] = _installed(name)

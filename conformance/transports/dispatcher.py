@@ -228,8 +228,10 @@ class Dispatcher:
             attachment.scribble()
         elif method == "reopen":
             self._reopen(params["store"])
-        else:
+        elif method == "close":
             self._attachments.pop(params["store"]).close(params["discard"])
+        else:
+            raise UnknownMethod(f"There is no method {method!r}")
         return {} if result is None else result
 
     @property

@@ -15,6 +15,10 @@ from typing import Any
 
 from statecert.errors import SetupError
 from statecert.reports.redaction import redact, spare
+from statecert.transports.interpreters import search_path_of
+
+other_interpreters: list[str] = []
+"""Those in which this process runs targets."""
 
 
 def is_reference(text: str) -> bool:
@@ -29,8 +33,31 @@ def imported(reference: str) -> Any:
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
     is_file = place.endswith(".py") and ("/" in place or os.path.isfile(place))
-    module = _from_file(Path(place).resolve(strict=True)) if is_file else importlib.import_module(place)
+    with _borrowing():
+        module = _from_file(Path(place).resolve(strict=True)) if is_file else importlib.import_module(place)
     return reduce(getattr, name.split("."), module)
+
+
+def borrowed_path() -> list[str]:
+    """Returns the folders from which the other interpreters import."""
+    return [folder for python in other_interpreters for folder in search_path_of(python)]
+
+
+@contextmanager
+def _borrowing() -> Iterator[None]:
+    """Lets the module of a suite import the store's library, though only the store's own interpreter has that."""
+    borrowed = [folder for folder in dict.fromkeys(borrowed_path()) if folder not in sys.path]
+    sys.path += borrowed
+    try:
+        yield
+    except ImportError as error:
+        if not (borrowed and _line_at_fault(error)):
+            raise
+        cause = f"The harness needs the suite too, and could not import its module: {error}\n{_line_at_fault(error)}"
+        advice = "Declare the suite in a module that does not import the store's library, and name it with --suite."
+        raise SetupError(redact(cause), advice) from None
+    finally:
+        sys.path[:] = [folder for folder in sys.path if folder not in borrowed]
 
 
 def _from_file(file: Path) -> ModuleType:

@@ -2,19 +2,27 @@
 
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Self
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, Self
 
-from msgspec import Struct
+from msgspec import Struct, convert
 from msgspec.structs import replace
 
+from statecert.errors import SetupError
+from statecert.protocol.backend import Json
 from statecert.protocol.calls import Interface
 from statecert.transports.factories import Factory, make_backend
 from statecert.transports.in_process import InProcessLink
-from statecert.transports.link import Link
+from statecert.transports.interpreters import command_in
+from statecert.transports.link import CallError, Link
+from statecert.transports.orders import Order
 from statecert.transports.stdio.client import StdioLink
 
 if TYPE_CHECKING:
     from statecert.transports.http.endpoint import Endpoint
+
+_ERRAND_SECONDS = 300.0
+"""The first import of a framework in a new environment also compiles it."""
 
 
 class Launcher(Struct, frozen=True):
@@ -47,23 +55,37 @@ class Command(Launcher, frozen=True):
 
 
 class Interpreter(Launcher, frozen=True):
-    """A Python backend that `statecert serve` runs in a child process, which can be killed or started twice."""
+    """A Python target in a worker, which can be killed or started twice. The first fields are those of its `Order`."""
 
     target: str
-    options: tuple[str, ...] = ()
+    claims: tuple[str, ...] = ()
+    suites: tuple[str, ...] = ()
+    is_guarded: bool = True
+    checks_version: bool = True
     environment: Mapping[str, str] = {}
     python: str = sys.executable
-    is_guarded: bool = True
+    """It needs the store and its framework, and nothing of ours."""
 
     def __repr__(self) -> str:
         # The environment may hold a password.
         return f"Interpreter({self.target!r}, python={self.python!r})"
 
     def connect(self) -> Link:
-        # The first check of where the store keeps its data is made once, in the harness's process.
-        guard = "--checked" if self.is_guarded else "--disposable"
-        command = [self.python, "-m", "statecert", "serve", self.target, "--stdio", *self.options, guard]
-        return StdioLink(command, self.environment)
+        return self._start()
+
+    def ask(self, errand: str, params: Json, seconds: float = _ERRAND_SECONDS, keeps_log: bool = True) -> Any:
+        """Starts a worker for one errand, which watches the store for itself, and returns the result."""
+        with closing(self.unguarded()._start(keeps_log)) as link:
+            try:
+                return link.call(errand, params, seconds)
+            except CallError as error:
+                link.stop()
+                cause = f"{self.target} could not be run in {self.python}: {error.detail}\n{link.log()}"
+                raise SetupError(cause.rstrip(), "Check that this interpreter can import it and call it.") from None
+
+    def _start(self, keeps_log: bool = True) -> Link:
+        order = convert(self, Order, from_attributes=True)
+        return StdioLink(command_in(self.python, "statecert.store_worker", order), self.environment, keeps_log)
 
     def unguarded(self) -> Self:
         return replace(self, is_guarded=False)

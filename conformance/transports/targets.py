@@ -1,52 +1,23 @@
 """What is under test."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from statecert.errors import SetupError
-from statecert.protocol.backend import Backend
 from statecert.protocol.calls import Interface
 from statecert.reports.redaction import redact
-from statecert.reports.result import Script
-from statecert.reports.trace_file import TraceFile
-from statecert.transports.factories import Factory, make_backend
+from statecert.transports.factories import Factory
+from statecert.transports.found import Bound, ScriptWriter
 from statecert.transports.launchers import InProcess, Interpreter, Launcher, Service
 from statecert.transports.link import Link
-from statecert.transports.wire_log import Mask
 
 TESTED = "tested"
 """The name of the launcher that starts the build under test. Every target has it."""
 
 _SQLITE_PACE = 0.5
 MAX_PARALLEL = 256
-
-
-ScriptWriter = Callable[[Sequence[TraceFile], bool], Sequence[Script | None]]
-"""Writes each finding as a program that needs only the store's own package. With True, those demand --disposable."""
-
-
-class Bound(Struct, frozen=True):
-    """What the harness needs for a library's own store, whose database may hold other people's data."""
-
-    check: Callable[[float], None]
-    """Raises SetupError if the store keeps data outside its folder. It takes the deadline of a call."""
-    guard: Callable[[], AbstractContextManager[object]]
-    """Goes on watching, in the process that the store is in."""
-    mask: Callable[[], Mask]
-
-
-class Found(Struct, frozen=True):
-    """What a Python factory turned out to give."""
-
-    backend: Backend
-    factory: Factory
-    """Gives a backend, even where the user's gives a framework's store."""
-    script: ScriptWriter | None = None
-    bound: Bound | None = None
 
 
 class Target(Struct, frozen=True):
@@ -85,16 +56,6 @@ class Target(Struct, frozen=True):
         return replace(self, arguments=(*self.arguments, "--disposable"), launchers=launchers, is_disposable=True)
 
 
-def misplaced(claims: Sequence[str]) -> SetupError:
-    return SetupError(
-        f"--{claims[0]} is for a framework's own store.", "Leave it out: a backend declares its capabilities."
-    )
-
-
-def found_as_it_is(factory: Factory) -> Found:
-    return Found(make_backend(factory), factory)
-
-
 def is_http(name: str) -> bool:
     return name.lower().startswith(("http://", "https://"))
 
@@ -108,5 +69,5 @@ def served_target(
 ) -> Target:
     """Returns the target for a Python backend in processes of its own."""
     flags = [f"--{claim}" for claim in claims]
-    launcher = Interpreter(name, (*flags, *(f"--suite={reference}" for reference in suites)), environment)
+    launcher = Interpreter(name, tuple(claims), tuple(suites), environment=environment)
     return Target((name, *flags), {TESTED: launcher}, pace=_SQLITE_PACE if name == "sqlite" else 0.7)

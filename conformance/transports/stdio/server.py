@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, BinaryIO
@@ -32,6 +32,8 @@ _RENEWAL_SECONDS = 0.02
 """A request that takes less needs no renewal."""
 _ID_TYPES = (str, int, float, type(None))
 
+Errand = Callable[[Any], Any]
+
 
 def claim_stdout() -> BinaryIO:
     """Returns the real stdout, for the protocol alone. Whatever the backend prints goes to stderr from now on."""
@@ -55,8 +57,9 @@ def telling_the_client(output: BinaryIO) -> Iterator[None]:
 class StdioServer:
     """Answers in order, except for a write that may wait for a held call and for calls marked as overlapping."""
 
-    def __init__(self, dispatcher: Dispatcher, output: BinaryIO) -> None:
-        self._dispatcher = dispatcher
+    def __init__(self, dispatcher: Dispatcher, output: BinaryIO, errands: Mapping[str, Errand] = {}) -> None:
+        """A worker has `errands`, which are further methods. Its client is the harness, so no params are checked."""
+        self._dispatcher, self._errands = dispatcher, errands
         dispatcher.offer_scheduling()
         self._output = output
         self._writing = threading.Lock()
@@ -102,11 +105,12 @@ class StdioServer:
 
     def _route(self, ticket: Any, method: str, params: Any) -> None:
         try:
-            self._dispatcher.check_request(method, params)
+            if not self._errands:
+                self._dispatcher.check_request(method, params)
         except BadRequest as error:
             self._fail(ticket, NO_SUCH_METHOD if isinstance(error, UnknownMethod) else INVALID_PARAMS, str(error))
             return
-        if self._dispatcher.may_block(method, params):
+        if method not in self._errands and self._dispatcher.may_block(method, params):
             with self._quiet:
                 self._in_background += 1
             in_background(partial(self._answer_in_background, ticket, method, params))
@@ -127,7 +131,9 @@ class StdioServer:
 
     def _answer(self, ticket: Any, method: str, params: Any) -> None:
         try:
-            line = _reply(ticket, b"result", encode_result(self._dispatcher.handle(method, params)))
+            errand = self._errands.get(method)
+            result = errand(params) if errand else self._dispatcher.handle(method, params)
+            line = _reply(ticket, b"result", encode_result(result))
         except BadRequest as error:
             self._fail(ticket, INVALID_PARAMS, str(error))
         except NotImplementedCall as error:
