@@ -13,7 +13,6 @@ import json
 import typing
 import uuid
 from collections.abc import Callable
-from functools import cache
 from types import NoneType, UnionType
 from typing import Any, ClassVar
 
@@ -27,6 +26,7 @@ class Meta:
 
 class Struct:
     __dataclass_fields__: ClassVar[dict[str, Any]]
+    _by_json_name: ClassVar[dict[str, dataclasses.Field[Any]]]
     _options: ClassVar[dict[str, bool]] = {}
 
     def __init_subclass__(cls, kw_only: bool = False, **options: bool) -> None:
@@ -35,7 +35,8 @@ class Struct:
         for name in inspect.get_annotations(cls):
             if type(default := vars(cls).get(name)) in (list, dict, set):
                 setattr(cls, name, field(default=default))
-        dataclasses.dataclass(cls, frozen=cls._options.get("frozen", False), kw_only=kw_only)  # type: ignore[call-overload]
+        dataclasses.dataclass(cls, frozen=cls._options.get("frozen", False), kw_only=kw_only)
+        cls._by_json_name = {one.metadata.get("name") or one.name: one for one in dataclasses.fields(cls)}
 
 
 def field(*, name: str | None = None, **default: Any) -> Any:
@@ -59,7 +60,7 @@ def convert(value: Any, kind: Any) -> Any:
         return tuple(map(convert, value, parts))
     if origin or not (isinstance(kind, type) and issubclass(kind, Struct)):
         return value
-    fields = _fields_by_json_name(kind)
+    fields = kind._by_json_name
     given = dict(zip(fields, value, strict=False)) if kind._options.get("array_like") else value
     return kind(**{one.name: convert(given[name], one.type) for name, one in fields.items() if name in given})
 
@@ -99,13 +100,8 @@ class Encoder:
         return asdict(value) if dataclasses.is_dataclass(type(value)) else self._hook(value)
 
 
-@cache
-def _fields_by_json_name(kind: type[Struct]) -> dict[str, dataclasses.Field[Any]]:
-    return {one.metadata.get("name") or one.name: one for one in dataclasses.fields(kind)}
-
-
 def _struct_as_json(value: Struct) -> Any:
-    fields = _fields_by_json_name(type(value))
+    fields = value._by_json_name
     items = {name: getattr(value, one.name) for name, one in fields.items()}
     if value._options.get("array_like"):
         return list(items.values())

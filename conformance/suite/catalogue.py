@@ -99,12 +99,12 @@ class Catalogue(Mapping[str, Suite]):
         return [self[name] for name in self if name in wanted]
 
     def interfaces_for(self, backend: Backend) -> dict[str, Interface]:
-        """Of the suites that it declares. One that it is bound to joins the catalogue."""
+        """Of the suites that it declares, but for the contracts. One that it is bound to joins the catalogue."""
         own = getattr(backend, "suite", None)
         if isinstance(own, Suite) and own.name not in self._loaded:
             self._loaded[own.name] = _unless_it_poses(own)
         declared = backend.suites if isinstance(backend.suites, Mapping) else {}
-        return {name: self[name].interface for name in declared if name in self}
+        return {name: self[name].interface for name in declared if name in self and name not in CONTRACTS}
 
 
 @cache
