@@ -4,7 +4,6 @@ import click
 
 from statecert.cli.options import loaded_suites_option
 from statecert.jobs.selection import matching
-from statecert.reports.catalogue import marks
 from statecert.suite.catalogue import CONTRACTS, Catalogue
 from statecert.transports.importing import is_reference
 
@@ -22,7 +21,8 @@ def rules(rule: str | None, suites: Catalogue) -> None:
     chosen = matching(rule, catalogue) if rule else catalogue
     for rule_id, found in catalogue.items():
         if rule_id in chosen:
-            click.echo(f"{rule_id}  ({marks(found)})")
-            click.echo(textwrap.fill(found.statement, 100, initial_indent="    ", subsequent_indent="    "))
+            click.echo(f"{rule_id}  ({found.level}{f', needs {found.needs}' if found.needs else ''})")
+            for text in filter(None, [found.statement, found.effect and f"If not ({found.harm}): {found.effect}"]):
+                click.echo(textwrap.fill(text, 100, initial_indent="    ", subsequent_indent="    "))
     if not rule and not suites.named and (others := [name for name in suites if name not in CONTRACTS]):
         click.echo(f"\nOther suites are installed: {', '.join(others)}. `statecert rules NAME` lists the rules of one.")

@@ -9,7 +9,7 @@ from statecert.certification.plan import PLAN, stored_terms
 from statecert.suite.catalogue import SUITES
 from tests.certification.pinning import DIGESTS, digest, plan_digest, whole_terms
 
-CHANGED = "This changes the plan. See 'Versions' in docs/how-to/certify.md."
+CHANGED = "This changes the plan. See 'What must keep working' in CONTRIBUTING.md."
 
 
 @pytest.mark.slow

@@ -3,10 +3,9 @@ import re
 
 import pytest
 
-from statecert.reports.catalogue import markdown
-from statecert.suite.catalogue import SUITES
 from tests.backends.databases import server_url
 from tests.docs.following import Terminal, blocks_of, copy_of_the_repository, follow
+from tests.docs.generated import PAGES_FROM_THE_SUITES
 from tests.support import ROOT, need
 
 MANUAL = sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))
@@ -14,8 +13,9 @@ INSTALL = "python3 -m venv .venv\n. .venv/bin/activate\npip install ."
 PAGES = [*ROOT.glob("*.md"), *(ROOT / page for page in MANUAL), *ROOT.glob("examples/*/README.md")]
 
 
-def test_the_rule_reference_is_up_to_date():
-    page, expected = ROOT / "docs/reference/rules.md", markdown(suite.model for suite in SUITES.values())
+@pytest.mark.parametrize("name", PAGES_FROM_THE_SUITES)
+def test_a_generated_page_is_up_to_date(name):
+    page, expected = ROOT / "docs/reference" / name, PAGES_FROM_THE_SUITES[name]()
     if os.environ.get("UPDATE_DOCS"):
         page.write_text(expected)
     assert page.read_text() == expected, "Run this test with UPDATE_DOCS=1."

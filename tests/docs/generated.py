@@ -1,0 +1,75 @@
+"""The pages of the manual that are made from the suites. `UPDATE_DOCS=1 pytest tests/docs` writes them."""
+
+from collections import Counter
+
+from statecert.scaffold.outline import outline_of
+from statecert.scaffold.shapes import Choice, ListOf, MapOf, Record, Scalar, Tagged, Union
+from statecert.scaffold.typescript import TypeScript
+from statecert.suite.catalogue import CONTRACTS, Catalogue
+
+RULES_HEADING = """# Rules
+
+A rule's id is `<suite>.<rule>`. Its *harm* says what breaking it does to an application, and findings are sorted by that. A *divergence* only sets a store
+apart from others. The brackets name the source of a framework's promise. This page is generated from the suites, and `statecert rules SUITE` also prints
+what an application would see.
+"""
+CALLS_HEADING = """# The calls of the frameworks' suites
+
+An [adapter](../how-to/starters.md) for one of these suites answers the calls below, as `<suite>/<call>` with `store` among the params. It answers
+`{outcome: "ok", value}`, or a refusal. [The framework suites](frameworks.md) say what each call means. `?` marks what is optional, and `{...}` a record
+that `statecert init` spells out in full. This page is generated from the suites.
+"""
+
+
+def suites():
+    catalogue = Catalogue()
+    return [catalogue[name] for name in dict.fromkeys([*CONTRACTS, *sorted(catalogue)])]
+
+
+def rule_row(rule):
+    level = f"{rule.level}, needs `{rule.needs}`" if rule.needs else rule.level
+    return f"| `{rule.name}` | {level} | {rule.harm} | {rule.statement.replace('|', '&#124;')} |"
+
+
+def rules_page():
+    rows = {suite.name: list(map(rule_row, suite.rules.values())) for suite in suites()}
+    counts = Counter(row for name in CONTRACTS for row in rows[name])
+    shared = [row for row, count in counts.items() if count > 2]
+    tables = {"In several suites": shared} | {name: [row for row in rows[name] if row not in shared] for name in rows}
+    lines = [RULES_HEADING]
+    for heading, table in tables.items():
+        lines += [f"## {heading}", "", "| Rule | Level | Harm | Statement |", "|---|---|---|---|", *table, ""]
+        if also := [row.split()[1] for row in rows.get(heading, ()) if row in shared]:
+            lines += [f"It also has {', '.join(also)}.", ""]
+    return "\n".join(lines)
+
+
+def spelled(shape, depth):
+    match shape:
+        case Scalar(kind):
+            return "integer" if kind == "bigint" else kind
+        case ListOf(item):
+            return f"[{spelled(item, depth)}]"
+        case MapOf(value):
+            return f"map<{spelled(value, depth)}>"
+        case Union(options):
+            return "|".join(dict.fromkeys(spelled(option, depth) for option in options))
+        case Choice(_, values):
+            return "|".join(f'"{value}"' for value in values) if len(values) < 4 else "string"
+        case Record(_, fields) if depth < 2:
+            named = (f"{one.key}{'?' * (not one.is_required)}:{spelled(one.shape, depth + 1)}" for one in fields)
+            return f"{{{', '.join(named)}}}"
+        case Record() | Tagged():
+            return "{...}"
+
+
+def calls_page():
+    lines = [CALLS_HEADING]
+    for suite in (suite for suite in suites() if suite.name not in CONTRACTS):
+        methods = outline_of(suite, TypeScript.wire_calls).methods
+        calls = (f"{one.name}{'?' * (one.name in suite.optional)} {spelled(one.params, 0)}" for one in methods)
+        lines += [f"## {suite.name}", "", "```", *calls, "```", ""]
+    return "\n".join(lines)
+
+
+PAGES_FROM_THE_SUITES = {"rules.md": rules_page, "calls.md": calls_page}
