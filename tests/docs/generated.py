@@ -9,15 +9,16 @@ from statecert.suite.catalogue import CONTRACTS, Catalogue
 
 RULES_HEADING = """# Rules
 
-A rule's id is `<suite>.<rule>`. Its *harm* says what breaking it does to an application, and findings are sorted by that. A *divergence* only sets a store
-apart from others. The brackets name the source of a framework's promise. This page is generated from the suites, and `statecert rules SUITE` also prints
-what an application would see.
+A rule's id is `<suite>.<rule>`. Its *harm* says what breaking it does to an application, and findings are sorted by
+that. A *divergence* only sets a store apart from others. The brackets name the source of a framework's promise. This
+page is generated from the suites, and `statecert rules SUITE` also prints what an application would see.
 """
 CALLS_HEADING = """# The calls of the frameworks' suites
 
-An [adapter](../how-to/starters.md) for one of these suites answers the calls below, as `<suite>/<call>` with `store` among the params. It answers
-`{outcome: "ok", value}`, or a refusal. [The framework suites](frameworks.md) say what each call means. `?` marks what is optional, and `{...}` a record
-that `statecert init` spells out in full. This page is generated from the suites.
+An [adapter](../how-to/starters.md) for one of these suites answers the calls below, as `<suite>/<call>` with `store`
+among the params. It answers `{outcome: "ok", value}`, or a refusal. [The framework suites](frameworks.md) say what
+each call means. `?` marks what is optional, and `{...}` a record that `statecert init` spells out in full. This page
+is generated from the suites.
 """
 
 
