@@ -85,7 +85,66 @@ CANCEL_RULE = Rule(
     needs="cancellable",
     effect="A timeout or a cancelled task leaves a write half done.",
 )
-_OF_EVERY_SUITE = (*COMMON_RULES, LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE)
+
+
+class FaultFamily(Struct, frozen=True):
+    """Faults beneath a store that two rules judge: one is about the data, and one about the store object."""
+
+    name: str
+    needs: str
+    rule: str
+    recovery_rule: str
+
+    @property
+    def counted_as(self) -> str:
+        return f"{self.name}_faults"
+
+    @property
+    def stuck_counted_as(self) -> str:
+        return f"stuck_after_{self.name}_faults"
+
+
+CONNECTION_FAULTS = FaultFamily("connection", "proxy", "connection-loss", "connection-recovery")
+DISK_FAULTS = FaultFamily("disk", "disk", "disk-failure", "disk-recovery")
+FAULT_FAMILIES = (CONNECTION_FAULTS, DISK_FAULTS)
+_AMID_A_FAULT = (
+    "a call may raise, and its write must then be there wholly or not at all. What was acknowledged must be there "
+    "once, no reply may be wrong, and a new store object must work afterwards."
+)
+FAULT_RULES = (
+    Rule(
+        CONNECTION_FAULTS.rule,
+        f"When a connection is lost, {_AMID_A_FAULT}",
+        needs=CONNECTION_FAULTS.needs,
+        harm="data loss",
+        effect="A network error or a database restart loses, repeats or hides data, or stops the store for good.",
+    ),
+    Rule(
+        CONNECTION_FAULTS.recovery_rule,
+        "After a lost connection, the same store object must work again within a few calls.",
+        "strict",
+        CONNECTION_FAULTS.needs,
+        harm="crash or hang",
+        effect="After one network error, calls keep failing until the application makes a new store object.",
+    ),
+    Rule(
+        DISK_FAULTS.rule,
+        f"When the disk is full, descriptors run out or a database is locked, {_AMID_A_FAULT}",
+        needs=DISK_FAULTS.needs,
+        harm="data loss",
+        effect="A moment in which files cannot be used loses, damages or hides data.",
+    ),
+    Rule(
+        DISK_FAULTS.recovery_rule,
+        "Once its files can be used again, the same store object must work again within a few calls.",
+        "strict",
+        DISK_FAULTS.needs,
+        harm="crash or hang",
+        effect="After one failed write, calls keep failing until the application makes a new store object.",
+    ),
+)
+OF_FAULTS = tuple(rule.name for rule in FAULT_RULES)
+_OF_EVERY_SUITE = (*COMMON_RULES, LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE, *FAULT_RULES)
 
 
 def is_own(rule_id: str) -> bool:

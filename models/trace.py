@@ -9,6 +9,20 @@ from statecert.structs import Meta, Struct
 MAX_TIMES = 20_000
 
 StopAction = Literal["stopped", "killed", "cancelled"]
+FaultKind = Literal[
+    "request-lost",
+    "reply-lost",
+    "reply-cut",
+    "reply-late",
+    "reply-after-cancel",
+    "idle-closed",
+    "server-down",
+    "disk-full",
+    "no-descriptors",
+    "locked",
+]
+NEVER = 2**40
+"""A fault at this exchange or size does not come, and only shows what the call does beneath the store."""
 
 # Steps that the engine performs itself, whatever the suite.
 RELEASE = "release"
@@ -26,6 +40,18 @@ class Stop(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     line: int
     visit: Annotated[int, Meta(ge=1)] = 1
     """Which of the times that the call comes there."""
+
+
+class Fault(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What goes wrong beneath the store while it answers one call. `reports/fault_words.py` describes each kind."""
+
+    kind: FaultKind
+    at: Annotated[int, Meta(ge=0, le=NEVER)] = 0
+    """The exchange with the server, from 0; the size that no file may pass; or the descriptors that are left."""
+
+    @property
+    def is_of_the_disk(self) -> bool:
+        return self.kind in ("disk-full", "no-descriptors", "locked")
 
 
 class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -47,6 +73,8 @@ class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Cancel the call's task at its stop."""
     as_hold: bool = False
     """Marks two scheduled calls whose race is that of a hold: the first one's stop stands for its pause point."""
+    fault: Fault | None = None
+    """The call meets this fault. From then on, any call of the trace may raise, and is then tried again."""
 
     @property
     def is_cut_short(self) -> bool:

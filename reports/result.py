@@ -149,6 +149,12 @@ class Stats(Struct, frozen=True):
     schedules: int = 0
     """Traces in which the scheduler stopped a call: to let others run, to kill its process or to cancel it."""
     cancellations: int = 0
+    connection_faults: int = 0
+    disk_faults: int = 0
+    """Traces in which a call met a lost connection, and in which it met a failing disk."""
+    stuck_after_connection_faults: int = 0
+    stuck_after_disk_faults: int = 0
+    """Those of them in which the same store object did not work again, so that a new one was needed."""
     retries: int = 0
     """Traces that were cut short, on the way to the backend or by the job's own load, and run again on a new store."""
     accidents: int = 0

@@ -10,6 +10,7 @@ from statecert.reports.result import Report
 from statecert.reports.text import printable
 from statecert.reports.wording import (
     DURABILITY,
+    NO_FAULTS,
     Gap,
     broken_rules,
     by_suite,
@@ -89,7 +90,7 @@ def _loud(status: str) -> str:
 
 
 def _show_gap(gap: Gap) -> str:
-    if gap.status == "unsupported" and gap.reason.startswith(DURABILITY):
+    if gap.status == "unsupported" and gap.reason.startswith((DURABILITY, NO_FAULTS)):
         return f"{gap.reason}."
     rules = textwrap.fill(", ".join(gap.rules), _PROSE_WIDTH, break_on_hyphens=False, break_long_words=False)
     return f"{gap.reason} ({_loud(gap.status)}):\n{rules}"

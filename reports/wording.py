@@ -10,6 +10,7 @@ from statecert.reports.plan_done import OUT_OF_TIME, shortfall
 from statecert.reports.result import FLAKY, NOT_OFFERED, STOPPED, Finding, Report, RuleResult, Status
 
 DURABILITY = "Durability: nothing was restarted or killed"
+NO_FAULTS = "Faults that were not injected: "
 _LACKS_A_CALL = "Needs a call that the target does not offer"
 
 
@@ -99,6 +100,8 @@ def effort(report: Report) -> list[str]:
         (stats.reopens, "reopen", ""),
         (stats.kills, "kill", ""),
         (stats.cancellations, "cancellation", ""),
+        (stats.connection_faults, "lost connection", ""),
+        (stats.disk_faults, "disk fault", ""),
     ]
     return [counted(count, one, many) for count, one, many in done if count]
 
@@ -122,6 +125,8 @@ def why_not_tested(report: Report, rule: RuleResult) -> str:
         return "Only at the strict level" if (rule.level, report.level) == ("strict", "core") else "Not selected"
     if rule.needs == "durable":
         return f"{DURABILITY}. {rule.advice}".rstrip(". ")
+    if rule.needs in ("proxy", "disk"):
+        return _faults_not_injected(report)
     if rule.needs:
         return f"Needs the capability {rule.needs}, which the target does not declare"
     if rule.absent:
@@ -134,6 +139,11 @@ def why_not_tested(report: Report, rule: RuleResult) -> str:
     if any(suite_of(finding.rule) == suite_of(rule.id) for finding in report.findings):
         return f"{seldom}, perhaps since a trace ends at its first failure"
     return seldom
+
+
+def _faults_not_injected(report: Report) -> str:
+    advice = dict.fromkeys(rule.advice for rule in report.rules if rule.needs in ("proxy", "disk"))
+    return f"{NO_FAULTS}{'; '.join(filter(None, advice))}"
 
 
 def gaps(report: Report) -> list[Gap]:

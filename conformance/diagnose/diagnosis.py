@@ -13,14 +13,14 @@ from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
 from statecert.drive.schedules import other_schedules
 from statecert.judge.history import Failure, History
-from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
+from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE, OF_FAULTS
 from statecert.models.trace import RELEASE, Trace
 
 ATTEMPTS = 10
 _CRASH_ATTEMPTS = 3
 _RACE_TRIES = 6
 _LONGER_RACES = 3
-_OF_DISTURBANCES = (DURABLE, LINEARIZABLE, CANCEL_SAFE)
+_OF_DISTURBANCES = (DURABLE, LINEARIZABLE, CANCEL_SAFE, *OF_FAULTS)
 _PINNING_SECONDS = 5.0
 _RECURRENCES = 2
 """Of the attempts. Where faults come at random, one of ten may strike the same call again by chance."""

@@ -12,6 +12,7 @@ from statecert.models.rules import DURABLE, LINEARIZABLE, WELL_FORMED, Level
 from statecert.models.step import counted
 from statecert.models.trace import ENGINE_STEPS, KILL, SCRIBBLE
 from statecert.reports.diff import diff, first_difference
+from statecert.reports.fault_words import fault_in_words
 from statecert.reports.result import NO_REPLY, NOT_SENT, Finding, ShownStep, ShownStop
 from statecert.reports.steps import describe_reply
 from statecert.reports.text import clipped, word
@@ -128,6 +129,8 @@ def _place_at_fault(history: History, failure: Failure) -> int | None:
 def _reply_in_words(event: Event, failure: Failure, at_fault: bool) -> str:
     if event.step.call == KILL:
         return ""
+    if event.attempt and event.attempt.error and event.reply is None:
+        return f"raised {event.attempt.error.partition(':')[0]}"
     if at_fault and _is_malformed(failure):
         return word(event.reply, 80)
     if event.reply is not None and event.step.call in PROGRAM_CALLS and not is_refusal(event.reply):
@@ -153,6 +156,8 @@ def _shown(suite: Suite, event: Event, failure: Failure, at_fault: bool) -> Show
         arguments += f"  (the last of {step.times} like it)"
     if step.kill_after_us is not None and step.stops is None:
         arguments += f"  (then a kill, within {step.kill_after_us / 1000:g} ms)"
+    if step.fault:
+        arguments += f"  ({fault_in_words(step.fault, event.attempt.commands if event.attempt else ())})"
     reply = _reply_in_words(event, failure, at_fault)
     if event.end > event.start + 1 and not step.client and not event.ran:
         reply += " (waited)"

@@ -20,7 +20,7 @@ from statecert.reports.trace_file import TraceFile
 from statecert.suite.suite import Suite
 from statecert.transports.scheduler.messages import SCHEDULE
 
-_EVERY_CAPABILITY = ["hold", "concurrent", "durable", "shared", "faults", "cancellable"]
+_EVERY_CAPABILITY = ["hold", "concurrent", "durable", "shared", "faults", "cancellable", "proxy", "disk"]
 _PROBES = [SCRIBBLE, SCHEDULE]
 
 

@@ -62,6 +62,12 @@ def rough_signature(context: RunContext, history: History, failure: Failure) -> 
     """Returns the signature of a hang, a race or a kill, and otherwise None. These allow few reruns."""
     kind = reply_kind(history, failure) if failure.call_error else "wrong"
     steps = history.trace.steps
+    if faulty := next((step for step in steps if step.fault), None):
+        # An object that stays broken does so whichever call broke it, and whichever call shows that.
+        symptom = "hang" if failure.is_silence else "error" if failure.call_error else kind
+        is_write = faulty.call in context.suite.model.writes
+        where = "after a fault" if failure.call_error else f"after a fault in {faulty.call if is_write else 'a read'}"
+        return Signature((symptom, where), area=f"{symptom}; {where}")
     if failure.is_silence:
         return Signature((kind, f"at {failure.pending[0]}"), area=kind)
     if failure.rule == LINEARIZABLE or any(step.client for step in steps):

@@ -117,6 +117,7 @@ class Executor(OpenStore):
         except CallError as error:
             if self.history.failure is None and not self.met_absence:
                 self.end(error)
+        self.history.failure = self.history.failure or self.late_failure
         self.is_over = True
         if self.history.failure:
             self.history.log = STORE_LOG.since(self._log_position)

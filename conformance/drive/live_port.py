@@ -16,10 +16,12 @@ from statecert.drive.clients import Timed, send_at_once
 from statecert.drive.port import Timing
 from statecert.drive.processes import Processes
 from statecert.errors import SetupError
-from statecert.models.trace import ENGINE_STEPS, Stop
+from statecert.models.trace import ENGINE_STEPS, Fault, Stop
 from statecert.protocol.backend import Json
 from statecert.reports.redaction import redact
 from statecert.transports.codec import decode_result
+from statecert.transports.disk_faults import LOCK_SECONDS
+from statecert.transports.injection import INJECT
 from statecert.transports.link import POST, STORE, CallError, Link, Request, no_reply
 from statecert.transports.scheduler.messages import SCHEDULE, Mode, Run
 from statecert.transports.targets import Target
@@ -27,6 +29,8 @@ from statecert.transports.wire_log import open_wire_log
 
 _SHORT_TIMEOUT_SECONDS = 0.25
 _LONG_SETTLE_SECONDS = 0.02
+_PATIENCE_AFTER_A_FAULT = 7
+"""Times a call's deadline. A pool may back off for as long as 30 s before it connects again or gives up."""
 
 
 class LivePort:
@@ -67,6 +71,7 @@ class LivePort:
             "overlap": self._overlap,
             "kill": self._kill,
             SCHEDULE: self._schedule,
+            INJECT: self._inject,
             POST: self._post,
         }
 
@@ -282,6 +287,12 @@ class LivePort:
         if run.call_error and run.call_error[0] == "hang":
             self._stop_all()
         return msgspec.to_builtins(run)
+
+    def _inject(self, method: str, params: Json, fault: Fault | None) -> Any:
+        wire_method, wire_params = self._request(method, params)
+        seconds = _PATIENCE_AFTER_A_FAULT * self._seconds + LOCK_SECONDS * bool(fault and fault.kind == "locked")
+        injection = {"method": wire_method, "params": wire_params, "fault": msgspec.to_builtins(fault)}
+        return self._links[0].call(INJECT, injection, seconds)
 
     def _kill(self, method: str | None, params: Json, microseconds: int) -> Any:
         link, arrival = self._links[0], None

@@ -11,7 +11,7 @@ from statecert.drive.port import methods_in
 from statecert.judge.checker import Checker, Inconclusive, ViolationError
 from statecert.judge.history import Event, Failure, History
 from statecert.judge.linearizability import Operation
-from statecert.models.rules import LINEARIZABLE, RESPONSIVE, WELL_FORMED
+from statecert.models.rules import LINEARIZABLE, RESPONSIVE, WELL_FORMED, FaultFamily
 from statecert.models.step import Call, Json, Violation
 from statecert.models.trace import KILL, RELEASE, SCRIBBLE, Step
 from statecert.reports.trace_file import Exchange
@@ -48,6 +48,10 @@ class OpenStore:
         """The rule to name for any failure from here on. Diagnosis then checks that the disturbance matters."""
         self.unconfirmed: set[str] = set()
         """The rules of the restarts and cancellations that no read-back has followed yet. One earns them a hit."""
+        self.fault: FaultFamily | None = None
+        """What has gone wrong beneath the store. From then on its calls may raise."""
+        self.late_failure: Failure | None = None
+        """The trace's failure, unless it comes to another."""
         self.clock = 0
         self.pending, self.place = "open", -1
         """The method and the index of the event that a failure would be blamed on."""
@@ -124,6 +128,8 @@ class OpenStore:
                 violation = Violation(RESPONSIVE, "a reply")
         else:
             return
+        if self.fault:
+            violation = replace(violation, rule=self.fault.rule)
         place = None if self.place < 0 else self.place
         self.history.failure = Failure(violation, place, (self.pending, self.held is not None), error)
 

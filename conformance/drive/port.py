@@ -10,6 +10,7 @@ So a run can be taped, and judged again from the tape alone. The actions:
     overlap(lanes)                      for each [process, method, params] of each lane: [start, end, reply]
     kill(method, params, microseconds)  [the reply] if it came first, else null; then a new process resumes the store
     schedule(mode, lanes)               the scheduler's `Run`, for lanes of [method, params, stops]
+    inject(method, params, fault)       the `Attempt` at a call that may raise, during this fault or after one
 """
 
 from collections.abc import Iterable
@@ -20,6 +21,7 @@ from msgspec import Struct, ValidationError, convert
 
 from statecert.reports.trace_file import Exchange
 from statecert.transports.codec import decode, encode
+from statecert.transports.injection import INJECT
 from statecert.transports.link import POST, CallError
 from statecert.transports.scheduler.messages import SCHEDULE, Run
 
@@ -61,7 +63,7 @@ class Port(Protocol):
 def methods_in(action: str, arguments: tuple[Any, ...]) -> set[str]:
     """Returns the calls that an action names."""
     match action, arguments:
-        case ("call" | "begin", (_, method, _)) | ("kill", (str(method), _, _)):
+        case ("call" | "begin", (_, method, _)) | ("kill" | "inject", (str(method), _, _)):
             return {method}
         case "overlap", (lanes,):
             return {method for lane in lanes for _, method, _ in lane}
@@ -113,6 +115,8 @@ def _is_possible(action: str, arguments: tuple[Any, ...], result: Any) -> bool:
         return _is_overlap_of(arguments[0], result)
     if action == SCHEDULE:
         return _is_run_of(arguments[1], result)
+    if action == INJECT:
+        return isinstance(result, dict)
     if action == "begin" or (action == "kill" and arguments[0]):
         return result is None or (isinstance(result, list) and len(result) == 1)
     return action in ("finish", POST) or result is None

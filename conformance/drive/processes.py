@@ -4,6 +4,7 @@ from typing import IO
 
 from statecert.drive.port import Hello
 from statecert.errors import SetupError
+from statecert.models.rules import FAULT_FAMILIES
 from statecert.protocol.calls import COMMON, PROTOCOL_VERSION, bundled
 from statecert.reports.redaction import redact
 from statecert.transports.link import CallError, Link, adapter_mistake
@@ -47,7 +48,10 @@ class Processes(dict[int, Link]):
             raise
         offered = said["probes"] if isinstance(said.get("probes"), list) else ()
         probes = [probe for probe in _PROBES if probe in offered]
-        return Hello(redact(said["name"]), redact(said["version"]), said["suites"], link.killable, probes)
+        # Faults are injected only into a process of the harness's own, and so not through an HTTP bridge.
+        beyond_reach = () if link.local and SCHEDULE in probes else [family.needs for family in FAULT_FAMILIES]
+        suites = {suite: [one for one in can if one not in beyond_reach] for suite, can in said["suites"].items()}
+        return Hello(redact(said["name"]), redact(said["version"]), suites, link.killable, probes)
 
     def stop_all(self) -> None:
         while self:

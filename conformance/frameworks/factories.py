@@ -9,15 +9,17 @@ from typing import Any
 from statecert.errors import SetupError
 from statecert.suite.callbacks import Callback
 from statecert.suite.opening import Run, closer_of, entered
+from statecert.transports.proxy import asks_for_a_proxy, proxy
 from statecert.transports.threads import on_the_loops_thread, on_the_running_loop, on_this_thread, settled
 
-OFFERED = ("folder", "session_id")
+OFFERED = ("folder", "session_id", "proxy")
 
 
 class StoreFactory:
     def __init__(self, function: Callable[..., Any], run: Run) -> None:
         self.function, self._callback = function, Callback(function)
-        self.asks_for = [name for name in OFFERED if name in self._callback.names]
+        self.asks_for = [name for name in OFFERED if name in self._callback.names and name != "proxy"]
+        self.asks_for += ["proxy"] * asks_for_a_proxy(function)
         self.run = run
         """Where it is called, and where what it gives is entered and closed."""
         self.is_awaited = self.is_entered = self.is_entered_async = False
@@ -26,12 +28,13 @@ class StoreFactory:
         if unknown := [name for name in self._callback.required if name not in OFFERED]:
             name = getattr(function, "__qualname__", "The factory")
             raise SetupError(
-                f"{name} needs {' and '.join(unknown)}, and a factory is given only {' and '.join(OFFERED)}.",
+                f"{name} needs {' and '.join(unknown)}, and a factory is given only {', '.join(OFFERED)}.",
                 f"Name a function that makes the store, as in `def make_store(folder): return {name}(...)`.",
             )
 
     def called(self, **offered: Any) -> Any:
         """Calls it, and returns what it gives, awaited if need be. This must not run on the event loop."""
+        offered |= {"proxy": proxy} if "proxy" in self.asks_for else {}
         try:
             made = self.run(partial(self._callback, **offered))
         except RuntimeError as error:

@@ -33,11 +33,14 @@ _HARMLESS_CALLERS = ("importlib.", "_frozen_importlib.", "logging.", "platform."
 _CALLERS_OF_A_STORE = (
     "statecert.frameworks.",
     "statecert.suite.",
+    "statecert.transports.proxy",
+    "statecert.transports.relay",
     "statecert.transports.scheduler.",
     "statecert.transports.threads",
 )
 _FILE_EVENTS = ("open", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.truncate", "shutil.rmtree")
-_WATCHED_EVENTS = frozenset({*_FILE_EVENTS, "os.system", "socket.connect", "sqlite3.connect", "subprocess.Popen"})
+_OTHER_EVENTS = ("os.system", "socket.connect", "sqlite3.connect", "statecert.proxy", "subprocess.Popen")
+_WATCHED_EVENTS = frozenset({*_FILE_EVENTS, *_OTHER_EVENTS})
 """Those that `on_audit` looks at. Others are as frequent as every call of `id()`, and must cost next to nothing."""
 _SQLITE = (sqlite3.Connection, sqlite3.Cursor)
 
@@ -100,6 +103,8 @@ class Watch:
             case "sqlite3.connect", (database,):
                 self._block(self._harm_of_sqlite(os.fsdecode(database)))
             case "socket.connect", (connecting, address) if connecting.type == socket.SOCK_STREAM:
+                self._block(self._harm_of_connecting(address))
+            case "statecert.proxy", address:
                 self._block(self._harm_of_connecting(address))
             case "subprocess.Popen" | "os.system", (program, *_) if self._folder not in repr(arguments[:3]):
                 self._block(f"runs {os.fsdecode(program).split()[0]}, which may keep data anywhere")

@@ -29,6 +29,7 @@ from statecert.suite.callbacks import Callback
 from statecert.suite.foreign import WireLogMask
 from statecert.suite.model import DeclaredModel
 from statecert.suite.suite import Suite
+from statecert.transports.disk_faults import Notes
 from statecert.transports.factories import Factory, calling_the_factory, find_factory, lacks_of
 from statecert.transports.found import Bound, Found, found_as_it_is, misplaced
 from statecert.transports.threads import awaitable, on_the_loops_thread, on_this_thread, settled, started
@@ -138,7 +139,7 @@ def _bound(
     @contextmanager
     def connected(folder: Path, store: str) -> Iterator[Any]:
         # What the calls note down in the folder must not turn up among a file store's own files.
-        theirs, is_abandoned = folder / "store", False
+        theirs, folder, is_abandoned = folder / "store", Notes(folder), False
         if "folder" in factory.asks_for:
             theirs.mkdir(exist_ok=True)
 
@@ -189,6 +190,7 @@ def _bound(
     )
     # `connected` finds the store's thread itself, and the store that showed its interface has been closed.
     backend.run, backend.has_closed_a_store = on_this_thread, True
+    backend.suites[suite.name] += ["proxy"] * ("proxy" in factory.asks_for)
     return backend
 
 

@@ -15,7 +15,7 @@ from statecert.generate.masking import Masking
 from statecert.generate.plan import Plan
 from statecert.generate.sites import Sites
 from statecert.judge.history import History
-from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED
+from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE, OF_FAULTS, RESPONSIVE, WELL_FORMED
 from statecert.models.trace import Trace
 from statecert.strategies.generator import Limits
 
@@ -41,7 +41,7 @@ class Material:
         at_level = {rule.name for rule in self.suite.rules.values() if context.strict or rule.level == "core"}
         self.tested = set(rules) if {WELL_FORMED, RESPONSIVE}.isdisjoint(rules) else at_level
         """The rules whose traces are run. Any trace can raise or hang, so the two rules for that need them all."""
-        self.skipped = at_level - {*rules, LINEARIZABLE, DURABLE, CANCEL_SAFE, WELL_FORMED, RESPONSIVE}
+        self.skipped = at_level - {*rules, LINEARIZABLE, DURABLE, CANCEL_SAFE, WELL_FORMED, RESPONSIVE, *OF_FAULTS}
         """The model's own rules that are left out, and must not hide the faults behind them."""
         self.limits = Limits(context.strict, context.capabilities, plan.sizes, context.absent)
         self.sites = Sites(context, self.limits, f"{seed}:{self.suite.name}")

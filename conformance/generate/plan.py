@@ -9,6 +9,7 @@ from statecert.strategies.awkward import FUZZ_SIZES, SIZES
 
 _LEAST_FULL_PACE = 0.2
 """Below this, less exploration is not enough: the other slow parts of the plan shrink too."""
+_LEAST_SHARE_TO_WAIT = 0.5
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -29,6 +30,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     """Traces in which the scheduler switches between calls, and in which it kills at a line."""
     held_races: int = 0
     """Traces in which the scheduler moves a pause point. They are directed, so workers do not share them out."""
+    faults: int = 0
+    """Traces with a lost connection, and half as many with a disk fault."""
+    waits_out_faults: bool = False
+    """Whether a few faults last for seconds, so as to outlast a store's own timeouts."""
     refusals: int = 0
     """Traces in which calls are refused, during a hold or before their cause is removed."""
     word_calls: int = 0
@@ -54,9 +59,10 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     def at_pace(self, pace: float) -> "Plan":
         share = min(pace / _LEAST_FULL_PACE, 1)
-        slow = ("overlaps", "reopens", "kills", "directed_kills", "aimed_kills", "schedules", "line_kills")
+        slow = ("overlaps", "reopens", "kills", "directed_kills", "aimed_kills", "schedules", "line_kills", "faults")
         fewer = {name: math.ceil(getattr(self, name) * share) for name in slow}
         fewer |= {name: math.ceil(getattr(self, name) * pace**0.5) for name in ("refusals", "word_calls", "soak_calls")}
+        fewer["waits_out_faults"] = self.waits_out_faults and share > _LEAST_SHARE_TO_WAIT
         return replace(self, calls=round(self.calls * pace), examples=round(self.examples * pace), share=share, **fewer)
 
 
@@ -69,6 +75,8 @@ DEFAULT = Plan(
     schedules=480,
     line_kills=10,
     held_races=80,
+    faults=160,
+    waits_out_faults=True,
     refusals=50,
     word_calls=2000,
     learns=True,
@@ -87,6 +95,7 @@ FUZZ = replace(
     kills=1,
     schedules=60,
     line_kills=1,
+    faults=24,
     refusals=8,
     longest_soak=4096,
     sizes=FUZZ_SIZES,

@@ -9,17 +9,19 @@ from msgspec.structs import replace
 
 from statecert.drive.context import RunContext
 from statecert.drive.executor import ReadBack, Source, Steps, execute
+from statecert.drive.faulty_calls import shows_an_empty_store
 from statecert.drive.open_store import OpenStore
 from statecert.drive.ops.holds import unheld
 from statecert.generate.aftermath import is_accepted, is_plain, plain_call
 from statecert.judge.history import Event, History
+from statecert.models.rules import FAULT_FAMILIES
 from statecert.models.step import Call, Json
 from statecert.models.trace import RELEASE, Step
 from statecert.strategies.choices import Choices
 from statecert.strategies.generator import Limits
 
 _STATES_IN_A_WALK, _DRAWS_IN_A_STATE = 6, 8
-_SEQUEL, _AHEAD = 4, 60
+_SEQUEL, _AHEAD, _SHORT_LEAD_UP = 4, 60, 5
 
 
 class Site(Struct, frozen=True):
@@ -55,6 +57,8 @@ class Sites:
         """For each write that has an outcome: its first call that succeeded. The others only arrange the state."""
         self.boldest: dict[str, Site] = {}
         """For each write: the call with the most to tear."""
+        self.fullest: dict[str, Site] = {}
+        """For each read: a call that shows much of what a few writes have stored."""
         self.rivals: dict[tuple[str, str, str], Site] = {}
         """For each two methods and a reason: a write, and a later one that was refused."""
         self.neighbours: dict[tuple[str, str], Site] = {}
@@ -73,6 +77,8 @@ class Sites:
         if not audited.failure:
             self._consider_plain_beginning(audited)
             self._consider_refusals_and_holds(audited)
+            if any(family.needs in self._context.capabilities for family in FAULT_FAMILIES):
+                self._consider_reads(audited)
 
     def directed_writes(self) -> list[Site]:
         return list({id(site): site for site in (*self.first.values(), *self.boldest.values())}.values())
@@ -145,6 +151,19 @@ class Sites:
                 last = Site(audited.config, tuple(lead_up), (step,), tuple(reads.values()), sequel, change), call
                 self._keep(last[0], has_outcome="outcome" in event.reply)
             lead_up.append(step)
+
+    def _consider_reads(self, audited: History) -> None:
+        lead_up: tuple[Step, ...] = ()
+        for event in itertools.takewhile(lambda event: is_plain(self._context.suite, event.step), audited.events):
+            step, known = event.step, self.fullest.get(event.step.call)
+            if step.call in self._model.writes:
+                lead_up += (step,)
+            elif lead_up and not (known and len(lead_up) > _SHORT_LEAD_UP):
+                size = len(encode(event.reply))
+                is_fuller = not known or size > known.change or len(known.lead_up) > _SHORT_LEAD_UP
+                call = Call(step.call, event.params)
+                if is_fuller and not shows_an_empty_store(self._context, audited.config, call, event.reply):
+                    self.fullest[step.call] = Site(audited.config, lead_up, (step,), change=size)
 
     def _keep(self, site: Site, has_outcome: bool) -> None:
         method = site.calls[0].call

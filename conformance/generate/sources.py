@@ -15,7 +15,7 @@ from statecert.drive.ops.faults import Cancel, KillAtStop
 from statecert.drive.ops.overlaps import Overlap, OverlapAsHold
 from statecert.drive.ops.restarts import Kill, Reopen
 from statecert.drive.pool import Task
-from statecert.generate import faults, programs
+from statecert.generate import beneath, faults, programs
 from statecert.generate.explorer import Mode, explore
 from statecert.generate.material import Histories, Material
 from statecert.generate.races import Switches, plain_races
@@ -24,7 +24,7 @@ from statecert.generate.soak_tests import soak_runs
 from statecert.generate.tasks import directed, if_offered, read_at_the_end
 from statecert.generate.wording import nouns_of, within, worded
 from statecert.judge.history import History
-from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE
+from statecert.models.rules import CANCEL_SAFE, CONNECTION_FAULTS, DISK_FAULTS, DURABLE, LINEARIZABLE, FaultFamily
 from statecert.models.trace import Trace
 from statecert.reports.plan_done import RANDOM
 from statecert.strategies.choices import Choices
@@ -39,6 +39,7 @@ _RACES_PER_OVERLAP = 5
 """A race is so short that this many cost about as much as one random trace with overlaps."""
 _SURVEY_SHARE = 0.25
 """What a trace of the scheduler counts for if it stopped nothing."""
+_LEAST_FAULTS = 16
 _LATER_ROUNDS = 4
 """How many of a timed job's later rounds send as many words as its first."""
 
@@ -196,6 +197,14 @@ def interrupted_programs(material: Material, round_: Round) -> Histories:
     return itertools.islice(material.ongoing(programs.interruptions), round_.budget)
 
 
+def lost_connections(material: Material, round_: Round) -> Histories:
+    return itertools.islice(material.ongoing(beneath.lost_connections), round_.budget)
+
+
+def disk_faults(material: Material, round_: Round) -> Histories:
+    return itertools.islice(material.ongoing(beneath.disk_faults), round_.budget)
+
+
 def machine(material: Material, round_: Round) -> Histories:
     """Runs the Hypothesis machine, and in the first round also the examples that it has saved."""
     if material.plan.examples or not round_.number:
@@ -232,6 +241,12 @@ def _cancellations_budget(material: Material) -> int:
     return max(material.plan.schedules // 8, 8 * material.plan.minimum_hits)
 
 
+def _faults_budget(family: FaultFamily, share: float, material: Material) -> int:
+    is_tested = family.rule in material.tested or family.recovery_rule in material.tested
+    is_possible = is_tested and family.needs in material.context.capabilities
+    return max(math.ceil(material.plan.faults * share), _LEAST_FAULTS) if is_possible else 0
+
+
 def _words_budget(material: Material) -> int:
     """Returns a guess, in traces."""
     return math.ceil(material.plan.word_calls / MIN_CALLS_IN_A_TRACE)
@@ -255,6 +270,8 @@ EACH_ROUND = (
     Sequential("schedules", lambda m: m.plan.schedules, (*_OVERLAPS, SCHEDULE), _scheduled(schedules)),
     Sequential("kills at a line", lambda m: m.plan.line_kills, (DURABLE, KillAtStop), _scheduled(line_kills)),
     Sequential("cancellations", _cancellations_budget, (CANCEL_SAFE, Cancel), _scheduled(cancellations)),
+    Sequential("lost connections", partial(_faults_budget, CONNECTION_FAULTS, 1), (), lost_connections),
+    Sequential("disk faults", partial(_faults_budget, DISK_FAULTS, 0.5), (), disk_faults),
     Parallel("races", lambda m: _overlaps_budget(m) * _RACES_PER_OVERLAP, _OVERLAPS, races),
     Parallel("", _overlaps_budget, _OVERLAPS, partial(walks, "overlap")),
     Parallel("", lambda m: m.plan.reopens, _REOPENS, partial(walks, "reopen")),

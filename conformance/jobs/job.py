@@ -216,7 +216,10 @@ class Job:
         """Returns this worker's part. All run the scenarios and share the random traces, and one does the rest."""
         workers = self._settings.workers
         if len(self._campaigns) % workers != self._settings.worker:
-            plan = replace(plan, share=0.0, directed_kills=0, aimed_kills=0, soak=0)
+            plan = replace(plan, share=0.0, directed_kills=0, aimed_kills=0, soak=0, waits_out_faults=False)
+        if self._campaigns:
+            # The suites of one backend share its timeouts.
+            plan = replace(plan, waits_out_faults=False)
         if self._budget.seconds:
             return plan
         random_parts = ("calls", "examples", "overlaps", "reopens", "kills", "schedules", "line_kills")

@@ -142,7 +142,7 @@ def _refuse_http_options(headers: Sequence[str], ca_file: str | None, access: Ma
 
 def _needs_a_process(backend: Backend) -> bool:
     declared = backend.suites
-    return isinstance(declared, Mapping) and any({"durable", "shared"} & set(can) for can in declared.values())
+    return isinstance(declared, Mapping) and any({"durable", "shared", "proxy"} & set(can) for can in declared.values())
 
 
 def _starts(served: Target) -> bool:

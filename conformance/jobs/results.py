@@ -5,10 +5,21 @@ from collections.abc import Iterable, Iterator
 
 from statecert.diagnose.triage import Triage
 from statecert.frameworks.interfaces import interface_for
+from statecert.generate.beneath import NO_FILES, NO_TRAFFIC
 from statecert.generate.programs import FRAMEWORK_FAULT, NO_RUNTIME
 from statecert.jobs.selection import Selection
 from statecert.judge.history import History
-from statecert.models.rules import DURABLE, LINEARIZABLE, RESPONSIVE, WELL_FORMED, Rule, is_own
+from statecert.models.rules import (
+    CONNECTION_FAULTS,
+    DISK_FAULTS,
+    DURABLE,
+    FAULT_FAMILIES,
+    LINEARIZABLE,
+    RESPONSIVE,
+    WELL_FORMED,
+    Rule,
+    is_own,
+)
 from statecert.models.step import counted
 from statecert.reports.result import NOT_OFFERED, RuleResult, Status
 from statecert.reports.text import clipped
@@ -37,7 +48,7 @@ class SuiteResults:
         selected = self._selection.rules_of(self.context.suite)
         for rule_id, rule in self.context.suite.rules.items():
             hits = 0 if self._never_held(rule) else self.hits[rule.name]
-            missing = rule.needs if rule.needs not in self.context.capabilities else None
+            missing = rule.needs if rule.needs not in self.context.capabilities or self._has_no_files(rule) else None
             absent = [] if missing or rule.name not in selected else self._absent_for(rule, hits)
             status: Status = "passed" if hits >= self._minimum_hits else "untested"
             if rule.name not in selected:
@@ -84,6 +95,7 @@ class SuiteResults:
         if LINEARIZABLE in passed and "shared" in self.context.capabilities and not self.counts["two_process_overlaps"]:
             why = "Their calls never overlapped" if killable else "That needs an adapter that the harness starts"
             yield f"{name}: two processes on one store. {why}."
+        yield from self._on_faults()
         for method, held in sorted(self.context.avoided):
             yield f"{name}: {method}{' during a hold' * held} was no longer sent once it had often got no usable reply."
         if faults := self._counted_under(FRAMEWORK_FAULT):
@@ -113,7 +125,28 @@ class SuiteResults:
             return ""
         return f" To accept a store without them, add: {' '.join(f'--skip {rule}' for rule in needing)}"
 
+    def _has_no_files(self, rule: Rule) -> bool:
+        return rule.needs == DISK_FAULTS.needs and bool(self.counts[NO_FILES])
+
+    def _on_faults(self) -> Iterator[str]:
+        name, counts = self._name, self.counts
+        if counts[NO_TRAFFIC]:
+            yield f"{name}: lost connections, since no call used the address that `proxy` gave. Connect to that."
+        for family in FAULT_FAMILIES:
+            if (stuck := counts[family.stuck_counted_as]) and not self.context.strict:
+                yield (
+                    f"{name}.{family.recovery_rule} is a strict rule, and is broken: after {stuck} of "
+                    f"{counts[family.counted_as]} {family.name} faults, only a new store object worked."
+                )
+            if stuck and "durable" not in self.context.capabilities:
+                yield f"{name}: the data that a new store object finds after a fault. {self._advice_on('durable')}"
+
     def _advice_on(self, capability: str | None) -> str:
+        if capability == CONNECTION_FAULTS.needs:
+            return "lost connections, for which a Python factory takes `proxy` and connects through it"
+        if capability == DISK_FAULTS.needs:
+            how = "--durable" if interface_for(self._name) else "a `durable` Python backend in a process of its own"
+            return f"disk faults, which need {how} and files in `folder`"
         if capability != "durable":
             return ""
         if interface_for(self._name):

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from statecert.models.step import Json, Violation
 from statecert.models.trace import Step, Trace
 from statecert.reports.trace_file import Exchange
+from statecert.transports.injection import Attempt
 from statecert.transports.link import CallError
 from statecert.transports.scheduler.messages import Ran
 
@@ -24,6 +25,8 @@ class Event(Struct, gc=False):
     """What the scheduler saw of it."""
     is_sent: bool = True
     """Not if it was to follow an overlapping call that got no reply."""
+    attempt: Attempt | None = None
+    """What came of its fault, or of its last try that raised after an earlier call's."""
 
 
 class Failure(Struct, frozen=True):

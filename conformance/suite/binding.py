@@ -17,10 +17,11 @@ from statecert.suite.mistakes import Place, caller
 from statecert.suite.opening import Run, closed_by_us, entered
 from statecert.suite.suite import Suite
 from statecert.transports.codec import encode
+from statecert.transports.proxy import proxy
 from statecert.transports.threads import on_the_loops_thread, on_this_thread, settled
 
 _CAPABILITIES = ("concurrent", "durable", "shared", "cancellable")
-_OFFERED_TO_OPEN = ("folder", "store", "resume")
+_OFFERED_TO_OPEN = ("folder", "store", "resume", "proxy")
 _SLIPS = (AttributeError, ImportError, NameError, TypeError)
 """Raised by the binding's own line, these say that it misuses the library."""
 
@@ -43,7 +44,7 @@ def bind(
 ) -> "Binding":
     """Returns a backend that answers the suite's calls from the object which `open` gives. Any function may be async.
 
-    `open` gets whichever of `folder`, `store` and `resume` it asks for, and may give a context manager.
+    `open` gets whichever of `folder`, `store`, `resume` and `proxy` it asks for, and may give a context manager.
     A call's function gets the object and the call's arguments. Without one, the object's method of that name is used.
     `close` gets the object, and `discard` if it asks. An exception in `refusals` is a refusal, for the reason given.
     """
@@ -58,7 +59,7 @@ def bind(
         raise place.mistake(f"`open` asks for {argument}.", f"It can have {', '.join(_OFFERED_TO_OPEN)}.")
     functions = {method: Callback(function, 1) for method, function in given.items()}
     closer = Callback(close, 1) if close else None
-    suites = {suite.name: list(capabilities)}
+    suites = {suite.name: [*capabilities, *["proxy"] * ("proxy" in opener.names)]}
     return Binding(suite, name or suite.name, version, suites, functions, refusals, opener, closer, place)
 
 
@@ -122,7 +123,7 @@ class Binding:
             own.mkdir(exist_ok=True)
         with ExitStack() as stack:
             try:
-                made = settled(run(partial(self._opener, folder=own, store=store, resume=resume)))
+                made = settled(run(partial(self._opener, folder=own, store=store, resume=resume, proxy=proxy)))
                 subject = entered(made, stack, self._closer is None, run)
             except Exception as error:
                 self._blame_closing_for(error)

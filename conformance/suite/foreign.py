@@ -16,6 +16,7 @@ from statecert.models.step import Accepted, Call, Json
 from statecert.suite.matching import Matcher, parts_of
 from statecert.suite.model import DeclaredModel
 from statecert.suite.programs import PROGRAM_CALLS
+from statecert.transports.injection import INJECT
 from statecert.transports.scheduler.messages import SCHEDULE
 
 _RUN = re.compile(r"[^\W\d_]+|\d+")
@@ -119,6 +120,7 @@ class WireLogMask:
             return entry
         if request := self._unanswered.pop(entry.get("ticket"), None):
             calls = chain(*request[1]["lanes"]) if request[0] == SCHEDULE else [request]
+            calls = [(request[1]["method"], request[1]["params"])] if request[0] == INJECT else calls
             for method, params, *_ in calls:
                 self._data.follow(method.rpartition("/")[2], params, entry.get("result"))
         masked: Json = self._data.masked_result(entry)

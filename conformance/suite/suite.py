@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from statecert.models.rules import (
     CANCEL_RULE,
     DURABLE_RULE,
+    FAULT_RULES,
     HARMS,
     LINEARIZABLE_RULE,
     RESPONSIVE_RULE,
@@ -43,6 +44,7 @@ _ENGINE_RULES = (
     LINEARIZABLE_RULE,
     DURABLE_RULE,
     CANCEL_RULE,
+    *FAULT_RULES,
 )
 
 

@@ -4,15 +4,17 @@ import re
 import tempfile
 import threading
 from collections.abc import Callable, Mapping
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from statecert.protocol.backend import Backend, Json
 from statecert.protocol.calls import PROTOCOL_VERSION, Interface, Traits, bundled_suites, find_call
 from statecert.structs import convert
 from statecert.transports.codec import describe
 from statecert.transports.holds import HELD, HeldCall, linger, no_pause
+from statecert.transports.injection import INJECT, Injection, attempt
 from statecert.transports.link import NotImplementedCall
 from statecert.transports.scheduler.messages import SCHEDULE, Schedule
 from statecert.transports.scheduler.scheduler import Scheduler
@@ -20,6 +22,9 @@ from statecert.transports.threads import settled
 
 PROBES = ["scribble", "overlap"]
 """What only a Python backend can be asked: to have its arguments and results edited, and to overlap on threads."""
+_FOR_A_PARENT = ("cancellable", "proxy")
+
+T = TypeVar("T")
 
 
 class BadRequest(Exception):
@@ -64,6 +69,7 @@ class _Attachment:
         self.arguments: dict[str, Any] = {"open": opening["config"]}
         self.results: dict[str, Any] = {}
         """The latest of each method, for `scribble`."""
+        self.has_met_a_fault = self.has_just_raised = self.is_closed = False
 
     def call(self, wire_method: str, params: Json) -> Any:
         signature = self.signatures.get(wire_method)
@@ -136,7 +142,11 @@ class _Attachment:
 
     def close(self, discard: bool) -> None:
         self.abandon(wait=True)
-        settled(self.store.close(discard))
+        was_open, self.is_closed = not self.is_closed, True
+        # Nothing is demanded of closing an object whose connection or file has failed.
+        with suppress(*[Exception] * self.has_met_a_fault):
+            if was_open:
+                settled(self.store.close(discard))
 
 
 def _not_implemented(call: str, error: NotImplementedError) -> NotImplementedCall:
@@ -166,11 +176,11 @@ def _check(interface: Interface, name: str, value: Any, subject: str, explain: b
         raise BadRequest(f"{subject} wrong {interface.explain(name, value) if explain else 'for its schema'}")
 
 
-def _as_schedule(params: Any) -> Schedule:
+def _converted(method: str, params: Any, kind: type[T]) -> T:
     try:
-        return convert(params, Schedule)
+        return convert(params, kind)
     except ValueError as error:
-        raise BadRequest(f"The params of {SCHEDULE} are wrong: {error}") from None
+        raise BadRequest(f"The params of {method} are wrong: {error}") from None
 
 
 class Dispatcher:
@@ -182,13 +192,17 @@ class Dispatcher:
         self.interfaces = {**bundled_suites(), **interfaces, **({own.name: own} if own else {})}
         self._backend = backend
         self._scheduler: Scheduler | None = None
+        self._has_own_process = False
         self._attachments: dict[str, _Attachment] = {}
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._scratch_lock = threading.Lock()
 
-    def offer_scheduling(self) -> None:
-        """Turns the scheduler on. It shows source code and can stop a thread, so it is only for a parent process."""
-        self._scheduler = Scheduler(self.handle)
+    def offer_scheduling(self, has_own_process: bool = False) -> None:
+        """Turns on the scheduler and faults, which show source code and stop threads, so only a parent process may ask.
+
+        A disk fault limits the whole process, which must then have nothing else to do.
+        """
+        self._scheduler, self._has_own_process = Scheduler(self.handle), has_own_process
 
     def check_method(self, method: str) -> tuple[Interface, str]:
         found = find_call("reopen" if method == "scribble" else method, self.interfaces)
@@ -199,10 +213,15 @@ class Dispatcher:
     def check_request(self, method: str, params: Any, explain: bool = True) -> None:
         """Raises BadRequest unless the params fit the method's schema. Servers call this before `handle`."""
         if method == SCHEDULE and self._scheduler:
-            for lane in _as_schedule(params).lanes:
+            for lane in _converted(method, params, Schedule).lanes:
                 for planned in lane:
                     self.check_request(planned.method, planned.params, explain)
             return
+        if method == INJECT and self._scheduler:
+            injection = _converted(method, params, Injection)
+            if injection.method.count("/") != 1 and injection.method != "reopen":
+                raise BadRequest(f"No fault can be injected into {injection.method!r}")
+            method, params = injection.method, injection.params
         interface, name = self.check_method(method)
         _check(interface, f"{name}.params", params, f"The params of {method} are", explain)
         if method == "open" and params["suite"] in self.interfaces:
@@ -215,7 +234,9 @@ class Dispatcher:
         if method == "open":
             return self._open(params)
         if method == SCHEDULE and self._scheduler:
-            return self._scheduler.run(_as_schedule(params))
+            return self._scheduler.run(_converted(method, params, Schedule))
+        if method == INJECT and self._scheduler:
+            return self._inject(_converted(method, params, Injection))
         attachment = self._attachments.get(params["store"])
         if attachment is None:
             raise UnknownStore(f"No store {params['store']!r} is open")
@@ -229,6 +250,9 @@ class Dispatcher:
         elif method == "reopen":
             self._reopen(params["store"])
         elif method == "close":
+            if attachment.has_just_raised:
+                with suppress(Exception):  # Only an object that works can delete the store.
+                    self._replace(params["store"])
             self._attachments.pop(params["store"]).close(params["discard"])
         else:
             raise UnknownMethod(f"There is no method {method!r}")
@@ -271,11 +295,32 @@ class Dispatcher:
         except NotImplementedError as error:
             raise _not_implemented("reopen", error) from error
 
+    def _inject(self, injection: Injection) -> Json:
+        store = injection.params["store"]
+        attachment = self._attachments.get(store)
+        if attachment is None:
+            raise UnknownStore(f"No store {store!r} is open")
+        call = partial(self.handle, injection.method, injection.params)
+        attachment.has_met_a_fault = True
+        is_reopen, folder = injection.method == "reopen", Path(attachment.opening["dir"])
+        outcome = attempt(partial(self._replace, store) if is_reopen else call, injection.fault, folder)
+        self._attachments[store].has_just_raised = "error" in outcome
+        return outcome
+
+    def _replace(self, store: str) -> None:
+        """Reopens a store after a fault. If that fails, the closed object stays, so that it can be tried again."""
+        earlier = self._attachments[store]
+        try:
+            self._reopen(store)
+        finally:
+            self._attachments.setdefault(store, earlier).has_met_a_fault = True
+
     def _hello(self) -> Json:
         backend = self._backend
         identity = {"protocol": PROTOCOL_VERSION, "name": backend.name, "version": backend.version}
         suites = {
-            suite: [can for can in declared if can != "cancellable" or self._scheduler]
+            suite: [can for can in declared if can not in _FOR_A_PARENT or self._scheduler]
+            + ["disk"] * (self._has_own_process and "durable" in declared)
             for suite, declared in backend.suites.items()
         }
         return {**identity, "suites": suites, "probes": [*PROBES, SCHEDULE] if self._scheduler else PROBES}

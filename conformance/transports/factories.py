@@ -1,8 +1,8 @@
 """Finding a Python backend by name."""
 
 import pkgutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 from statecert.backends.sql.postgresql_url import postgresql_url
@@ -10,9 +10,10 @@ from statecert.errors import SetupError
 from statecert.protocol.backend import Backend
 from statecert.transports.codec import describe
 from statecert.transports.importing import imported, importing, is_reference
+from statecert.transports.proxy import asks_for_a_proxy, proxy
 from statecert.transports.threads import settled
 
-Factory = Callable[[], Any]
+Factory = Callable[..., Any]
 
 BUNDLED = {
     "memory": "statecert.backends.memory:MemoryBackend",
@@ -27,7 +28,7 @@ _TARGET_FORMS = (
 
 def find_factory(name: str) -> Factory:
     if url := postgresql_url(name):
-        return lambda: pkgutil.resolve_name("statecert.backends.sql.postgresql:PostgresBackend")(url)
+        return lambda proxy: pkgutil.resolve_name("statecert.backends.sql.postgresql:PostgresBackend")(url, proxy)
     if name.startswith("sqlite:"):
         raise SetupError("The target sqlite takes no file: it makes and deletes its own.", "Write just `sqlite`.")
     if name in BUNDLED:
@@ -43,11 +44,15 @@ def find_factory(name: str) -> Factory:
 
 
 def make_backend(factory: Factory) -> Backend:
+    is_relayed = asks_for_a_proxy(factory)
     with calling_the_factory():
-        backend = settled(factory())
+        backend = settled(factory(proxy=proxy) if is_relayed else factory())
     if missing := lacks_of(backend):
         cause = f"The factory gave a {type(backend).__name__}, which lacks {', '.join(missing)}."
         raise SetupError(cause, "A backend has name, version, suites and open(): see statecert.Backend.")
+    if is_relayed and isinstance(backend.suites, Mapping):
+        with suppress(AttributeError):  # The run then says that no connection was cut.
+            backend.suites = {suite: list(dict.fromkeys([*can, "proxy"])) for suite, can in backend.suites.items()}
     return cast(Backend, backend)
 
 

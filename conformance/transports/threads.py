@@ -100,6 +100,19 @@ def on_the_loops_thread(job: Callable[[], Any]) -> Any:
     return started(job, _loop_thread().interrupt_for).result()
 
 
+def cancel_the_callers(is_too_late: Callable[[], bool]) -> None:
+    """Cancels the tasks in which the harness awaits a store's methods, as a timeout would. Its own tasks go on."""
+    import asyncio
+
+    def cancel() -> None:
+        for task in () if is_too_late() else asyncio.all_tasks():
+            frame = getattr(task.get_coro(), "cr_frame", None)
+            if frame and frame.f_globals.get("__name__", "").startswith((__name__, "statecert.frameworks.")):
+                task.cancel()
+
+    _loop_thread().loop.call_soon_threadsafe(cancel)
+
+
 async def _awaited(value: Awaitable[Any]) -> Any:
     return await value
 

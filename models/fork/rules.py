@@ -4,6 +4,7 @@ from statecert.models.rules import (
     CANCEL_RULE,
     COMMON_RULES,
     DURABLE_RULE,
+    FAULT_RULES,
     LINEARIZABLE_RULE,
     REFUSAL_RULE,
     Rule,
@@ -123,5 +124,5 @@ RULES = (
         effect="A session's revision changes at other times than with each append.",
     ),
     *COMMON_RULES,
-    *needing((*_FORKING, "sessions"), REFUSAL_RULE, LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE),
+    *needing((*_FORKING, "sessions"), REFUSAL_RULE, LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE, *FAULT_RULES),
 )

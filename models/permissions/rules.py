@@ -4,6 +4,7 @@ from statecert.models.rules import (
     CANCEL_RULE,
     COMMON_RULES,
     DURABLE_RULE,
+    FAULT_RULES,
     LINEARIZABLE_RULE,
     REFUSAL_RULE,
     Rule,
@@ -110,5 +111,5 @@ RULES = (
         effect="A restored session has a permission twice.",
     ),
     *COMMON_RULES,
-    *needing(("apply", "read"), REFUSAL_RULE, LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE),
+    *needing(("apply", "read"), REFUSAL_RULE, LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE, *FAULT_RULES),
 )

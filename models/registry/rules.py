@@ -4,6 +4,7 @@ from statecert.models.rules import (
     CANCEL_RULE,
     COMMON_RULES,
     DURABLE_RULE,
+    FAULT_RULES,
     LINEARIZABLE_RULE,
     REFUSAL_RULE,
     Rule,
@@ -65,5 +66,5 @@ RULES = (
     ),
     *COMMON_RULES,
     *needing(("update", "snapshot"), REFUSAL_RULE),
-    *needing(("snapshot",), LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE),
+    *needing(("snapshot",), LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE, *FAULT_RULES),
 )

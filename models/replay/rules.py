@@ -1,6 +1,6 @@
 """The rules of the replay suite."""
 
-from statecert.models.rules import CANCEL_RULE, COMMON_RULES, DURABLE_RULE, REFUSAL_RULE, Rule, needing
+from statecert.models.rules import CANCEL_RULE, COMMON_RULES, DURABLE_RULE, FAULT_RULES, REFUSAL_RULE, Rule, needing
 
 _PREPARING = ("put_cassette", "prepare")
 
@@ -113,5 +113,5 @@ RULES = (
         effect="Unusual content gives the wrong verdict on a replay.",
     ),
     *COMMON_RULES,
-    *needing((*_PREPARING, "dump"), REFUSAL_RULE, DURABLE_RULE, CANCEL_RULE),
+    *needing((*_PREPARING, "dump"), REFUSAL_RULE, DURABLE_RULE, CANCEL_RULE, *FAULT_RULES),
 )

@@ -47,7 +47,8 @@ def target(request, tmp_path, monkeypatch):
 def test_every_suite_passes_strict_with_kills_and_two_processes(target):
     report = run_job(resolve_target(target), pace=0.1, timeout=30).report
     assert report.verdict == "pass", (report.findings, report.incidents, report.notes)
-    assert {rule.status for rule in report.rules if rule.needs != "cancellable"} == {"passed"}
+    beyond_it = ("cancellable", "proxy" if target == "sqlite" else "disk")
+    assert {rule.status for rule in report.rules if rule.needs not in beyond_it} == {"passed"}
     assert len(report.capabilities) == 4
     assert report.stats.kills >= 4 and report.stats.reopens and report.stats.two_process_overlaps
 

@@ -8,6 +8,7 @@ from statecert.bugs import bank
 from statecert.diagnose.diagnosis import blame
 from statecert.drive.executor import run_trace
 from statecert.generate.plan import DEFAULT
+from statecert.models.rules import OF_FAULTS
 from statecert.models.trace import Trace
 from statecert.selftest import hunt
 from statecert.suite.catalogue import SUITES
@@ -38,7 +39,9 @@ def check_in_a_part_of_the_default_run(bug, seed, plan=DEFAULT):
 
 
 def test_every_rule_has_a_planted_bug():
-    assert {bug.rule for bug in bank().values()} == {rule for suite in SUITES.values() for rule in suite.rules}
+    """Those of the rules on faults beneath the store are in tests/faults, since they need a server."""
+    rules = {rule for suite in SUITES.values() for rule in suite.rules if not rule.endswith(OF_FAULTS)}
+    assert {bug.rule for bug in bank().values()} == rules
 
 
 @pytest.mark.parametrize("bug", WITHOUT_HANGS, ids=lambda bug: bug.name)

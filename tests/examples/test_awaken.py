@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from statecert.jobs.resolving import resolve_target
+from statecert.models.rules import OF_FAULTS
 from tests.support import ROOT, need, run_job
 
 EXAMPLE = ROOT / "examples" / "awaken"
@@ -23,4 +24,4 @@ def test_awaken_passes_every_registry_rule_that_applies_to_it() -> None:
 
     assert report.verdict == "pass", report
     not_passed = {rule.id: rule.status for rule in report.rules if rule.status != "passed"}
-    assert not_passed == {"registry.durable": "unsupported", "registry.cancel-safe": "unsupported"}
+    assert not_passed == {f"registry.{rule}": "unsupported" for rule in ("durable", "cancel-safe", *OF_FAULTS)}

@@ -14,6 +14,7 @@ from statecert.jobs.job import Settings
 from statecert.jobs.resolving import resolve_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
+from statecert.models.rules import OF_FAULTS
 from statecert.models.step import Call
 from statecert.models.trace import REOPEN, Step, Trace
 from statecert.suite.catalogue import Catalogue
@@ -24,7 +25,7 @@ from tests.frameworks.running import need_package
 pytestmark = pytest.mark.frameworks
 SUITES = {suite.name: suite for suite in (checkpoint.SUITE, store.SUITE)}
 SCENARIOS = {"langgraph-checkpoint": checkpoint.SCENARIOS, "langgraph-store": store.SCENARIOS}
-OF_THE_ENGINE = {"well-formed", "responsive", "linearizable", "durable", "cancel-safe"}
+OF_THE_ENGINE = {"well-formed", "responsive", "linearizable", "durable", "cancel-safe", *OF_FAULTS}
 BUGS = "tests.frameworks.langgraph_bugs"
 
 

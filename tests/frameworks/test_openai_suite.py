@@ -18,6 +18,7 @@ from statecert.jobs.job import Settings
 from statecert.jobs.resolving import resolve_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
+from statecert.models.rules import OF_FAULTS
 from statecert.models.trace import Step, Trace
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Limits
@@ -113,7 +114,7 @@ def test_the_directed_traces_find_a_fault_under_its_rule(factory, rule):
 def test_every_rule_of_the_suites_own_has_a_planted_fault():
     """Those of the rules that every suite has are with the core promises, the programs and the failing calls."""
     rules = {rule.name for rule in Catalogue()[SUITE].rules.values()}
-    assert rules - set(PLANTED.values()) == {"linearizable", "cancel-safe", "durable", "responsive"}
+    assert rules - set(PLANTED.values()) == {"linearizable", "cancel-safe", "durable", "responsive", *OF_FAULTS}
 
 
 def test_the_direct_calls_send_all_that_the_runner_does():

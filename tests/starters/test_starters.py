@@ -18,6 +18,7 @@ from typing import Any
 import pytest
 
 from statecert.jobs.resolving import resolve_target
+from statecert.models.rules import OF_FAULTS
 from tests.support import need, run_job, statecert
 
 Json = dict[str, Any]
@@ -180,7 +181,7 @@ def quick_statuses(starter: Starter) -> dict[str, str]:
 
 def test_starter_passes_a_quick_run(starter: Starter) -> None:
     not_passed = [rule for rule, status in quick_statuses(starter).items() if status != "passed"]
-    assert not_passed == ["registry.durable", "registry.cancel-safe"]
+    assert not_passed == ["registry.durable", "registry.cancel-safe", *(f"registry.{rule}" for rule in OF_FAULTS)]
 
 
 def test_starter_passes_a_quick_run_without_concurrent(ordered_starter: Starter) -> None:

@@ -16,6 +16,7 @@ from statecert.generate.explorer import explore
 from statecert.generate.plan import DEFAULT
 from statecert.models.replay.batch import Batch
 from statecert.models.replay.compare import compare
+from statecert.models.rules import OF_FAULTS
 from statecert.models.step import Call
 from statecert.models.trace import Trace
 from statecert.protocol.calls import bundled
@@ -64,7 +65,7 @@ def test_the_scenarios_alone_reach_every_rule_and_every_refusal(strict):
             assert outcome.failure is None
             hits.update(outcome.hits)
             reasons |= {event.reply.get("reason") for event in outcome.events if event.step.call == "prepare"}
-    staged_by_the_engine = ("well-formed", "responsive", "durable", "cancel-safe")
+    staged_by_the_engine = ("well-formed", "responsive", "durable", "cancel-safe", *OF_FAULTS)
     own = [rule for rule in SUITE.model.rules if rule.name not in staged_by_the_engine]
     due = {rule.name for rule in own if strict or rule.level == "core"}
     assert {name for name, count in hits.items() if count >= DEFAULT.minimum_hits} == due

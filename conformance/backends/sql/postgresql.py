@@ -8,7 +8,7 @@ from typing import Any
 
 from statecert.backends.sql.backend import SqlBackend
 from statecert.backends.sql.database import Database, Row, Transaction, marks
-from statecert.backends.sql.postgresql_server import Connection, Server
+from statecert.backends.sql.postgresql_server import Connection, Proxy, Server
 from statecert.backends.sql.postgresql_url import url_from_environment
 
 _MOST_ROWS_WITHOUT_COPY = 4
@@ -75,8 +75,8 @@ class PostgresBackend(SqlBackend):
     name = "postgresql"
     database_type = PostgresDatabase
 
-    def __init__(self, url: str | None = None) -> None:
-        self.server = Server(url or url_from_environment())
+    def __init__(self, url: str | None = None, proxy: Proxy | None = None) -> None:
+        self.server = Server(url or url_from_environment(), proxy)
         self.version = self.server.version
 
     def database(self, store: str, folder: Path) -> Database:

@@ -2,7 +2,7 @@
 
 import atexit
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -19,6 +19,7 @@ except ImportError:
     ) from None
 
 Connection = psycopg.Connection[Row]
+Proxy = Callable[[str, int], tuple[str, int]]
 
 _CONNECT_SECONDS = 10
 _FITNESS = """SELECT current_setting('server_version'), current_setting('server_encoding'),
@@ -56,12 +57,14 @@ _LIMITS = {
 class Server:
     """Keeps its connections from one store to the next, as logging in costs more than most test cases."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, proxy: Proxy | None = None) -> None:
         self._settings = _settings(url)
         self._may_split_password = may_split_password(url)
         self._idle: list[Connection] = []
         try:
             self.version = self._checked_version()
+            if proxy:
+                self._settings |= _relayed(self._idle[0].info, proxy)
         finally:
             # The harness only checks the URL, and must not keep a connection from the processes that do the work.
             self.disconnect()
@@ -136,6 +139,17 @@ def _settings(url: str) -> dict[str, Any]:
         raise bad_url() from None
     timeout = os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS)
     return {"connect_timeout": timeout, "application_name": "statecert", **given, "client_encoding": "UTF8"}
+
+
+def _relayed(info: psycopg.ConnectionInfo, proxy: Proxy) -> dict[str, Any]:
+    """Returns the settings that reach the same server through the relay. TLS still checks the server's own name."""
+    if info.host.startswith("@"):
+        return {}
+    socket = f"{info.host}/.s.PGSQL.{info.port}" if info.host.startswith("/") else None
+    address, port = proxy(socket or info.hostaddr or info.host, info.port)
+    # A password file is searched by port, and would have no line for the relay's.
+    settings = {"host": info.host, "hostaddr": address, "port": port, "password": info.password or None}
+    return settings | ({"sslmode": "disable", "gssencmode": "disable"} if socket else {})
 
 
 def _blame_the_server(error: psycopg.Error, was_lost: bool) -> None:

@@ -5,6 +5,7 @@ and name it there: neither the executor nor the shrinker needs a change.
 """
 
 from statecert.drive.ops.base import Op
+from statecert.drive.ops.beneath import ConnectionFault, DiskFault
 from statecert.drive.ops.calls import PlainCall, Repeat
 from statecert.drive.ops.faults import Cancel, KillAtStop, Scribble, TimedKill
 from statecert.drive.ops.holds import Hold, Release
@@ -20,6 +21,8 @@ def op_of(step: Step) -> Op:
         return OverlapAsHold(step) if step.as_hold else Overlap(step)
     if step.call in _BY_NAME:
         return _BY_NAME[step.call](step)
+    if step.fault:
+        return DiskFault(step) if step.fault.is_of_the_disk else ConnectionFault(step)
     if step.cancel:
         return Cancel(step)
     if step.kill_after_us is not None:

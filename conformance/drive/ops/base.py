@@ -57,7 +57,12 @@ class Op(Struct, gc=False):
         op = self.routed(store) if self.step.process else self
         if (op.step.call, store.held is not None) in store.context.avoided:
             return "it has too often got no usable reply"
+        if store.fault and not op.may_follow_a_fault(store):
+            return "only plain calls and reopens can follow a fault beneath the store"
         return op.obstacle(store) or op.run(store)
+
+    def may_follow_a_fault(self, store: OpenStore) -> bool:
+        return False
 
     def routed(self, store: OpenStore) -> "Op":
         """Returns the step for the process that can take it, which for most kinds is the first."""

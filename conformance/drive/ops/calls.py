@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from statecert.drive.faulty_calls import send_after_fault
 from statecert.drive.open_store import OpenStore
 from statecert.drive.ops.base import Op, Search, after_the_release
 from statecert.models.step import Call
@@ -11,6 +12,12 @@ ONE_KIND = "a call can only be one of held, repeated and cut short"
 
 
 class PlainCall(Op):
+    def may_follow_a_fault(self, store: OpenStore) -> bool:
+        """A local call also changes what its caller has in memory, of which an error may leave any part."""
+        step = self.step
+        is_staged = not store.context.suite.interface.staging_params.isdisjoint(step.args)
+        return not (step.times or step.process or is_staged or is_local(store, step) or belongs_to_first(store, step))
+
     def routed(self, store: OpenStore) -> Op:
         """Keeps a step from the second process if it needs the first's state, or if a hold would block the second."""
         held, interface = store.held, store.context.suite.interface
@@ -32,7 +39,10 @@ class PlainCall(Op):
         step = self.step
         if (call := store.resolve(step.call, step.args)) is None:
             return store.checker.why_never_sent(step.call, step.args)
-        send(store, step, call)
+        if store.fault:
+            send_after_fault(store, step, call, store.fault)
+        else:
+            send(store, step, call)
         return None
 
     def shrink(self, search: Search, place: int) -> None:

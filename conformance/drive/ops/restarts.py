@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from statecert.drive.context import OWN_PROCESS
+from statecert.drive.faulty_calls import reopen_after_fault
 from statecert.drive.open_store import OpenStore
 from statecert.drive.ops.base import Op
 from statecert.models.rules import DURABLE
@@ -14,9 +15,12 @@ class Reopen(Op):
     needs: ClassVar[tuple[str, ...]] = ("durable",)
     also_calls, disturbs = (REOPEN,), True
 
+    def may_follow_a_fault(self, store: OpenStore) -> bool:
+        return self.step.call == REOPEN
+
     def run(self, store: OpenStore) -> None:
         event, store.disturbance = store.begin(self.step, {}), DURABLE
-        event.reply = store.ask("call", 0, REOPEN, {})
+        event.reply = reopen_after_fault(store, store.fault) if store.fault else store.ask("call", 0, REOPEN, {})
         store.context.answered.add(REOPEN)
         resume(store, "reopens")
 

@@ -60,7 +60,7 @@ class StdioServer:
     def __init__(self, dispatcher: Dispatcher, output: BinaryIO, errands: Mapping[str, Errand] = {}) -> None:
         """A worker has `errands`, which are further methods. Its client is the harness, so no params are checked."""
         self._dispatcher, self._errands = dispatcher, errands
-        dispatcher.offer_scheduling()
+        dispatcher.offer_scheduling(has_own_process=True)
         self._output = output
         self._writing = threading.Lock()
         self._quiet = threading.Condition()
