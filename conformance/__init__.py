@@ -39,7 +39,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """Loads what tests or declares a suite on first use, since every adapter that is served imports this package."""
     if name in ("conformance_tests", "state_machine"):
-        # Now, before the test module and its fixtures start threads that a fork would lose.
+        # Now, before the test module and its fixtures do anything that a new start of pytest would repeat.
         importlib.import_module("statecert.jobs.supervised_tests").supervise_pytest()
         return getattr(importlib.import_module("statecert.testing"), name)
     if name in ("draw", "expect"):

@@ -57,6 +57,8 @@ class Watch:
         """The first thing that the store did outside the folder, in words."""
         self._folder = str(folder.resolve())
         """What the paths inside begin with."""
+        self._spellings = (self._folder, str(folder))
+        """A store is given the second. On macOS it differs, since the temporary folder is behind a link."""
         self._written = set[Path]()
         """Files outside that lost nothing by a write. Each is a log or a draft, until the store reads it."""
         self._databases = set[sqlite3.Connection]()
@@ -106,7 +108,7 @@ class Watch:
                 self._block(self._harm_of_connecting(address))
             case "statecert.proxy", address:
                 self._block(self._harm_of_connecting(address))
-            case "subprocess.Popen" | "os.system", (program, *_) if self._folder not in repr(arguments[:3]):
+            case "subprocess.Popen" | "os.system", (program, *_) if not self._is_named_in(repr(arguments[:3])):
                 self._block(f"runs {os.fsdecode(program).split()[0]}, which may keep data anywhere")
 
     def on_profile(self, frame: FrameType, event: str, function: Any) -> None:
@@ -118,6 +120,9 @@ class Watch:
             with suppress(ValueError):  # The watch has just been closed.
                 self.scan()
             self._scan_due = time.monotonic() + _SCAN_SECONDS
+
+    def _is_named_in(self, command: str) -> bool:
+        return any(spelling in command for spelling in self._spellings)
 
     def _check_database(self, connection: sqlite3.Connection) -> None:
         if connection not in self._databases:

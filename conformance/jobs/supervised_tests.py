@@ -1,7 +1,7 @@
 """Puts a supervisor over the user's own test run. The job stays beside their fixtures, coverage and debugger.
 
-A fork would lose the threads and the child processes that the run already has, so it is done as early as possible. If
-that is still too late, pytest is started again with this module as a plugin, which forks before any conftest is loaded.
+The pytest command is started again under a supervisor, with this module as a plugin. A program of the user's own cannot
+be, since it would do its work twice. There, `os._exit` is replaced, which is all that the process itself can do.
 """
 
 import atexit
@@ -11,14 +11,15 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import traceback
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from functools import cache
 from multiprocessing.process import BaseProcess
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from statecert.deadlines import CLEANUP_SECONDS
-from statecert.jobs.supervisor import interrupt_on, is_supervised, settle, supervise
+from statecert.jobs.supervisor import interrupt_on, is_supervised, report_early_end, settle
 
 if TYPE_CHECKING:
     from pytest import Config
@@ -27,37 +28,67 @@ _AS_PLUGIN = f"-p{__name__}"
 _WATCHED = "statecert-supervised"
 
 
+class _GuardedExit:
+    """Stands for `os._exit`. While it is armed, it gives the status of an error."""
+
+    def __init__(self) -> None:
+        self._exit = os._exit
+        self._process: int | None = None
+        """The process for which it is armed. One that the backend forks may end as it likes."""
+        self._stderr = 2
+
+    def __call__(self, status: int) -> NoReturn:
+        if self._process == os.getpid():
+            with suppress(OSError):
+                report_early_end(f"exited with status {status}", self._stderr)
+            self._exit(2)
+        self._exit(status)
+
+    def arm(self) -> None:
+        # A copy, since pytest captures what is written to descriptor 2.
+        self._process, self._stderr = os.getpid(), os.dup(2)
+
+    def disarm(self) -> None:
+        if self._process is not None:
+            self._process = None
+            os.close(self._stderr)
+
+
+@cache
+def _guarded_exit() -> _GuardedExit:
+    guarded = vars(os)["_exit"] = _GuardedExit()
+    return guarded
+
+
 def supervise_pytest() -> bool:
-    """Supervises the pytest run that calls this, if it can. Returns False if the caller is no pytest run."""
+    """Supervises the pytest run that calls this, as far as it can. Returns False if the caller is no pytest run."""
     config = _running_config()
-    if config is None:
-        return False
-    if config.pluginmanager.has_plugin(_WATCHED):
-        return True
-    if is_supervised() or _can_fork():
+    if not is_supervised():
+        if config and _can_restart(config):
+            _restart(config)
+        # Now, before the backend's module can import the function by its name.
+        _guarded_exit()
+    if config and not config.pluginmanager.has_plugin(_WATCHED):
         _supervise_session(config)
-    elif _can_restart(config):
-        _restart(config)
-    return True
+    return config is not None
 
 
 def supervise_tests() -> None:
     """Supervises the pytest run that calls this, or else the program, until Python shuts down in the usual way."""
-    # A worker of multiprocessing has a parent, and runs no exit handlers.
-    if not (supervise_pytest() or is_supervised() or multiprocessing.parent_process()) and _can_fork():
-        _supervise(2)
-        atexit.register(settle)
+    # A worker of multiprocessing has a parent, and ends with `os._exit`.
+    if not (supervise_pytest() or is_supervised() or multiprocessing.parent_process()):
+        _guard_the_program()
 
 
 def pytest_addoption() -> None:
-    """Starts the supervisor. This is the first hook that pytest calls, when it has been started again."""
+    """Reports to the supervisor. This is the first hook that pytest calls, when it has been started again."""
     supervise_pytest()
 
 
-def _supervise(stderr: int) -> None:
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        interrupt_on([signal.SIGINT])
-    supervise(stderr)
+@cache
+def _guard_the_program() -> None:
+    _guarded_exit().arm()
+    atexit.register(_guarded_exit().disarm)
 
 
 def _supervise_session(config: "Config") -> None:
@@ -66,19 +97,22 @@ def _supervise_session(config: "Config") -> None:
     class SessionEnd:
         @pytest.hookimpl(wrapper=True, tryfirst=True)
         def pytest_sessionfinish(self) -> Any:
-            settle()  # From here on, a conftest may end the process as it likes.
+            release()  # From here on, a conftest may end the process as it likes.
             return (yield)
 
     def conclude() -> None:
+        release()
         # No exit handler may turn a failure into a pass. But a program that calls pytest.main has its own status.
-        session = config.pluginmanager.get_plugin("session")
-        settle(int(session.exitstatus) or None if session and _is_the_pytest_command() else None)
+        if (session := config.pluginmanager.get_plugin("session")) and _is_the_pytest_command():
+            settle(int(session.exitstatus) or None)
 
-    capture = config.pluginmanager.get_plugin("capturemanager")
-    with capture.global_and_fixture_disabled() if capture else nullcontext():
-        stderr = os.dup(2)
-    _supervise(stderr)
-    os.close(stderr)
+    release: Callable[[], None] = settle if is_supervised() else _guarded_exit().disarm
+    if not is_supervised():
+        capture = config.pluginmanager.get_plugin("capturemanager")
+        with capture.global_and_fixture_disabled() if capture else nullcontext():
+            _guarded_exit().arm()
+    elif signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        interrupt_on([signal.SIGINT])
     config.pluginmanager.register(SessionEnd(), _WATCHED)
     config.add_cleanup(conclude)
 
@@ -102,14 +136,6 @@ def _is_the_pytest_command() -> bool:
     return _is_inside("console_main", "_console_main")
 
 
-def _can_fork() -> bool:
-    """Tells whether the process has no other thread and no child. A worker of xdist has, and a parent that watches."""
-    threads = threading.active_count()
-    with suppress(OSError):
-        threads = len(os.listdir("/proc/self/task"))  # With those of native code.
-    return threads == 1 and not _children()
-
-
 def _children() -> list["subprocess.Popen[Any] | BaseProcess"]:
     started = [one for one in gc.get_objects() if issubclass(type(one), subprocess.Popen)]
     return [*(one for one in started if one.poll() is None), *multiprocessing.active_children()]
@@ -122,9 +148,13 @@ def _can_restart(config: "Config") -> bool:
 
 
 def _restart(config: "Config") -> None:
-    """Winds the run down as pytest would, and replaces the process with the same command."""
+    """Winds the run down as pytest would, and replaces the process with a supervisor of the same command."""
     import pytest
 
+    from statecert.transports.interpreters import command_in
+
+    # Otherwise it would say that no tests ran.
+    config.option.verbose, config.option.no_summary = -2, True
     if session := config.pluginmanager.get_plugin("session"):
         config.hook.pytest_sessionfinish(session=session, exitstatus=pytest.ExitCode.NO_TESTS_COLLECTED)
     config._ensure_unconfigure()
@@ -133,7 +163,8 @@ def _restart(config: "Config") -> None:
         with suppress(subprocess.TimeoutExpired):
             (child.join if isinstance(child, BaseProcess) else child.wait)(CLEANUP_SECONDS)
     atexit._run_exitfuncs()
-    print("statecert is starting pytest again, to supervise it from before its threads and processes.", flush=True)
+    print("\nstatecert is starting pytest again, under a supervisor.", flush=True)
     os.chdir(config.invocation_params.dir)
     start = len(sys.orig_argv) - len(config.invocation_params.args)
-    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:start], _AS_PLUGIN, *sys.orig_argv[start:]])
+    again = [sys.executable, *sys.orig_argv[1:start], _AS_PLUGIN, *sys.orig_argv[start:]]
+    os.execv(sys.executable, command_in(sys.executable, "statecert.jobs.supervisor", again))

@@ -1,18 +1,17 @@
-"""A parent for a process that runs the user's code, be it the command's, pytest's or a program's.
+"""A parent for a process that runs the user's code, be it the command's or pytest's.
 
-That code can end the process with any status, and only a parent can tell that from a verdict. So the process forks. The
-child carries on with the work, and the original, whose status the caller sees, does nothing but watch it.
+That code can end the process with any status, and only a parent can tell that from a verdict. So the process starts its
+own command again, and does nothing but watch that child. A fork would be quicker, but on macOS it is not safe.
 """
 
 import atexit
 import os
-import random
 import signal
 import socket
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -30,38 +29,49 @@ _ADVICE = (
     "the backend a process of its own, as the stdio adapter `statecert serve TARGET --stdio`."
 )
 
+_VARIABLE = "STATECERT_SUPERVISOR"
+"""Has the process id of the supervisor, and the descriptor that leads to it."""
+
 _lines: dict[int, int] = {}
 """The descriptor that leads to the supervisor, by process id, since a process that the backend forks has no say."""
 
 
 def is_supervised() -> bool:
+    """Tells whether this process is a supervisor's child. The first call takes up the line to it."""
+    supervisor, _, descriptor = os.environ.pop(_VARIABLE, "").partition(" ")
+    if supervisor == str(os.getppid()):
+        line = _lines[os.getpid()] = int(descriptor)
+        os.set_inheritable(line, False)
+        # Started while the signals are blocked, so that they go to the main thread.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _RELAYED)
+        threading.Thread(target=_die_with_the_parent, args=(line,), name="statecert-supervised", daemon=True).start()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return os.getpid() in _lines
 
 
-def supervise(stderr: int = 2) -> None:
-    """Makes it an error for this process to end before `settle` is called. The error goes to the descriptor `stderr`.
+def supervise() -> None:
+    """Makes it an error for this process to end before `settle` is called. It returns only in a supervisor's child."""
+    if not is_supervised():
+        main([sys.executable, *sys.orig_argv[1:]])
+    _tell(_NO_VERDICT)
 
-    The first call forks and returns only in the child, so the process must have no other thread.
-    """
-    if is_supervised():
-        _tell(_NO_VERDICT)
-        return
-    parent_end, child_end = socket.socketpair()
+
+def main(command: Sequence[str]) -> NoReturn:
+    """Makes this process the supervisor of a command."""
+    own_end, child_end = socket.socketpair()
+    child_end.set_inheritable(True)
     if signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # Otherwise no status can be waited for.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _RELAYED)
-    # A child inherits neither of these.
-    timer, seed = signal.setitimer(signal.ITIMER_REAL, 0), random.getstate()
-    if child := os.fork():
-        child_end.close()
-        _Supervisor(child, parent_end).run(mask, stderr)
-    parent_end.close()
-    line = _lines[os.getpid()] = child_end.detach()
-    # Started while the signals are blocked, so that they go to the main thread.
-    threading.Thread(target=_die_with_the_parent, args=(line,), name="statecert-supervised", daemon=True).start()
-    random.setstate(seed)
-    signal.setitimer(signal.ITIMER_REAL, *timer)
-    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    environment = {**os.environ, _VARIABLE: f"{os.getpid()} {child_end.fileno()}"}
+    child = os.posix_spawn(command[0], list(command), environment, setsigmask=mask)
+    child_end.close()
+    _Supervisor(child, own_end).run(mask)
+
+
+def report_early_end(how: str, stderr: int = 2) -> None:
+    error = f"\nError: The process that runs the backend {how} before there was a verdict.\n{_ADVICE}\n"
+    os.write(stderr, error.encode())
 
 
 def settle(status: int | None = None) -> None:
@@ -74,7 +84,7 @@ def interrupt_on(numbers: Iterable[int]) -> None:
 
     A signal to the process group comes again through the supervisor, and must not cut the cleaning up short.
     """
-    quiet_until = 0.0  # A Deadline would start a thread, and a process must have none when it forks.
+    quiet_until = 0.0
 
     def interrupt(*_: object) -> None:
         nonlocal quiet_until
@@ -128,14 +138,14 @@ class _Supervisor:
         """Negative for a signal. None for as long as the child lives."""
         self._relayed: set[int] = set()
 
-    def run(self, mask: Iterable[int], stderr: int) -> NoReturn:
-        """Ends the process without unwinding it, since its buffers and exit handlers are the child's now."""
+    def run(self, mask: Iterable[int]) -> NoReturn:
+        """Ends the process without unwinding it, since the child does all that is left to do."""
         code = 2
         try:
             for number in _RELAYED:
                 signal.signal(number, lambda number, _: self._send(number))
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            code = self._exit_status(stderr)
+            code = self._exit_status()
             if code < 0:
                 if -code != signal.SIGKILL:
                     signal.signal(-code, signal.SIG_DFL)
@@ -143,7 +153,7 @@ class _Supervisor:
         finally:
             os._exit(code)
 
-    def _exit_status(self, stderr: int) -> int:
+    def _exit_status(self) -> int:
         """Waits for the child, and returns the status to exit with."""
         message = self._last_message()
         self._wait(Deadline(_DYING_SECONDS) if message == _NO_VERDICT else None)
@@ -159,8 +169,7 @@ class _Supervisor:
             how = f"was killed by signal {-status} ({signal.strsignal(-status)})"
         else:
             how = f"exited with status {status}"
-        error = f"\nError: The process that runs the backend {how} before there was a verdict.\n{_ADVICE}\n"
-        os.write(stderr, error.encode())
+        report_early_end(how)
         return 2
 
     def _last_message(self) -> int:

@@ -84,8 +84,7 @@ def test_a_module_that_ends_the_command_is_an_error_however_it_is_named(tmp_path
             for ending in ("C exit", "C exec", "exec of a server", "segfault")
         ),
         pytest.param(IMPORTS + "import os\nos._exit(0)", "", id="import", marks=slow),
-        pytest.param(IMPORTS + THREAD + JOB, "os._exit", id="a thread after the import", marks=slow),
-        pytest.param(THREAD + JOB, "os._exit", id="a thread before the import"),
+        pytest.param(THREAD + JOB, "os._exit", id="a thread before the import", marks=slow),
     ],
 )
 def test_a_backend_that_ends_pytest_is_an_error(tmp_path, test, ending):

@@ -1,8 +1,11 @@
-"""What Linux knows of this process: whether any thread can run, and whether it has touched anything outside."""
+"""What the kernel knows of this process: whether any thread can run, and whether it has touched anything outside.
 
+Without `/proc`, as on macOS, the scheduler waits a fixed time instead, and aims its kills less well.
+"""
+
+import fcntl
 import os
 import resource
-import stat
 import threading
 from contextlib import suppress
 from types import FrameType
@@ -10,7 +13,7 @@ from typing import Any
 
 from statecert.transports.scheduler.messages import LIKELY, POSSIBLE, UNLIKELY
 
-_THREADS, _DESCRIPTORS = "/proc/self/task", "/proc/self/fd"
+_THREADS = "/proc/self/task"
 SEES_THREADS = os.path.isdir(_THREADS)
 
 _CHANGE_FILES = frozenset(
@@ -72,9 +75,9 @@ class Effects:
 
 def _open_for_writing() -> int:
     count = 0
-    for name in os.listdir(_DESCRIPTORS) if SEES_THREADS else ():
+    for name in os.listdir("/dev/fd"):
         with suppress(OSError):
-            count += bool(os.lstat(f"{_DESCRIPTORS}/{name}").st_mode & stat.S_IWUSR)
+            count += fcntl.fcntl(int(name), fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
     return count
 
 
