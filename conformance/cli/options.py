@@ -15,7 +15,7 @@ _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 _MAX_SECONDS = 30 * 24 * 3600
 
 
-class Duration(click.ParamType[float]):
+class Duration(click.ParamType):  # type: ignore[type-arg]  # It is generic only from Click 8.4.
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:

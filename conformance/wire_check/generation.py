@@ -4,6 +4,7 @@ Usage: python -m statecert.wire_check.generation SEED, with each suite's schemas
 """
 
 import json
+import pkgutil
 import sys
 import zlib
 from typing import Any
@@ -32,11 +33,25 @@ def bodies_of(suite: Interface, seed: str) -> dict[str, list[Any]]:
 def _boundary_bodies(suite: Interface, method: str) -> list[Any]:
     """Returns bodies with each field in turn missing, of each wrong type, and at and past each bound."""
     api = _api(method, rewritten(params_schema(suite, method), _filled))
-    cases = api.iter_coverage_cases(
-        api[f"/v1/{method}"]["POST"], generation_modes=list(GenerationMode), generation_config=api.config.generation
-    )
+    cases = _coverage_cases(api, api[f"/v1/{method}"]["POST"])
     # The other HTTP methods are no part of the protocol.
     return [case.body for case in cases if case.method == "POST" and _is_json(case.body)]
+
+
+def _coverage_cases(api: Any, operation: Any) -> Any:
+    options = {"generation_modes": list(GenerationMode), "generation_config": api.config.generation}
+    if hasattr(api, "iter_coverage_cases"):
+        return api.iter_coverage_cases(operation, **options)
+    # Before Schemathesis 4.19. Only such a release can be installed beside langgraph-api.
+    generate = pkgutil.resolve_name("schemathesis.generation.hypothesis.builder:generate_coverage_cases")
+    return generate(
+        operation=operation,
+        auth_storage=None,
+        as_strategy_kwargs={},
+        generate_duplicate_query_parameters=False,
+        unexpected_methods=set(),
+        **options,
+    )
 
 
 def _random_bodies(suite: Interface, method: str, seed: str) -> list[Json]:
