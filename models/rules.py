@@ -21,6 +21,9 @@ LINEARIZABLE = "linearizable"
 DURABLE = "durable"
 CANCEL_SAFE = "cancel-safe"
 
+OBJECTS = "objects"
+"""The capability of a bound backend, whose calls take and return Python objects."""
+
 _CALL_OF_CAPABILITY = {"hold": "release", "durable": "reopen"}
 
 
@@ -85,6 +88,13 @@ CANCEL_RULE = Rule(
     needs="cancellable",
     effect="A timeout or a cancelled task leaves a write half done.",
 )
+OWN_COPIES_RULE = Rule(
+    "own-copies",
+    "Editing an object that a call took or returned must not change the store.",
+    "strict",
+    needs=OBJECTS,
+    effect="Code that edits what it saved or loaded changes the stored data too, with no write.",
+)
 
 
 class FaultFamily(Struct, frozen=True):
@@ -144,7 +154,7 @@ FAULT_RULES = (
     ),
 )
 OF_FAULTS = tuple(rule.name for rule in FAULT_RULES)
-_OF_EVERY_SUITE = (*COMMON_RULES, LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE, *FAULT_RULES)
+_OF_EVERY_SUITE = (*COMMON_RULES, LINEARIZABLE_RULE, DURABLE_RULE, CANCEL_RULE, OWN_COPIES_RULE, *FAULT_RULES)
 
 
 def is_own(rule_id: str) -> bool:

@@ -96,6 +96,10 @@ class Model(ABC, Generic[State]):
         They have a step's args, so they may hold symbols, and are resolved like any other step.
         """
 
+    def trust(self, method: str, args: Json) -> None:
+        """Takes note of a step that comes from a stored trace or from the user, and from no generator."""
+        return
+
     def why_never_sent(self, state: State, method: str, args: Json) -> str:
         """Explains why `resolve` gives nothing for this call."""
         symbols = [value for value in args.values() if isinstance(value, dict) and value.keys() & self.symbols]
@@ -129,6 +133,14 @@ class Model(ABC, Generic[State]):
     def ignoring(self, config: Json, rules: Sequence[str]) -> Json:
         """Returns a config under which these rules are not judged, if the model has one."""
         return config
+
+    def minds_aliasing(self, strict: bool) -> bool:
+        """Tells whether, at this level, editing an argument or a result must leave the store as it is."""
+        return self.aliasing_rule is not None
+
+    def scribbled(self, state: State) -> State:
+        """Returns the state after such an edit. It may differ only in what counts hits."""
+        return state
 
     def is_remembered(self, call: Call) -> bool:
         """Tells whether later replies depend on when this read was made."""

@@ -1,7 +1,7 @@
 """What a suite supplies to say what to try."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import ClassVar, Generic
 
 from statecert.models.step import Json, State
@@ -86,6 +86,11 @@ class Generator(ABC, Generic[State]):
         The shrinker itself drops steps, list items and optional params, and makes each value plain.
         """
         return iter(())
+
+    @staticmethod
+    def shrink_values(latest: Callable[[], Trace], accepts: Callable[[Trace], bool]) -> None:
+        """Offers plainer variants of the latest failing trace, where each depends on which ones were accepted."""
+        return
 
 
 def kind_among(kinds: Sequence[str], mix: Sequence[str], choices: Choices) -> str:

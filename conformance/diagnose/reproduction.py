@@ -33,6 +33,8 @@ def load_trace(path: Path, suites: Mapping[str, Suite]) -> TraceFile:
         raise SetupError(
             f"The trace file {path} is damaged: {fault}.", "Restore it, or run the job that wrote it again."
         )
+    for step in saved.steps:
+        suites[saved.suite].model.trust(step.call, step.args)
     return saved
 
 

@@ -67,6 +67,7 @@ class Shrinker:
                 self._shrink_steps(lambda op: not isinstance(op, Hold))
                 self._drop_items()
                 self._simplify()
+                self._suite.generator.shrink_values(lambda: self._trace, self._accepts)
                 self._plain_values()
                 self._drop_single_steps()
             if self._rule in self._suite.model.circumstantial and not self.simpler_failure:

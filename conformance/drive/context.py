@@ -48,7 +48,7 @@ class RunContext(Struct, frozen=True):
                 if not hello.killable:
                     return "to be a process that the harness starts"
             elif need in (SCHEDULE, SCRIBBLE):
-                if need not in hello.probes or (need == SCRIBBLE and not self.suite.model.aliasing_rule):
+                if need not in hello.probes or (need == SCRIBBLE and not self.suite.model.minds_aliasing(self.strict)):
                     return "to be a Python backend"
             elif need not in self.capabilities:
                 return f"the capability {need}"

@@ -6,16 +6,13 @@ judged failures. Anything else is carried past it, and raised once the histories
 
 import itertools
 import sys
-import tempfile
 import zlib
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import hypothesis
-from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
 from hypothesis.control import current_build_context
 from hypothesis.database import DirectoryBasedExampleDatabase
 from hypothesis.errors import (
@@ -33,6 +30,7 @@ from statecert.drive.executor import Executor, run_trace
 from statecert.generate.state_machine import RuleBroken, SuiteMachine, machine_class
 from statecert.judge.history import History
 from statecert.strategies.generator import Generator
+from statecert.suite.sampling import scratch_home
 from statecert.suite.suite import Suite
 
 _EXAMPLES_IN_A_CHUNK = 30
@@ -161,7 +159,7 @@ class MachineRunner:
 
         settings, handled_by_caller = self._settings(chunk, saved_examples), sys.exception()
         try:
-            with _scratch_home():
+            with scratch_home():
                 run_state_machine_as_test(new_machine, settings=settings)  # type: ignore[arg-type]
         except (_Leave, Flaky, Unsatisfiable, *_PART_OF_THE_SEARCH) as ending:
             chunk.error = chunk.error or _error_behind(ending, handled_by_caller)
@@ -194,15 +192,3 @@ def _error_behind(ending: BaseException | None, handled_by_caller: BaseException
         return ending
     behind = [*getattr(ending, "exceptions", ()), ending.__context__]
     return next(filter(None, (_error_behind(error, handled_by_caller) for error in behind)), None)
-
-
-@contextmanager
-def _scratch_home() -> Iterator[None]:
-    """Gives Hypothesis a temporary home. It would write caches into the working folder, even with no database."""
-    earlier = storage_directory(intent_to_write=False).path
-    with tempfile.TemporaryDirectory(prefix="statecert-") as scratch:
-        set_hypothesis_home_dir(scratch)
-        try:
-            yield
-        finally:
-            set_hypothesis_home_dir(earlier)

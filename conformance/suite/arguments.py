@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,8 @@ from statecert.strategies.choices import Choices
 from statecert.structs import Struct, replace
 from statecert.suite.callbacks import Callback
 from statecert.suite.matching import Symbol
+from statecert.suite.mistakes import caller
+from statecert.suite.tagged import from_json, to_json
 
 _KNOWN_PERCENT = 85
 
@@ -70,6 +72,25 @@ class Draw(ABC):
     @cached_property
     def has_handles(self) -> bool:
         return any(part.has_handles for part in self.parts)
+
+    @cached_property
+    def has_strategies(self) -> bool:
+        return any(part.has_strategies for part in self.parts)
+
+    def split(self, value: Any) -> Iterable[tuple["Draw", Any]]:
+        """Returns the parts of the value, each with a draw that it may be of."""
+        return ()
+
+    def trust(self, value: Any) -> None:
+        """Lets the value be sent, though no strategy in this draw has given its parts."""
+        for part, item in self.split(value) if self.has_strategies else ():
+            part.trust(item)
+
+    def taken(self, value: Any) -> Any:
+        """Returns a value from the user's own code as a trace holds it, and trusts it."""
+        held = as_json(value, exact=self.has_strategies)
+        self.trust(held)
+        return held
 
     def walk(self) -> Iterator["Draw"]:
         yield self
@@ -148,6 +169,10 @@ class Either(Draw):
     def rewritten(self, value: Any, change: Change) -> Any:
         return next((part.rewritten(value, change) for part in self.parts if part.admits(value, True)), value)
 
+    def split(self, value: Any) -> Iterable[tuple[Draw, Any]]:
+        is_taken = any(part.admits(value, True) for part in self.parts if not part.has_strategies)
+        return [(part, value) for part in self.parts if not is_taken]
+
     def swapped(self, value: Any, swap: Swap, args: Json) -> Any:
         # A number that happens to be a version which the backend gave is that version.
         handles_first = sorted(self.parts, key=lambda part: not part.has_handles)
@@ -170,9 +195,9 @@ class Known(Either):
 
     def pick(self, scene: Scene) -> Any:
         is_swept = isinstance(self.parts[0], Ids) and self.parts[0] in scene.theme.fixed
-        options = list(self._options.guarded("The function of `known`", scene.state, args=scene.args))
+        options = list(self._options.guarded("The function of `known`", scene.state, args=from_json(scene.args)))
         if options and not is_swept and not scene.choices.chance(100 - _KNOWN_PERCENT):
-            return as_json(scene.choices.pick(options))
+            return self.taken(scene.choices.pick(options))
         return self.parts[0].pick(scene)
 
 
@@ -204,6 +229,9 @@ class Lists(Draw):
     def rewritten(self, value: Any, change: Change) -> Any:
         return [self.parts[0].rewritten(item, change) for item in value]
 
+    def split(self, value: Any) -> Iterable[tuple[Draw, Any]]:
+        return [(self.parts[0], item) for item in value] if type(value) is list else ()
+
     def swapped(self, value: Any, swap: Swap, args: Json) -> Any:
         items = [self.parts[0].swapped(item, swap, args) for item in value] if type(value) is list else [UNFIT]
         return UNFIT if UNFIT in items else items
@@ -211,12 +239,18 @@ class Lists(Draw):
 
 class Maps(Draw):
     def __init__(self, keys: Draw, values: Draw, most: int) -> None:
-        self.parts, self._most = [keys, values], most
+        self.parts, self._most, self._place = [keys, values], most, caller()
         self.schema = {"type": "object", "additionalProperties": values.schema}
 
     def pick(self, scene: Scene) -> Any:
         count = max(scene.choices.below(self._most + 1), bool(scene.theme.fixed))
-        return {self.parts[0].pick(scene): self.parts[1].pick(scene) for _ in range(count)}
+        return {self._key(scene): self.parts[1].pick(scene) for _ in range(count)}
+
+    def _key(self, scene: Scene) -> Any:
+        key = self.parts[0].pick(scene)
+        if self.parts[0].has_strategies and type(key) is not str:
+            raise self._place.mistake("The keys of `maps` must be strings.", "For others, use st.dictionaries.")
+        return key
 
     def admits(self, value: Any, strict: bool) -> bool:
         keys, values = self.parts
@@ -227,6 +261,10 @@ class Maps(Draw):
     def rewritten(self, value: Any, change: Change) -> Any:
         keys, values = self.parts
         return {keys.rewritten(key, change): values.rewritten(item, change) for key, item in value.items()}
+
+    def split(self, value: Any) -> Iterable[tuple[Draw, Any]]:
+        pairs = value.items() if type(value) is dict else ()
+        return [one for pair in pairs for one in zip(self.parts, pair, strict=True)]
 
     def swapped(self, value: Any, swap: Swap, args: Json) -> Any:
         if type(value) is not dict:
@@ -240,6 +278,11 @@ class Records(Draw):
         self.fields, self.parts = fields, list(fields.values())
         properties = {name: field.schema for name, field in fields.items()}
         self.schema = {"type": "object", "required": list(fields), "properties": properties}
+
+    def taken(self, value: Any) -> Any:
+        if type(value) is not dict or value.keys() != self.fields.keys():
+            return super().taken(value)
+        return {name: self.fields[name].taken(item) for name, item in value.items()}
 
     def params_schema(self) -> Json:
         """Returns the schema of a call that has these arguments."""
@@ -260,6 +303,9 @@ class Records(Draw):
     def rewritten(self, value: Any, change: Change) -> Any:
         return {name: field.rewritten(value[name], change) for name, field in self.fields.items()}
 
+    def split(self, value: Any) -> Iterable[tuple[Draw, Any]]:
+        return [(self.fields[name], value[name]) for name in self.fields if type(value) is dict and name in value]
+
     def swapped(self, value: Any, swap: Swap, args: Json) -> Any:
         if type(value) is not dict or value.keys() != self.fields.keys():
             return UNFIT
@@ -274,10 +320,14 @@ def constants(options: Sequence[Any]) -> Leaf:
     return Leaf({"enum": listed}, listed, (), lambda value: any(same_json(value, option) for option in listed))
 
 
-def as_json(value: Any) -> Any:
-    """A value from a model's state, as a trace holds it."""
-    if isinstance(value, Symbol):
-        return {f"${value.handle}": list(value.parts)}
-    if isinstance(value, dict):
-        return {key: as_json(item) for key, item in value.items()}
-    return [as_json(item) for item in value] if isinstance(value, list | tuple) else value
+def as_json(value: Any, exact: bool = False) -> Any:
+    """Returns a value from the user's own code as a trace holds it. Only if it is `exact` does a tuple stay one."""
+    try:
+        return to_json(value, exact, _symbol_as_json)
+    except TypeError as error:
+        advice = "Use JSON, bytes, dates, dataclasses, pydantic models or the like."
+        raise caller().mistake(f"{value!r} cannot be an argument, since {error}.", advice) from None
+
+
+def _symbol_as_json(value: Any) -> Json | None:
+    return {f"${value.handle}": list(value.parts)} if isinstance(value, Symbol) else None

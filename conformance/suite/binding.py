@@ -10,13 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from statecert.models.rules import OBJECTS
 from statecert.protocol.backend import Json, refused
 from statecert.suite.callbacks import Callback
 from statecert.suite.matching import is_refusal
 from statecert.suite.mistakes import Place, caller
 from statecert.suite.opening import Run, closed_by_us, entered
+from statecert.suite.scribbling import Reply
 from statecert.suite.suite import Suite
-from statecert.transports.codec import encode
+from statecert.suite.tagged import to_json
 from statecert.transports.proxy import proxy
 from statecert.transports.threads import on_the_loops_thread, on_this_thread, settled
 
@@ -59,7 +61,8 @@ def bind(
         raise place.mistake(f"`open` asks for {argument}.", f"It can have {', '.join(_OFFERED_TO_OPEN)}.")
     functions = {method: Callback(function, 1) for method, function in given.items()}
     closer = Callback(close, 1) if close else None
-    suites = {suite.name: [*capabilities, *["proxy"] * ("proxy" in opener.names)]}
+    implied = {"proxy": "proxy" in opener.names, OBJECTS: suite.model.aliasing_rule}
+    suites = {suite.name: [*capabilities, *filter(implied.get, implied)]}
     return Binding(suite, name or suite.name, version, suites, functions, refusals, opener, closer, place)
 
 
@@ -100,22 +103,23 @@ class Binding:
         place = function.place if function else self._place
         if function is None and not hasattr(subject, method):
             raise NotImplementedError(method)
+        args = self.suite.decoded(method, args)
         try:
             result = function(subject, args=args) if function else getattr(subject, method)(**args)
         except Exception as error:
             return self._refusal(error, method, place)
         if inspect.isawaitable(result):
-            return self._awaited(result, method, place)
+            return self._awaited(result, method, args, place)
         self._survives_closing |= self.has_closed_a_store
-        return _reply(result, method, place)
+        return _reply(result, method, args, place)
 
-    async def _awaited(self, pending: Awaitable[Any], method: str, place: Place) -> Json:
+    async def _awaited(self, pending: Awaitable[Any], method: str, args: Json, place: Place) -> Json:
         try:
             result = await pending
         except Exception as error:
             return self._refusal(error, method, place)
         self._survives_closing |= self.has_closed_a_store
-        return _reply(result, method, place)
+        return _reply(result, method, args, place)
 
     def _opened(self, store: str, folder: Path, resume: bool, run: Run) -> "_BoundStore":
         own = folder / store
@@ -152,6 +156,8 @@ class Binding:
         is_theirs = (frame.f_code.co_filename, frame.f_code.co_firstlineno) == (place.file, place.line)
         if isinstance(error, _SLIPS) and (is_ours or is_theirs):
             raise place.raised(error, f"The binding of {method}") from None
+        if not self._place.is_ours and not hasattr(error, "__notes__"):
+            error.add_note(f'If this is a refusal, tell `bind`: refusals={{{type(error).__name__}: "a reason"}}')
         raise error
 
     def _close(self, subject: Any, stack: ExitStack, folder: Path, run: Run, discard: bool) -> None:
@@ -174,14 +180,13 @@ class _BoundStore:
             setattr(self, method, partial(binding.answer, subject, method))
 
 
-def _reply(result: Any, method: str, place: Place) -> Json:
+def _reply(result: Any, method: str, args: Json, place: Place) -> Json:
     if is_refusal(result):
         return dict(result)
     try:
-        # Half a surrogate pair is the store's doing, and is reported when the reply is sent.
-        with suppress(UnicodeEncodeError):
-            encode(result)
+        reply = Reply(outcome="ok", value=to_json(result))
     except TypeError as error:
-        cause = f"The binding of {method} gave a reply that is not JSON: {error}."
-        raise place.mistake(cause, "Turn it into lists, dicts, strings and numbers there.") from None
-    return {"outcome": "ok", "value": result}
+        cause = f"The binding of {method} gave a reply, and {error}."
+        raise place.mistake(cause, "Turn it there into JSON, bytes, dates, dataclasses or pydantic models.") from None
+    reply.objects = [result, *args.values()]
+    return reply

@@ -1,13 +1,18 @@
 """The arguments of a suite's calls. Use one object for one kind of thing in every call, so that the calls meet."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from statecert.strategies import awkward
 from statecert.suite import arguments
 from statecert.suite.arguments import Draw
 from statecert.suite.callbacks import Callback
 from statecert.suite.mistakes import caller, guarded
+from statecert.suite.strategy import as_draw, is_strategy
+from statecert.suite.tagged import from_json
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
 
 __all__ = [
     "by_level",
@@ -27,6 +32,7 @@ __all__ = [
 ]
 
 Test = Callable[[Any], object]
+Drawable: TypeAlias = "Draw | SearchStrategy[Any]"
 
 _SAFE = 2**53 - 1
 
@@ -49,7 +55,7 @@ def texts(*plain: str, allowed: Test | None = None) -> Draw:
 def values(*plain: Any, allowed: Test | None = None) -> Draw:
     """Any JSON, often of a kind that careless storage changes."""
     test = _test(allowed, lambda value: True)
-    return arguments.Leaf({}, _plain(plain or ("x", "y", "z"), test), awkward.VALUES, test)
+    return arguments.Leaf({}, _plain(map(arguments.as_json, plain or "xyz"), test), awkward.VALUES, test)
 
 
 def integers(least: int = 0, most: int = _SAFE) -> Draw:
@@ -67,41 +73,40 @@ def serial() -> Draw:
 
 
 def choice(first: Any, *others: Any) -> Draw:
-    """One of these JSON values. Put the plainest first."""
+    """One of these values. Put the plainest first."""
     return arguments.constants((first, *others))
 
 
 def samples(first: Any, *others: Any) -> Draw:
-    """Mostly the first of these JSON values. Every run sends each of the others too, as it does each awkward text."""
+    """Mostly the first of these values. Every run sends each of the others too, as it does each awkward text."""
     every = arguments.constants((first, *others))
     return arguments.Leaf(every.schema, every.plain[:1], every.plain[1:], every.allowed)
 
 
-def one_of(first: Draw, *others: Draw) -> Draw:
+def one_of(first: Drawable, *others: Drawable) -> Draw:
     """Name one twice to make it twice as likely."""
     return arguments.Either(_draws(first, *others))
 
 
-def maybe(value: Draw) -> Draw:
+def maybe(value: Drawable) -> Draw:
     """It, or None."""
     return one_of(choice(None), value)
 
 
-def lists(item: Draw, least: int = 0, most: int | None = None) -> Draw:
+def lists(item: Drawable, least: int = 0, most: int | None = None) -> Draw:
     """Short ones. Without `most`, also some that are longer than the usual page or batch."""
     return arguments.Lists(_draws(item)[0], least, most)
 
 
-def maps(keys: Draw, values: Draw, most: int = 3) -> Draw:
+def maps(keys: Drawable, values: Drawable, most: int = 3) -> Draw:
     return arguments.Maps(_draws(keys)[0], _draws(values)[0], most)
 
 
-def records(**fields: Draw) -> Draw:
-    _draws(*fields.values())
-    return arguments.Records(fields)
+def records(**fields: Drawable) -> arguments.Records:
+    return arguments.Records(dict(zip(fields, _draws(*fields.values()), strict=True)))
 
 
-def known(options: Callable[..., Iterable[Any]], otherwise: Draw) -> Draw:
+def known(options: Callable[..., Iterable[Any]], otherwise: Drawable) -> Draw:
     """Mostly one of `options(state)`, which may also ask for the call's earlier arguments by name.
 
     `otherwise` gives the rest, and says what the options look like.
@@ -109,22 +114,23 @@ def known(options: Callable[..., Iterable[Any]], otherwise: Draw) -> Draw:
     return arguments.Known(Callback(options, 1), _draws(otherwise)[0])
 
 
-def by_level(core: Draw, strict: Draw) -> Draw:
+def by_level(core: Drawable, strict: Drawable) -> Draw:
     """For inputs on which only the strict level makes demands."""
     return arguments.ByLevel(_draws(core, strict))
 
 
 def _draws(*given: Any) -> list[Draw]:
     for one in given:
-        if not isinstance(one, Draw):
-            raise caller().mistake(f"{one!r} cannot be drawn from.", "Use a function of `draw`, as in draw.texts().")
-    return list(given)
+        if not isinstance(one, Draw) and not is_strategy(one):
+            advice = "Use a function of `draw`, as in draw.texts(), or a Hypothesis strategy."
+            raise caller().mistake(f"{one!r} cannot be drawn from.", advice)
+    return [one if isinstance(one, Draw) else as_draw(one) for one in given]
 
 
 def _test(allowed: Test | None, is_of_type: Callable[[Any], bool]) -> Callable[[Any], bool]:
     if allowed is None:
         return is_of_type
-    return lambda value: is_of_type(value) and guarded(allowed, "The test of `allowed`", value)
+    return lambda value: is_of_type(value) and guarded(allowed, "The test of `allowed`", from_json(value))
 
 
 def _plain(candidates: Iterable[Any], test: Callable[[Any], bool]) -> list[Any]:

@@ -1,11 +1,11 @@
 """What a model can put in its reply, at any depth, where a plain value would say too much or too little."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 from statecert.suite.matching import OneOf, SomeOf, SuchThat, Under
 from statecert.suite.mistakes import guarded
+from statecert.suite.tagged import from_json
 
 __all__ = ["any_order", "anything", "never_sent", "one_of", "some_of", "such_that", "under"]
 
@@ -32,8 +32,11 @@ def one_of(first: Any, *others: Any) -> Any:
 
 
 def such_that(holds: Callable[[Any], object], description: str) -> Any:
-    """A value of which `holds` is true. A failure shows the description, as in "a number above 3"."""
-    return SuchThat(partial(guarded, holds, "The test of `such_that`"), description)
+    """A value of which `holds` is true. A failure shows the description, as in "a number above 3".
+
+    An object in the value, such as a dataclass, is given to `holds` as a dict of its fields.
+    """
+    return SuchThat(lambda got: guarded(holds, "The test of `such_that`", from_json(got, False)), description)
 
 
 def under(rule: str, wanted: Any, tests: object = True) -> Any:

@@ -11,7 +11,7 @@ from statecert.strategies.generator import Generator, Limits
 from statecert.suite import moves, simulation
 from statecert.suite.arguments import Theme
 from statecert.suite.model import Declared, DeclaredModel
-from statecert.suite.sweeps import sweeps
+from statecert.suite.sweeps import scribbled, sweeps
 from statecert.suite.templates import templates
 
 _LEAST_HITS = 5
@@ -47,10 +47,12 @@ def generator_of(model: DeclaredModel, written: Sequence[tuple[Step, ...]] = ())
             rules = Counter(rule for *_, rule in ways)
             again = [steps for (*_, rule), steps in ways.items() for _ in range(_LEAST_HITS // rules[rule] - 1)]
             first = simulation.smoke_test(model, limits.strict)
-            return (Trace({}, steps) for steps in (first, *distinct, *again, *written))
+            edited = scribbled(model, limits.strict) if model.minds_aliasing(limits.strict) else ()
+            return (Trace({}, steps) for steps in (first, *distinct, *again, *edited, *written))
 
         sweeps = staticmethod(partial(sweeps, model))
         templates = staticmethod(partial(templates, model))
+        shrink_values = staticmethod(partial(moves.shrink_values, model))
         simpler = staticmethod(partial(moves.simpler, model))
 
     return DeclaredGenerator

@@ -6,6 +6,7 @@ from typing import Any
 from statecert.models.step import Json
 from statecert.suite.arguments import UNFIT, Change, Draw, Records, Scene, Swap, as_json
 from statecert.suite.matching import Symbol
+from statecert.suite.tagged import as_key, from_json
 
 
 class Handle:
@@ -16,14 +17,14 @@ class Handle:
 
     def __call__(self, *parts: Any) -> Symbol:
         """Returns the symbol with these strings or numbers as its parts. Two symbols never stand for one value."""
-        return Symbol(self.name, parts, len(self.per), self.rising)
+        return Symbol(self.name, tuple(map(_part, parts)), len(self.per), self.rising)
 
     def seen(self) -> Draw:
         """Returns an argument, or a part of one: a value that a reply has shown, current or not."""
         return Seen(self)
 
     def in_scope(self, symbols: Iterable[Symbol], args: Json) -> list[Symbol]:
-        scope = (self.name, *(next(_values_named(name, args), None) for name in self.per))
+        scope = (self.name, *(part_of(next(_values_named(name, args), None)) for name in self.per))
         return [symbol for symbol in symbols if symbol.scope == scope]
 
 
@@ -67,7 +68,12 @@ def to_symbols(bound: Mapping[Symbol, Any], seen: Seen, value: Any, args: Json) 
 def renamed(names: Json, seen: Seen, value: Any, args: Json) -> Any:
     """Swaps a trace's symbol for one in whose parts these ids have their new names."""
     symbol = seen.symbol_in(value)
-    return as_json(seen.handle(*(names.get(part, part) for part in symbol.parts))) if symbol else UNFIT
+    if symbol is None:
+        return UNFIT
+    # A number that is not a part of the scope is likely to be a count, and no id.
+    ids = (type(part) is str or place < symbol.scoping_parts for place, part in enumerate(symbol.parts))
+    parts = (names.get(part, part) if is_id else part for part, is_id in zip(symbol.parts, ids, strict=True))
+    return as_json(seen.handle(*parts))
 
 
 def replaced(old: Symbol, new: Symbol, seen: Seen, value: Any, args: Json) -> Any:
@@ -106,6 +112,19 @@ def unscoped(draw: Draw, earlier: frozenset[str] = frozenset()) -> Iterator[tupl
     else:
         for part in draw.parts:
             yield from unscoped(part, earlier)
+
+
+def part_of(held: Any) -> Any:
+    """Returns the part of a symbol that stands for this value of a trace."""
+    return held if type(held) is str else _part(from_json(held))
+
+
+def _part(value: Any) -> Any:
+    """Returns a part of a symbol as a trace holds it. Anything but a string or a number becomes a text."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    held = as_json(value)
+    return as_key(held) if isinstance(held, dict | list) else held
 
 
 def _values_named(name: str, args: Json) -> Iterator[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from statecert.errors import SetupError
 from statecert.reports.text import clipped, word
 from statecert.structs import Struct, replace
+from statecert.suite.tagged import CLASS, SET, are_equal_scalars, from_json, is_plain, is_scalar, to_json
 
 Path = tuple[str | int, ...]
 
@@ -46,7 +47,9 @@ class Comparison:
     def compare(self, wanted: Any, got: Any, path: Path = ()) -> Mismatch | None:
         if isinstance(wanted, dict):
             if type(got) is not dict or wanted.keys() != got.keys():
-                return Mismatch(path, wanted, got)
+                return self._compare_fields(wanted, got, path)
+            if is_scalar(got):
+                return None if are_equal_scalars(wanted, got) else Mismatch(path, wanted, got)
             parts: Iterable[tuple[Any, Any]] = wanted.items()
         elif isinstance(wanted, _SEQUENCES):
             if type(got) is not list or len(wanted) != len(got):
@@ -56,6 +59,8 @@ class Comparison:
             return wanted.mismatch(got, self, path)
         elif isinstance(wanted, Symbol):
             return self._bind(wanted, got, path)
+        elif not is_plain(wanted):
+            return self._compare_tagged(wanted, got, path)
         else:
             # Python's equality takes `true` for `1`.
             is_same = wanted == got and isinstance(wanted, bool) == isinstance(got, bool)
@@ -69,6 +74,19 @@ class Comparison:
     def trial(self) -> "Comparison":
         """Returns a copy, on which a comparison leaves no mark here."""
         return Comparison(self.bound, self.ignored)
+
+    def _compare_fields(self, wanted: dict[Any, Any], got: Any, path: Path) -> Mismatch | None:
+        """Compares a dict with a reply that has other keys. A dict may stand for an object with those fields."""
+        if not all(type(key) is str for key in wanted):
+            return self._compare_tagged(wanted, got, path)
+        if type(got) is dict and CLASS in got and CLASS not in wanted:
+            fields = {name: item for name, item in got.items() if name in wanted or not name.startswith(("_", CLASS))}
+            return self.compare(wanted, fields, path)
+        return Mismatch(path, wanted, got)
+
+    def _compare_tagged(self, wanted: Any, got: Any, path: Path) -> Mismatch | None:
+        tagged = _tagged(wanted)
+        return Mismatch(path, wanted, got) if tagged is wanted else self.compare(tagged, got, path)
 
     def _bind(self, symbol: Symbol, got: Any, path: Path) -> Mismatch | None:
         if symbol in self.bound:
@@ -90,8 +108,9 @@ def _is_apart(symbol: Symbol, value: Any, other: Symbol, others_value: Any) -> b
         cause = f"The handle {symbol.handle} is rising, and its parts {other.parts} and {symbol.parts} have no order."
         raise SetupError(cause, "Give it a number that counts the writes as its last part.") from None
     try:
-        return bool(value > others_value if is_later else value < others_value)
-    except TypeError:
+        lower, higher = from_json([others_value, value] if is_later else [value, others_value], False)
+        return bool(lower < higher)
+    except (TypeError, ValueError):
         return False
 
 
@@ -156,6 +175,7 @@ class SomeOf(Matcher):
         self.parts, self.count = items, min(count, len(items))
 
     def mismatch(self, got: Any, comparison: Comparison, path: Path) -> Mismatch | None:
+        got = got.get(SET, got) if type(got) is dict else got
         if type(got) is not list or len(got) != self.count:
             return Mismatch(path, self, got)
         partners: dict[int, int] = {}
@@ -185,6 +205,9 @@ class SomeOf(Matcher):
         return [shown(item) for item in self.parts]
 
 
+_UNTAGGED = (*_SEQUENCES, Matcher, Symbol)
+
+
 def nearest(mismatches: Sequence[Mismatch]) -> Mismatch:
     """Returns the one that got furthest into the reply."""
     return max(mismatches, key=lambda one: (len(one.path), is_refusal(one.wanted) == is_refusal(one.got)))
@@ -198,7 +221,8 @@ def parts_of(wanted: Any) -> list[Any]:
     """Returns the expectation and everything inside it, depth first."""
     found, due = [], [wanted]
     while due:
-        found.append(part := due.pop())
+        part = due.pop()
+        found.append(part := part if is_json_outside(part) else _tagged(part))
         if isinstance(part, dict):
             due += reversed(part.values())
         elif isinstance(part, _SEQUENCES):
@@ -208,12 +232,28 @@ def parts_of(wanted: Any) -> list[Any]:
     return found
 
 
+def is_json_outside(wanted: Any) -> bool:
+    """Tells whether an expectation needs no tag, whatever is inside it."""
+    if isinstance(wanted, dict):
+        return all(type(key) is str for key in wanted)
+    return type(wanted) is str or isinstance(wanted, _UNTAGGED) or is_plain(wanted)
+
+
+def _tagged(wanted: Any) -> Any:
+    """Returns an expectation as tagged JSON, with its matchers and symbols in it. What cannot be is left as it is."""
+    try:
+        return to_json(wanted, special=lambda part: part if isinstance(part, Matcher | Symbol) else None)
+    except TypeError:
+        return wanted
+
+
 def shown(wanted: Any) -> Any:
     if isinstance(wanted, Matcher):
         return wanted.shown()
     if isinstance(wanted, Symbol):
         demand = "is above each earlier one" if wanted.is_rising else "was not given before"
         return f"<a {wanted.handle} that {demand}>"
+    wanted = wanted if is_json_outside(wanted) else _tagged(wanted)
     if isinstance(wanted, dict):
         return {key: shown(item) for key, item in wanted.items()}
     return [shown(item) for item in wanted] if isinstance(wanted, list | tuple) else wanted

@@ -17,6 +17,10 @@ class Place(Struct, frozen=True):
     file: str
     line: int
 
+    @property
+    def is_ours(self) -> bool:
+        return Path(_OWN_FOLDER).parent in Path(self.file).parents
+
     def mistake(self, cause: str, next_step: str) -> SetupError:
         text = linecache.getline(self.file, self.line).strip()
         where = f"{self.file}, line {self.line}" + (f":\n    {text}" if text else "")

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from statecert.models.rules import DURABLE, Rule
+from statecert.models.rules import DURABLE, OWN_COPIES_RULE, Rule
 from statecert.models.step import Accepted, Call, Json, Model, Violation, same_json
 from statecert.reports.text import word
 from statecert.structs import Struct, replace
@@ -13,12 +13,12 @@ from statecert.suite.callbacks import Callback
 from statecert.suite.handles import Seen, to_symbols, to_values
 from statecert.suite.matching import (
     Comparison,
-    Matcher,
     Mismatch,
     SomeOf,
     Symbol,
     Under,
     in_words,
+    is_json_outside,
     is_refusal,
     nearest,
     parts_of,
@@ -26,13 +26,13 @@ from statecert.suite.matching import (
 )
 from statecert.suite.operations import Alternative, Operation
 from statecert.suite.programs import PROGRAM_CALLS, RESUME, START, Programs
+from statecert.suite.tagged import from_json
 
 IGNORING = "ignoring"
 """The one field of a config."""
 
 _REMEMBERED_WRITES = 32
 _MAX_ORDERS = 2000
-_JSON_TYPES = (str, int, float, type(None), list, tuple, Matcher, Symbol)
 
 
 class Declared(Struct, frozen=True):
@@ -46,6 +46,8 @@ class Declared(Struct, frozen=True):
     """The arguments of the latest writes, the last one first."""
     reads: int = 0
     """Since the last write or restart."""
+    is_scribbled: bool = False
+    """The objects of the calls have been edited since the last write."""
     is_unspecified: bool = False
     """Overlap or a lost write led to a call where it is never sent. Nothing is demanded from here on."""
     program_call: str | None = None
@@ -76,6 +78,7 @@ class DeclaredModel(Model[Declared]):
         self.has_handles = any(operation.handles for operation in operations.values())
         self._start, self._overlaps, self._reopened = start, overlaps, reopened
         self._when_overlapped = when_overlapped
+        self.aliasing_rule = next((rule.name for rule in rules if rule.name == OWN_COPIES_RULE.name), None)
 
     def drawn_calls(self, absent: Collection[str] = ()) -> list[str]:
         """Returns the calls that random traces and sweeps make. A scan is left out, since others' rows slow it."""
@@ -85,6 +88,17 @@ class DeclaredModel(Model[Declared]):
         return Declared(
             self._start, strict, frozenset((*config.get(IGNORING, ()), *(() if strict else self.strict_rules)))
         )
+
+    def minds_aliasing(self, strict: bool) -> bool:
+        return self.aliasing_rule is not None and (strict or self.aliasing_rule not in self.strict_rules)
+
+    def scribbled(self, state: Declared) -> Declared:
+        return replace(state, reads=0, is_scribbled=bool(state.written))
+
+    def trust(self, method: str, args: Json) -> None:
+        if operation := self.operations.get(method):
+            operation.decoded(args)
+            operation.arguments.trust(args)
 
     def ignoring(self, config: Json, rules: Sequence[str]) -> Json:
         return config | {IGNORING: list(rules)} if rules else config
@@ -103,7 +117,7 @@ class DeclaredModel(Model[Declared]):
         if not found or not state.ignored.isdisjoint(one.rule for one in found):
             return []
         if self._when_overlapped and isinstance(call, _OverlappedCall):
-            subject, named = "The function of `when_overlapped`", (call.method, call.params)
+            subject, named = "The function of `when_overlapped`", self._named(call)
             given = self._when_overlapped.guarded(subject, state.value, named, call.writes)
             return found if given is None else operation.alternatives_in(state.value, given)
         return found
@@ -114,7 +128,7 @@ class DeclaredModel(Model[Declared]):
         if self.programs and call.method in PROGRAM_CALLS:
             return _after_a_program(self.programs, state, call.method, reply)
         # A write that a kill cut short runs no longer, though it may still show.
-        writes = [(other.method, other.params) for other in overlapping if not other.params.get("lost")]
+        writes = [self._named(other) for other in overlapping if not other.params.get("lost")]
         if writes and self._when_overlapped and not state.strict:
             call = _OverlappedCall(call.method, call.params, writes)
         operation, alternatives = self.operations[call.method], self.alternatives(state, call)
@@ -131,6 +145,7 @@ class DeclaredModel(Model[Declared]):
                 # A read of an empty store shows nothing of what its rule is about.
                 is_idle = not operation.writes and alternative.rule == operation.rule and not state.written
                 hits = comparison.hits + (alternative.rule,) * (alternative.is_hit and not is_idle)
+                hits += (OWN_COPIES_RULE.name,) * (state.is_scribbled and not operation.writes)
                 accepted.append((self.after(replace(state, bound=comparison.bound), call, alternative), hits))
         if not accepted:
             for alternative in alternatives:
@@ -145,7 +160,8 @@ class DeclaredModel(Model[Declared]):
         if not operation.writes:
             return replace(state, reads=state.reads + 1)
         args = {name: call.params[name] for name in operation.arguments.fields if name not in operation.handles}
-        return replace(state, value=alternative.state, reads=0, written=(args, *state.written[:_REMEMBERED_WRITES]))
+        written = (args, *state.written[:_REMEMBERED_WRITES])
+        return replace(state, value=alternative.state, reads=0, written=written, is_scribbled=False)
 
     def check(self, operation: Operation, alternative: Alternative) -> None:
         """Raises if the model's reply is one that no backend could give."""
@@ -153,9 +169,9 @@ class DeclaredModel(Model[Declared]):
         for part in parts_of(Under(alternative.rule, alternative.reply)):
             if isinstance(part, Under) and not any(rule.name == part.rule for rule in self.rules):
                 raise place.mistake(f"{subject} names the rule {part.rule!r}.", "Add it to the suite's rules.")
-            if not (all(type(key) is str for key in part) if isinstance(part, dict) else isinstance(part, _JSON_TYPES)):
-                cause = f"{subject} gave a reply that is not JSON: it holds {word(repr(part), 80)}."
-                raise place.mistake(cause, "Use strings as keys, and a list or expect.any_order(...) for a set.")
+            if not is_json_outside(part):
+                cause = f"{subject} gave a reply that a trace cannot hold, since it has {word(repr(part), 80)}."
+                raise place.mistake(cause, "Use JSON, bytes, dates, dataclasses, pydantic models or the like.")
 
     def effects(self, state: Declared, call: Call) -> Iterable[Declared]:
         landed = [self.after(state, call, alternative) for alternative in self.alternatives(state, call)]
@@ -212,7 +228,7 @@ class DeclaredModel(Model[Declared]):
             written = (*state.written[: 1 if operation.audit else None], {})
             wanted = [{name: args[name] for name in names} for args in written if args.keys() >= names]
             if operation.audit:
-                wanted += as_json(list(operation.audit.guarded(f"The audit of {method}", state.value)))
+                wanted += map(operation.arguments.taken, operation.audit.guarded(f"The audit of {method}", state.value))
             distinct = {repr(args): args for args in wanted}.values()
             likest = sorted(distinct, key=lambda args: sum(args[name] != last.get(name) for name in args))
             nearest_args = likest[: min(most, operation.read_back)]
@@ -223,8 +239,12 @@ class DeclaredModel(Model[Declared]):
     def may_overlap(self, first: Call, second: Call) -> bool:
         if self._overlaps is None:
             return True
-        pair = (first.method, first.params), (second.method, second.params)
+        pair = self._named(first), self._named(second)
         return all(self._overlaps.guarded("The function of `overlaps`", *order) for order in (pair, pair[::-1]))
+
+    def _named(self, call: Call) -> tuple[str, Json]:
+        """Returns a call as the suite's own functions get it."""
+        return call.method, from_json(call.params)
 
     def is_sendable_in_any_order(self, state: Declared, calls: Sequence[Call]) -> bool:
         """False too if there are too many orders to try. A smaller overlap can still show the fault."""

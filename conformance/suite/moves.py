@@ -1,9 +1,9 @@
 """Drawing the steps of a declared suite, and making a trace of them plainer."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, cast
 
 from statecert.models.step import Json, same_json
 from statecert.models.trace import Step, Trace
@@ -13,6 +13,7 @@ from statecert.suite import handles
 from statecert.suite.arguments import Change, Ids, Leaf, Scene, Theme
 from statecert.suite.matching import Symbol
 from statecert.suite.model import Declared, DeclaredModel
+from statecert.suite.strategy import Strategy
 
 _TRIES = 5
 
@@ -39,6 +40,33 @@ def simpler(model: DeclaredModel, trace: Trace) -> Iterator[Trace]:
     """Yields the trace with each value in turn swapped, wherever it stands, for a plainer one of its kind."""
     yield from _without_a_handle(model, trace)
     yield from _with_an_earlier_handle(model, trace)
+    for leaf, values in _values_in(model, trace).items():
+        for value in values:
+            rank = next((at for at, plain in enumerate(leaf.plain) if same_json(plain, value)), len(leaf.plain))
+            # A failure often needs two values to differ, so an unused one is tried first.
+            unused = [plain for plain in leaf.plain[:rank] if plain not in values]
+            for plain in (*unused[:1], *leaf.plain[: min(rank, 1)]):
+                yield _swapped(model, trace, leaf, value, plain)
+
+
+def shrink_values(model: DeclaredModel, latest: Callable[[], Trace], accepts: Callable[[Trace], bool]) -> None:
+    """Has Hypothesis shrink each value that one of its strategies gave, wherever that stands in the trace."""
+
+    def shrink(leaf: Strategy, best: Any) -> None:
+        def accepts_value(simpler: Any) -> bool:
+            nonlocal best
+            is_accepted = accepts(_swapped(model, latest(), leaf, best, simpler))
+            best = simpler if is_accepted else best
+            return is_accepted
+
+        leaf.shrink(best, accepts_value)
+
+    for leaf, values in _values_in(model, latest()).items():
+        for value in values if isinstance(leaf, Strategy) else ():
+            shrink(cast(Strategy, leaf), value)
+
+
+def _values_in(model: DeclaredModel, trace: Trace) -> dict[Leaf, list[Any]]:
     used: dict[Leaf, list[Any]] = {}
 
     def note(leaf: Leaf, value: Any) -> Any:
@@ -47,13 +75,7 @@ def simpler(model: DeclaredModel, trace: Trace) -> Iterator[Trace]:
         return value
 
     _rewritten(model, trace, note, {})
-    for leaf, values in used.items():
-        for value in values:
-            rank = next((at for at, plain in enumerate(leaf.plain) if same_json(plain, value)), len(leaf.plain))
-            # A failure often needs two values to differ, so an unused one is tried first.
-            unused = [plain for plain in leaf.plain[:rank] if plain not in values]
-            for plain in (*unused[:1], *leaf.plain[: min(rank, 1)]):
-                yield _swapped(model, trace, leaf, value, plain)
+    return used
 
 
 def _without_a_handle(model: DeclaredModel, trace: Trace) -> Iterator[Trace]:
@@ -84,7 +106,9 @@ def _swapped(model: DeclaredModel, trace: Trace, leaf: Leaf, old: Any, new: Any)
     def swap(other: Leaf, value: Any) -> Any:
         return new if other is leaf and same_json(value, old) else value
 
-    return _rewritten(model, trace, swap, {old: new} if isinstance(leaf, Ids) else {})
+    return _rewritten(
+        model, trace, swap, {handles.part_of(old): handles.part_of(new)} if isinstance(leaf, Ids | Strategy) else {}
+    )
 
 
 def _rewritten(model: DeclaredModel, trace: Trace, change: Change, renamed: Json) -> Trace:

@@ -3,19 +3,24 @@
 import inspect
 import keyword
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from types import CodeType
-from typing import Any
+from typing import Any, cast
 
+from statecert.errors import SetupError
 from statecert.models.step import Json
 from statecert.models.trace import ENGINE_STEPS
+from statecert.reports.text import clipped, word
 from statecert.structs import Struct
-from statecert.suite.arguments import UNFIT, Draw, Records, Swap
+from statecert.suite.arguments import UNFIT, Records, Swap
 from statecert.suite.callbacks import Callback
 from statecert.suite.expect import never_sent
 from statecert.suite.handles import unscoped
 from statecert.suite.matching import Under
 from statecert.suite.mistakes import caller
+from statecert.suite.strategy import Strategy
+from statecert.suite.tagged import UnknownClass, from_json
 
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
 _RESERVED_CALLS = ENGINE_STEPS | {"hello", "open", "close", "overlap", "post"}
@@ -45,7 +50,7 @@ class Operation:
         self,
         function: Callable[..., Any],
         rule: str,
-        arguments: Mapping[str, Draw],
+        arguments: Records,
         *,
         writes: bool,
         optional: bool,
@@ -55,12 +60,12 @@ class Operation:
         atomic: bool = True,
         scans: bool = False,
     ) -> None:
-        self.name, self.rule, self.arguments = function.__name__, rule, Records(arguments)
+        self.name, self.rule, self.arguments = function.__name__, rule, arguments
         self.writes, self.optional, self.local, self.read_back = writes, optional, local, read_back
         self.atomic, self.scans = atomic, scans
         self.model, self.audit = Callback(function, 1), audit and Callback(audit, 1)
         self.constants = frozenset(_strings_in(function.__code__))
-        self.handles = [name for name, draw in arguments.items() if draw.has_handles]
+        self.handles = [name for name, draw in arguments.fields.items() if draw.has_handles]
         """The arguments that are a handle, or have one inside."""
         self._check_names()
         for handle, name in unscoped(self.arguments):
@@ -76,12 +81,25 @@ class Operation:
                 return None
         return result
 
+    def decoded(self, args: Json) -> Json:
+        """Returns the arguments with each tagged value as the Python value that it stands for."""
+        try:
+            with suppress(UnknownClass):
+                return cast(Json, from_json(args))
+            any(one.meet_classes_of(args) for one in self.arguments.walk() if isinstance(one, Strategy))
+            return cast(Json, from_json(args))
+        except UnknownClass as error:
+            cause = f"A call of {self.name} holds an object of the class {word(str(error), 100)}, which it never takes."
+        except ValueError as error:
+            cause = f"A call of {self.name} cannot be read: {clipped(str(error), 200)}."
+        raise SetupError(cause, "Check that the trace was made with this version of the suite.")
+
     def definitions(self) -> Json:
         return {f"{self.name}.params": self.arguments.params_schema(), f"{self.name}.result": _RESULT}
 
     def alternatives(self, state: Any, args: Json, strict: bool) -> list[Alternative]:
         """None at all if the call is never sent here."""
-        given = self.model.guarded(f"The model of {self.name}", state, args=args, strict=strict)
+        given = self.model.guarded(f"The model of {self.name}", state, args=self.decoded(args), strict=strict)
         return self.alternatives_in(state, given)
 
     def alternatives_in(self, state: Any, given: Any) -> list[Alternative]:

@@ -11,6 +11,7 @@ from statecert.models.rules import (
     FAULT_RULES,
     HARMS,
     LINEARIZABLE_RULE,
+    OWN_COPIES_RULE,
     RESPONSIVE_RULE,
     WELL_FORMED_RULE,
     Harms,
@@ -22,9 +23,8 @@ from statecert.protocol.calls import Interface, Traits, bundled
 from statecert.reports.steps import describe_any
 from statecert.strategies.generator import Generator
 from statecert.structs import Struct, replace
-from statecert.suite.arguments import Draw
 from statecert.suite.callbacks import Callback
-from statecert.suite.draw import records
+from statecert.suite.draw import Drawable, records
 from statecert.suite.generator import generator_of
 from statecert.suite.handles import Handle, names_in
 from statecert.suite.mistakes import Place, caller
@@ -45,6 +45,7 @@ _ENGINE_RULES = (
     DURABLE_RULE,
     CANCEL_RULE,
     *FAULT_RULES,
+    OWN_COPIES_RULE,
 )
 
 
@@ -75,6 +76,7 @@ class Suite:
         when_overlapped: Callable[[Any, tuple[str, Json], list[tuple[str, Json]]], Any] | None = None,
         reopened: Callable[[Any], Any] | None = None,
         cost: float = 1.0,
+        shares_objects: bool = False,
         scenarios: Iterable[Iterable[tuple[str, Json]]] = (),
         programs: Programs | None = None,
     ) -> None:
@@ -85,6 +87,7 @@ class Suite:
         `when_overlapped(state, call, writes)` stands in for the call's function at the core level if those writes
         overlapped the call, unless it returns None.
         `reopened` gives the state after a reopen or a kill. A higher `cost` means fewer random traces.
+        With `shares_objects`, a store may keep and hand out the caller's objects, as a dict does.
         `scenarios` are traces, each a list of names and arguments, that every job runs beside those that it finds.
         `programs` are for the runtime of a framework, and bring rules of their own.
         """
@@ -100,7 +103,8 @@ class Suite:
         self._when_overlapped = Callback(when_overlapped, 3) if when_overlapped else None
         self._reopened = Callback(reopened, 1) if reopened else None
         self._operations: dict[str, Operation] = {}
-        self._scenarios = [tuple(Step(method, args) for method, args in calls) for calls in scenarios]
+        self._scenarios = [list(calls) for calls in scenarios]
+        self._shares_objects = shares_objects
         self._handles: dict[str, tuple[Handle, Place]] = {}
         self._compiled: _Compiled | None = None
         if programs:
@@ -126,7 +130,7 @@ class Suite:
         optional: bool | str = False,
         local: bool = False,
         scans: bool = False,
-        **arguments: Draw,
+        **arguments: Drawable,
     ) -> Callable[[F], F]:
         """Declare a call that changes nothing. Its function takes the state and the arguments, and gives the reply.
 
@@ -137,7 +141,14 @@ class Suite:
         return self._declaring(rule, arguments, writes=False, read_back=0 if scans else read_back, **traits)
 
     def write(
-        self, rule: str, /, *, optional: bool | str = False, local: bool = False, atomic: bool = True, **arguments: Draw
+        self,
+        rule: str,
+        /,
+        *,
+        optional: bool | str = False,
+        local: bool = False,
+        atomic: bool = True,
+        **arguments: Drawable,
     ) -> Callable[[F], F]:
         """Declare a call whose function gives the next state and the reply, or yields each pair that is allowed.
 
@@ -200,13 +211,18 @@ class Suite:
         """Returns what the declarations come to. No call can be declared afterwards."""
         if self._compiled is None:
             model = self._declared_model()
-            for number, steps in enumerate(self._scenarios, 1):
+            scenarios = [tuple(self._written(*call) for call in calls) for calls in self._scenarios]
+            for number, steps in enumerate(scenarios, 1):
                 if step := first_unsendable(model, steps):
                     cause = f"Scenario {number} of {self.name} has a call {step.call} that is never sent there."
                     raise self._place.mistake(cause, "Check its name, its arguments and the calls before it.")
-            generator = generator_of(model, self._scenarios)
+            generator = generator_of(model, scenarios)
             self._compiled = _Compiled(model, generator, _interface_of(model), describe_any, self.cost**0.5)
         return self._compiled
+
+    def _written(self, method: str, args: Json) -> Step:
+        operation = self._operations.get(method)
+        return Step(method, operation.arguments.taken(args) if operation else args)
 
     def _declared_model(self) -> DeclaredModel:
         if not any(operation.writes for operation in self._operations.values()):
@@ -216,10 +232,12 @@ class Suite:
             for name in set(handle.per) - names:
                 cause = f"The handle {handle.name} is per {name}, and no call has an argument of that name."
                 raise place.mistake(cause, f"Choose from {', '.join(sorted(names))}.")
+        can_tell = any(not operation.writes and not operation.scans for operation in self._operations.values())
+        left_out = None if can_tell and not self._shares_objects else OWN_COPIES_RULE.name
         return DeclaredModel(
             self.name,
             self._initial,
-            self._rules,
+            [rule for rule in self._rules if rule.name != left_out],
             self._operations,
             overlaps=self._overlaps,
             when_overlapped=self._when_overlapped,
@@ -228,25 +246,28 @@ class Suite:
         )
 
     def _declaring(
-        self, rule: str, arguments: dict[str, Draw], optional: bool | str, **traits: Any
+        self, rule: str, arguments: dict[str, Drawable], optional: bool | str, **traits: Any
     ) -> Callable[[F], F]:
         if not any(rule == known.name for known in self._rules):
             raise caller().mistake(f"The suite {self.name} has no rule {rule!r}.", "Add it to the suite's rules.")
-        records(**arguments)
+        fields = records(**arguments)
 
         def declare(function: F) -> F:
             if function.__name__ in self._operations:
                 raise caller().mistake(f"The call {function.__name__} is declared twice.", "Give each its own name.")
             if self._compiled:
                 raise caller().mistake(f"The suite {self.name} is in use already.", "Declare every call before `bind`.")
-            self._operations[function.__name__] = Operation(
-                function, rule, arguments, optional=bool(optional), **traits
-            )
+            self._operations[function.__name__] = Operation(function, rule, fields, optional=bool(optional), **traits)
             if optional:
                 self.features[function.__name__] = function.__name__ if optional is True else optional
             return function
 
         return declare
+
+    def decoded(self, method: str, args: Json) -> Json:
+        """Returns the params of a call with each tagged value as the Python value that it stands for."""
+        operation = self._operations.get(method)
+        return operation.decoded(args) if operation else args
 
     def wire_name(self, method: str) -> str:
         return f"{self.name}/{method}" if method in self.interface.calls else method

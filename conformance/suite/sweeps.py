@@ -3,10 +3,11 @@
 import itertools
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from statecert.models.step import Json
-from statecert.models.trace import Step, Trace, rounds
+from statecert.models.trace import SCRIBBLE, Step, Trace, rounds
 from statecert.strategies import awkward
 from statecert.strategies.choices import Choices, in_turn
 from statecert.strategies.generator import Limits
@@ -15,6 +16,7 @@ from statecert.suite.arguments import Draw, Ids, Leaf, Lists, Serial, Theme
 from statecert.suite.model import DeclaredModel
 from statecert.suite.moves import move
 from statecert.suite.simulation import Simulation, situations
+from statecert.suite.strategy import Strategy
 
 Row = dict[Draw, Any]
 """The values that a sweep sets, whatever is drawn."""
@@ -24,6 +26,8 @@ _VALUES_IN_A_TRACE = 6
 _LARGEST_SIZE = 200
 _FIRST_SERIAL = 1000
 _TRIES = 20
+_EDITABLE = (["x"], {"x": "x"}, {"x": ["x"]})
+"""The last is for a store whose copies are shallow."""
 
 
 def sweeps(model: DeclaredModel, limits: Limits) -> Iterator[Trace]:
@@ -107,6 +111,26 @@ class Sweep:
             if method not in self._model.writes and method not in audited:
                 for row in _distinct(self._model, method, rows):
                     self.send(method, row)
+
+
+@cache
+def scribbled(model: DeclaredModel, strict: bool) -> list[tuple[Step, ...]]:
+    """Returns traces in which a write and the reads of it have their objects edited. The read-back must not show it."""
+    traces = []
+    for (method, lead_up), turn in itertools.product(lead_ups(model, strict).items(), range(len(_EDITABLE))):
+        row: Row = {}
+        for draw in draws_of(model, method):
+            if isinstance(draw, Strategy):
+                row[draw] = draw.odd[turn % len(draw.odd)]
+            elif isinstance(draw, Leaf) and not draw.schema and draw.allowed(_EDITABLE[turn]):
+                row[draw] = _EDITABLE[turn]
+        sweep = Sweep(model, strict, f"scribble {turn}", lead_up)
+        sweep.store(method, row)
+        written = len(sweep.simulation.steps)
+        sweep.look([{}])
+        steps = sweep.simulation.steps
+        traces.append((*steps, *sweep.nearest_reads(), Step(SCRIBBLE), *steps[written:]))
+    return traces
 
 
 def _ids(model: DeclaredModel, limits: Limits) -> Iterator[Trace]:

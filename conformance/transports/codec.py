@@ -82,5 +82,6 @@ def describe(error: BaseException, prefix: str = "") -> tuple[str, str]:
     if isinstance(error, NotJson):
         return str(error), ""
     frames = [one for one in traceback.extract_tb(error.__traceback__) if _TRANSPORTS not in Path(one.filename).parents]
+    notes = (f"{note}\n" for note in getattr(error, "__notes__", ()))
     summary = f"{prefix}{type(error).__name__}: {error}"
-    return redact(summary), redact("".join(traceback.format_list(frames[-_SHOWN_FRAMES:])))
+    return redact(summary), redact("".join([*traceback.format_list(frames[-_SHOWN_FRAMES:]), *notes]))

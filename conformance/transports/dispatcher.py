@@ -158,7 +158,9 @@ def _scribble(value: Any, seen: set[int]) -> None:
     if id(value) in seen:
         return
     seen.add(id(value))
-    if hasattr(value, "items"):
+    if hasattr(value, "scribble"):
+        value.scribble()
+    elif hasattr(value, "items"):
         for key, item in value.items():
             if type(item) is not str:
                 _scribble(item, seen)

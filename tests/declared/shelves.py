@@ -1,5 +1,6 @@
 """A key-value store with compare-and-set, its suite, and copies of the store with one bug each."""
 
+import copy
 import itertools
 import threading
 from typing import NamedTuple
@@ -25,13 +26,13 @@ class Shelf:
 
     def get(self, key):
         with self.lock:
-            return self.items.get(self.slot(key), (key, Item(None, None)))[1]
+            return copy.deepcopy(self.items.get(self.slot(key), (key, Item(None, None)))[1])
 
     def put(self, key, value, if_match):
         with self.lock:
             if self.get(key).tag != if_match:
                 raise Conflict
-            self.items[self.slot(key)] = key, Item(value, self.new_tag(key))
+            self.items[self.slot(key)] = key, Item(copy.deepcopy(value), self.new_tag(key))
             return self.get(key).tag
 
     def new_tag(self, key):

@@ -15,6 +15,7 @@ from statecert.jobs.resolving import any_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
 from statecert.models.step import Call
+from statecert.reports.finding_text import show_finding
 from statecert.strategies.generator import Limits
 from statecert.suite.catalogue import Catalogue
 from statecert.suite.matching import Comparison
@@ -24,13 +25,17 @@ from tests.support import QUICK
 SCENARIOS = replace(QUICK, calls=0, overlaps=0, share=0.0)
 
 
-def report_on(backend, plan=SCENARIOS, level="strict", rules=(), until=None):
+def report_on(*arguments, **options):
+    return result_on(*arguments, **options).report
+
+
+def result_on(backend, plan=SCENARIOS, level="strict", rules=(), until=None):
     catalogue = Catalogue([backend.suite])
     target = any_target(backend, catalogue, in_process=True)
     selection = select(catalogue, level, catalogue.named, rules)
     # Below this pace the plan's own share of the sweeps counts.
     settings = Settings(label="test", selection=selection, plan=plan, seed=1, pace=1.0 if plan.share else 1e-9)
-    return run_job(LivePort(target, 30), settings, until=until).report
+    return run_job(LivePort(target, 30), settings, until=until)
 
 
 def test_a_correct_store_passes_with_overlaps():
@@ -143,8 +148,8 @@ def gives_no_state(state, step):
     return {"count": step}
 
 
-def gives_a_set(state, step):
-    return state, {step}
+def gives_a_function(state, step):
+    return state, [len]
 
 
 def names_no_rule(state, step):
@@ -177,12 +182,17 @@ def error_of(make):
         (lambda: counter(raises), "raised KeyError: 'cuont'", 'return state, state["cuont"]'),
         (lambda: counter(edits_its_state), "changed the state", "def edits_its_state"),
         (lambda: counter(gives_no_state), "not a state and a reply", "def gives_no_state"),
-        (lambda: counter(gives_a_set), "not JSON", "def gives_a_set"),
+        (lambda: counter(gives_a_function), "a trace cannot hold", "def gives_a_function"),
+        (lambda: draw.choice(len), "cannot be an argument", "draw.choice(len)"),
         (lambda: counter(awaits), "is an `async def`", "async def awaits"),
         (lambda: with_a_handle("stpe"), "is per stpe, and no call has", "per=per"),
         (lambda: counter(names_no_rule), "names the rule 'cuonts'", "def names_no_rule"),
         (lambda: counter(add, add=lambda cell, step: cell.totl), "raised AttributeError", "cell.totl"),
-        (lambda: counter(add, add=lambda cell, step: object()), "not JSON", "step: object()"),
+        (
+            lambda: counter(add, add=lambda cell, step: object()),
+            "cannot hold an object of the type object",
+            "step: object()",
+        ),
         (lambda: counter(add, add=lambda cell, step: {"total": step}), "gives the fields count", "def add"),
         (lambda: counter(add, ad=added), "has no call ad", "return bind("),
         (lambda: Suite("s", initial=0, rules={"a": "."}, strict_rules={"a": "."}), "declared twice", "strict_rules"),
@@ -220,7 +230,9 @@ def test_an_exception_of_the_library_is_a_finding():
     def breaks(cell, step):
         return cell[step] if step > 1 else added(cell, step)
 
-    assert [one.rule for one in report_on(counter(add, add=breaks)).findings] == ["counter.well-formed"]
+    (finding,) = report_on(counter(add, add=breaks)).findings
+    assert finding.rule == "counter.well-formed"
+    assert 'refusals={IndexError: "a reason"}' in show_finding(finding)
 
 
 def test_a_call_that_an_overlap_turns_into_one_that_is_never_sent_may_raise():

@@ -84,6 +84,7 @@ class Scribble(Op):
     def run(self, store: OpenStore) -> None:
         event, store.disturbance = store.begin(self.step, {}), store.model.aliasing_rule
         event.reply = store.ask("call", 0, SCRIBBLE, {})
+        store.checker.state = store.model.scribbled(store.state)
 
     def undisturbed(self) -> tuple[Step, ...]:
         return ()

@@ -92,6 +92,7 @@ SUITE = Suite(
     overlaps=lambda first, second: _may_overlap(*first, *second),
     reopened=lambda state: state._replace(has_restarted=True),
     cost=10,
+    shares_objects=True,
     programs=ARTIFACT_PROGRAMS,
 )
 

@@ -96,6 +96,7 @@ SUITE = Suite(
     overlaps=lambda first, second: _may_overlap(*first, *second),
     reopened=lambda state: state._replace(handles={}),
     cost=25,
+    shares_objects=True,
     programs=SESSION_PROGRAMS,
 )
 

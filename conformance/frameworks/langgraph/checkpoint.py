@@ -76,6 +76,7 @@ SUITE = Suite(
     overlaps=overlaps,
     reopened=lambda state: state._replace(was_reopened=True),
     cost=8,
+    shares_objects=True,
     scenarios=SCENARIOS,
     programs=PROGRAMS,
 )

@@ -64,6 +64,7 @@ SUITE = Suite(
     harms=STORE_HARMS,
     overlaps=overlaps,
     cost=8,
+    shares_objects=True,
     scenarios=SCENARIOS,
     programs=PROGRAMS,
 )

@@ -77,6 +77,7 @@ SUITE = Suite(
     when_overlapped=promised,
     reopened=State.reopened,
     cost=10,
+    shares_objects=True,
     scenarios=SCENARIOS,
     programs=PROGRAMS,
 )
