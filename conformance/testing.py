@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 AnyTarget = Callable[[], Any] | str | Sequence[str]
 
+_DERANDOMIZED_SEED = 1
+
 
 def conformance_tests(
     target: AnyTarget,
@@ -145,12 +147,12 @@ def state_machine(
     `target` and `disposable` are as for `conformance_tests`. A subclass's invariants can read `self.store`,
     `self.model` and `self.held`.
     """
+    from statecert.jobs.identity import identity_of
     from statecert.jobs.user_machine import user_machine
     from statecert.suite.catalogue import Catalogue
 
     _check_options(level, timeout=timeout)
     catalogue = Catalogue([suite])
-    labels = [getattr(target, key, "") for key in ("__module__", "__qualname__", "name")]
 
     def resolve() -> "Target":
         supervise_tests()
@@ -159,7 +161,7 @@ def state_machine(
     return user_machine(
         catalogue[catalogue.named[0]],
         resolve,
-        repr(labels if callable(target) else target),
+        repr(identity_of(target)),
         level == "strict",
         timeout,
     )
@@ -211,7 +213,12 @@ def _check_options(level: str, **durations: float | None) -> None:
 
 
 def _seed_from(option: str | None) -> int | None:
-    """Turns Hypothesis's seed, which may be any text, into ours. A number that `run --seed` takes stays that number."""
+    """Turns Hypothesis's seed, which may be any text, into ours. A number that `run --seed` takes stays that number.
+
+    Without one, the seed is fixed if the loaded settings have `derandomize`, as Hypothesis's CI profile does.
+    """
+    from hypothesis import settings
+
     if option is None:
-        return None
+        return _DERANDOMIZED_SEED if settings().derandomize else None
     return int(option) if option.isdecimal() and len(option) < 16 else zlib.crc32(option.encode())

@@ -100,6 +100,14 @@ class Model(ABC, Generic[State]):
         """Takes note of a step that comes from a stored trace or from the user, and from no generator."""
         return
 
+    def written_args(self, state: State, method: str, args: Json) -> Json:
+        """Returns the args of a step that a person wrote in Python, as a trace holds them."""
+        return args
+
+    def reply_for_a_user(self, reply: Json) -> Any:
+        """Returns what such a step gives back."""
+        return reply
+
     def why_never_sent(self, state: State, method: str, args: Json) -> str:
         """Explains why `resolve` gives nothing for this call."""
         symbols = [value for value in args.values() if isinstance(value, dict) and value.keys() & self.symbols]

@@ -10,6 +10,7 @@ from statecert.drive.accidents import retried
 from statecert.drive.executor import run_trace
 from statecert.drive.first_check import first_check
 from statecert.drive.pool import Pool, Task
+from statecert.generate.cost import measure_cost
 from statecert.generate.material import Histories, Material
 from statecert.generate.sources import EACH_ROUND, LAST, MIN_CALLS_IN_A_TRACE, SCENARIOS, SOURCES, Parallel, Sequential
 from statecert.generate.tasks import directed, whole_trace
@@ -99,6 +100,7 @@ class Campaign:
         for history in filter(None, self._counted(SCENARIOS)):
             self._material.learn_from(history)
             yield history
+        yield from measure_cost(self._material)
 
     def _first_round(self, sources: Iterable[Parallel | Sequential]) -> Histories:
         yield from _in_turn(self._started(sources, 0))

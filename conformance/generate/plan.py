@@ -15,6 +15,8 @@ _LEAST_SHARE_TO_WAIT = 0.5
 class Plan(Struct, frozen=True, kw_only=True):
     calls: int
     """Of plain exploration."""
+    random_seconds: float = 0.0
+    """About how long those may take on a suite that states no cost. With 0, its cost is taken to be 1."""
     examples: int
     """Of the Hypothesis machine."""
     overlaps: int
@@ -68,6 +70,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 DEFAULT = Plan(
     calls=15_000,
+    random_seconds=20.0,
     examples=10,
     overlaps=60,
     reopens=20,
@@ -89,6 +92,7 @@ DEFAULT = Plan(
 FUZZ = replace(
     DEFAULT,
     calls=5_000,
+    random_seconds=7.0,
     examples=0,
     overlaps=8,
     reopens=4,

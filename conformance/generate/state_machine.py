@@ -1,14 +1,16 @@
 """A suite as a `RuleBasedStateMachine`: a rule for each call, whose arguments come from the suite's generator."""
 
+import copy
 import json
 import keyword
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, ClassVar, TypeVar
 
 from hypothesis import strategies
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+from hypothesis.vendor.pretty import pretty
 
 from statecert.drive.context import RunContext
 from statecert.drive.executor import Executor
@@ -20,6 +22,7 @@ from statecert.strategies.awkward import SIZES
 from statecert.strategies.choices import DrawnChoices
 from statecert.strategies.generator import Generator, Limits
 from statecert.suite.suite import Suite
+from statecert.suite.tagged import is_plain
 
 Calls = list[tuple[str, Json]]
 """Methods with their args."""
@@ -74,11 +77,19 @@ class SuiteMachine(RuleBasedStateMachine):
     """The name of each call on the machine."""
 
     _generator: Generator[Any]
+    _opened_with: Json | None = None
     _executor: Executor | None = None
     _taken: Calls | None = None
     """What the latest rule sent."""
     _hold_was_answered = False
     """The last call with `hold` ended before its pause point, as it may. Its `release` then has nothing left to do."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Hypothesis runs the initializers in any order. It hears of the user's own only once the store is open.
+        waiting = self._initialize_rules_to_run
+        self._later_initializers = [one for one in waiting if one.function.__name__ != "open"]
+        waiting[:] = [one for one in waiting if one.function.__name__ == "open"]
 
     @property
     @abstractmethod
@@ -103,6 +114,11 @@ class SuiteMachine(RuleBasedStateMachine):
     def open(self, config: Json) -> None:
         if fault := "a store is open already" if self._executor else _misfit(self._suite, "config", config):
             raise SetupError(f"The step open cannot be sent: {fault}.", _ADVICE)
+        self._initialize_rules_to_run += self._later_initializers
+        self._open(config)
+
+    def _open(self, config: Json) -> None:
+        self._opened_with = config
         executor = Executor(self._context, config)
         executor.read_back()
         self._resume(executor)
@@ -131,10 +147,17 @@ class SuiteMachine(RuleBasedStateMachine):
                 taken.append((RELEASE, {}))
                 self._hold_was_answered = False
 
-    def _take_written(self, method: str, args: Json) -> None:
+    def _take_written(self, method: str, args: Json) -> Any:
+        """Sends a step that a person wrote, or raises. Returns the reply."""
         __tracebackhide__ = True
-        if reason := _fault_in(self._suite, method, args) or self._take(method, args):
+        events = self._opened.history.events
+        place, held = len(events), args
+        if method in self._suite.interface.calls:
+            held = self._suite.model.written_args(self._opened.state, method, args)
+        if reason := _fault_in(self._suite, method, held) or self._take(method, held):
             raise SetupError(f"The step {method}({clipped(_written(args), 200)}) cannot be sent: {reason}.", _ADVICE)
+        # Equal replies share one object, which nobody may edit.
+        return self._suite.model.reply_for_a_user(copy.deepcopy(events[place].reply))
 
     def _take(self, method: str, args: Json) -> str | None:
         """Sends a call, and reads the store back after a write. Returns the reason if the call is not sent."""
@@ -160,12 +183,15 @@ class SuiteMachine(RuleBasedStateMachine):
     def _repr_step(self, rule: Any, data: Any, result: Any) -> str:
         # Hypothesis would print `state.end(_drawn=[("end", {"session": "s1"})])`. That runs too, but reads badly.
         if rule.function.__name__ == "open":
-            return f"state.open(config={self._generator.config!r})"
+            return "\n".join([f"state.open(config={self._opened_with!r})", *self._taken_as_code()])
         if "_drawn" not in data or self._taken is None:
             return super()._repr_step(rule, data, result)
         heading = [f"# {rule.function.__name__}"] if self._suite.generator.episodes or not self._taken else []
-        calls = (f"state.{self._method_names.get(name, name)}({_written(args)})" for name, args in self._taken)
-        return "\n".join([*heading, *calls])
+        return "\n".join([*heading, *self._taken_as_code()])
+
+    def _taken_as_code(self) -> Iterator[str]:
+        for name, args in self._taken or ():
+            yield f"state.{self._method_names.get(name, name)}({_written(self._suite.decoded(name, args))})"
 
 
 M = TypeVar("M", bound=SuiteMachine)
@@ -191,12 +217,13 @@ def machine_class(suite: Suite, base: type[M], **attributes: Any) -> type[M]:
     return type(f"{title}Machine", (base,), members)
 
 
-def _method(name: str, attribute: str) -> Callable[..., None]:
-    def method(machine: SuiteMachine, /, *, _drawn: Calls | None = None, **args: Any) -> None:
+def _method(name: str, attribute: str) -> Callable[..., Any]:
+    def method(machine: SuiteMachine, /, *, _drawn: Calls | None = None, **args: Any) -> Any:
+        __tracebackhide__ = True
         if _drawn is None:
-            machine._take_written(name, args)
-        else:
-            machine._take_drawn(_drawn)
+            return machine._take_written(name, args)
+        machine._take_drawn(_drawn)
+        return None
 
     method.__name__ = method.__qualname__ = attribute
     return method
@@ -235,4 +262,4 @@ def _misfit(suite: Suite, schema: str, value: Any) -> str | None:
 
 
 def _written(args: Json) -> str:
-    return ", ".join(f"{key}={value!r}" for key, value in args.items())
+    return ", ".join(f"{key}={repr(value) if is_plain(value) else pretty(value)}" for key, value in args.items())

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from statecert.diagnose.triage import Triage
 from statecert.frameworks.interfaces import interface_for
 from statecert.generate.beneath import NO_FILES, NO_TRAFFIC
+from statecert.generate.cost import MEASURED_COST
 from statecert.generate.programs import FRAMEWORK_FAULT, NO_RUNTIME
 from statecert.jobs.selection import Selection
 from statecert.judge.history import History
@@ -96,6 +97,8 @@ class SuiteResults:
             why = "Their calls never overlapped" if killable else "That needs an adapter that the harness starts"
             yield f"{name}: two processes on one store. {why}."
         yield from self._on_faults()
+        if cost := self.counts[MEASURED_COST]:
+            yield f"{name}: some random calls, as the store measured cost={cost}. Give the suite cost=1 to send all."
         for method, held in sorted(self.context.avoided):
             yield f"{name}: {method}{' during a hold' * held} was no longer sent once it had often got no usable reply."
         if faults := self._counted_under(FRAMEWORK_FAULT):

@@ -1,14 +1,18 @@
 """A suite's state machine as a user runs it: under their own Hypothesis settings, with a target of its own."""
 
 import atexit
+import dataclasses
+import inspect
+import sys
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from functools import cache, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import hypothesis
+from hypothesis.errors import UnsatisfiedAssumption
 from msgspec.structs import replace
 
 from statecert.diagnose.diagnosis import blame
@@ -20,7 +24,9 @@ from statecert.drive.first_check import first_check
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.generate.state_machine import RuleBroken, SuiteMachine, machine_class
+from statecert.jobs.machine_shrinking import leave_to_hypothesis, shrink_for_hypothesis, shrunk_steps
 from statecert.judge.history import Failure, History
+from statecert.models.step import Json
 from statecert.reports.finding_text import show_finding
 from statecert.reports.text import printable
 from statecert.suite.model import Declared
@@ -28,6 +34,9 @@ from statecert.suite.suite import Suite
 from statecert.transports.dispatcher import keyword_of
 from statecert.transports.in_process import InProcessLink
 from statecert.transports.targets import Target
+from statecert.transports.threads import settled
+
+T = TypeVar("T")
 
 
 class _Subject:
@@ -114,6 +123,32 @@ class UserMachine(SuiteMachine):
     _subject: ClassVar[_Subject]
     _connection: _Connection | None = None
 
+    def __init__(self) -> None:
+        super().__init__()
+        for one in (*self.rules, *self._later_initializers):
+            if inspect.iscoroutinefunction(one.function):
+                cause = f"The rule {one.function.__name__} is an `async def`, which Hypothesis would never run."
+                raise SetupError(cause, "Use a plain `def`, and `self.awaited(...)` for the store's async calls.")
+        self.invariants = [self._as_sync(one) for one in self.invariants]
+
+    @staticmethod
+    def awaited(pending: Awaitable[T]) -> T:
+        """Awaits something on the event loop that the store lives on, and returns its result."""
+        return cast(T, settled(pending))
+
+    def _as_sync(self, invariant: Any) -> Any:
+        """Makes an `async def` invariant run to its end, both for Hypothesis and among pasted steps."""
+        function = invariant.function
+        if not inspect.iscoroutinefunction(inspect.unwrap(function)):
+            return invariant
+
+        def check(machine: UserMachine) -> Any:
+            return settled(function(machine))
+
+        check.__name__ = function.__name__
+        setattr(self, check.__name__, partial(check, self))
+        return dataclasses.replace(invariant, function=check)
+
     @property
     def store(self) -> Any:
         """The backend's own store if it is in this process, and otherwise an object with its reads."""
@@ -134,7 +169,19 @@ class UserMachine(SuiteMachine):
         self._connection = self._connection or _Connection.to(self._subject)
         return self._connection.context
 
+    def _open(self, config: Json) -> None:
+        __tracebackhide__ = True
+        shrunk = shrunk_steps()
+        super()._open(shrunk.config if shrunk else config)
+        if shrunk:
+            self._take_drawn([(step.call, step.args) for step in shrunk.steps])
+            self._finish(self._borrow())
+            raise RuleBroken("These steps broke a rule a moment ago, and did not now. The store is not deterministic.")
+
     def teardown(self) -> None:
+        error = sys.exception()
+        if isinstance(error, Exception) and not isinstance(error, RuleBroken | UnsatisfiedAssumption):
+            leave_to_hypothesis()
         try:
             super().teardown()
         finally:
@@ -153,6 +200,7 @@ class UserMachine(SuiteMachine):
             health = Health(self._context)
             health.observe(self._subject.first_run)
             health.check(history.failure)
+            shrink_for_hypothesis(self._context, history, history.failure)
         message = history.failure and _account_of(self._context, history, history.failure)
         connection, self._connection = self._connection, None
         if connection:
@@ -162,7 +210,8 @@ class UserMachine(SuiteMachine):
 
 
 def _account_of(context: RunContext, history: History, failure: Failure) -> str:
-    finding = finding_of(context.suite, blame(context, history, failure))
+    # The steps that Hypothesis prints are the minimal ones. These also have the reads between them.
+    finding = finding_of(context.suite, replace(blame(context, history, failure), is_minimal=True))
     _heading, _, account = show_finding(finding).partition("\n")
     return f"{finding.rule}: {account}"
 

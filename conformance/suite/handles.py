@@ -65,6 +65,12 @@ def to_symbols(bound: Mapping[Symbol, Any], seen: Seen, value: Any, args: Json) 
     return next((symbol for symbol in seen.handle.in_scope(bound, args) if bound[symbol] == value), UNFIT)
 
 
+def to_json_symbols(bound: Mapping[Symbol, Any], seen: Seen, value: Any, args: Json) -> Any:
+    """Swaps a value that the backend chose for its symbol, as a trace holds that. A symbol stays."""
+    symbol = seen.symbol_in(value) or to_symbols(bound, seen, value, args)
+    return UNFIT if symbol is UNFIT else as_json(symbol)
+
+
 def renamed(names: Json, seen: Seen, value: Any, args: Json) -> Any:
     """Swaps a trace's symbol for one in whose parts these ids have their new names."""
     symbol = seen.symbol_in(value)

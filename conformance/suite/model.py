@@ -10,7 +10,7 @@ from statecert.reports.text import word
 from statecert.structs import Struct, replace
 from statecert.suite.arguments import UNFIT, Records, as_json
 from statecert.suite.callbacks import Callback
-from statecert.suite.handles import Seen, to_symbols, to_values
+from statecert.suite.handles import Seen, to_json_symbols, to_symbols, to_values
 from statecert.suite.matching import (
     Comparison,
     Mismatch,
@@ -26,13 +26,16 @@ from statecert.suite.matching import (
 )
 from statecert.suite.operations import Alternative, Operation
 from statecert.suite.programs import PROGRAM_CALLS, RESUME, START, Programs
-from statecert.suite.tagged import from_json
+from statecert.suite.recent import Recent
+from statecert.suite.tagged import UnknownClass, from_json
+from statecert.transports.codec import encode
 
 IGNORING = "ignoring"
 """The one field of a config."""
 
 _REMEMBERED_WRITES = 32
 _MAX_ORDERS = 2000
+_RECENT_CALLS, _ADMITTED_CALLS = 128, 10_000
 
 
 class Declared(Struct, frozen=True):
@@ -78,6 +81,9 @@ class DeclaredModel(Model[Declared]):
         self.has_handles = any(operation.handles for operation in operations.values())
         self._start, self._overlaps, self._reopened = start, overlaps, reopened
         self._when_overlapped = when_overlapped
+        self._recent_alternatives = Recent[list[Alternative]](_RECENT_CALLS)
+        self._recent_audits = Recent[list[Call]](_RECENT_CALLS // 8)
+        self._admitted: set[tuple[str, bool, int]] = set()
         self.aliasing_rule = next((rule.name for rule in rules if rule.name == OWN_COPIES_RULE.name), None)
 
     def drawn_calls(self, absent: Collection[str] = ()) -> list[str]:
@@ -100,6 +106,21 @@ class DeclaredModel(Model[Declared]):
             operation.decoded(args)
             operation.arguments.trust(args)
 
+    def written_args(self, state: Declared, method: str, args: Json) -> Json:
+        """A handle may be given as its symbol, or as the value that the backend chose."""
+        operation = self.operations.get(method)
+        if operation is None or args.keys() != operation.arguments.fields.keys():
+            return args
+        return self.unresolved(state, Call(method, operation.arguments.taken(args)))
+
+    def reply_for_a_user(self, reply: Json) -> Any:
+        if reply["outcome"] != "ok":
+            return reply
+        try:
+            return from_json(reply.get("value"))
+        except UnknownClass:
+            return from_json(reply["value"], builds_objects=False)
+
     def ignoring(self, config: Json, rules: Sequence[str]) -> Json:
         return config | {IGNORING: list(rules)} if rules else config
 
@@ -112,8 +133,10 @@ class DeclaredModel(Model[Declared]):
     def alternatives(self, state: Declared, call: Call) -> list[Alternative]:
         """What a call, as it went over the wire, may do here. Nothing, if it is never sent."""
         operation = self.operations[call.method]
-        args = None if state.is_unspecified or state.program_call else _with_symbols(state, operation, call.params)
-        found = [] if args is None else operation.alternatives(state.value, args, state.strict)
+        if state.is_unspecified or state.program_call:
+            return []
+        key = id(state.value), id(state.bound), state.strict, call.method, encode(call.params)
+        found = self._recent_alternatives.get(key, partial(_alternatives, state, operation, call.params), state)
         if not found or not state.ignored.isdisjoint(one.rule for one in found):
             return []
         if self._when_overlapped and isinstance(call, _OverlappedCall):
@@ -121,6 +144,10 @@ class DeclaredModel(Model[Declared]):
             given = self._when_overlapped.guarded(subject, state.value, named, call.writes)
             return found if given is None else operation.alternatives_in(state.value, given)
         return found
+
+    def forget(self) -> None:
+        """Has each call's function run again, though it has just run with the same state and arguments."""
+        self._recent_alternatives.clear()
 
     def step(
         self, state: Declared, call: Call, reply: Json, overlapping: Sequence[Call]
@@ -195,10 +222,21 @@ class DeclaredModel(Model[Declared]):
             is_due = state.program_call == START if method == RESUME else not (state.program_call or state.written)
             return args if is_due and self.programs.arguments(method).admits(args, state.strict) else None
         operation = self.operations[method]
-        if not operation.arguments.admits(args, state.strict):
+        if not self._admits(operation, args, state.strict):
             return None
         params = operation.swapped(args, partial(to_values, state.bound))
         return params if params is not None and self.alternatives(state, Call(method, params)) else None
+
+    def _admits(self, operation: Operation, args: Json, strict: bool) -> bool:
+        """Remembers only a yes, since a value may come to be trusted later."""
+        key = operation.name, strict, hash(encode(args))
+        if key not in self._admitted:
+            if not operation.arguments.admits(args, strict):
+                return False
+            if len(self._admitted) > _ADMITTED_CALLS:
+                self._admitted.clear()
+            self._admitted.add(key)
+        return True
 
     def why_never_sent(self, state: Declared, method: str, args: Json) -> str:
         if method not in self.operations:
@@ -216,10 +254,18 @@ class DeclaredModel(Model[Declared]):
 
     def unresolved(self, state: Declared, call: Call) -> Json:
         operation = self.operations.get(call.method)
-        return as_json(operation and _with_symbols(state, operation, call.params)) or call.params
+        as_in_a_trace = operation and operation.swapped(call.params, partial(to_json_symbols, state.bound))
+        return as_in_a_trace or call.params
 
     def audit(self, state: Declared, most: int = _REMEMBERED_WRITES) -> Sequence[Call]:
         """Each read whose arguments the latest writes give. With an `audit`, that stands for all but the last write."""
+        flags = state.strict, state.ignored, state.is_unspecified, state.program_call
+        key = id(state.value), id(state.bound), id(state.written), most, flags
+        calls = self._recent_audits.get(key, partial(self._audit, state, most), state)
+        # What has just been read back is not read again after every further read.
+        return calls if state.reads < len(calls) else []
+
+    def _audit(self, state: Declared, most: int) -> list[Call]:
         calls, last = [], state.written[0] if state.written else {}
         for method, operation in self.operations.items():
             if not operation.read_back:
@@ -233,8 +279,7 @@ class DeclaredModel(Model[Declared]):
             likest = sorted(distinct, key=lambda args: sum(args[name] != last.get(name) for name in args))
             nearest_args = likest[: min(most, operation.read_back)]
             calls += [Call(method, args) for args in nearest_args if self.resolve(state, method, args) is not None]
-        # What has just been read back is not read again after every further read.
-        return calls if state.reads < len(calls) else []
+        return calls
 
     def may_overlap(self, first: Call, second: Call) -> bool:
         if self._overlaps is None:
@@ -285,6 +330,11 @@ def _after_a_program(programs: Programs, state: Declared, method: str, reply: Js
     if isinstance(hits, Violation):
         return hits
     return Accepted(replace(state, program_call=method), (DURABLE,) if hits and method == RESUME else hits)
+
+
+def _alternatives(state: Declared, operation: Operation, params: Json) -> list[Alternative]:
+    args = _with_symbols(state, operation, params)
+    return [] if args is None else operation.alternatives(state.value, args, state.strict)
 
 
 def _with_symbols(state: Declared, operation: Operation, params: Json) -> Json | None:

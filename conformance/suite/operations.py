@@ -74,6 +74,8 @@ class Operation:
 
     def swapped(self, args: Json, swap: Swap) -> Json | None:
         """Returns the arguments with `swap` applied to each handle, unless one of them does not fit."""
+        if not self.handles:
+            return {name: args[name] for name in self.arguments.fields}
         result: Json = {}
         for name, draw in self.arguments.fields.items():
             result[name] = draw.swapped(args[name], swap, result) if draw.has_handles else args[name]

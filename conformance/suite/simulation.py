@@ -57,8 +57,10 @@ class Simulation:
             params = self._model.resolve(self.state, method, args)
         else:
             before = copy.deepcopy((self.state.value, args))
+            self._model.forget()
             params = self._model.resolve(self.state, method, args)
-            if before != (self.state.value, args):
+            # A NaN in a dataclass can make it differ from its own copy.
+            if before != (self.state.value, args) and repr(before) != repr((self.state.value, args)):
                 cause = f"The model of {method} changed the state or an argument that it was given."
                 advice = "Return a new state, as in `state | {key: value}`, made of values that `==` can compare."
                 raise self._model.operations[method].model.place.mistake(cause, advice)

@@ -1,5 +1,6 @@
 """A suite: what a user declares, and what the engine makes of it."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -75,7 +76,7 @@ class Suite:
         overlaps: Callable[[tuple[str, Json], tuple[str, Json]], bool] | None = None,
         when_overlapped: Callable[[Any, tuple[str, Json], list[tuple[str, Json]]], Any] | None = None,
         reopened: Callable[[Any], Any] | None = None,
-        cost: float = 1.0,
+        cost: float | None = None,
         shares_objects: bool = False,
         scenarios: Iterable[Iterable[tuple[str, Json]]] = (),
         programs: Programs | None = None,
@@ -86,12 +87,16 @@ class Suite:
         `overlaps` says whether a caller could make two calls, each a name and its arguments, at once.
         `when_overlapped(state, call, writes)` stands in for the call's function at the core level if those writes
         overlapped the call, unless it returns None.
-        `reopened` gives the state after a reopen or a kill. A higher `cost` means fewer random traces.
+        `reopened` gives the state after a reopen or a kill.
+        A higher `cost` means fewer random traces. Without one, each job measures it.
         With `shares_objects`, a store may keep and hand out the caller's objects, as a dict does.
         `scenarios` are traces, each a list of names and arguments, that every job runs beside those that it finds.
         `programs` are for the runtime of a framework, and bring rules of their own.
         """
-        self.name, self.cost, self.programs = name, cost, programs
+        self.name, self.cost, self.programs = name, cost or 1.0, programs
+        self.has_a_cost = cost is not None
+        if cost is not None and not (isinstance(cost, int | float) and 0 < cost < math.inf):
+            raise caller().mistake(f"cost={cost!r} is no number above 0.", "Correct it, or leave it out.")
         self.reference: str | None = None
         """How another process can load it."""
         self.flavours: dict[str, str] = {}

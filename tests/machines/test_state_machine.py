@@ -100,8 +100,8 @@ def test_a_failure_is_shrunk_to_plain_calls():
     error = failure_of(machine_for("UnchangedContentKeepsItsVersion"), phases=[Phase.generate, Phase.shrink])
     first, opening, write, last = steps_of(error)
     assert (first, last) == ("state = RegistryMachine()", "state.teardown()")
-    assert opening == "state.open(config={'content': {'agents': {}, 'tools': {}}})"
-    assert write in ("state.update(edits=[], fail=False)", "state.replace(content={'agents': {}, 'tools': {}})")
+    assert opening.startswith("state.open(config={'content': ")
+    assert write.startswith(("state.update(edits=", "state.replace(content="))
 
 
 @pytest.mark.parametrize("name", ["RestoreNeverRaces", "RepeatMakesAnotherFork", "EmptyWorkspaceReused"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from statecert import state_machine
+from statecert import refused, state_machine
 from statecert.backends.memory import MemoryBackend
 from statecert.backends.memory.permissions import MemoryPermissions
 from statecert.backends.memory.registry import MemoryRegistry
@@ -36,22 +36,23 @@ def opened():
 @pytest.mark.parametrize(
     ("args", "reason"),
     [
-        ({"key": "a", "value": "y", "tag": "t0"}, r"tag='t0' holds no tag .*\{'\$tag': \['a', 1\]\}"),
+        ({"key": "a", "value": "y", "tag": "t9"}, r"tag='t9' holds no tag .*\{'\$tag': \['a', 1\]\}"),
         ({"key": "a", "value": "y", "tag": {"$tag": ["a", 7]}}, "holds no tag"),
         ({"key": "a", "value": "y", "tag": None, "ttl": 1}, "no argument ttl, and takes key, value, tag"),
         ({"key": "a", "tag": None}, "'value' is a required property"),
         ({"key": 1, "value": "y", "tag": None}, "1 is not a string"),
         ({"key": "", "value": "y", "tag": None}, "key='' is outside what the suite declares"),
-        ({"key": "a", "value": {1}, "tag": None}, "must be JSON"),
     ],
 )
 def test_a_step_that_cannot_be_sent_says_why(opened, args, reason):
     state = opened(shelves.kv, shelves.backend)
-    state.put(key="a", value="x", tag=None)
+    tag = state.put(key="a", value="x", tag=None)
     with pytest.raises(SetupError, match=f"The step put.* cannot be sent: .*{reason}"):
         state.put(**args)
-    state.put(key="a", value="z", tag={"$tag": ["a", 1]})
-    assert state.store.get("a").value == "z"
+    assert state.put(key="a", value="y", tag=tag) == "t1"
+    assert state.put(key="a", value="y", tag=shelves.TAG("a", 1)) == refused("conflict")
+    state.put(key="a", value=b"z", tag={"$tag": ["a", 2]})
+    assert state.store.get("a").value == state.get(key="a")["value"] == b"z"
 
 
 def test_an_unknown_symbol_of_a_contract_is_named(opened):
