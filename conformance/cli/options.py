@@ -1,6 +1,7 @@
 """The arguments that name a target, which several commands share."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,22 @@ class Duration(click.ParamType):  # type: ignore[type-arg]  # It is generic only
         return float(parts[1]) * _UNITS[parts[2]]
 
 
-loaded_suites_option = click.option(
+verbose_option = click.option("--verbose", "-v", is_flag=True, help="Show the status and the hits of each rule.")
+
+
+def _use_python(ctx: click.Context, param: click.Parameter, python: str | None) -> str | None:
+    if python is not None:
+        use_interpreter(python)
+    return python
+
+
+def python_option() -> click.Option:
+    purpose = "Run the target in this interpreter, which needs the store and its framework, but not statecert."
+    # It is eager, since --suite imports a module that may need that interpreter's libraries.
+    return click.Option(["--python"], metavar="PATH", is_eager=True, callback=_use_python, help=purpose)
+
+
+suites_option = click.option(
     "--suite",
     "suites",
     multiple=True,
@@ -33,23 +49,19 @@ loaded_suites_option = click.option(
     callback=lambda ctx, param, named: Catalogue(named),
     help="Load this suite, which is not installed.",
 )
-verbose_option = click.option("--verbose", "-v", is_flag=True, help="Show the status and the hits of each rule.")
+_libraries_option = click.option(
+    "--python",
+    metavar="PATH",
+    is_eager=True,
+    expose_value=False,
+    callback=_use_python,
+    help="Let the module of a suite import the libraries of this interpreter.",
+)
 
 
-def python_option() -> click.Option:
-    def use(ctx: click.Context, param: click.Parameter, python: str | None) -> str | None:
-        if python is not None:
-            use_interpreter(python)
-        return python
-
-    # It is eager, since --suite imports a module that may need that interpreter's libraries.
-    return click.Option(
-        ["--python"],
-        metavar="PATH",
-        is_eager=True,
-        callback=use,
-        help="Run the target in this interpreter, which needs the store and its framework, but not statecert.",
-    )
+def loaded_suites_option(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds --suite and --python to a command that has no target."""
+    return suites_option(_libraries_option(command))
 
 
 class TargetCommand(click.Command):

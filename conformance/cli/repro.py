@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from statecert.cli.options import TargetCommand, loaded_suites_option
+from statecert.cli.options import TargetCommand, suites_option
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.findings import finding_of, is_about_the_wire
 from statecert.diagnose.health import Health
@@ -30,7 +30,7 @@ _UNCONFIRMED = "that did not happen again, so it breaks no rule. A brief outage 
 @click.command(cls=TargetCommand)
 @click.argument("trace", type=click.Path(path_type=Path))
 @click.option("--recorded", is_flag=True, help="Judge the replies saved in the file, without a backend.")
-@loaded_suites_option
+@suites_option
 def repro(trace: Path, recorded: bool, suites: Catalogue, connection: Connection) -> int:
     """Run a saved trace again, ten times. It takes the targets of `run`."""
     if recorded and (connection.target or connection.command):

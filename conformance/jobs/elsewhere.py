@@ -52,7 +52,7 @@ def target_elsewhere(
     target = replace(served, arguments=(*served.arguments, "--python", shown), launchers={TESTED: launcher})
     if description.bound_to is None:
         return target
-    if description.suite_reference and description.bound_to not in suites:
+    if description.suite_reference and description.bound_to not in suites.named:
         suites.load(description.suite_reference)
     if description.bound_to not in suites:
         cause = f"The suite {description.bound_to} is installed for {shown}, but not beside statecert."
