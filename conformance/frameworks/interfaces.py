@@ -52,6 +52,8 @@ class StoreInterface(Struct, frozen=True):
     calls_module: str
     workload: tuple[str, str] | None = None
     """For `measure`, as `module:name`: a conversation on such a store, and a factory of the framework's own."""
+    has_common_names: bool = False
+    """Another framework's store could happen to have these methods, so its own interface is tried first."""
 
     def calls(self) -> ModuleType:
         """Returns the module that has the suite's calls, as plain functions on the framework's API."""
@@ -75,7 +77,8 @@ def interfaces() -> tuple[StoreInterface, ...]:
 
 
 def interface_of(store: object) -> StoreInterface | None:
-    return next((one for one in interfaces() if all(hasattr(store, method) for method in one.methods)), None)
+    fitting = [one for one in interfaces() if all(hasattr(store, method) for method in one.methods)]
+    return min(fitting, key=lambda one: one.has_common_names, default=None)
 
 
 def interface_for(suite: str) -> StoreInterface | None:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from statecert import Suite, draw, expect, refused
-from statecert.frameworks.adk.common import APP, USER, are_plain, including, is_safe, nearest
+from statecert.frameworks.adk.common import APP, USER, including
 from statecert.frameworks.adk.harms import ARTIFACT_HARMS
 from statecert.frameworks.adk.programs import ARTIFACT_PROGRAMS
+from statecert.frameworks.names import are_plain, is_safe, nearest
 
 Json = dict[str, Any]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from statecert import Suite, draw, expect, refused
-from statecert.frameworks.adk.common import APP, USER, are_plain, is_safe, nearest
+from statecert.frameworks.adk.common import APP, USER
 from statecert.frameworks.adk.harms import SESSION_HARMS
 from statecert.frameworks.adk.programs import SESSION_PROGRAMS
 from statecert.frameworks.adk.session_events import (
@@ -19,6 +19,7 @@ from statecert.frameworks.adk.session_events import (
     values_of,
 )
 from statecert.frameworks.adk.session_state import Handle, Json, Key, State, in_scope, scope_of, stored
+from statecert.frameworks.names import are_plain, is_safe, nearest
 
 Outcomes = Iterator[tuple[State, Any]]
 

@@ -1,0 +1,12 @@
+"""The suite of the A2A Python SDK."""
+
+from statecert.frameworks.interfaces import Framework, StoreInterface
+
+TASK = StoreInterface(
+    suite="a2a-task",
+    framework=Framework(distribution="a2a-sdk", oldest="1.4", module="a2a"),
+    name="TaskStore",
+    methods=("save", "get", "list", "delete"),
+    calls_module=f"{__name__}.task_calls",
+    has_common_names=True,
+)
