@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
-from statecert.models.rules import DURABLE, HARMS, LINEARIZABLE, Level
+from statecert.models.rules import CONNECTION_FAULTS, DISK_FAULTS, DURABLE, HARMS, LINEARIZABLE, Level
 from statecert.models.trace import KILL, Step
 from statecert.reports.merging import STRONGEST_FIRST
 from statecert.reports.result import Finding, Report, Result, RuleResult, Stats, Status
@@ -39,6 +39,8 @@ class Fault(NamedTuple):
     rule: str
     count: Callable[[Stats], int]
     is_in: Callable[[Step], bool]
+    stuck: Callable[[Stats], int] = lambda stats: 0
+    """How often the store object that met the fault never worked again."""
 
 
 FAULTS = (
@@ -46,6 +48,20 @@ FAULTS = (
         "Kills", DURABLE, lambda stats: stats.kills, lambda step: step.call == KILL or step.kill_after_us is not None
     ),
     Fault("Two processes", LINEARIZABLE, lambda stats: stats.two_process_overlaps, lambda step: step.process > 0),
+    Fault(
+        "Lost connections",
+        CONNECTION_FAULTS.rule,
+        lambda stats: stats.connection_faults,
+        lambda step: step.fault is not None and not step.fault.is_of_the_disk,
+        lambda stats: stats.stuck_after_connection_faults,
+    ),
+    Fault(
+        "Disk faults",
+        DISK_FAULTS.rule,
+        lambda stats: stats.disk_faults,
+        lambda step: step.fault is not None and step.fault.is_of_the_disk,
+        lambda stats: stats.stuck_after_disk_faults,
+    ),
 )
 
 

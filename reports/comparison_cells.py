@@ -79,7 +79,8 @@ def _outcome(row: Row, fault: Fault) -> Mark:
     if entry := next((entry for entry in row.entries if entry.needs(fault)), None):
         return Mark("failed", "failed", entry.anchor)
     if row.has_survived(fault):
-        return Mark("survived", "passed", row.anchor)
+        is_stuck = any(fault.stuck(job.report.stats) for job in row.jobs)
+        return Mark("survived, once reopened" if is_stuck else "survived", "passed", row.anchor)
     entry = row.entry_of(f"{row.suite}.{fault.rule}")
     if entry and any(fault.count(job.report.stats) for job in row.jobs):
         return Mark("fails anyway", "failed", entry.anchor)

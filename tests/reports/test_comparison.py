@@ -9,7 +9,7 @@ from selenium.webdriver.common.keys import Keys
 
 from statecert.cli.compare import compare, job_in
 from statecert.errors import SetupError
-from statecert.models.trace import Step
+from statecert.models.trace import Fault, Step
 from statecert.reports.comparison import tables_of
 from statecert.reports.comparison_cells import HEADINGS, cells_of
 from statecert.reports.folder import write_folder
@@ -21,6 +21,7 @@ from tests.reports.test_html_in_a_browser import LEAST_CONTRAST, browser, texts 
 from tests.support import ROOT, need
 
 SCRIPT = '"""This exits with an error while the store has the fault."""\n'
+RULES = ("get", "prune", "linearizable", "durable")
 READ, KILL, SECOND_PROCESS = Step("get"), Step("kill"), Step("get", process=1)
 
 
@@ -35,7 +36,7 @@ def job(tmp_path):
     """Writes the output folder of a job on the suite `kv`. Its rules held, unless a status or a bug says otherwise."""
 
     def job(*bugs, name="Acme", release="(acme 1.0)", statuses={}, absent=(), script=SCRIPT, **fields):  # noqa: B006
-        given = {f"kv.{one}": statuses.get(one, "passed") for one in ("get", "prune", "linearizable", "durable")}
+        given = {f"kv.{one}": statuses.get(one, "passed") for one in (*RULES, *statuses)}
         given |= {found.rule: "failed" for found, _ in bugs}
         rules = [RuleResult(one, "core", status, 3, absent=["kv/x"] * (one in absent)) for one, status in given.items()]
         plain = report(backend=BackendInfo(name, release), capabilities={"kv": []}, target="stores:acme")
@@ -66,6 +67,8 @@ def run(*arguments):
 
 
 KILLED, SHARED = Stats(kills=5), Stats(two_process_overlaps=5)
+CUT, STUCK = Stats(connection_faults=5), Stats(connection_faults=5, stuck_after_connection_faults=1)
+FULL_DISK = Step("get", fault=Fault("disk-full"))
 
 
 @pytest.mark.parametrize(
@@ -81,6 +84,16 @@ KILLED, SHARED = Stats(kills=5), Stats(two_process_overlaps=5)
         ("Two processes", [], {"stats": Stats(overlaps=9)}, "not tested"),
         ("Two processes", [bug("linearizable", READ)], {"stats": Stats(overlaps=9)}, "not tested"),
         ("Two processes", [bug("linearizable", SECOND_PROCESS)], {"stats": SHARED}, "failed"),
+        ("Lost connections", [], {"stats": CUT}, "not tested"),
+        ("Lost connections", [], {"stats": CUT, "statuses": {"connection-loss": "passed"}}, "survived"),
+        (
+            "Lost connections",
+            [],
+            {"stats": STUCK, "statuses": {"connection-loss": "passed"}},
+            "survived, once reopened",
+        ),
+        ("Lost connections", [bug("disk-failure", FULL_DISK)], {"stats": Stats(disk_faults=5)}, "not tested"),
+        ("Disk faults", [bug("disk-failure", FULL_DISK)], {"stats": Stats(disk_faults=5)}, "failed"),
     ],
 )
 def test_a_fault_is_survived_only_if_it_was_caused_and_its_rule_held(job, column, bugs, fields, outcome):

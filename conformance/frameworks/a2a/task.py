@@ -53,6 +53,7 @@ SUITE = Suite(
     overlaps=_may_overlap,
     scenarios=[_paging()],
     cost=15,
+    shares_objects=True,
 )
 VERSION = SUITE.handle("version", per=("owner", "id"), rising=True)
 

@@ -51,6 +51,7 @@ SUITE = Suite(
     harms=HARMS,
     overlaps=_may_overlap,
     cost=6,
+    shares_objects=True,
 )
 
 _INVALID = refused("invalid")
