@@ -25,7 +25,8 @@ def reproduce_command(report: Report, finding: Finding, folder: Path) -> str:
 def script_command(report: Report, finding: Finding, folder: Path) -> str:
     flag = " --disposable" if report.target.endswith(" --disposable") else ""
     named = _INTERPRETER.search(report.target)
-    return f"{named[1] if named else 'python'} {shlex.quote(str(folder / finding.script))}{flag}"
+    program = "node" if finding.script.endswith(".mjs") else named[1] if named else "python"
+    return f"{program} {shlex.quote(str(folder / finding.script))}{flag}"
 
 
 def finding_with_commands(report: Report, finding: Finding, folder: Path | None) -> str:

@@ -13,12 +13,12 @@ from statecert.reports.junit import junit_xml
 from statecert.reports.markdown import summary_markdown
 from statecert.reports.ownership import Kind, check_replaceable, is_ours
 from statecert.reports.redaction import redacted
-from statecert.reports.result import Report, Result
+from statecert.reports.result import SCRIPT_SUFFIXES, Report, Result
 from statecert.reports.trace_file import TraceFile
 
 _EARLIER = "earlier-traces"
 _REPORTS: tuple[Kind, ...] = ("report.json", "junit.xml", "summary.md", "report.html")
-_KINDS: dict[str, Kind] = {".json": "trace", ".py": "script"}
+_KINDS: dict[str, Kind] = {".json": "trace", **dict.fromkeys(SCRIPT_SUFFIXES, "script")}
 
 
 def trace_bytes(saved: TraceFile) -> bytes:
@@ -84,7 +84,7 @@ def _earlier_files(report: Report, folder: Path) -> list[Path]:
     others = [path for path in (folder / "traces").glob("*.json") if path not in current and is_ours(path, "trace")]
     listed = _listed_traces(folder) if others else set()
     traces = [path for path in others if path in listed or _is_named_as_ours(path)]
-    scripts = (folder / "scripts" / f"{path.stem}.py" for path in traces)
+    scripts = (folder / "scripts" / f"{path.stem}{suffix}" for path in traces for suffix in SCRIPT_SUFFIXES)
     return traces + [path for path in scripts if is_ours(path, "script")]
 
 

@@ -37,7 +37,7 @@ _BEGINNINGS: dict[Kind, bytes] = {
     "comparison.md": rb"# statecert: stores side by side\n",
     "comparison.html": _PAGE,
     "trace": rb'\{\s*"format": ?\d+,\s*"suite": ?"[^"]+",\s*"level":',
-    "script": rb'(?s)""".*This exits with an error while the store has the fault',
+    "script": rb'(?s)("""|// ).*This exits with an error while the store has the fault',
     "wire log": rb'\{"link":\d+,"format":\d+,"event":"connected"\}',
     "store log": LOG_HEADING.encode(),
     "corpus format": rb"(\xef\xbb\xbf)?\d+\s*\Z",

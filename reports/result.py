@@ -213,13 +213,18 @@ class Report(Struct, frozen=True, kw_only=True):
     """Of a store that may have sync and async methods: those of the two that are whole, and were tested."""
 
 
+SCRIPT_SUFFIXES = (".py", ".mjs")
+
+
 class Script(Struct, frozen=True):
-    """A finding as a program. The other fields become the finding's `code`, `raised` and `script_check`."""
+    """A finding as a program. `code`, `raised` and `check` become the finding's `code`, `raised` and `script_check`."""
 
     text: str
     code: str = ""
     raised: str = ""
     check: str = ""
+    suffix: str = ".py"
+    """One of `SCRIPT_SUFFIXES`."""
 
 
 class Result(Struct, frozen=True):
@@ -280,7 +285,7 @@ def with_scripts(result: Result, write: Callable[[Sequence[TraceFile]], Iterable
     findings, scripts = [], dict[str, str]()
     for finding in result.report.findings:
         script = written.get(finding.trace) or Script("")
-        path = f"scripts/{PurePosixPath(finding.trace).stem}.py" if script.text else ""
+        path = f"scripts/{PurePosixPath(finding.trace).stem}{script.suffix}" if script.text else ""
         findings.append(
             replace(finding, script=path, code=script.code, raised=script.raised, script_check=script.check)
         )

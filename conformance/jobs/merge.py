@@ -12,7 +12,7 @@ from statecert.reports.text import clipped
 from statecert.reports.trace_file import TraceFile
 
 _TRACE_PATH = re.compile(r"traces/\w[\w.-]{0,200}\.json", re.ASCII)
-_SCRIPT_PATH = re.compile(r"scripts/\w[\w.-]{0,200}\.py", re.ASCII)
+_SCRIPT_PATH = re.compile(r"scripts/\w[\w.-]{0,200}\.(py|mjs)", re.ASCII)
 
 _MUST_AGREE: dict[str, Callable[[Report], str | None]] = {
     "targets": lambda report: report.target,
@@ -40,7 +40,7 @@ def merged_jobs(folders: Sequence[Path]) -> Result:
     # Merging may give a trace file another signature, but leaves it its very config.
     scripts = {
         id(job.traces[finding.trace].config): Script(
-            job.scripts[finding.script], finding.code, finding.raised, finding.script_check
+            job.scripts[finding.script], finding.code, finding.raised, finding.script_check, Path(finding.script).suffix
         )
         for job in jobs
         for finding in job.report.findings

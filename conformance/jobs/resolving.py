@@ -19,6 +19,7 @@ from statecert.backends.sql.postgresql_url import (
 from statecert.errors import SetupError
 from statecert.frameworks.stores import find_backend
 from statecert.jobs.elsewhere import target_elsewhere
+from statecert.jobs.javascript import is_javascript, javascript_target
 from statecert.protocol.backend import Backend
 from statecert.protocol.calls import PROTOCOL_VERSION
 from statecert.reports.redaction import hide
@@ -100,6 +101,8 @@ def resolve_target(
     name = name or "memory"
     if url := postgresql_url(name):
         return _postgresql_target(name, url)
+    if is_javascript(name):
+        return javascript_target(name, claims)
     folder = os.getcwd()
     found = find_backend(name, claims, suites) if suites else found_as_it_is(find_factory(name))
     interfaces = suites.interfaces_for(found.backend) if suites else {}

@@ -152,7 +152,7 @@ class SuiteResults:
             return f"disk faults, which need {how} and files in `folder`"
         if capability != "durable":
             return ""
-        if interface_for(self._name):
+        if interface_for(self._name) or self._name.startswith("langgraphjs-"):
             return "Add --durable if the store keeps its data in its `folder` or on a server."
         return "A backend that outlasts a restart declares the capability `durable`."
 
@@ -164,7 +164,7 @@ class SuiteResults:
         if programs and not selected.isdisjoint(programs.rule_names):
             for reason in self._counted_under(NO_RUNTIME):
                 cause = f"{self._name}: no program ran, since the runtime cannot be imported ({clipped(reason, 200)})."
-                yield f"{cause} Run: pip install '{programs.requires}'"
+                yield f"{cause} Run: {programs.installer} '{programs.requires}'"
 
     def _on_the_wire(self, calls: Iterable[str]) -> list[str]:
         return sorted(map(self.context.suite.wire_name, calls))

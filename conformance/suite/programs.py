@@ -54,6 +54,7 @@ class Programs(Struct, frozen=True, kw_only=True):
     """How many are drawn in a default run."""
     requires: str
     """The requirement that installs the runtime."""
+    installer: str = "pip install"
     describe: Callable[[Json], str] | None = None
 
     @property

@@ -106,7 +106,7 @@ def _done(rule: str) -> Any:
     return expect.under(rule, None, tests=False)
 
 
-def _read(state: Saver, thread: str, ns: str, rule: str, wanted: Any) -> Any:
+def read_reply(state: Saver, thread: str, ns: str, rule: str, wanted: Any) -> Any:
     """`wanted`, under the rule that is likeliest to be at fault if the reply is another."""
     namespace = state.at(thread, ns)
     is_apart = not namespace.checkpoints and any(one.checkpoints for one in state.namespaces.values())
@@ -207,19 +207,20 @@ def put_writes(state: Saver, thread: str, ns: str, id: int, task: int, writes: l
 @SUITE.read("get", audit=read_backs.older, thread=USED_THREAD, ns=NS, id=STORED, via=FLAVOUR)
 def get_tuple(state: Saver, thread: str, ns: str, id: int) -> Any:
     namespace = state.at(thread, ns)
-    return _read(state, thread, ns, "get", shown(thread, ns, namespace, id) if id in namespace.checkpoints else None)
+    wanted = shown(thread, ns, namespace, id) if id in namespace.checkpoints else None
+    return read_reply(state, thread, ns, "get", wanted)
 
 
 @SUITE.read("latest", audit=lambda state: read_backs.last_used(state, 2), thread=THREAD, ns=NS, via=FLAVOUR)
 def get_latest(state: Saver, thread: str, ns: str) -> Any:
     namespace = state.at(thread, ns)
-    return _read(state, thread, ns, "latest", namespace.latest and shown(thread, ns, namespace, namespace.latest))
+    return read_reply(state, thread, ns, "latest", namespace.latest and shown(thread, ns, namespace, namespace.latest))
 
 
 @SUITE.read("list", audit=lambda state: read_backs.last_used(state, 1)[:2], thread=THREAD, ns=NS, via=FLAVOUR)
 def history(state: Saver, thread: str, ns: str) -> Any:
     numbers = sorted(state.at(thread, ns).checkpoints, reverse=True)
-    return _read(state, thread, ns, "list", [[thread, ns, number] for number in numbers])
+    return read_reply(state, thread, ns, "list", [[thread, ns, number] for number in numbers])
 
 
 @SUITE.read(

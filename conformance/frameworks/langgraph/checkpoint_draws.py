@@ -1,5 +1,8 @@
 """The arguments that the suite langgraph-checkpoint sends: those that the runtime, or a user of it, could."""
 
+from collections.abc import Callable
+from typing import Any
+
 from statecert import draw
 from statecert.frameworks.langgraph.checkpoint_state import DELTA_COUNTERS, SNAPSHOT, SPECIAL_SLOTS, Args, Saver
 
@@ -25,11 +28,11 @@ def _is_node(name: str) -> bool:
     return _is_name(name) and ":" not in name and "|" not in name
 
 
-def _is_namespace(name: str) -> bool:
+def is_namespace(name: str) -> bool:
     return _is_node(name) or name in (*ORDINARY_NAMESPACES, *DEEP_NAMESPACES)
 
 
-def _is_state_key(name: str) -> bool:
+def is_state_key(name: str) -> bool:
     return _is_name(name) and name.isidentifier() and not name.startswith("__")
 
 
@@ -90,18 +93,32 @@ def _filters(state: Saver, thread: str, ns: str) -> list[Args]:
     return [dict(pairs) for pairs in (*zip(held), *zip(held, held[1:] + held[:1], strict=True))]
 
 
+def namespace_draw(allowed: Callable[[str], bool]) -> Any:
+    """Returns the draw of a namespace. No id is empty, so the root graph's needs a draw of its own."""
+    subgraph = draw.ids("a", "b", allowed=allowed, lookalikes=[DEEP_NAMESPACES])
+    return draw.one_of(*[draw.known(_namespaces, subgraph)] * 7, draw.choice(""))
+
+
+def writes_draw(channel: Any, value: Any) -> Any:
+    """Returns the draw of a task's writes: ordinary ones, those it sent before, a mix, or special ones."""
+    ordinary = draw.lists(draw.records(channel=channel, value=value), least=1)
+    any_channel = draw.one_of(draw.choice(*SPECIAL_SLOTS), draw.choice(*SPECIAL_SLOTS), channel)
+    mixed = draw.lists(draw.records(channel=any_channel, value=value), least=1, most=3)
+    # This has no `value`, so a sweep of values never takes a way on which its value would be passed over.
+    single = draw.choice([{"channel": "a", "value": "x"}], [{"channel": "__interrupt__", "value": "x"}])
+    return draw.one_of(ordinary, draw.known(_resent, single), mixed, draw.known(_specials, single))
+
+
 FLAVOUR = draw.choice("sync", "async")
 """Reads take it as `via`. No write has that argument, so only their `audit` makes read-backs, which keeps them few."""
 THREAD = draw.ids("t", "u", "v", allowed=_is_name)
 USED_THREAD = draw.known(lambda state: [thread for thread, _ in state.namespaces], THREAD)
-SUBGRAPH = draw.ids("a", "b", allowed=_is_namespace, lookalikes=[DEEP_NAMESPACES])
-NS = draw.one_of(*[draw.known(_namespaces, SUBGRAPH)] * 7, draw.choice(""))
-"""No id is empty, so the root graph's namespace needs a draw of its own."""
+NS = namespace_draw(is_namespace)
 NEW = draw.serial()
 STORED = draw.known(_stored, NEW)
 REUSED = draw.known(_awaited_or_deleted, NEW)
 RUN = draw.choice(1, 2, 3)
-STATE_KEY = draw.ids("a", "b", "c", allowed=_is_state_key)
+STATE_KEY = draw.ids("a", "b", "c", allowed=is_state_key)
 CHANNEL = draw.one_of(STATE_KEY, STATE_KEY, STATE_KEY, draw.choice(*RUNTIME_CHANNELS))
 JSON = draw.values(allowed=lambda value: not (isinstance(value, dict) and "python" in value))
 """That key is how a trace names an OBJECT."""
@@ -124,15 +141,10 @@ RUNTIME_METADATA = draw.choice(
     {DELTA_COUNTERS: {"a": [1, 2]}},
 )
 METADATA = draw.one_of(USER_METADATA, USER_METADATA, USER_METADATA, RUNTIME_METADATA)
-WRITES = draw.lists(draw.records(channel=CHANNEL, value=VALUE), least=1)
-ANY_CHANNEL = draw.one_of(draw.choice(*SPECIAL_SLOTS), draw.choice(*SPECIAL_SLOTS), CHANNEL)
-MIXED_WRITES = draw.lists(draw.records(channel=ANY_CHANNEL, value=VALUE), least=1, most=3)
 FILTER_KEY = draw.one_of(METADATA_KEY, draw.choice("step", "source", "run_id"))
 FILTER = draw.known(_filters, draw.maps(FILTER_KEY, draw.one_of(SCALAR, draw.values("input", "loop")), most=2))
 NEXT = draw.one_of(NEW, REUSED, REUSED, draw.by_level(NEW, draw.known(_skipped, NEW)))
 PARENT = draw.known(_parents, draw.maybe(NEW))
 WRITTEN_TO = draw.one_of(*[draw.known(_stored_or_written_to, NEW)] * 5, NEW)
 TASK = draw.one_of(draw.choice(1, 2, 3, 0), draw.known(_writers, draw.choice(1, 2, 3, 0)))
-_ONE_WRITE = draw.choice([{"channel": "a", "value": "x"}], [{"channel": "__interrupt__", "value": "x"}])
-"""It has no VALUE, so a sweep of values never takes a way on which its value would be passed over."""
-ANY_WRITES = draw.one_of(WRITES, draw.known(_resent, _ONE_WRITE), MIXED_WRITES, draw.known(_specials, _ONE_WRITE))
+ANY_WRITES = writes_draw(CHANNEL, VALUE)

@@ -17,7 +17,6 @@ Args = dict[str, Any]
 Labels = Sequence[str]
 Items = Mapping[tuple[tuple[str, ...], str], Args]
 
-_ORDINARY_NAME = re.compile(r"[A-Za-z0-9_-]*")
 _EQUALITIES = {"$eq": operator.eq, "$ne": operator.ne}
 _RANGES = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _SINGLE_ITEM_CALLS = {"put", "get", "delete"}
@@ -32,6 +31,8 @@ class Store(NamedTuple):
     """Whether the timestamps have been checked."""
     is_changed: bool = False
     """By the last write."""
+    ordinary_name: str = r"[A-Za-z0-9_-]*"
+    """The pattern of the labels and keys that no store may refuse."""
 
     def writing(self, namespace: Labels, key: str, value: Args | None, cause: str | None) -> "Store":
         items = {place: held for place, held in self.items.items() if place != (tuple(namespace), key)}
@@ -123,6 +124,21 @@ ANY_FILTER = draw.one_of(
     draw.maps(draw.choice(*_FIELDS), draw.one_of(*_FIELDS.values()), most=1),
     draw.maps(draw.choice(*_FIELDS), draw.maps(draw.choice(*_EQUALITIES), draw.one_of(*_FIELDS.values()), 1), 1),
 )
+PUT_NAMESPACE = draw.one_of(NEW_NAMESPACE, NAMESPACE)
+PUT_KEY = draw.one_of(KEY, USED_KEY)
+FILTER = draw.one_of(draw.choice({}), draw.known(_filters, ANY_FILTER), draw.known(_filters, ANY_FILTER), ANY_FILTER)
+LIMIT = draw.one_of(draw.choice(1000), draw.choice(1000), draw.choice(1, 2, 3, 0))
+OFFSET = draw.one_of(draw.choice(0), draw.choice(0), draw.choice(0, 1, 2))
+LIST_PREFIX = draw.one_of(
+    PREFIX, draw.choice([]), draw.known(lambda state: _with_a_wildcard(_prefixes(state)), PATTERN)
+)
+LIST_SUFFIX = draw.one_of(
+    draw.choice([]),
+    draw.choice([]),
+    draw.known(_suffixes, PATTERN),
+    draw.known(lambda state: _with_a_wildcard(_suffixes(state)), PATTERN),
+)
+MAX_DEPTH = draw.maybe(draw.choice(1, 2, 3))
 PAGE_SIZE = draw.choice(2, 1, 3, 10)
 OPERATION = draw.records(
     kind=draw.choice("put", "get", "delete", "search"), namespace=NAMESPACE, key=KEY, value=draw.records(n=NUMBER)
@@ -131,7 +147,7 @@ OPERATION = draw.records(
 
 def _may_be_refused(state: Store, namespace: Labels, key: str = "") -> bool:
     """A store may turn down an unusual name, unless it holds an item that has it."""
-    unusual = {name for name in (*namespace, key) if not _ORDINARY_NAME.fullmatch(name)}
+    unusual = {name for name in (*namespace, key) if not re.fullmatch(state.ordinary_name, name)}
     if not unusual:
         return False
     labels, keys = {label for at, _ in state.items for label in at}, {one for _, one in state.items}
@@ -147,13 +163,7 @@ def _item(state: Store, namespace: Labels, key: str) -> list[Any] | None:
     return None if value is None else [namespace, key, value]
 
 
-@SUITE.write(
-    "last-put",
-    namespace=draw.one_of(NEW_NAMESPACE, NAMESPACE),
-    key=draw.one_of(KEY, USED_KEY),
-    value=VALUE,
-    flavour=FLAVOUR,
-)
+@SUITE.write("last-put", namespace=PUT_NAMESPACE, key=PUT_KEY, value=VALUE, flavour=FLAVOUR)
 def put(state: Store, namespace: Labels, key: str, value: Args) -> Any:
     yield state.writing(namespace, key, value, None), expect.under("last-put", None, tests=False)
     if _may_be_refused(state, namespace, key):
@@ -166,7 +176,7 @@ def delete(state: Store, namespace: Labels, key: str) -> Any:
     return state.writing(namespace, key, None, "delete"), reply
 
 
-def _last_item(state: Store) -> list[Args]:
+def last_item(state: Store) -> list[Args]:
     return [{"namespace": at, "key": key, "via": _via(state)} for at, key in list(state.items)[-1:]]
 
 
@@ -177,7 +187,7 @@ def _recent_namespaces(state: Store) -> list[tuple[str, ...]]:
     return recent if is_new else []
 
 
-def _searches(state: Store) -> list[Args]:
+def searches(state: Store) -> list[Args]:
     """The whole, which shows any damage, the recent namespaces, and the last value's fields as filters."""
     wanted: list[tuple[Labels, Args]] = [((), {}), *((at[:1], {}) for at in _recent_namespaces(state))]
     if state.items and not state.cause:
@@ -192,7 +202,7 @@ def _searches(state: Store) -> list[Args]:
     return [{"prefix": at, "filter": some, "limit": 1000, "offset": 0, "via": _via(state)} for at, some in wanted]
 
 
-def _listings(state: Store) -> list[Args]:
+def listings(state: Store) -> list[Args]:
     recent = _recent_namespaces(state)[:2]
     patterns = [((), at[-1:]) if (turn + len(state.items)) % 2 else (at[:1], ()) for turn, at in enumerate(recent)]
     return [{"prefix": start, "suffix": end, "max_depth": None, "via": _via(state)} for start, end in patterns]
@@ -202,7 +212,7 @@ def _via(state: Store) -> str:
     return "async" if len(state.items) % 3 == 2 else "sync"
 
 
-@SUITE.read("last-put", audit=_last_item, namespace=NAMESPACE, key=USED_KEY, via=FLAVOUR)
+@SUITE.read("last-put", audit=last_item, namespace=NAMESPACE, key=USED_KEY, via=FLAVOUR)
 def get(state: Store, namespace: Labels, key: str) -> Any:
     item = _item(state, namespace, key)
     rule = state.cause or ("isolation" if state.items and not item else "last-put")
@@ -224,15 +234,7 @@ def _holds(value: Args, field: str, condition: Any) -> bool | None:
     return all((_EQUALITIES | _RANGES)[name](value[field], operand) for name, operand in condition.items())
 
 
-@SUITE.read(
-    "search-prefix",
-    audit=_searches,
-    prefix=PREFIX,
-    filter=draw.one_of(draw.choice({}), draw.known(_filters, ANY_FILTER), draw.known(_filters, ANY_FILTER), ANY_FILTER),
-    limit=draw.one_of(draw.choice(1000), draw.choice(1000), draw.choice(1, 2, 3, 0)),
-    offset=draw.one_of(draw.choice(0), draw.choice(0), draw.choice(0, 1, 2)),
-    via=FLAVOUR,
-)
+@SUITE.read("search-prefix", audit=searches, prefix=PREFIX, filter=FILTER, limit=LIMIT, offset=OFFSET, via=FLAVOUR)
 def search(state: Store, prefix: Labels, filter: Args, limit: int, offset: int) -> Any:
     items = state.under(prefix)
     verdicts = [[_holds(value, *condition) for condition in filter.items()] for *_, value in items]
@@ -272,19 +274,7 @@ def _fits(labels: Labels, pattern: Labels) -> bool:
     return len(labels) >= len(pattern) and all(want in ("*", have) for have, want in zip(labels, pattern, strict=False))
 
 
-@SUITE.read(
-    "list-prefix",
-    audit=_listings,
-    prefix=draw.one_of(PREFIX, draw.choice([]), draw.known(lambda state: _with_a_wildcard(_prefixes(state)), PATTERN)),
-    suffix=draw.one_of(
-        draw.choice([]),
-        draw.choice([]),
-        draw.known(_suffixes, PATTERN),
-        draw.known(lambda state: _with_a_wildcard(_suffixes(state)), PATTERN),
-    ),
-    max_depth=draw.maybe(draw.choice(1, 2, 3)),
-    via=FLAVOUR,
-)
+@SUITE.read("list-prefix", audit=listings, prefix=LIST_PREFIX, suffix=LIST_SUFFIX, max_depth=MAX_DEPTH, via=FLAVOUR)
 def list_namespaces(state: Store, prefix: Labels, suffix: Labels, max_depth: int | None) -> Any:
     """The binding leaves out namespaces that hold nothing, since a store may list them or not."""
     # Every namespace has the binding's root before it, which a suffix's leading * can stand for.

@@ -1,0 +1,103 @@
+"""A store of LangGraph.js as a target. It runs in Node, in the worker of frameworks/langgraphjs/."""
+
+import json
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import cache, partial
+from importlib.resources import files
+from pathlib import Path
+from typing import Self, cast
+
+from msgspec.structs import replace
+
+from statecert.errors import SetupError
+from statecert.jobs.javascript_scripts import scripts_for
+from statecert.protocol.backend import Json
+from statecert.reports.result import Script
+from statecert.reports.trace_file import TraceFile
+from statecert.suite.catalogue import find_suite
+from statecert.suite.foreign import WireLogMask
+from statecert.suite.model import DeclaredModel
+from statecert.transports.found import Bound
+from statecert.transports.launchers import Launcher
+from statecert.transports.link import Link
+from statecert.transports.stdio.client import StdioLink
+from statecert.transports.targets import TESTED, Target
+
+_REFERENCE = re.compile(r"(?P<module>.+\.[cm]?[jt]s|@[\w.-]+/[\w./-]+)(:(?P<name>[\w$]*))?")
+_OLDEST_NODE = (20, 6)
+_PACE = 0.7
+_NO_TRACING = {f"{product}_TRACING{end}": "false" for product in ("LANGSMITH", "LANGCHAIN") for end in ("", "_V2")}
+"""Programs send nothing to LangSmith, whatever the user's environment says."""
+
+
+class Node(Launcher, frozen=True):
+    module: str
+    """A file, or a package."""
+    name: str
+    capabilities: tuple[str, ...] = ()
+    is_guarded: bool = True
+
+    def connect(self) -> Link:
+        return StdioLink(self.command("main.mjs"), _NO_TRACING)
+
+    def unguarded(self) -> Self:
+        return replace(self, is_guarded=False)
+
+    def command(self, program: str) -> list[str]:
+        """Returns the command of one of the worker's programs. Its descriptor 3 is our pipe, and its stdout a log."""
+        options = {"module": self.module, "name": self.name, "capabilities": self.capabilities}
+        path = files("statecert.frameworks.langgraphjs") / "worker" / program
+        # With that flag, a package can be looked for from the user's file.
+        node = [_node(), "--experimental-import-meta-resolve", str(path)]
+        arguments = json.dumps(options | {"isDisposable": not self.is_guarded})
+        return ["/bin/sh", "-c", 'exec "$@" 3>&1 1>&2', "statecert", *node, arguments]
+
+
+def is_javascript(name: str) -> bool:
+    return bool(_REFERENCE.fullmatch(name))
+
+
+def javascript_target(name: str, claims: Sequence[str]) -> Target:
+    """Returns the target for `FILE:EXPORT`. The worker itself watches where the store keeps its data."""
+    parts = cast(re.Match[str], _REFERENCE.fullmatch(name))
+    module = parts["module"]
+    if not (module.startswith("@") or Path(module).is_file()):
+        raise SetupError(f"There is no file {module}.", "Check its spelling, and the folder that you run from.")
+    _node()
+    launcher = Node(module, parts["name"] or "default", tuple(claims))
+    bound = Bound(check=lambda seconds: None, guard=nullcontext, mask=_LateMask)
+    arguments = (name, *(f"--{claim}" for claim in claims))
+    return Target(arguments, {TESTED: launcher}, _PACE, partial(_scripts, launcher), bound=bound)
+
+
+def _scripts(launcher: Node, traces: Sequence[TraceFile], is_disposable: bool) -> list[Script | None]:
+    command = replace(launcher, is_guarded=not is_disposable).command("scripts/main.mjs")
+    return scripts_for(traces, command, _NO_TRACING)
+
+
+class _LateMask:
+    """Masks a wire log. Only the first `open` shows which suite the store belongs to."""
+
+    def __init__(self) -> None:
+        self._mask: WireLogMask | None = None
+
+    def __call__(self, entry: Json) -> Json:
+        if self._mask is None and entry.get("method") == "open":
+            self._mask = WireLogMask(cast(DeclaredModel, find_suite(entry["params"]["suite"]).model))
+        return self._mask(entry) if self._mask else entry
+
+
+@cache
+def _node() -> str:
+    """Returns the path of Node. Raises SetupError if it is missing or too old."""
+    advice = f"Install Node {'.'.join(map(str, _OLDEST_NODE))} or later, and put it on PATH."
+    if not (path := shutil.which("node")):
+        raise SetupError("A JavaScript store needs Node, which is not on PATH.", advice)
+    said = subprocess.run([path, "--version"], capture_output=True, text=True, check=False).stdout.strip()
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < _OLDEST_NODE:
+        raise SetupError(f"{path} is Node {said or 'of no known version'}, which is too old.", advice)
+    return path
