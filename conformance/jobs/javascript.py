@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import cache, partial
@@ -22,6 +23,7 @@ from statecert.suite.catalogue import find_suite
 from statecert.suite.foreign import WireLogMask
 from statecert.suite.model import DeclaredModel
 from statecert.transports.found import Bound
+from statecert.transports.interpreters import command_in
 from statecert.transports.launchers import Launcher
 from statecert.transports.link import Link
 from statecert.transports.stdio.client import StdioLink
@@ -38,7 +40,7 @@ class Node(Launcher, frozen=True):
     module: str
     """A file, or a package."""
     name: str
-    capabilities: tuple[str, ...] = ()
+    claims: tuple[str, ...] = ()
     is_guarded: bool = True
 
     def connect(self) -> Link:
@@ -49,12 +51,17 @@ class Node(Launcher, frozen=True):
 
     def command(self, program: str) -> list[str]:
         """Returns the command of one of the worker's programs. Its descriptor 3 is our pipe, and its stdout a log."""
-        options = {"module": self.module, "name": self.name, "capabilities": self.capabilities}
+        options = {
+            "module": self.module,
+            "name": self.name,
+            "claims": self.claims,
+            "isDisposable": not self.is_guarded,
+            "faults": command_in(sys.executable, "statecert.frameworks.langgraphjs.faults", None),
+        }
         path = files("statecert.frameworks.langgraphjs") / "worker" / program
         # With that flag, a package can be looked for from the user's file.
         node = [_node(), "--experimental-import-meta-resolve", str(path)]
-        arguments = json.dumps(options | {"isDisposable": not self.is_guarded})
-        return ["/bin/sh", "-c", 'exec "$@" 3>&1 1>&2', "statecert", *node, arguments]
+        return ["/bin/sh", "-c", 'exec "$@" 3>&1 1>&2', "statecert", *node, json.dumps(options)]
 
 
 def is_javascript(name: str) -> bool:

@@ -145,14 +145,15 @@ class SuiteResults:
                 yield f"{name}: the data that a new store object finds after a fault. {self._advice_on('durable')}"
 
     def _advice_on(self, capability: str | None) -> str:
+        is_a_frameworks = interface_for(self._name) or self._name.startswith("langgraphjs-")
         if capability == CONNECTION_FAULTS.needs:
-            return "lost connections, for which a Python factory takes `proxy` and connects through it"
+            return "lost connections, for which a factory takes `proxy` and connects through it"
         if capability == DISK_FAULTS.needs:
-            how = "--durable" if interface_for(self._name) else "a `durable` Python backend in a process of its own"
+            how = "--durable" if is_a_frameworks else "a `durable` Python backend in a process of its own"
             return f"disk faults, which need {how} and files in `folder`"
         if capability != "durable":
             return ""
-        if interface_for(self._name) or self._name.startswith("langgraphjs-"):
+        if is_a_frameworks:
             return "Add --durable if the store keeps its data in its `folder` or on a server."
         return "A backend that outlasts a restart declares the capability `durable`."
 

@@ -60,6 +60,7 @@ SUITE = Suite(
     overlaps=model.overlaps,
     reopened=lambda state: state._replace(was_reopened=True),
     cost=8,
+    shares_objects=True,
     scenarios=_scenarios(),
     programs=GRAPHS,
 )

@@ -25,6 +25,7 @@ SUITE = Suite(
     harms=STORE_HARMS,
     overlaps=model.overlaps,
     cost=8,
+    shares_objects=True,
     scenarios=scenarios_from(SCENARIOS, _is_sent),
     programs=NODES,
 )

@@ -5,6 +5,7 @@ import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "nod
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { Absent, SetupError, isDeliberate } from "./errors.mjs";
+import { attempt, proxy } from "./faults.mjs";
 import { compared, played } from "./playing.mjs";
 import { Subject } from "./subject.mjs";
 import { OPTIONS, importRuntime } from "./target.mjs";
@@ -13,8 +14,14 @@ import { renewDeadline, untimed } from "./wire.mjs";
 export class Attachment {
   /** The threads or items that this process has written to, as JSON. */
   #noted = new Set();
+  /** Those that the journal has. While the disk may fail, it waits. */
+  #journalled = 0;
+  #isUnderAFault = false;
+  #hasMetAFault = false;
+  #hasJustThrown = false;
+  #isOpen = false;
 
-  constructor(target, proxy, { store: name, dir, resume }) {
+  constructor(target, { store: name, dir, resume }) {
     this.target = target;
     this.root = join(dir, name);
     // The notes must not turn up among a file store's own files.
@@ -31,21 +38,37 @@ export class Attachment {
   async open() {
     mkdirSync(this.options.folder, { recursive: true });
     this.subject.store = await this.target.factory.open({ ...this.options });
+    this.#isOpen = true;
   }
 
   async reopen() {
-    await this.target.factory.close(this.subject.store);
+    await this.#closeTheObject();
     await this.open();
   }
 
   async close(discard) {
     try {
+      // Only an object that works can delete the store.
+      if (this.#hasJustThrown) await this.reopen().catch(() => {});
       if (discard) await this.target.suite.discard(this.subject, this.#allNoted());
-      await this.target.factory.close(this.subject.store);
+      await this.#closeTheObject();
       // A promise that the store has left to reject ends the process now, and not in another trace.
       await setImmediate();
     } finally {
       if (discard) rmSync(this.root, { recursive: true, force: true });
+    }
+  }
+
+  /** Makes a call that meets a fault, or that follows one. Its error is then an outcome like any other. */
+  async inject(call, fault) {
+    this.#hasMetAFault = this.#isUnderAFault = true;
+    try {
+      const outcome = await attempt(call, fault, this.options.folder);
+      this.#hasJustThrown = "error" in outcome;
+      return outcome;
+    } finally {
+      this.#isUnderAFault = false;
+      this.#updateJournal();
     }
   }
 
@@ -77,10 +100,26 @@ export class Attachment {
   }
 
   #note(place) {
-    const line = JSON.stringify(place);
-    // What is on a server outlives this process, so another may have to delete it.
-    if (OPTIONS.isDisposable && !this.#noted.has(line)) appendFileSync(this.journal, `${line}\n`);
-    this.#noted.add(line);
+    this.#noted.add(JSON.stringify(place));
+    this.#updateJournal();
+  }
+
+  /** What is on a server outlives this process, so another may have to delete it. */
+  #updateJournal() {
+    if (!OPTIONS.isDisposable || this.#isUnderAFault || this.#journalled === this.#noted.size) return;
+    appendFileSync(this.journal, `${[...this.#noted].slice(this.#journalled).join("\n")}\n`);
+    this.#journalled = this.#noted.size;
+  }
+
+  async #closeTheObject() {
+    const wasOpen = this.#isOpen;
+    this.#isOpen = false;
+    try {
+      if (wasOpen) await this.target.factory.close(this.subject.store);
+    } catch (error) {
+      // Nothing is demanded of closing an object whose connection or file has failed.
+      if (!this.#hasMetAFault) throw error;
+    }
   }
 
   #allNoted() {

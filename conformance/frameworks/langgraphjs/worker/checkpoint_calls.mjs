@@ -19,6 +19,9 @@ const FIRST_TICK = 0x1f0e6a4d0000;
 const FIRST_ASIDE = 2 ** 33;
 const JUDGED_METADATA = /^(my|source$|step$|counters_since_delta_snapshot$)/;
 
+/** A saver may refuse to list all threads, but not once it has done so. */
+let hasListedEverything = false;
+
 /** Returns a version 6 UUID, as the runtime's ids are. They sort as their numbers do. */
 function uuidOf(subject, number) {
   const tick = (FIRST_TICK + number).toString(16);
@@ -275,9 +278,11 @@ async function putAgain(subject, { thread, ns, id, metadata }) {
 
 async function listEverything(subject, { limit }) {
   try {
-    return await places(subject, { configurable: {} }, { filter: { owner: subject.prefix }, ...(limit && { limit }) });
+    const found = await places(subject, { configurable: {} }, { filter: { owner: subject.prefix }, ...(limit && { limit }) });
+    hasListedEverything = true;
+    return found;
   } catch (error) {
-    throw isDeliberate(error) ? new Absent("list without a thread") : error;
+    throw isDeliberate(error) && !hasListedEverything ? new Absent("list without a thread") : error;
   }
 }
 

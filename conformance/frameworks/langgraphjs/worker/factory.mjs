@@ -50,6 +50,7 @@ export class Factory {
     this.takesOptions = true;
     /** What follows a store's name in each statement that closes it. */
     this.closers = [];
+    this.usesProxy = false;
   }
 
   /** Returns a new store. @param {{ folder: string, proxy: Function }} options */
@@ -71,8 +72,12 @@ export class Factory {
   /** Makes a few stores, and only reads from them, to learn their interface, their release and how to close them. */
   async probe(proxy, afterEach) {
     const folders = [0, 1, 2].map(() => mkdtempSync(join(tmpdir(), "statecert-")));
+    const noticedProxy = (...server) => {
+      this.usesProxy = true;
+      return proxy(...server);
+    };
     const sample = async (folder) => {
-      const store = await this.#openOrExplain({ folder, proxy });
+      const store = await this.#openOrExplain({ folder, proxy: noticedProxy });
       // The rules judge a read that fails.
       const failure = await this.#read(store).catch((error) => error);
       afterEach();

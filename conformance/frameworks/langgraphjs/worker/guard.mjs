@@ -51,16 +51,16 @@ export function scanDescriptors() {
   if (!isOn || !harmless.size) return;
   for (const [number, target] of openDescriptors()) {
     if (target.startsWith("socket:") && !harmless.has(target)) {
-      refuse(harmOfSocket(target.slice("socket:[".length, -1)));
+      refuseIfGuarded(harmOfSocket(target.slice("socket:[".length, -1)));
       harmless.add(target);
     } else if (target.startsWith("/") && !target.startsWith(SCRATCH) && isDatabaseLike(number, target)) {
-      refuse(`has ${target} open for writing`);
+      refuseIfGuarded(`has ${target} open for writing`);
     }
   }
 }
 
-function refuse(harm) {
-  if (!harm) return;
+export function refuseIfGuarded(harm) {
+  if (!isOn || !harm) return;
   abortJob(
     new SetupError(
       `The store keeps data outside the folder that it was given: it ${harm}.\n` +
@@ -76,7 +76,7 @@ function before(owner, name, harmOf) {
   if (!owner[name]) return;
   const check = (args) => {
     const harm = harmOf(...args);
-    if (harm && !HARMLESS_CALLER.test(new Error().stack)) refuse(harm);
+    if (harm && !HARMLESS_CALLER.test(new Error().stack)) refuseIfGuarded(harm);
     return args;
   };
   owner[name] = new Proxy(owner[name], {

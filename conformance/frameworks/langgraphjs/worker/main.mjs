@@ -4,13 +4,10 @@ import { setMaxListeners } from "node:events";
 import { writeSync } from "node:fs";
 import { Attachment } from "./attachment.mjs";
 import { Absent, SetupError, withFrames } from "./errors.mjs";
+import { proxy } from "./faults.mjs";
 import { scanDescriptors, startGuard } from "./guard.mjs";
 import { OPTIONS, loadTarget } from "./target.mjs";
 import { noteRequest, renewDeadline, send, sendError, untimed } from "./wire.mjs";
-
-const proxy = () => {
-  throw new SetupError("`proxy` is not offered to JavaScript yet.", "Connect to the server directly.");
-};
 
 let target;
 let attachment;
@@ -23,13 +20,16 @@ const METHODS = {
     };
     target ??= await loadTarget(proxy, afterEach, untimed);
     const { factory, suite } = target;
-    const suites = { [suite.name]: ["concurrent", ...OPTIONS.capabilities] };
+    const canFailDisk = OPTIONS.claims.includes("durable") && process.platform === "linux";
+    const faults = [...(factory.usesProxy ? ["proxy"] : []), ...(canFailDisk ? ["disk"] : [])];
+    const suites = { [suite.name]: ["concurrent", ...OPTIONS.claims, ...faults] };
     return { protocol: 1, name: factory.name, version: factory.release ?? "", suites };
   },
   async open(params) {
-    attachment = new Attachment(target, proxy, params);
+    attachment = new Attachment(target, params);
     await attachment.open();
   },
+  inject: ({ method, params, fault }) => attachment.inject(() => handle(method, params), fault),
   reopen: () => attachment.reopen(),
   close: ({ discard }) => attachment.close(discard),
 };

@@ -14,7 +14,7 @@ const SUITES = {
   "langgraphjs-store": { ...storeCalls, ...storePrograms, variable: "store", reference: plainStore },
 };
 
-/** @type {{ module: string, name: string, capabilities: string[], isDisposable: boolean }} */
+/** @type {{ module: string, name: string, claims: string[], isDisposable: boolean, faults: string[] }} */
 export const OPTIONS = JSON.parse(process.argv[2]);
 
 /**
