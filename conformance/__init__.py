@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from statecert.suite.binding import bind
     from statecert.suite.suite import Suite
     from statecert.testing import conformance_tests, state_machine
+    from statecert.upgrade_testing import upgrade_test
 
 __all__ = [
     "Backend",
@@ -33,6 +34,7 @@ __all__ = [
     "expect",
     "refused",
     "state_machine",
+    "upgrade_test",
 ]
 
 
@@ -42,6 +44,8 @@ def __getattr__(name: str) -> Any:
         # Now, before the test module and its fixtures do anything that a new start of pytest would repeat.
         importlib.import_module("statecert.jobs.supervised_tests").supervise_pytest()
         return getattr(importlib.import_module("statecert.testing"), name)
+    if name == "upgrade_test":
+        return importlib.import_module("statecert.upgrade_testing").upgrade_test
     if name in ("draw", "expect"):
         return importlib.import_module(f"statecert.suite.{name}")
     if module := {"Suite": "suite", "bind": "binding"}.get(name):

@@ -29,7 +29,9 @@ RELEASE = "release"
 REOPEN = "reopen"
 KILL = "kill"
 SCRIBBLE = "scribble"
-ENGINE_STEPS = frozenset({RELEASE, REOPEN, KILL, SCRIBBLE})
+# Each has a space, so that no suite can have a call of that name.
+UPGRADE, ROLLBACK, SWITCH = RELEASE_CHANGES = ("upgrade release", "roll back", "switch release")
+ENGINE_STEPS = frozenset({RELEASE, REOPEN, KILL, SCRIBBLE, *RELEASE_CHANGES})
 
 
 class Stop(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

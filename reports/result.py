@@ -155,6 +155,8 @@ class Stats(Struct, frozen=True):
     stuck_after_connection_faults: int = 0
     stuck_after_disk_faults: int = 0
     """Those of them in which the same store object did not work again, so that a new one was needed."""
+    upgrades: int = 0
+    """Stores in which one release read what another had written."""
     retries: int = 0
     """Traces that were cut short, on the way to the backend or by the job's own load, and run again on a new store."""
     accidents: int = 0

@@ -37,6 +37,8 @@ def duration(seconds: float) -> str:
 
 def subject(report: Report) -> str:
     name = f"{report.backend.name} {report.backend.version}".strip() if report.backend else report.target
+    if old := report.versions.get("upgraded_from"):
+        return f"{name}, upgraded from {old}"
     return f"{name}, {' and '.join(report.flavours)} methods" if report.flavours else name
 
 
@@ -102,6 +104,7 @@ def effort(report: Report) -> list[str]:
         (stats.cancellations, "cancellation", ""),
         (stats.connection_faults, "lost connection", ""),
         (stats.disk_faults, "disk fault", ""),
+        (stats.upgrades, "store carried across releases", "stores carried across releases"),
     ]
     return [counted(count, one, many) for count, one, many in done if count]
 

@@ -16,6 +16,7 @@ from statecert.reports.text import printable
 COMMANDS = (
     "run",
     "fuzz",
+    "upgrade",
     "repro",
     "measure",
     "rules",

@@ -45,13 +45,18 @@ baseline_option = click.option(
     "--baseline", type=_FILE, help="A TOML file of known failures, which do not fail the job."
 )
 
-job_options = _stacked(
+choice_options = _stacked(
     suite_options,
     click.option("--rule", "rules", multiple=True, help="Test only this rule, as in fork.durable or durable."),
     click.option("--skip", multiple=True, help="Leave this rule out."),
     click.option("--seed", type=click.IntRange(0, 2**53 - 1), help="[default: a random one]"),
-    click.option("--time", "seconds", type=Duration(), help="Go on for this long, as in 30s or 8h."),
     click.option("--out", type=_FOLDER, help="Write the reports and traces here."),
+    baseline_option,
+)
+
+job_options = _stacked(
+    choice_options,
+    click.option("--time", "seconds", type=Duration(), help="Go on for this long, as in 30s or 8h."),
     click.option(
         "--workers",
         type=click.IntRange(1, MAX_WORKERS),
@@ -62,5 +67,4 @@ job_options = _stacked(
     click.option(
         "--words", type=_FILE, help="Also send the words in this file, one to a line, as ids, keys and texts."
     ),
-    baseline_option,
 )

@@ -15,6 +15,7 @@ from statecert.jobs.resolving import Connection
 from statecert.jobs.selection import select
 from statecert.jobs.session import Session
 from statecert.jobs.streams import output_logged
+from statecert.jobs.upgrading import Upgrade
 from statecert.models.rules import Level
 from statecert.reports.folder import write_folder, write_traces
 from statecert.reports.log_file import LogFile
@@ -22,6 +23,7 @@ from statecert.reports.result import EXIT_CODES, Result
 from statecert.reports.terminal import show_report
 from statecert.reports.text import printable
 from statecert.suite.catalogue import Catalogue
+from statecert.transports.targets import Target
 
 
 def do_job(
@@ -34,12 +36,17 @@ def do_job(
     tx: tuple[str, ...],
     connection: Connection,
     verbose: bool,
+    upgrade: Upgrade | None = None,
     **options: Any,
 ) -> int:
     budget, home = Budget(seconds, signals=True), working_folder()
     catalogue, gateways = Catalogue(suites), gateways_for(workers, tx)
-    target = connection.resolve(catalogue)
-    selection = select(catalogue, level, catalogue.named, rules, skip)
+    if upgrade:
+        target: Target = upgrade.resolve(connection, catalogue)
+        selection = upgrade.select(catalogue, level, rules, skip)
+    else:
+        target = connection.resolve(catalogue)
+        selection = select(catalogue, level, catalogue.named, rules, skip)
     options["uses_spare_cores"] = workers is None
     session = Session(connection=connection, selection=selection, gateways=gateways, home=home, **options)
     if gateways and connection.wire_log:

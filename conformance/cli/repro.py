@@ -1,8 +1,10 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 from statecert.cli.options import TargetCommand, suites_option
+from statecert.cli.release_options import release_options
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.findings import finding_of, is_about_the_wire
 from statecert.diagnose.health import Health
@@ -12,7 +14,9 @@ from statecert.drive.context import RunContext
 from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
 from statecert.drive.ops import op_of
+from statecert.drive.release_port import port_to
 from statecert.jobs.resolving import Connection
+from statecert.jobs.upgrading import Upgrade
 from statecert.judge.history import History
 from statecert.models.step import counted
 from statecert.models.trace import Stop, Trace
@@ -21,32 +25,39 @@ from statecert.reports.result import EXIT_CODES
 from statecert.reports.text import printable
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.catalogue import Catalogue
+from statecert.suite.releases import across_releases, spans_releases
 from statecert.suite.suite import Suite
 from statecert.transports.targets import Target
 
 _UNCONFIRMED = "that did not happen again, so it breaks no rule. A brief outage would explain it."
 
 
-@click.command(cls=TargetCommand)
+@click.command(cls=TargetCommand, params=release_options())
 @click.argument("trace", type=click.Path(path_type=Path))
 @click.option("--recorded", is_flag=True, help="Judge the replies saved in the file, without a backend.")
 @suites_option
-def repro(trace: Path, recorded: bool, suites: Catalogue, connection: Connection) -> int:
-    """Run a saved trace again, ten times. It takes the targets of `run`."""
+def repro(
+    trace: Path, recorded: bool, suites: Catalogue, connection: Connection, old: str | None, **commands: Any
+) -> int:
+    """Run a saved trace again, ten times. It takes the targets of `run` and of `upgrade`."""
     if recorded and (connection.target or connection.command):
         raise click.UsageError("--recorded uses no backend. Leave the target out.")
     trace = trace.absolute()  # A backend may move to another folder.
     # First, since a backend may bring the trace's suite with it.
-    target = connection.resolve(suites)
+    target = Upgrade(old=old, **commands).resolve(connection, suites) if old else connection.resolve(suites)
     saved = load_trace(trace, suites)
     suite = suites[saved.suite]
+    if spans_releases(saved.trace) and (old or recorded):
+        suite = across_releases(suite)
+    elif old or any(commands.values()):
+        raise click.UsageError("--from, with any --migrate and --reset, is for the trace of an upgrade.")
     if is_about_the_wire(saved):
         return _post_again(suite, saved, recorded, target, connection)
     result: Diagnosis | History | str
     if recorded:
         result, name = rejudge(suite, saved), "the recorded history"
     else:
-        with LivePort(target, connection.timeout, connection.wire_log) as port:
+        with port_to(target, connection.timeout, connection.wire_log) as port:
             context = context_for(suite, saved, port)
             result, name = _lacking(context, saved) or _reproduce(context, saved), target.label.removeprefix("-- ")
             if isinstance(result, Diagnosis) and not _is_confirmed(context, saved, result):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+from statecert.drive.attribution import attributed
 from statecert.drive.context import RunContext
 from statecert.drive.open_store import OpenStore
 from statecert.drive.ops import op_of
@@ -15,6 +16,7 @@ from statecert.judge.checker import Inconclusive, ViolationError
 from statecert.judge.history import History
 from statecert.models.step import Json
 from statecert.models.trace import RELEASE, Step, Trace
+from statecert.suite.releases import AcrossReleases
 from statecert.transports.link import CallError
 from statecert.transports.store_log import STORE_LOG
 
@@ -40,7 +42,8 @@ def execute(context: RunContext, config: Json, source: Source, reads_back: bool 
             executor.perform(step)
         else:
             executor.read_back(step.process)
-    return executor.finish(reads_back)
+    history = executor.finish(reads_back)
+    return attributed(context, history, run_trace) if isinstance(context.suite, AcrossReleases) else history
 
 
 def run_trace(context: RunContext, trace: Trace, audited: bool = False) -> History:

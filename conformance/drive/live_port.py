@@ -188,7 +188,7 @@ class LivePort:
         is_local = self._links[0].local
         self._opening = {"store": self._store, "suite": suite, "config": config, "resume": False}
         if is_local:
-            self._folder = self._folder or _scratch_folder()
+            self._folder = self._folder or scratch_folder()
             self._opening["dir"] = self._folder
         self._send(0, "open", self._opening)
         self._attached = [0]
@@ -305,7 +305,7 @@ class LivePort:
         return [arrival.result] if arrival else None
 
 
-def _scratch_folder() -> str:
+def scratch_folder() -> str:
     try:
         return tempfile.mkdtemp(prefix="statecert-")
     except OSError as error:

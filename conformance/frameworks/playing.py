@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any
 
 REFERENCE_SECONDS = 50
+REQUEST = "request"
+"""What a portable program counts as its writes, since releases differ in those that they make on the store."""
 
 
 class Stopped(Exception):
@@ -30,7 +32,7 @@ class Run:
         self.is_resumed = earlier is not None
         self.effects: dict[str, int] = dict(earlier["effects"]) if earlier else {}
         self.memo: dict[str, Any] = as_plain_json(earlier["memo"]) if earlier else {}
-        """What the application remembers across a kill."""
+        """What the application remembers across a kill. In `seen`, a portable program notes what it has seen so far."""
         self.observations: list[dict[str, Any]] = []
         self.writes: list[str] = []
         self.result: Any = None
@@ -131,7 +133,7 @@ class Player:
         (self.notes / "stopped-program.json").write_text(json.dumps(note))
 
     async def resume_program(self, subject: Any) -> Any:
-        note = json.loads((self.notes / "stopped-program.json").read_text())
+        note = stopped_in(self.notes)
         program, progress = note["program"], note["progress"]
 
         async def on_the_reference() -> Run:
@@ -140,6 +142,7 @@ class Player:
             resumed = Run(self.write_methods, earlier=stop)
             # Two runs that had not got equally far cannot be compared.
             is_level = all(stop[part] == progress[part] for part in ("writes", "effects"))
+            is_level &= stop["memo"].get("seen") == progress["memo"].get("seen")
             return await self._on_reference(other, program, resumed) if is_level else resumed
 
         expected = await on_the_reference()
@@ -162,6 +165,11 @@ class Player:
         except Exception as error:
             run.error = error
         return run
+
+
+def stopped_in(notes: Path) -> Any:
+    """Returns what `start_program` has noted in this folder."""
+    return json.loads((notes / "stopped-program.json").read_text())
 
 
 async def compared_runs(expected: Run, observed: Run, again: Callable[[], Awaitable[Run]]) -> dict[str, Any]:

@@ -10,17 +10,17 @@ from types import ModuleType
 from typing import Any
 
 from statecert.deadlines import Deadline, renew_deadlines
-from statecert.frameworks.playing import Player
+from statecert.frameworks.playing import Player, stopped_in
 from statecert.protocol.backend import refused
-from statecert.suite.programs import PROGRAM_CALLS
+from statecert.suite.programs import PORTABLE, PROGRAM_CALLS
 from statecert.transports.threads import awaitable, in_background
 
 _RENEWAL_SECONDS, _MOST_UNTIMED_SECONDS = 0.05, 120
 
 
-def programs_module(calls: ModuleType) -> ModuleType:
-    """Returns the module `x_programs` that stands beside `x_calls`. Raises ImportError without the runtime."""
-    return _imported(calls.__name__.removesuffix("_calls") + "_programs")
+def programs_module(calls: ModuleType, is_portable: bool = False) -> ModuleType:
+    """Returns the module `x_programs`, or `x_portable`, beside `x_calls`. Raises ImportError without the runtime."""
+    return _imported(calls.__name__.removesuffix("_calls") + ("_portable" if is_portable else "_programs"))
 
 
 def program_calls(calls: ModuleType, notes_of: Callable[[Any], Path]) -> dict[str, Callable[..., Any]]:
@@ -28,8 +28,9 @@ def program_calls(calls: ModuleType, notes_of: Callable[[Any], Path]) -> dict[st
 
     def function_for(method: str) -> Callable[..., Any]:
         async def answer(subject: Any, **args: Any) -> Any:
+            is_portable = PORTABLE in (args or stopped_in(notes_of(subject)))["program"]
             try:
-                module = await awaitable(lambda: programs_module(calls))
+                module = await awaitable(lambda: programs_module(calls, is_portable))
             except ImportError as error:
                 return refused(str(error))
             player = Player(module.play, module.reference, module.WRITES, notes_of(subject), untimed)

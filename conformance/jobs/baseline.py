@@ -27,6 +27,7 @@ from statecert.reports.merging import gone_entry
 from statecert.reports.result import NO_WIRE_CHECK, Finding, Fixed, Report, Result, revised, stale_entry
 from statecert.reports.trace_file import Fingerprint, TraceFile
 from statecert.suite.catalogue import Catalogue
+from statecert.suite.releases import every_rule_of
 from statecert.suite.suite import Suite
 
 FORMAT = 2
@@ -159,7 +160,9 @@ def _trace_of(entry: Entry, path: Path, suites: Mapping[str, Suite]) -> TraceFil
 
 def _check_rule(name: str, path: Path, suites: Mapping[str, Suite]) -> None:
     try:
-        matches = matching(name, [rule for suite in Catalogue.of(suites).mentioned_by([name]) for rule in suite.rules])
+        matches = matching(
+            name, [rule for suite in Catalogue.of(suites).mentioned_by([name]) for rule in every_rule_of(suite)]
+        )
     except SetupError as error:
         own = " Load a suite of your own with --suite." * (name.partition(".")[0] not in suites and "." in name)
         raise SetupError(f"The baseline {path} is wrong. {error.cause}", error.next_step + own) from None

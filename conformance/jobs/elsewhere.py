@@ -78,12 +78,12 @@ def target_of_a_test(
     target: object, python: str, suites: Catalogue, claims: Sequence[str] = (), check_seconds: float | None = None
 ) -> Target:
     """Returns the target for a factory, or its name, that a test gives."""
-    return target_elsewhere(_name_of(target), python, suites, claims, check_seconds, _path_of_the_tests())
+    return target_elsewhere(_name_of(target), python, suites, claims, check_seconds, path_of_the_tests())
 
 
 def own_suite_of(target: object, python: str) -> Suite | None:
     """Returns the suite that a test's target is bound to."""
-    launcher = Interpreter(_name_of(target), environment=_path_of_the_tests(), python=use_interpreter(python))
+    launcher = Interpreter(_name_of(target), environment=path_of_the_tests(), python=use_interpreter(python))
     description = convert(launcher.ask(DESCRIBE, {"checkSeconds": None}), Description)
     named = description.suite_reference or description.bound_to
     return find_suite(named) if named else None
@@ -97,7 +97,7 @@ def _name_of(target: object) -> str:
     return checked_reference(name if isinstance(name, str) else None)
 
 
-def _path_of_the_tests() -> dict[str, str]:
+def path_of_the_tests() -> dict[str, str]:
     """Returns the variable that lets a worker import what pytest can, but for this interpreter's libraries."""
     libraries = search_path_of(sys.executable, "-E")
     return {"PYTHONPATH": os.pathsep.join(os.path.abspath(one) for one in sys.path if one not in libraries)}

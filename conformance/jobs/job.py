@@ -22,6 +22,7 @@ from statecert.errors import SetupError
 from statecert.generate.campaign import Campaign
 from statecert.generate.material import Material
 from statecert.generate.plan import Plan
+from statecert.generate.upgrades import UpgradeCampaign
 from statecert.jobs.regressions import Regressions
 from statecert.jobs.results import SuiteResults, undeclared_rules
 from statecert.jobs.samples import Sampler
@@ -33,6 +34,7 @@ from statecert.reports.plan_done import directed_traces, summed
 from statecert.reports.result import BackendInfo, Finding, PlanPart, Report, Result, Sample, Stats, revised
 from statecert.reports.signature import NOT_DETERMINISTIC
 from statecert.reports.trace_file import TraceFile
+from statecert.suite.releases import AcrossReleases
 from statecert.suite.suite import Suite
 
 _DURABLE_PACE = 0.3
@@ -210,7 +212,8 @@ class Job:
         self._results[suite.name] = SuiteResults(triage, selection, plan.minimum_hits)
         is_timed = self._budget.seconds is not None
         material = Material(triage.context, rules, plan, seed, settings.database, settings.words, is_timed)
-        self._campaigns[suite.name] = Campaign(material, self._pool)
+        kind = UpgradeCampaign if isinstance(suite, AcrossReleases) else Campaign
+        self._campaigns[suite.name] = kind(material, self._pool)
 
     def _portion(self, plan: Plan) -> Plan:
         """Returns this worker's part. All run the scenarios and share the random traces, and one does the rest."""

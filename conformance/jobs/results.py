@@ -8,6 +8,7 @@ from statecert.frameworks.interfaces import interface_for
 from statecert.generate.beneath import NO_FILES, NO_TRAFFIC
 from statecert.generate.cost import MEASURED_COST
 from statecert.generate.programs import FRAMEWORK_FAULT, NO_RUNTIME
+from statecert.generate.upgrades import upgrade_incidents, upgrade_notes
 from statecert.jobs.selection import Selection
 from statecert.judge.history import History
 from statecert.models.rules import (
@@ -79,6 +80,7 @@ class SuiteResults:
         if due := self._calls_to_write():
             yield f"{self._name}: {NOT_OFFERED}. Write these next: {', '.join(due)}.{self._how_to_accept_them()}"
         yield from self._runtime_to_install()
+        yield from upgrade_incidents(self.context, self.counts)
         yield from triage.incidents
         yield from triage.doubts()
         if triage.unsettled and triage.unsettled not in triage.findings:
@@ -90,6 +92,7 @@ class SuiteResults:
         if starved := [rule.id for rule in rules if rule.status == "untested" and not (rule.needs or rule.absent)]:
             yield from self._why_starved(starved)
         yield from self._features_lacking(rules)
+        yield from upgrade_notes(self.context, self.counts)
         if DURABLE in passed and not self.counts["kills"]:
             why = "The job ended too soon" if killable else "The harness can kill only an adapter that it starts"
             yield f"{name}: kills. {why}, so only `reopen` was tried."

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from statecert.deadlines import Budget
 from statecert.drive.forks import has_spare_cores
-from statecert.drive.live_port import LivePort
+from statecert.drive.release_port import ReleasePort, port_to
 from statecert.errors import SetupError
 from statecert.generate.dictionary import read_words
 from statecert.generate.plan import FUZZ, Plan
@@ -124,8 +124,10 @@ class Session(Struct, frozen=True, kw_only=True):
             return_to(self.home)
             result = Workers(self.gateways, connection, settings, budget).run(tell)
         else:
-            port = LivePort(target, connection.timeout, connection.wire_log, parallel=connection.parallel)
+            port = port_to(target, connection.timeout, connection.wire_log, connection.parallel)
             result = run_job(port, settings, budget, on_progress=tell, may_fork=self._may_fork(target, budget))
+            if isinstance(port, ReleasePort):
+                result = revised(result, versions=result.report.versions | {"upgraded_from": port.upgraded_from})
         report = result.report
         if report.error and not report.backend:
             cause, _, next_step = report.error.rpartition("\n")

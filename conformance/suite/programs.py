@@ -12,11 +12,13 @@ from statecert.strategies import awkward
 from statecert.strategies.choices import Choices
 from statecert.structs import Struct
 from statecert.suite.arguments import Draw, Records, Scene, Theme
-from statecert.suite.draw import integers
+from statecert.suite.draw import integers, one_of
 
 RUN, START, RESUME = "run_program", "start_program", "resume_program"
 """`start_program` stops a program after some writes, and `resume_program` goes on with it after a restart."""
 PROGRAM_CALLS = (RUN, START, RESUME)
+PORTABLE = "portable"
+"""`{"portable": program}` is started by one release, stopped after `writes` requests, and resumed by another."""
 
 _WRITES = integers()
 _TEXT = {"type": "string"}
@@ -50,6 +52,8 @@ class Programs(Struct, frozen=True, kw_only=True):
     """Run on every seed. Together they use every feature."""
     resumable: Sequence[Json] = ()
     """Those that are stopped at a write and resumed. Each makes its writes in a fixed order."""
+    portable: Sequence[Json] = ()
+    """Those for an upgrade. The module `x_portable` plays them, with only what old releases of the runtime have."""
     random: int
     """How many are drawn in a default run."""
     requires: str
@@ -62,7 +66,8 @@ class Programs(Struct, frozen=True, kw_only=True):
         return [*self.rules, *self.strict_rules]
 
     def arguments(self, method: str) -> Records:
-        fields = {RUN: {"program": self.program}, START: {"program": self.program, "writes": _WRITES}, RESUME: {}}
+        started = one_of(self.program, Records({PORTABLE: self.program})) if self.portable else self.program
+        fields = {RUN: {"program": self.program}, START: {"program": started, "writes": _WRITES}, RESUME: {}}
         return Records(fields[method])
 
     def definitions(self) -> Json:
@@ -83,8 +88,9 @@ class Programs(Struct, frozen=True, kw_only=True):
         program = params.get("program")
         if program is None:
             return ""
+        unit, program = ("request", program[PORTABLE]) if PORTABLE in program else ("write", program)
         text = clipped(self.describe(program), 400) if self.describe else word(program, 400)
-        return f"{text}  (stopped before write {params['writes'] + 1})" if "writes" in params else text
+        return f"{text}  (stopped before {unit} {params['writes'] + 1})" if "writes" in params else text
 
     def judge(self, comparison: Json, ignored: Collection[str]) -> tuple[str, ...] | Violation:
         """Returns the hits, or the first observation in which the store under test parts from the reference."""

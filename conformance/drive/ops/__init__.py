@@ -10,10 +10,12 @@ from statecert.drive.ops.calls import PlainCall, Repeat
 from statecert.drive.ops.faults import Cancel, KillAtStop, Scribble, TimedKill
 from statecert.drive.ops.holds import Hold, Release
 from statecert.drive.ops.overlaps import Overlap, OverlapAsHold
+from statecert.drive.ops.releases import ChangeOfRelease
 from statecert.drive.ops.restarts import Kill, Reopen
-from statecert.models.trace import KILL, RELEASE, REOPEN, SCRIBBLE, Step
+from statecert.models.trace import KILL, RELEASE, RELEASE_CHANGES, REOPEN, SCRIBBLE, Step
 
 _BY_NAME: dict[str, type[Op]] = {RELEASE: Release, REOPEN: Reopen, KILL: Kill, SCRIBBLE: Scribble}
+_BY_NAME |= dict.fromkeys(RELEASE_CHANGES, ChangeOfRelease)
 
 
 def op_of(step: Step) -> Op:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from google.adk.artifacts.base_artifact_service import ArtifactVersion, BaseArtifactService
+from google.adk.artifacts.base_artifact_service import BaseArtifactService
 from google.genai import types
 
 REFUSALS: dict[type[Exception], str] = {ValueError: "invalid"}
@@ -44,7 +44,7 @@ def part_of(part: dict[str, Any]) -> types.Part:
     return types.Part(inline_data=types.Blob(data=data, mime_type=part["mime_type"], display_name=part["display_name"]))
 
 
-def record_of(record: ArtifactVersion) -> dict[str, Any]:
+def record_of(record: Any) -> dict[str, Any]:
     return {"version": record.version, "metadata": record.custom_metadata}
 
 

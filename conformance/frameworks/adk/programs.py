@@ -144,6 +144,12 @@ SESSION_PROGRAMS = Programs(
         _program(_turn(_EVERY_SCOPE, [_call("pay")]), _turn(_RECALLS), shape="sequence", is_resumable=True),
         _program(_turn([_call("remember")], [_call("order")], text=_PROSE), shape="loop", is_resumable=True),
     ],
+    portable=[
+        _program(
+            _turn(_EVERY_SCOPE, [_call("pay", value=_ORDER)], text=_PROSE), _turn([_call("pay")]), _turn(_RECALLS)
+        ),
+        _program(_turn(_EVERY_SCOPE[1:], [_call("order")]), _turn(_RECALLS[1:]), _turn(), initial={"topic": _PROSE}),
+    ],
     random=4,
     requires="google-adk>=2.5",
     describe=_described,

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from google.adk.auth.auth_credential import AuthCredential, AuthCredentialTypes
-from google.adk.errors.already_exists_error import AlreadyExistsError
 from google.adk.events.event import Event
 from google.adk.sessions.base_session_service import BaseSessionService, GetSessionConfig
 from google.adk.sessions.session import Session
@@ -22,8 +21,12 @@ from google.genai import types
 
 from statecert.frameworks.adk.event_samples import full_event, lost_fields
 
-REFUSALS: dict[type[Exception], str] = {AlreadyExistsError: "exists", ValueError: "invalid"}
+REFUSALS: dict[type[Exception], str] = {ValueError: "invalid"}
 """StaleSessionError and SessionNotFoundError are kinds of ValueError, which older releases raise in their place."""
+with suppress(ImportError):  # An upgrade may start from a release without it.
+    from google.adk.errors.already_exists_error import AlreadyExistsError
+
+    REFUSALS |= {AlreadyExistsError: "exists"}
 
 
 @dataclass
@@ -79,7 +82,7 @@ async def flush(service: BaseSessionService, session: Session) -> None:
     try:
         if hasattr(service, "flush_session"):
             await service.flush_session(app_name=session.app_name, user_id=session.user_id, session_id=session.id)
-        else:
+        elif hasattr(service, "flush"):
             await service.flush()
     except Exception as error:
         if isinstance(error.__cause__, ValueError):
@@ -303,6 +306,8 @@ async def list_in_order(subject: Subject, app: str, user: str | None) -> Any:
 
 
 async def get_user_state(subject: Subject, app: str, user: str) -> Any:
+    if not hasattr(subject.service, "get_user_state"):
+        raise NotImplementedError
     return copy.deepcopy(await subject.service.get_user_state(app_name=subject.prefix + app, user_id=user))
 
 

@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
-from langgraph import channels
+from langgraph import channels, types
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.types import Command, Interrupt, Overwrite, StateSnapshot
+from langgraph.types import Command, Interrupt, StateSnapshot
 
 from statecert.frameworks.langgraph.calling import Subject, call, call_only
 from statecert.frameworks.langgraph.checkpoint_calls import COUNTERS, lacking, noted, thread_id, uuid_of
@@ -280,7 +280,7 @@ class Application:
             return {**metadata, "values": self.visible(value.values), "next": list(value.next), "tasks": tasks}
         if isinstance(value, BaseMessage):
             return self.visible(value.model_dump(exclude_defaults=True) | {"type": value.type})
-        if isinstance(value, Interrupt | Overwrite):
+        if isinstance(value, (Interrupt, getattr(types, "Overwrite", Interrupt))):
             return {type(value).__name__: self.visible(value.value)}
         if isinstance(value, dict):
             return self.visible_state(value)

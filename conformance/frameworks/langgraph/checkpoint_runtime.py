@@ -184,6 +184,14 @@ RESUMABLE = [
     _program([_node("write", depth=2), _node("write")], _INVOKE, serial=True, flavour="async"),
     _program([_node("write"), _node("write")], _INVOKE, _INVOKE, flavour="async", channels="deltas and snapshots"),
 ]
+PORTABLE = [
+    _program([_node("write"), _node("ask twice")], _do("invoke", value=CHAT), "answer", "answer", "invoke"),
+    _program([_node("ask", depth=2), _node("ask")], "invoke", _do("answer", value=CHAT), "answer", flavour="async"),
+    _program([_node("ask", sends=2), _node("write", parallel=True)], "invoke", "answer", "invoke", "answer"),
+    _program([_node("task and ask"), _node("fail")], _do("invoke", value=DOCUMENT), "answer", "continue"),
+    _program([_node("write")], _do("invoke", rounds=12), "invoke", _do("continue", back=2), "history"),
+]
+"""These use only what langgraph 0.6 has."""
 
 
 def _in_words(head: str, given: Json, usual: Json) -> str:
@@ -202,6 +210,7 @@ PROGRAMS = Programs(
     program=PROGRAM,
     directed=DIRECTED,
     resumable=RESUMABLE,
+    portable=PORTABLE,
     random=6,
     requires="langgraph>=1",
     describe=describe,

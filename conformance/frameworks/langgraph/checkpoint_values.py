@@ -20,13 +20,13 @@ with suppress(ImportError):
 
     OBJECTS |= {"snapshot": _DeltaSnapshot(["x"])}
 with suppress(ImportError):
-    from langgraph.types import Interrupt, Overwrite, Send
+    from langgraph.types import Interrupt, Send
 
-    OBJECTS |= {
-        "send": Send("a", {"b": "x"}),
-        "interrupt": Interrupt("Ship it?", id="0" * 32),
-        "overwrite": Overwrite(["x"]),
-    }
+    OBJECTS |= {"send": Send("a", {"b": "x"}), "interrupt": Interrupt("Ship it?", id="0" * 32)}
+with suppress(ImportError):
+    from langgraph.types import Overwrite
+
+    OBJECTS |= {"overwrite": Overwrite(["x"])}
 
 
 def to_python(value: Any) -> Any:

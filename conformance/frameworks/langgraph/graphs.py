@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypedDict
 
 from langchain_core.messages import AIMessage
-from langgraph import channels
+from langgraph import channels, types
 from langgraph.func import task
 from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.runtime import get_runtime
-from langgraph.types import Command, Overwrite, RetryPolicy, Send, interrupt
+from langgraph.types import Command, RetryPolicy, Send, interrupt
 
 Node = dict[str, Any]
 
@@ -99,7 +99,7 @@ class Step:
         text = value if isinstance(value, str) else ""
         # In a subgraph the id comes again in each turn, so that the message is edited.
         message = AIMessage(text, id=f"{name}-{len(state.get('messages', ()))}", tool_calls=[call])
-        return logged(Overwrite(events) if self.does == "overwrite" else events) | {"messages": [message]}
+        return logged(types.Overwrite(events) if self.does == "overwrite" else events) | {"messages": [message]}
 
 
 def intake(state: Any) -> Any:

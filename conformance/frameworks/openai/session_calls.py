@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from agents import SessionSettings, set_tracing_disabled
+import agents
 
 REFUSALS = {ValueError: "invalid"}
 
@@ -41,7 +41,7 @@ async def warm_up(found: Any) -> None:
 
 
 async def connect(make: Callable[..., Awaitable[Any]], prefix: str, folder: Path, has_session_ids: bool) -> Sessions:
-    set_tracing_disabled(True)  # Or a store that opens a trace would upload it.
+    agents.set_tracing_disabled(True)  # Or a store that opens a trace would upload it.
     sessions = Sessions(make, prefix, has_session_ids, folder / "session-ids.log")
     is_new = not sessions.journal.exists()
     first = await sessions.get("a")
@@ -115,7 +115,7 @@ async def get_with_settings(sessions: Sessions, session: str, limit: int) -> Any
     before = getattr(found, "session_settings", None)
     if before is None:
         raise NotImplementedError("session_settings")
-    found.session_settings = SessionSettings(limit=limit)
+    found.session_settings = agents.SessionSettings(limit=limit)
     try:
         return copy.copy(await found.get_items())
     finally:

@@ -1,14 +1,14 @@
 """Runs a program of `openai-session` on the SDK's `Runner`."""
 
-import copy
 import logging
 import zlib
-from dataclasses import replace
 from typing import Any
 
 from agents import AgentsException, RunConfig, Runner, RunState, SessionSettings
 
 from statecert.frameworks.openai.items import user_input
+from statecert.frameworks.openai.reference import ProtocolOnly
+from statecert.frameworks.openai.reference import reference as reference
 from statecert.frameworks.openai.scripted import ModelDown, ScriptedModel, agent_for
 from statecert.frameworks.openai.session_calls import Sessions, get_items
 from statecert.frameworks.playing import Run
@@ -19,43 +19,6 @@ LONGEST_SHOWN_TEXT = 2000
 
 # Or Python would print each failure that a program means to cause.
 logging.getLogger("openai.agents").addHandler(logging.NullHandler())
-
-
-class ReferenceSession:
-    def __init__(self, session_id: str, session_settings: Any, items: list[Any]) -> None:
-        self.session_id, self.session_settings, self.items = session_id, session_settings, items
-
-    async def get_items(self, limit: int | None = None) -> list[Any]:
-        return copy.deepcopy(self.items[0 if limit is None else max(len(self.items) - limit, 0) :])
-
-    async def add_items(self, items: list[Any]) -> None:
-        self.items += copy.deepcopy(items)
-
-    async def pop_item(self) -> Any:
-        return self.items.pop() if self.items else None
-
-    async def clear_session(self) -> None:
-        self.items.clear()
-
-
-class ProtocolOnly:
-    """A session with only what `Session` declares. The runner would have one that compacts call OpenAI's API."""
-
-    def __init__(self, session: Any) -> None:
-        self.session_id = getattr(session, "session_id", "")
-        self.session_settings = getattr(session, "session_settings", None)
-        self.get_items, self.add_items = session.get_items, session.add_items
-        self.pop_item, self.clear_session = session.pop_item, session.clear_session
-
-
-async def reference(sessions: Sessions) -> Sessions:
-    settings = getattr(await sessions.get("a"), "session_settings", None)
-    histories: dict[str, list[Any]] = {}
-
-    async def make(session_id: str) -> ReferenceSession:
-        return ReferenceSession(session_id, settings, histories.setdefault(session_id, []))
-
-    return replace(sessions, make=make, made={})
 
 
 async def play(run: Run, sessions: Sessions, program: Any) -> Any:

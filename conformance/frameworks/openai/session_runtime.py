@@ -80,6 +80,10 @@ PROGRAMS = Programs(
         _program(_turn("text"), _turn(before="clear"), _turn(limit=1)),
     ],
     resumable=[_program(_turn("text", ("reasoning", "record")), _turn("handoff", "parts", says=REAL_TEXT))],
+    portable=[
+        _program(_turn(says=REAL_TEXT), _turn("text", "text", says=REAL_TEXT), _turn("text")),
+        _program(*[_turn("text", "text")] * 3),
+    ],
     random=10,
     requires="openai-agents>=0.13",
     describe=_described,
