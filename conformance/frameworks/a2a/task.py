@@ -22,7 +22,8 @@ _EVERYTHING = dict.fromkeys(("context", "status", "since", "page_size"))
 class State(NamedTuple):
     tasks: dict[Key, Json] = {}
     saves: dict[Key, int] = {}
-    deleted: frozenset[Key] = frozenset()
+    deleted: dict[Key, int] = {}
+    """How often a task had been saved when it was last deleted."""
     last: Key | None = None
     """Where the last write went."""
     cause: str = "get"
@@ -34,14 +35,27 @@ def _may_overlap(first: tuple[str, Json], second: tuple[str, Json]) -> bool:
     return first[0] != "list_tasks" or first[1]["owner"] != second[1]["owner"]
 
 
+def _plain_save(id: str, time: str) -> Json:
+    status = {"state": _OPEN[0], "timestamp": time}
+    task = {"contextId": "c1", "status": status, "history": [], "artifacts": [], "metadata": {}}
+    return {"owner": "alice", "id": id, "task": task}
+
+
 def _paging() -> Iterator[tuple[str, Json]]:
     """Yields the saves of tasks whose ids are not in the order of their times, and listings of them in pages."""
     for number, time in enumerate((_TIMES[1], _TIMES[0], _TIMES[2], _TIMES[1])):
-        status = {"state": _OPEN[0], "timestamp": time}
-        task = {"contextId": "c1", "status": status, "history": [], "artifacts": [], "metadata": {}}
-        yield "save", {"owner": "alice", "id": f"t{number + 1}", "task": task}
+        yield "save", _plain_save(f"t{number + 1}", time)
     for size, since in ((1, None), (2, None), (1, _TIMES[1])):
         yield "list_tasks", _EVERYTHING | {"owner": "alice", "page_size": size, "since": since}
+
+
+def _two_lives() -> Iterator[tuple[str, Json]]:
+    """Yields the steps of a writer that is held up while its task is deleted and then saved as often again."""
+    save = _plain_save("t1", _TIMES[0])
+    yield "save_from_version", save | {"version": None}
+    yield "delete", {"owner": "alice", "id": "t1"}
+    yield "save", save
+    yield "save_from_before_a_delete", save | {"version": {"$version": ["alice", "t1", 1]}}
 
 
 SUITE = Suite(
@@ -51,7 +65,7 @@ SUITE = Suite(
     strict_rules=STRICT_RULES,
     harms=HARMS,
     overlaps=_may_overlap,
-    scenarios=[_paging()],
+    scenarios=[_paging(), _two_lives()],
     cost=15,
     shares_objects=True,
 )
@@ -94,7 +108,7 @@ def save_under_anothers_id(state: State, owner: str, id: str, task: Json) -> Out
 def delete(state: State, owner: str, id: str) -> Outcomes:
     key = (owner, id)
     tasks = {other: task for other, task in state.tasks.items() if other != key}
-    deleted = state.deleted | ({key} & state.tasks.keys())
+    deleted = state.deleted | ({key: state.saves[key]} if key in state.tasks else {})
     yield State(tasks, state.saves, deleted, key, "delete"), expect.under("delete", None, tests=False)
     yield from _refusal_of_a_name(state, owner, id)
 
@@ -102,25 +116,34 @@ def delete(state: State, owner: str, id: str) -> Outcomes:
 @SUITE.write("versions", optional=True, **_KEY, task=_TASK, version=draw.maybe(VERSION.seen()))
 def save_from_version(state: State, owner: str, id: str, task: Json, version: Any) -> Outcomes:
     key = (owner, id)
-    if _is_anothers(state, owner, id):
+    if _is_anothers(state, owner, id) or key in state.deleted:
         return
     if version == _version(state, key):
         after = _saved(state, key, task)
-        yield after, _versioned(state, key, "versions", _version(after, key))
+        yield after, _version(after, key)
     else:
-        yield state._replace(last=key, cause="stale-save"), _versioned(state, key, "stale-save", _CONFLICT)
+        yield state._replace(last=key, cause="stale-save"), expect.under("stale-save", _CONFLICT)
     yield from _refusal_of_a_name(state, owner, id)
 
 
 @SUITE.write("cancel", optional=True, **_KEY, task=_TASK, version=draw.maybe(VERSION.seen()))
 def save_as_canceled(state: State, owner: str, id: str, task: Json, version: Any) -> Outcomes:
     key = (owner, id)
+    if key in state.deleted:
+        return
     if key in state.tasks and state.tasks[key]["status"]["state"] in _OPEN:
         after = _saved(state, key, task | {"status": task["status"] | {"state": "TASK_STATE_CANCELED"}}, "cancel")
-        yield after, _versioned(state, key, "cancel", _version(after, key))
+        yield after, _version(after, key)
     else:
-        yield state._replace(last=key, cause="cancel"), _versioned(state, key, "cancel", _CONFLICT)
+        yield state._replace(last=key, cause="cancel"), _CONFLICT
         yield from _refusal_of_a_name(state, owner, id)
+
+
+@SUITE.write("versions-after-delete", optional=True, **_KEY, task=_TASK, version=VERSION.seen())
+def save_from_before_a_delete(state: State, owner: str, id: str, task: Json, version: Any) -> Outcomes:
+    key = (owner, id)
+    if version in [VERSION(*key, number + 1) for number in range(state.deleted.get(key, 0))]:
+        yield state, expect.under("versions-after-delete", _CONFLICT, tests=key in state.tasks)
 
 
 def _neighbours(state: State) -> list[Json]:
@@ -144,8 +167,8 @@ def get(state: State, owner: str, id: str) -> Any:
 
 @SUITE.read("versions", optional=True, read_back=1, **_KEY)
 def get_version(state: State, owner: str, id: str) -> Any:
-    is_stored = (owner, id) in state.tasks
-    return _versioned(state, (owner, id), "versions", _version(state, (owner, id))) if is_stored else expect.never_sent
+    key = (owner, id)
+    return _version(state, key) if key in state.tasks and key not in state.deleted else expect.never_sent
 
 
 @SUITE.read(
@@ -187,10 +210,6 @@ def _saved(state: State, key: Key, task: Json, cause: str = "get") -> State:
 
 def _version(state: State, key: Key) -> Any:
     return VERSION(*key, state.saves[key]) if key in state.tasks else None
-
-
-def _versioned(state: State, key: Key, rule: str, reply: Any) -> Any:
-    return expect.under("versions-after-delete" if key in state.deleted else rule, reply)
 
 
 def _is_anothers(state: State, owner: str, id: str) -> bool:

@@ -91,6 +91,10 @@ async def save_as_canceled(subject: Subject, owner: str, id: str, task: dict[str
     return await save_from_version(subject, owner, id, canceled, version)
 
 
+async def save_from_before_a_delete(subject: Subject, owner: str, id: str, task: dict[str, Any], version: Any) -> Any:
+    return await save_from_version(subject, owner, id, task, version)
+
+
 async def delete(subject: Subject, owner: str, id: str) -> None:
     await subject.store.delete(subject.prefix + id, caller(subject, owner))
 

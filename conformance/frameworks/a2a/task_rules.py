@@ -27,8 +27,8 @@ RULES = {
     "or not at all (what --durable claims).",
 }
 STRICT_RULES = {
-    "versions-after-delete": "A task that is deleted and saved again must get versions that it has never had "
-    "(or a save from before the delete can land; VersionedDatabaseTaskStore documents that it starts again at 1).",
+    "versions-after-delete": "A save from a version that a task had before it was deleted must be refused, even if the "
+    "task has been saved again (no docstring says so, and VersionedDatabaseTaskStore starts again at 1).",
     "cancel-safe": "A write whose asyncio task is cancelled must happen wholly or not at all (requests get cancelled).",
 }
 HARMS: Harms = {
