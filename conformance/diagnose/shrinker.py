@@ -26,6 +26,7 @@ _LONG = 2 * _SHORT
 _MAX_VALUES = 20
 
 Path = tuple[Any, ...]
+Run = Callable[[RunContext, Trace], History]
 
 
 class _OutOfBudget(Exception):
@@ -33,8 +34,11 @@ class _OutOfBudget(Exception):
 
 
 class Shrinker:
-    def __init__(self, context: RunContext, first: History, tries: int, deadline: Deadline) -> None:
+    def __init__(
+        self, context: RunContext, first: History, tries: int, deadline: Deadline, run: Run = run_trace
+    ) -> None:
         """A race shows only sometimes, so a candidate gets `tries` runs."""
+        self._run = run
         self.best = first
         self.runs = 0
         self.is_minimal = False
@@ -92,7 +96,7 @@ class Shrinker:
             if self.runs >= _MAX_RUNS * self._tries or self._deadline.has_passed:
                 raise _OutOfBudget
             self.runs += 1
-            history = run_trace(self._context, trace)
+            history = self._run(self._context, trace)
             if history.failure and history.failure.rule != self._rule:
                 self._seen[key] = self._latest_other = history
             elif history.failure and self._is_alike(history, history.failure):

@@ -5,9 +5,10 @@ import dataclasses
 import inspect
 import sys
 import threading
+import traceback
 import warnings
-from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from typing import Any, ClassVar, TypeVar, cast
 
@@ -24,7 +25,7 @@ from statecert.drive.first_check import first_check
 from statecert.drive.live_port import LivePort
 from statecert.errors import SetupError
 from statecert.generate.state_machine import RuleBroken, SuiteMachine, machine_class
-from statecert.jobs.machine_shrinking import leave_to_hypothesis, shrink_for_hypothesis, shrunk_steps
+from statecert.jobs.machine_shrinking import INVARIANT, leave_to_hypothesis, shrink_for_hypothesis, shrunk_steps
 from statecert.judge.history import Failure, History
 from statecert.models.step import Json
 from statecert.reports.finding_text import show_finding
@@ -122,6 +123,7 @@ class _Reads:
 class UserMachine(SuiteMachine):
     _subject: ClassVar[_Subject]
     _connection: _Connection | None = None
+    _invariant_error: Exception | None = None
 
     def __init__(self) -> None:
         super().__init__()
@@ -172,16 +174,21 @@ class UserMachine(SuiteMachine):
     def _open(self, config: Json) -> None:
         __tracebackhide__ = True
         shrunk = shrunk_steps()
-        super()._open(shrunk.config if shrunk else config)
+        super()._open(shrunk.trace.config if shrunk else config)
         if shrunk:
-            self._take_drawn([(step.call, step.args) for step in shrunk.steps])
+            self._take_drawn([(step.call, step.args) for step in shrunk.trace.steps])
+        # Hypothesis checks the invariants next.
+        if shrunk and shrunk.rule != INVARIANT:
             self._finish(self._borrow())
             raise RuleBroken("These steps broke a rule a moment ago, and did not now. The store is not deterministic.")
 
     def teardown(self) -> None:
         error = sys.exception()
         if isinstance(error, Exception) and not isinstance(error, RuleBroken | UnsatisfiedAssumption):
-            leave_to_hypothesis()
+            if self._executor and self._has_only_our_rules:
+                self._invariant_error = error
+            else:
+                leave_to_hypothesis()
         try:
             super().teardown()
         finally:
@@ -200,13 +207,46 @@ class UserMachine(SuiteMachine):
             health = Health(self._context)
             health.observe(self._subject.first_run)
             health.check(history.failure)
-            shrink_for_hypothesis(self._context, history, history.failure)
+            shrink_for_hypothesis(self._context, history)
+        elif self._invariant_error:
+            shrink_for_hypothesis(self._context, history, partial(self._watching, self._invariant_error))
         message = history.failure and _account_of(self._context, history, history.failure)
         connection, self._connection = self._connection, None
         if connection:
             connection.give_back()
         if message:
             raise RuleBroken(message)
+
+    @property
+    def _has_only_our_rules(self) -> bool:
+        owners = {one.function.__module__ for one in (*self.rules, *self._later_initializers)}
+        return owners == {SuiteMachine.__module__}
+
+    @contextmanager
+    def _watching(self, error: Exception, executor: Executor) -> Iterator[Callable[[], bool]]:
+        """Lends a store to a new machine, whose invariants can then be asked whether they raise this error again."""
+        machine = type(self)()
+        machine._connection, machine._executor = self._connection, executor
+
+        def fails_alike() -> bool:
+            try:
+                for one in machine.invariants:
+                    if all(holds(machine) for holds in one.preconditions):
+                        one.function(machine)
+            except Exception as other:
+                return _origin_of(other) == _origin_of(error)
+            return False
+
+        try:
+            yield fails_alike
+        finally:
+            machine._connection = machine._executor = None
+            machine.teardown()
+
+
+def _origin_of(error: Exception) -> object:
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+    return type(error), frame.f_code, line
 
 
 def _account_of(context: RunContext, history: History, failure: Failure) -> str:

@@ -29,6 +29,7 @@ class TakesStaleTags(shelves.Shelf):
         return super().put(key, value, if_match and (self.get(key).tag or if_match))
 
 
+@pytest.mark.slow
 def test_a_broken_rule_is_shrunk_in_few_runs_to_steps_that_can_be_pasted():
     machine = state_machine(shelves.kv, shelves.bound(TakesStaleTags))
     steps = steps_of(failure_of(machine, phases=SHRINKING))
@@ -36,6 +37,36 @@ def test_a_broken_rule_is_shrunk_in_few_runs_to_steps_that_can_be_pasted():
     assert TakesStaleTags.opened < 250
     with pytest.raises(AssertionError, match=r"^kv\.cas: "):
         exec("\n".join(steps), {"KvMachine": machine})
+
+
+def test_a_broken_invariant_is_shrunk_in_few_runs_too():
+    torn_down = []
+
+    class Counted(state_machine(shelves.kv, shelves.backend)):
+        @invariant()
+        def has_one_key_at_most(self):
+            assert len(self.store.keys()) < 2, "two keys"
+
+        def teardown(self):
+            torn_down.append(self)
+            super().teardown()
+
+    error = failure_of(Counted, phases=SHRINKING)
+    assert "two keys" in str(error)
+    calls = [step.partition("(")[0].removeprefix("state.") for step in steps_of(error)[2:]]
+    assert calls == ["put", "put", "has_one_key_at_most", "teardown"]
+    assert len(torn_down) < 150
+
+
+@pytest.mark.slow
+def test_a_failure_that_needs_the_users_own_rule_is_shrunk_by_hypothesis():
+    class Meddling(state_machine(shelves.kv, shelves.backend)):
+        @rule()
+        def write_behind_its_back(self):
+            self.store.items["z"] = "z", shelves.Item("x", "t")
+
+    steps = steps_of(failure_of(Meddling, phases=SHRINKING, stateful_step_count=3))
+    assert steps[2] == "state.write_behind_its_back()"
 
 
 def test_an_initializer_has_an_open_store_and_a_rule_can_make_our_calls():
