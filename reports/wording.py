@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from statecert.models.rules import is_own
+from statecert.models.rules import CONNECTION_FAULTS, DISK_FAULTS, FaultFamily, is_own
 from statecert.models.step import counted as counted
 from statecert.reports.plan_done import OUT_OF_TIME, shortfall
 from statecert.reports.result import FLAKY, NOT_OFFERED, STOPPED, Finding, Report, RuleResult, Status
@@ -102,11 +102,23 @@ def effort(report: Report) -> list[str]:
         (stats.reopens, "reopen", ""),
         (stats.kills, "kill", ""),
         (stats.cancellations, "cancellation", ""),
-        (stats.connection_faults, "lost connection", ""),
-        (stats.disk_faults, "disk fault", ""),
         (stats.upgrades, "store carried across releases", "stores carried across releases"),
     ]
-    return [counted(count, one, many) for count, one, many in done if count]
+    faults = [
+        (stats.connection_faults, "lost connection", stats.stuck_after_connection_faults, CONNECTION_FAULTS),
+        (stats.disk_faults, "disk fault", stats.stuck_after_disk_faults, DISK_FAULTS),
+    ]
+    return [counted(count, one, many) for count, one, many in done if count] + [
+        counted(count, name) + _recovery(report, stuck, family) for count, name, stuck, family in faults if count
+    ]
+
+
+def _recovery(report: Report, stuck: int, family: FaultFamily) -> str:
+    """Says whether the same store object worked again, which users choose stores by."""
+    if stuck:
+        return f" (after {stuck:,} the store object had to be replaced)"
+    has_held = all(rule.status != "failed" for rule in report.rules if rule.id.endswith(f".{family.rule}"))
+    return " (the same store object recovered)" * has_held
 
 
 def suite_of(rule_id: str) -> str:

@@ -19,6 +19,7 @@ def without_foreign_rows(suite: Suite, diagnosis: Diagnosis) -> tuple[Diagnosis,
         for args in list(rounds(event.step))[:-1]:
             data.follow(event.step.call, args)
         data.follow(event.step.call, event.params, event.reply)
+    data.learn_the_state()
     violation = failure.violation
     data.learn([violation.wanted, violation.expected, [entry.arguments for entry in history.tape]])
     values = [event.reply.get("value") for event in history.events if isinstance(event.reply, dict)]

@@ -27,7 +27,7 @@ class RunContext(Struct, frozen=True):
     answered: set[str] = set()
     """Calls that have had a reply. One of these that then claims to be absent is at fault."""
     stuck: set[str] = set()
-    """The families of faults from which a store object has not recovered. The next is not given time to."""
+    """The rules on faults under which a call has kept raising. The next one is tried again without a pause."""
     hung: Collection[str] = ()
     """Calls that are known to hang. Once there is one, the timeout is short."""
     chosen_timing: Timing | None = None

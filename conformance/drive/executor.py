@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from statecert.drive.attribution import attributed
 from statecert.drive.context import RunContext
+from statecert.drive.faulty_calls import restart_if_cut_off
 from statecert.drive.open_store import OpenStore
 from statecert.drive.ops import op_of
 from statecert.drive.ops.overlaps import send_burst
@@ -114,6 +115,7 @@ class Executor(OpenStore):
             self.perform(Step(RELEASE))
         if reads_back:
             self.read_back()
+        restart_if_cut_off(self)
         self.pending, self.place = "close", -1
         try:
             self.ask("close")

@@ -6,6 +6,7 @@ on a new store object. Whatever is not an error is judged as usual, and a write 
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from msgspec import convert
@@ -25,6 +26,7 @@ from statecert.transports.link import CallError
 
 PAUSES = (0, 0, 0, 0.01, 0.04, 0.15, 0.4, 1.0)
 """In seconds, before each further try of a call that raised. A client may reconnect in the background."""
+_PROBES = 3
 
 
 def family_of(fault: Fault) -> FaultFamily:
@@ -36,9 +38,9 @@ def send_with_fault(store: OpenStore, step: Step, call: Call, fault: Fault) -> N
     store.fault = family
     attempt = event.attempt = _attempt(store, call, fault)
     event.reply = attempt.reply
-    is_met = attempt.is_met or bool(attempt.error and fault.is_of_the_disk and fault.at != NEVER)
-    # Nothing tells whether a store that did not raise has run out of descriptors.
-    if not (is_met or fault.kind == "no-descriptors"):
+    # Nothing may tell of a short write, or of a lack of descriptors that the store has hidden.
+    may_be_met = attempt.is_met or (fault.kind in ("disk-full", "no-descriptors") and fault.at != NEVER)
+    if not may_be_met:
         store.fault = None
         if attempt.error:
             raise CallError("error", attempt.error)
@@ -46,7 +48,7 @@ def send_with_fault(store: OpenStore, step: Step, call: Call, fault: Fault) -> N
         return
     # A client may turn the error into a refusal, or be refused because its own first try has landed.
     has_raised = bool(attempt.error) or _stands_for_an_error(store, call, attempt.reply)
-    if is_met:
+    if attempt.is_met or attempt.error:
         store.history.counts[family.counted_as] += 1
         store.unconfirmed |= {family.rule, family.recovery_rule}
     if has_raised:
@@ -64,7 +66,7 @@ def send_after_fault(store: OpenStore, step: Step, call: Call, family: FaultFami
         store.checker.observe(call, None, True)
         if store.resolve(step.call, step.args) is None:
             return
-    pauses = [0] * len(PAUSES) if family.name in store.context.stuck else PAUSES
+    pauses = _pauses(store, family.recovery_rule)
     # The checker follows one try of a write that raised, and no more.
     if _is_answered(store, event, call, pauses[:1]) or _is_answered(store, event, call, pauses[1:], not is_write):
         return
@@ -74,7 +76,7 @@ def send_after_fault(store: OpenStore, step: Step, call: Call, family: FaultFami
     reopen_after_fault(store, family)
     store.checker.detach()
     store.tell(0, store.settings())
-    if not _is_answered(store, event, call, (0, *PAUSES), not is_write):
+    if not _is_answered(store, event, call, (0, *_pauses(store, family.rule)), not is_write):
         _give_up(store, family, event.attempt)
 
 
@@ -84,12 +86,33 @@ def reopen_after_fault(store: OpenStore, family: FaultFamily) -> Json:
     return {}
 
 
+def restart_if_cut_off(store: OpenStore) -> None:
+    """Restarts a process whose stores share a dead client. Or the next trace would fail too, as in an outage."""
+    history = store.history
+    if store.fault is not CONNECTION_FAULTS or store.context.lacks([OWN_PROCESS]) or history.tape[-1].call_error:
+        return
+    if not (history.failure or history.events[-1].attempt):
+        return
+    faulty = next(event for event in reversed(history.events) if event.step.fault)
+    with suppress(CallError):
+        for _ in range(_PROBES):
+            probe = _attempt(store, Call(faulty.step.call, faulty.params), Fault("request-lost", NEVER))
+            if probe.exchanges:
+                return
+            _attempt(store, Call(REOPEN, {}))
+        store.ask("kill", None, {}, 0)
+
+
 def shows_an_empty_store(context: RunContext, config: Json, call: Call, reply: Json) -> bool:
     """Tells whether a read would get this reply from a store to which nothing has been written."""
     model = context.suite.model
     empty = model.initial(config, context.strict)
     is_sendable = model.resolve(empty, call.method, call.params) is not None
     return is_sendable and not isinstance(model.step(empty, call, reply, ()), Violation)
+
+
+def _pauses(store: OpenStore, rule: str) -> Sequence[float]:
+    return [0] * len(PAUSES) if rule in store.context.stuck else PAUSES
 
 
 def _attempt(store: OpenStore, call: Call, fault: Fault | None = None, pause: float = 0) -> Attempt:
@@ -138,16 +161,14 @@ def _stands_for_an_error(store: OpenStore, call: Call, reply: Json) -> bool:
 
 def _insist(store: OpenStore, call: Call, family: FaultFamily) -> None:
     """Tries a call until it does not raise, and leaves its reply unjudged."""
-    for pause in (0, *PAUSES):
+    for pause in (0, *_pauses(store, family.rule)):
         if not (attempt := _attempt(store, call, pause=pause)).error:
             return
     _give_up(store, family, attempt)
 
 
 def _give_up(store: OpenStore, family: FaultFamily, last: Attempt | None) -> NoReturn:
-    if family is CONNECTION_FAULTS and not store.context.lacks([OWN_PROCESS]):
-        # The stores of a process may share the dead client. In a new process, a control tells that from an outage.
-        store.ask("kill", None, {}, 0)
+    store.context.stuck.add(family.rule)
     raise CallError("error", f"{last.error if last else ''} (a new store object fails too)")
 
 
@@ -155,7 +176,7 @@ def _note_stuck(store: OpenStore, event: Event, family: FaultFamily) -> None:
     """Notes that the object has not recovered. The trace goes on, since a new one may show something worse."""
     store.history.counts[family.stuck_counted_as] = 1
     store.unconfirmed.discard(family.recovery_rule)
-    store.context.stuck.add(family.name)
+    store.context.stuck.add(family.recovery_rule)
     if store.context.strict and not store.late_failure:
         error = CallError("error", f"{event.attempt.error if event.attempt else ''} (in {1 + len(PAUSES)} tries)")
         violation = Violation(family.recovery_rule, "a result")

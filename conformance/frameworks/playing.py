@@ -7,10 +7,11 @@ import asyncio
 import contextlib
 import functools
 import inspect
+import itertools
 import json
 import threading
 import traceback
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,11 @@ class Run:
         self.writes: list[str] = []
         self.result: Any = None
         self.error: BaseException | None = None
+        self.may_fail = False
+        """Whether a fault is due beneath the store. The store's first error then stops the run, as a kill would."""
+        self.landed: list[int] = []
+        """After such an error, each number of writes that the store may have. It is empty if that is not known."""
+        self._unfinished = 0
         self._write_methods, self._most_writes = write_methods, most_writes
         self._at_the_stop: Any = None
         self._lock = threading.Lock()
@@ -70,6 +76,26 @@ class Run:
                     raise Stopped
                 self.writes.append(method)
 
+    @contextlib.contextmanager
+    def calling(self, method: str, buffers: bool) -> Iterator[None]:
+        """Surrounds a call on the store. One that `buffers` may not have written what it has acknowledged."""
+        self.before_call(method)
+        is_write = method in self._write_methods
+        with self._lock:
+            made, self._unfinished = len(self.writes), self._unfinished + is_write
+        try:
+            yield
+        except Exception as error:
+            with self._lock:
+                if self.may_fail and not self._at_the_stop and not isinstance(error, NotImplementedError):
+                    is_alone = self._unfinished == is_write and made == len(self.writes) and not buffers
+                    self._at_the_stop = self.progress()
+                    self.landed = list(range(made - is_write, made + 1)) if is_alone else []
+            raise
+        finally:
+            with self._lock:
+                self._unfinished -= is_write
+
     def progress(self) -> Any:
         return self._at_the_stop or as_plain_json({"writes": self.writes, "effects": self.effects, "memo": self.memo})
 
@@ -89,15 +115,18 @@ class WatchedStore:
         found = getattr(store, name)
         if name.startswith("_") or not inspect.ismethod(found):
             return found
+        # A base class may have a `flush` that does nothing.
+        buffers = sum("flush" in vars(kind) for kind in store.__class__.__mro__) > 1
 
         @functools.wraps(found)
         def call(*args: Any, **kwargs: Any) -> Any:
-            run.before_call(name)
-            return found(*args, **kwargs)
+            with run.calling(name, buffers):
+                return found(*args, **kwargs)
 
         @functools.wraps(found)
         async def awaited_call(*args: Any, **kwargs: Any) -> Any:
-            return await call(*args, **kwargs)
+            with run.calling(name, buffers):
+                return await found(*args, **kwargs)
 
         # A runtime may look at a method's signature, and at whether it is async.
         return awaited_call if inspect.iscoroutinefunction(found) else call
@@ -117,14 +146,27 @@ class Player:
     """A folder that outlives the process."""
     untimed: Callable[[], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
     """Surrounds work that the store under test has no part in."""
+    may_fail: bool = False
+    """Whether a fault is due beneath the store."""
 
     async def run_program(self, subject: Any, program: Any) -> Any:
         async def on_the_reference() -> Run:
             return await self._on_reference(await self.reference(subject), program, Run(self.write_methods))
 
         expected = await on_the_reference()
-        observed = await self._played(subject, program, Run(self.write_methods))
-        return await compared_runs(expected, observed, on_the_reference)
+        observed = Run(self.write_methods)
+        observed.may_fail = self.may_fail
+        await self._played(subject, program, observed)
+        comparison = await compared_runs(expected, observed, on_the_reference)
+        if self.may_fail and observed.error:
+            # The run may fail, but what it saw until then must be right.
+            del comparison["expected"][len(observed.observations) :]
+            progress = observed.progress()
+            if observed.landed and progress["writes"] == expected.writes[: len(progress["writes"])]:
+                note = {"program": program, "landed": observed.landed, "progress": progress}
+                (self.notes / "stopped-program.json").write_text(json.dumps(note))
+                comparison["is_stopped"] = True
+        return comparison
 
     async def start_program(self, subject: Any, program: Any, writes: int) -> None:
         whole = await self._on_reference(await self.reference(subject), program, Run(self.write_methods))
@@ -135,6 +177,8 @@ class Player:
     async def resume_program(self, subject: Any) -> Any:
         note = stopped_in(self.notes)
         program, progress = note["program"], note["progress"]
+        if "landed" in note:
+            return await self._resumed_after_a_fault(subject, program, progress, note["landed"])
 
         async def on_the_reference() -> Run:
             other = await self.reference(subject)
@@ -151,6 +195,23 @@ class Player:
         if comparison["expected"] and not expected.error and expected.result != note["result"]:
             comparison["framework_faults"].append("a resumed program ends otherwise than an uninterrupted one")
         return comparison
+
+    async def _resumed_after_a_fault(self, subject: Any, program: Any, progress: Any, landed: list[int]) -> Any:
+        """Compares with a reference that has the write which failed, or with one that lacks it."""
+
+        async def on_the_reference(writes: int) -> Run:
+            other = await self.reference(subject)
+            await self._on_reference(other, program, Run(self.write_methods, writes))
+            return await self._on_reference(other, program, Run(self.write_methods, earlier=progress))
+
+        observed = await self._played(subject, program, Run(self.write_methods, earlier=progress))
+        comparisons = []
+        for writes in landed:
+            expected = await on_the_reference(writes)
+            comparisons.append(await compared_runs(expected, observed, functools.partial(on_the_reference, writes)))
+            if comparisons[-1]["expected"] == comparisons[-1]["observed"]:
+                break
+        return max(comparisons, key=agreement) | {"framework_faults": []}
 
     async def _on_reference(self, subject: Any, program: Any, run: Run) -> Run:
         with self.untimed():
@@ -190,6 +251,13 @@ async def compared_runs(expected: Run, observed: Run, again: Callable[[], Awaita
         "framework_faults": faults,
         "writes": len(expected.writes),
     }
+
+
+def agreement(comparison: dict[str, Any]) -> tuple[bool, int]:
+    """Returns whether two runs saw the same, and how many observations they share before they part."""
+    pairs = zip(comparison["expected"], comparison["observed"], strict=False)
+    shared = itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)
+    return comparison["expected"] == comparison["observed"], len(list(shared))
 
 
 def error_in_words(error: BaseException) -> str:

@@ -13,6 +13,7 @@ from statecert.deadlines import Deadline, renew_deadlines
 from statecert.frameworks.playing import Player, stopped_in
 from statecert.protocol.backend import refused
 from statecert.suite.programs import PORTABLE, PROGRAM_CALLS
+from statecert.transports.injection import is_faulty
 from statecert.transports.threads import awaitable, in_background
 
 _RENEWAL_SECONDS, _MOST_UNTIMED_SECONDS = 0.05, 120
@@ -33,7 +34,7 @@ def program_calls(calls: ModuleType, notes_of: Callable[[Any], Path]) -> dict[st
                 module = await awaitable(lambda: programs_module(calls, is_portable))
             except ImportError as error:
                 return refused(str(error))
-            player = Player(module.play, module.reference, module.WRITES, notes_of(subject), untimed)
+            player = Player(module.play, module.reference, module.WRITES, notes_of(subject), untimed, is_faulty())
             return await getattr(player, method)(subject, **args)
 
         return answer

@@ -61,6 +61,10 @@ def is_accepted(model: Model[Any], state: Any, write: Step) -> bool:
     return params is not None and not model.refuses(state, Call(write.call, params))
 
 
+def changes_the_state(store: OpenStore, write: Step) -> bool:
+    return _rank(store, write) == _CHANGING
+
+
 def fits(suite: Suite, step: Step) -> bool:
     return suite.interface.validator(f"{step.call}.params")(suite.sample(step))
 

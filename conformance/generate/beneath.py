@@ -15,9 +15,10 @@ from statecert.drive.executor import ReadBack, Steps
 from statecert.drive.open_store import OpenStore
 from statecert.generate.aftermath import after_a_cut, fits
 from statecert.generate.material import Histories, Material
+from statecert.generate.programs import faulty_runs
 from statecert.generate.sites import Site
 from statecert.judge.history import History
-from statecert.models.rules import CANCEL_SAFE
+from statecert.models.rules import CANCEL_SAFE, FAULT_FAMILIES
 from statecert.models.trace import NEVER, REOPEN, Fault, FaultKind, Step
 from statecert.transports.injection import Attempt
 
@@ -26,38 +27,82 @@ NO_TRAFFIC, NO_FILES = "no_traffic", "no_files"
 
 _FIRST_EXCHANGES, _LAST_EXCHANGES = 4, 8
 _SURVEYS_TO_FIND_USE = 8
-_RANDOM_SITES = 4
+_MOST_WALKS = 4
+_MOST_BREAKDOWNS = 4
+"""Each costs a new process, or a long wait for a call that hangs."""
+_PARTS_OF_A_FILE = 16
+_COUNTS_EXCHANGES, _MEASURES_FILES = Fault("request-lost", NEVER), Fault("disk-full", NEVER)
 
 _Faults = Callable[[Material, Site, Attempt], list[Fault]]
 
 
 def lost_connections(material: Material) -> Histories:
-    survey = Fault("request-lost", NEVER)
-    return _histories(material, survey, _connection_faults, Fault("reply-late"), NO_TRAFFIC)
+    return _histories(material, _COUNTS_EXCHANGES, _connection_faults, Fault("reply-late"), NO_TRAFFIC)
 
 
 def disk_faults(material: Material) -> Histories:
-    return _histories(material, Fault("disk-full", NEVER), _disk_faults, Fault("locked"), NO_FILES)
+    return _histories(material, _MEASURES_FILES, _disk_faults, Fault("locked"), NO_FILES)
+
+
+def programs_with_lost_connections(material: Material) -> Histories:
+    def faults_of(seen: Attempt) -> list[Fault]:
+        return [Fault(kind, at) for at in range(seen.exchanges) for kind in ("request-lost", "reply-lost")]
+
+    return faulty_runs(material, _COUNTS_EXCHANGES, faults_of)
+
+
+def programs_with_disk_faults(material: Material) -> Histories:
+    def faults_of(seen: Attempt) -> list[Fault]:
+        sizes = (after * part // _PARTS_OF_A_FILE for _, after in seen.files for part in range(1, _PARTS_OF_A_FILE))
+        return [Fault("disk-full", size) for size in dict.fromkeys(sizes)]
+
+    return faulty_runs(material, _MEASURES_FILES, faults_of)
 
 
 def _histories(material: Material, survey: Fault, faults_of: _Faults, slow: Fault, if_unused: str) -> Histories:
-    """Yields traces without end: of the scenarios' calls, and then of random ones. A survey is followed by a fault."""
-    sites, is_first = _directed_sites(material), True
-    if not (yield from _is_used(material, sites, survey, if_unused)):
+    """Yields traces of the scenarios' calls and then of random ones, until the store has too often broken down."""
+    directed = _directed_sites(material)
+    if not (yield from _is_used(material, directed, survey, if_unused)):
         return
+    drawn = yield from _random_sites(material)
+    # A scenario may make a write only where it changes nothing, as a pop from an empty list.
+    sites = [site for site in directed if site.change] + drawn
+    sites += _in_other_flavours(material, sites)
+    some = _reads_and_writes(material, sites) if material.plan.waits_out_faults else ()
+    turns, breakdowns = [_until_waited_out(material, own, survey, slow) for own in some], 0
     while True:
-        turns = [_at_one_site(material, site, survey, faults_of, turn) for turn, site in enumerate(sites)]
-        if is_first and material.plan.waits_out_faults:
-            turns[:0] = [_until_waited_out(material, some, survey, slow) for some in _reads_and_writes(material, sites)]
-        while turns:
-            for turn in list(turns):
-                if histories := next(turn, None):
-                    yield from histories
-                else:
-                    turns.remove(turn)
-        history, writes, _ = material.sites.walk(material.masking.skipped)
+        turns += [_at_one_site(material, site, survey, faults_of, turn) for turn, site in enumerate(sites)]
+        for history in _by_turns(turns):
+            yield history
+            failure = history.failure
+            if failure and failure.call_error and any(failure.rule == family.rule for family in FAULT_FAMILIES):
+                breakdowns += _MOST_BREAKDOWNS // 2 if failure.is_silence else 1
+            if breakdowns >= _MOST_BREAKDOWNS:
+                return
+        sites = yield from _random_sites(material)
+
+
+def _by_turns(turns: list[Iterator[list[History]]]) -> Histories:
+    while turns:
+        turn = turns.pop(0)
+        if histories := next(turn, None):
+            turns.append(turn)
+            yield from histories
+
+
+def _random_sites(material: Material) -> Generator[History, None, list[Site]]:
+    """Returns, for each write that short random traces come upon, a call that changes a store with data in it."""
+    found, writes = dict[str, Site](), material.suite.model.writes
+    wanted = {call for call in writes - material.context.absent if not material.suite.interface.calls[call].local}
+    for _ in range(_MOST_WALKS):
+        history, sites, _ = material.sites.walk(material.masking.skipped)
         yield history
-        sites, is_first = [site for site in writes[::-1] if _may_fail(material, site)][:_RANDOM_SITES], False
+        found = {
+            one.calls[0].call: one for one in sites if one.change and one.lead_up and _may_fail(material, one)
+        } | found
+        if found.keys() >= wanted:
+            break
+    return list(found.values())
 
 
 def _is_used(material: Material, sites: list[Site], survey: Fault, if_unused: str) -> Generator[History, None, bool]:
@@ -122,32 +167,38 @@ def _disk_faults(material: Material, site: Site, seen: Attempt) -> list[Fault]:
 def _run(material: Material, site: Site, fault: Fault, turn: int = 0) -> tuple[History, Attempt]:
     """Runs the site's call with the fault, then related writes, and reads the store back through a new object too."""
     call = site.calls[0]
+    is_write = call.call in material.suite.model.writes
 
     def aftermath(store: OpenStore) -> Steps:
-        yield from after_a_cut(store, call, site.sequel, turn)
-        if "durable" in material.context.capabilities:
-            yield from (Step(REOPEN), ReadBack())
+        reopening = (Step(REOPEN), ReadBack()) if "durable" in material.context.capabilities else ()
+        is_acknowledged = any(event.step.fault and event.reply for event in store.history.events)
+        # A later write may save what this one failed to, or a new object may write after half a record.
+        if store.fault and is_write and (is_acknowledged or turn % 3 == 2):
+            yield from (ReadBack(), *reopening)
+        # A reply that belongs to an earlier call shows only once the replies differ, so writes follow a read too.
+        yield from after_a_cut(store, call if is_write else site.lead_up[-1], site.sequel, turn)
+        yield from reopening
 
     history = retried(partial(site.run, material.context, replace(call, fault=fault), *site.reads, then=aftermath))
     return history, next((event.attempt for event in history.events if event.step.fault and event.attempt), Attempt())
 
 
 def _directed_sites(material: Material) -> list[Site]:
-    """Returns writes and reads by turns, and then the same ones through the store's other flavour of methods."""
-    sites = material.sites
-    writes = [*sites.boldest.values(), *(site for site in sites.first.values() if site not in sites.boldest.values())]
-    pairs = itertools.zip_longest(writes, sites.fullest.values())
-    chosen = [site for pair in pairs for site in pair if site and _may_fail(material, site)]
-    return [*chosen, *_in_other_flavours(material, chosen)]
+    """Returns the scenarios' writes and reads, by turns."""
+    pairs = itertools.zip_longest(material.sites.boldest.values(), material.sites.fullest.values())
+    return [site for pair in pairs for site in pair if site and _may_fail(material, site)]
 
 
-def _in_other_flavours(material: Material, sites: Iterable[Site]) -> Iterator[Site]:
-    flavours = list(material.suite.flavours)
-    for site, flavour in itertools.product(sites, flavours):
+def _in_other_flavours(material: Material, sites: Iterable[Site]) -> list[Site]:
+    """Returns the same calls through the store's sync methods where they used its async ones, and the reverse."""
+    flavours, found = list(material.suite.flavours), []
+    offered = [flavour for flavour, call in material.suite.flavours.items() if call not in material.context.absent]
+    for site, flavour in itertools.product(sites, offered if len(offered) > 1 else ()):
         call = site.calls[0]
         other = replace(call, args={name: flavour if value in flavours else value for name, value in call.args.items()})
         if other != call and fits(material.suite, other):
-            yield replace(site, calls=(other,))
+            found.append(replace(site, calls=(other,)))
+    return found
 
 
 def _reads_and_writes(material: Material, sites: list[Site]) -> tuple[list[Site], list[Site]]:

@@ -3,8 +3,10 @@
 import itertools
 import math
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+
+from msgspec.structs import replace
 
 from statecert.drive.context import RunContext
 from statecert.drive.ops.restarts import Kill, Reopen
@@ -15,9 +17,10 @@ from statecert.generate.tasks import running
 from statecert.judge.history import History
 from statecert.models.rules import DURABLE
 from statecert.models.step import Json
-from statecert.models.trace import KILL, REOPEN, Step, Trace
+from statecert.models.trace import KILL, REOPEN, Fault, Step, Trace
 from statecert.suite.matching import is_refusal
 from statecert.suite.programs import PROGRAM_CALLS, RESUME, RUN, START, Programs
+from statecert.transports.injection import Attempt
 
 NO_RUNTIME, FRAMEWORK_FAULT = "no_runtime:", "framework_fault:"
 """How the keys of a history's counts begin, which the report makes notes of."""
@@ -64,6 +67,21 @@ def interruptions(material: Material) -> Histories:
         if not (history := _run((Step(START, stop), Step(restart), Step(RESUME)), context)):
             return
         yield history
+
+
+def faulty_runs(material: Material, survey: Fault, faults_of: Callable[[Attempt], list[Fault]]) -> Histories:
+    """Runs each resumable program to see what it does beneath the store, and then with faults and a resume."""
+    programs, context, faulty = material.suite.programs, material.context, list[Step]()
+    for program in _admitted(material, programs.resumable if programs else ()):
+        if history := _run((step := Step(RUN, {"program": program}, fault=survey),), context):
+            yield history
+            if _comparison_in(history) and (seen := history.events[0].attempt):
+                faulty += [replace(step, fault=fault) for fault in faults_of(seen)]
+    random.Random(material.seed).shuffle(faulty)
+    resumption = (Step(REOPEN), Step(RESUME)) if Reopen.is_available(context) else ()
+    for step in faulty:
+        if history := _run((step, *resumption), context):
+            yield history
 
 
 def _admitted(material: Material, listed: Iterable[Json]) -> list[Json]:

@@ -12,7 +12,7 @@ from statecert.drive.executor import ReadBack, Source, Steps, execute
 from statecert.drive.faulty_calls import shows_an_empty_store
 from statecert.drive.open_store import OpenStore
 from statecert.drive.ops.holds import unheld
-from statecert.generate.aftermath import is_accepted, is_plain, plain_call
+from statecert.generate.aftermath import changes_the_state, is_accepted, is_plain, plain_call
 from statecert.judge.history import Event, History
 from statecert.models.rules import FAULT_FAMILIES
 from statecert.models.step import Call, Json
@@ -115,7 +115,8 @@ class Sites:
                     others = [*here.lead_up[-1:], *(other for other, _ in offers if other is not step)][:_SEQUEL]
                     reads = tuple(other for other in others if other.call not in model.writes)
                     sequel = tuple(other for other in others if other.call in model.writes)
-                    writes.append(replace(here, calls=(step,), reads=reads, sequel=sequel))
+                    change = int(changes_the_state(store, step))
+                    writes.append(replace(here, calls=(step,), reads=reads, sequel=sequel, change=change))
                 pairs.extend(
                     replace(here, calls=(step, other))
                     for (step, call), (other, its_call) in itertools.combinations(offers, 2)

@@ -39,7 +39,7 @@ _RACES_PER_OVERLAP = 5
 """A race is so short that this many cost about as much as one random trace with overlaps."""
 _SURVEY_SHARE = 0.25
 """What a trace of the scheduler counts for if it stopped nothing."""
-_LEAST_FAULTS = 16
+_LEAST_FAULTS, _FAULTS_FOR_A_PROGRAM = 16, 24
 _LATER_ROUNDS = 4
 """How many of a timed job's later rounds send as many words as its first."""
 
@@ -193,18 +193,6 @@ def runtime_programs(material: Material, round_: Round) -> Tasks:
     return programs.program_tasks(material, round_.number)
 
 
-def interrupted_programs(material: Material, round_: Round) -> Histories:
-    return itertools.islice(material.ongoing(programs.interruptions), round_.budget)
-
-
-def lost_connections(material: Material, round_: Round) -> Histories:
-    return itertools.islice(material.ongoing(beneath.lost_connections), round_.budget)
-
-
-def disk_faults(material: Material, round_: Round) -> Histories:
-    return itertools.islice(material.ongoing(beneath.disk_faults), round_.budget)
-
-
 def machine(material: Material, round_: Round) -> Histories:
     """Runs the Hypothesis machine, and in the first round also the examples that it has saved."""
     if material.plan.examples or not round_.number:
@@ -227,6 +215,11 @@ def _scheduled(start: Callable[[Material], Histories]) -> Callable[[Material, Ro
     return histories
 
 
+def _ongoing(start: Callable[[Material], Histories]) -> Callable[[Material, Round], Histories]:
+    """Returns a source that takes each round's traces from where the last round ended."""
+    return lambda material, round_: itertools.islice(material.ongoing(start), round_.budget)
+
+
 def _random_calls_budget(material: Material) -> int:
     return math.ceil(material.plan.calls / material.suite.cost)
 
@@ -245,6 +238,13 @@ def _faults_budget(family: FaultFamily, share: float, material: Material) -> int
     is_tested = family.rule in material.tested or family.recovery_rule in material.tested
     is_possible = is_tested and family.needs in material.context.capabilities
     return max(math.ceil(material.plan.faults * share), _LEAST_FAULTS) if is_possible else 0
+
+
+def _faulty_programs_budget(family: FaultFamily, material: Material) -> int:
+    """Counts the run of each resumable program that shows where faults can come."""
+    suite, count = material.suite, material.plan.faults // _FAULTS_FOR_A_PROGRAM
+    is_possible = count and programs.interruption_count(material) and _faults_budget(family, 1, material)
+    return len(suite.programs.resumable) + count if suite.programs and is_possible else 0
 
 
 def _words_budget(material: Material) -> int:
@@ -270,8 +270,10 @@ EACH_ROUND = (
     Sequential("schedules", lambda m: m.plan.schedules, (*_OVERLAPS, SCHEDULE), _scheduled(schedules)),
     Sequential("kills at a line", lambda m: m.plan.line_kills, (DURABLE, KillAtStop), _scheduled(line_kills)),
     Sequential("cancellations", _cancellations_budget, (CANCEL_SAFE, Cancel), _scheduled(cancellations)),
-    Sequential("lost connections", partial(_faults_budget, CONNECTION_FAULTS, 1), (), lost_connections),
-    Sequential("disk faults", partial(_faults_budget, DISK_FAULTS, 0.5), (), disk_faults),
+    Sequential(
+        "lost connections", partial(_faults_budget, CONNECTION_FAULTS, 1), (), _ongoing(beneath.lost_connections)
+    ),
+    Sequential("disk faults", partial(_faults_budget, DISK_FAULTS, 0.5), (), _ongoing(beneath.disk_faults)),
     Parallel("races", lambda m: _overlaps_budget(m) * _RACES_PER_OVERLAP, _OVERLAPS, races),
     Parallel("", _overlaps_budget, _OVERLAPS, partial(walks, "overlap")),
     Parallel("", lambda m: m.plan.reopens, _REOPENS, partial(walks, "reopen")),
@@ -280,7 +282,19 @@ EACH_ROUND = (
     Parallel("traces with words", _words_budget, (), words, is_directed=True),
     Parallel("long lives", lambda m: min(m.plan.soak or m.plan.longest_soak, 1), (), soak_tests),
     Parallel("programs", programs.program_count, (), runtime_programs, is_directed=True),
-    Sequential("programs with a restart", programs.interruption_count, _REOPENS, interrupted_programs),
+    Sequential("programs with a restart", programs.interruption_count, _REOPENS, _ongoing(programs.interruptions)),
+    Sequential(
+        "programs with a lost connection",
+        partial(_faulty_programs_budget, CONNECTION_FAULTS),
+        (),
+        _ongoing(beneath.programs_with_lost_connections),
+    ),
+    Sequential(
+        "programs with a disk fault",
+        partial(_faulty_programs_budget, DISK_FAULTS),
+        (),
+        _ongoing(beneath.programs_with_disk_faults),
+    ),
 )
 SOURCES = (*ONCE, *EACH_ROUND)
 """They take turns, a trace each. One whose budget is 0, or whose needs are not met, is left out."""

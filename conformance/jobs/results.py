@@ -15,7 +15,6 @@ from statecert.models.rules import (
     CONNECTION_FAULTS,
     DISK_FAULTS,
     DURABLE,
-    FAULT_FAMILIES,
     LINEARIZABLE,
     RESPONSIVE,
     WELL_FORMED,
@@ -138,14 +137,8 @@ class SuiteResults:
         name, counts = self._name, self.counts
         if counts[NO_TRAFFIC]:
             yield f"{name}: lost connections, since no call used the address that `proxy` gave. Connect to that."
-        for family in FAULT_FAMILIES:
-            if (stuck := counts[family.stuck_counted_as]) and not self.context.strict:
-                yield (
-                    f"{name}.{family.recovery_rule} is a strict rule, and is broken: after {stuck} of "
-                    f"{counts[family.counted_as]} {family.name} faults, only a new store object worked."
-                )
-            if stuck and "durable" not in self.context.capabilities:
-                yield f"{name}: the data that a new store object finds after a fault. {self._advice_on('durable')}"
+        if counts[CONNECTION_FAULTS.stuck_counted_as] and "durable" not in self.context.capabilities:
+            yield f"{name}: what a new store object finds after a lost connection. {self._advice_on('durable')}"
 
     def _advice_on(self, capability: str | None) -> str:
         is_a_frameworks = interface_for(self._name) or self._name.startswith("langgraphjs-")

@@ -62,6 +62,10 @@ class ForeignData:
                 self._state = judged.state
                 self.learn(list(judged.state.bound.values()))
 
+    def learn_the_state(self) -> None:
+        """Takes what the model now holds for ours. A call may have made up text that is in none of its arguments."""
+        self.learn(self._state.value)
+
     def _learn_of_a_program(self, comparison: Json) -> None:
         """What the reference store gave is ours, and so is an error's message, but for the data that it quotes."""
         self.learn([list(comparison), comparison["expected"], comparison["framework_faults"], comparison["writes"]])

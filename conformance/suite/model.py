@@ -329,6 +329,9 @@ def _after_a_program(programs: Programs, state: Declared, method: str, reply: Js
     hits = () if method == START else programs.judge(reply["value"], state.ignored)
     if isinstance(hits, Violation):
         return hits
+    if method != START and reply["value"].get("is_stopped"):
+        # A fault beneath the store has stopped it, so it can be resumed.
+        method = START
     return Accepted(replace(state, program_call=method), (DURABLE,) if hits and method == RESUME else hits)
 
 

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ _POLL_SECONDS = 0.003
 _CLEAN_UP_SECONDS = 0.05
 """A cancelled call that has not ended by then is taken to be waiting for its reply, and gets it."""
 _SLOW_SECONDS = 0.9
+
+_faults: list[Fault] = []
 
 
 class Injection(Struct, frozen=True):
@@ -61,10 +63,22 @@ def attempt(call: Callable[[], Any], fault: Fault | None, folder: Path) -> dict[
     return outcome | seen
 
 
-def _during(fault: Fault | None, folder: Path) -> AbstractContextManager[dict[str, Any]]:
+def is_faulty() -> bool:
+    """Tells whether the call that is being made is to meet a fault."""
+    return bool(_faults)
+
+
+@contextmanager
+def _during(fault: Fault | None, folder: Path) -> Iterator[dict[str, Any]]:
     if fault is None:
-        return nullcontext({})
-    return disk_fault(fault.kind, fault.at, folder) if fault.is_of_the_disk else _connection_fault(fault)
+        yield {}
+        return
+    _faults.append(fault)
+    try:
+        with disk_fault(fault.kind, fault.at, folder) if fault.is_of_the_disk else _connection_fault(fault) as seen:
+            yield seen
+    finally:
+        _faults.pop()
 
 
 @contextmanager

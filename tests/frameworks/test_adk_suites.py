@@ -20,6 +20,7 @@ from statecert.jobs.job import Settings
 from statecert.jobs.resolving import resolve_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
+from statecert.models.rules import OF_FAULTS
 from statecert.models.trace import Step, Trace
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Limits
@@ -32,7 +33,12 @@ from tests.frameworks.running import need_package
 
 pytestmark = pytest.mark.frameworks
 SUITES = {suite.name: suite for suite in (session.SUITE, artifact.SUITE)}
-RULES = [rule for suite in SUITES.values() for rule in suite.rules if not rule.endswith(("well-formed", "responsive"))]
+RULES = [
+    rule
+    for suite in SUITES.values()
+    for rule in suite.rules
+    if not rule.endswith(("well-formed", "responsive", *OF_FAULTS))
+]
 IN_MEMORY = ["google.adk.sessions:InMemorySessionService", "google.adk.artifacts:InMemoryArtifactService"]
 
 

@@ -7,6 +7,7 @@ from statecert.drive.open_store import OpenStore
 from statecert.drive.ops.base import Op, Search, after_the_release
 from statecert.models.step import Call
 from statecert.models.trace import Step, rounds
+from statecert.suite.programs import RESUME
 
 ONE_KIND = "a call can only be one of held, repeated and cut short"
 
@@ -16,7 +17,8 @@ class PlainCall(Op):
         """A local call also changes what its caller has in memory, of which an error may leave any part."""
         step = self.step
         is_staged = not store.context.suite.interface.staging_params.isdisjoint(step.args)
-        return not (step.times or step.process or is_staged or is_local(store, step) or belongs_to_first(store, step))
+        is_tied = belongs_to_first(store, step) or (is_local(store, step) and step.call != RESUME)
+        return not (step.times or step.process or is_staged or is_tied)
 
     def routed(self, store: OpenStore) -> Op:
         """Keeps a step from the second process if it needs the first's state, or if a hold would block the second."""

@@ -123,11 +123,14 @@ async def append_event(subject: Subject, event: dict[str, Any], **ids: str) -> A
         # A read is no snapshot, so the events may be newer than the time that came with them.
         seen = len(session.events), session.last_update_time
         try:
-            await append(service, session, new_event(event))
+            await append(service, session, made := new_event(event))
         except ValueError:
             # Only an append that another has overtaken has cause to try again.
             session = await service.get_session(**where)
             if session is None or (len(session.events), session.last_update_time) == seen:
+                raise
+            # A driver's error may be a ValueError too, and come after the event was stored.
+            if any(one.id == made.id for one in session.events):
                 raise
         else:
             return True

@@ -42,23 +42,23 @@ def sqlalchemy_sessions(folder):
 
 
 @functools.cache
-def _postgresql_service():
+def _postgresql_service(proxy):
     from google.adk.sessions import DatabaseSessionService
 
-    return DatabaseSessionService(os.environ["STATECERT_POSTGRESQL_URL"].replace("://", "+asyncpg://", 1))
+    return DatabaseSessionService(proxy(os.environ["STATECERT_POSTGRESQL_URL"]).replace("://", "+asyncpg://", 1))
 
 
-def postgresql_sessions():
+def postgresql_sessions(proxy):
     """One service for the whole run, since a new one connects, inspects the schema and compiles its queries again."""
-    return contextlib.nullcontext(_postgresql_service())
+    return contextlib.nullcontext(_postgresql_service(proxy))
 
 
 @contextlib.asynccontextmanager
-async def redis_sessions():
+async def redis_sessions(proxy):
     from google.adk.integrations.redis import RedisSessionService
     from redis.asyncio import from_url
 
-    async with from_url(os.environ["STATECERT_REDIS_URL"], decode_responses=True) as client:
+    async with from_url(proxy(os.environ["STATECERT_REDIS_URL"]), decode_responses=True) as client:
         yield RedisSessionService(redis_client=client)
 
 

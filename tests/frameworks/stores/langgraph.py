@@ -25,19 +25,19 @@ async def async_sqlite_saver(folder):
 
 
 @contextmanager
-def postgres_saver():
+def postgres_saver(proxy):
     from langgraph.checkpoint.postgres import PostgresSaver
 
-    with PostgresSaver.from_conn_string(os.environ["STATECERT_POSTGRESQL_URL"]) as saver:
+    with PostgresSaver.from_conn_string(proxy(os.environ["STATECERT_POSTGRESQL_URL"])) as saver:
         saver.setup()
         yield saver
 
 
 @asynccontextmanager
-async def async_postgres_saver():
+async def async_postgres_saver(proxy):
     from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
-    async with AsyncPostgresSaver.from_conn_string(os.environ["STATECERT_POSTGRESQL_URL"]) as saver:
+    async with AsyncPostgresSaver.from_conn_string(proxy(os.environ["STATECERT_POSTGRESQL_URL"])) as saver:
         await saver.setup()
         yield saver
 
@@ -61,19 +61,19 @@ async def async_sqlite_store(folder):
 
 
 @contextmanager
-def postgres_store():
+def postgres_store(proxy):
     from langgraph.store.postgres import PostgresStore
 
-    with PostgresStore.from_conn_string(os.environ["STATECERT_POSTGRESQL_URL"]) as store:
+    with PostgresStore.from_conn_string(proxy(os.environ["STATECERT_POSTGRESQL_URL"])) as store:
         store.setup()
         yield store
 
 
 @asynccontextmanager
-async def async_postgres_store():
+async def async_postgres_store(proxy):
     from langgraph.store.postgres.aio import AsyncPostgresStore
 
-    async with AsyncPostgresStore.from_conn_string(os.environ["STATECERT_POSTGRESQL_URL"]) as store:
+    async with AsyncPostgresStore.from_conn_string(proxy(os.environ["STATECERT_POSTGRESQL_URL"])) as store:
         await store.setup()
         yield store
 

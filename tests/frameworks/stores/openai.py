@@ -39,15 +39,15 @@ def sqlalchemy_sqlite(session_id, folder):
     return _sqlalchemy(session_id, f"sqlite+aiosqlite:///{folder}/sessions.db")
 
 
-def sqlalchemy_postgresql(session_id):
-    url = os.environ["STATECERT_POSTGRESQL_URL"]
+def sqlalchemy_postgresql(session_id, proxy):
+    url = proxy(os.environ["STATECERT_POSTGRESQL_URL"])
     return _sqlalchemy(session_id, url.replace("postgresql://", "postgresql+asyncpg://"))
 
 
-def redis(session_id):
+def redis(session_id, proxy):
     from agents.extensions.memory import RedisSession
 
-    return RedisSession.from_url(session_id, url=os.environ["STATECERT_REDIS_URL"])
+    return RedisSession.from_url(session_id, url=proxy(os.environ["STATECERT_REDIS_URL"]))
 
 
 def encrypted(session_id, folder):
