@@ -97,6 +97,8 @@ def certify(
     options = {"--key": public_path(key_file), "--challenge": challenge, "--artifact": artifact}
     words = [str(word) for option, value in options.items() if value for word in (option, value)]
     words += [word for name in certificate.other_suites for word in ("--suite", _name_of(catalogue[name]))]
+    if connection.python and any(catalogue[name].reference for name in certificate.other_suites):
+        words += ["--python", connection.python]
     command = shlex.join(["statecert", "verify", str(out), *words])
     click.echo(f"\nCERTIFIED\n{show_certificate(certificate, fingerprint(order.key.public_key()))}")
     click.echo(printable(f"\nCheck it: {command}"))
