@@ -6,7 +6,7 @@ It and all that it imports need only the standard library. `transports/boot.py` 
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -28,8 +28,6 @@ _EXIT_SECONDS = 2.0
 def main(given: Json) -> None:
     order: Order = convert(given, Order)
     output = claim_stdout()
-    # A factory's module may be a test module, whose tests are no business of this process.
-    vars(sys.modules["statecert"])["conformance_tests"] = _no_tests
     try:
         with telling_the_client(output), _naming_the_interpreter():
             found, dispatcher = load(order)
@@ -69,13 +67,6 @@ def _naming_the_interpreter() -> Iterator[None]:
         yield
     except SetupError as error:
         raise SetupError(f"{error.cause.rstrip()}\nThe interpreter was {sys.executable}.", error.next_step) from None
-
-
-def _no_tests(*_: Any, **__: Any) -> Callable[[], None]:
-    def test() -> None:
-        pass
-
-    return test
 
 
 def _describe(found: Found, order: Order, params: Json) -> Description:

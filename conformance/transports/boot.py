@@ -8,7 +8,7 @@ import importlib
 import json
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 from typing import Any
@@ -31,6 +31,15 @@ class _OurPackage:
         return MetadataPathFinder.find_distributions(ours)
 
 
+def _no_tests(*_: Any, **__: Any) -> Callable[[], None]:
+    def test() -> None:
+        pass
+
+    return test
+
+
 if __name__ == "__main__":
     sys.meta_path.insert(0, _OurPackage(**json.loads(sys.argv[1])))
+    # A factory's module may be a test module, whose tests are no business of this process.
+    vars(importlib.import_module("statecert")).update(conformance_tests=_no_tests, upgrade_test=_no_tests)
     importlib.import_module(sys.argv[2]).main(json.loads(sys.argv[3]))
