@@ -89,7 +89,7 @@ def reopen_after_fault(store: OpenStore, family: FaultFamily) -> Json:
 def restart_if_cut_off(store: OpenStore) -> None:
     """Restarts a process whose stores share a dead client. Or the next trace would fail too, as in an outage."""
     history = store.history
-    if store.fault is not CONNECTION_FAULTS or store.context.lacks([OWN_PROCESS]) or history.tape[-1].call_error:
+    if store.fault is not CONNECTION_FAULTS or history.tape[-1].call_error:
         return
     if not (history.failure or history.events[-1].attempt):
         return
@@ -100,7 +100,8 @@ def restart_if_cut_off(store: OpenStore) -> None:
             if probe.exchanges:
                 return
             _attempt(store, Call(REOPEN, {}))
-        store.ask("kill", None, {}, 0)
+        if not store.context.lacks([OWN_PROCESS]):
+            store.ask("kill", None, {}, 0)
 
 
 def shows_an_empty_store(context: RunContext, config: Json, call: Call, reply: Json) -> bool:

@@ -44,7 +44,7 @@ def disk_faults(material: Material) -> Histories:
     return _histories(material, _MEASURES_FILES, _disk_faults, Fault("locked"), NO_FILES)
 
 
-def programs_with_lost_connections(material: Material) -> Histories:
+def programs_cut_off(material: Material) -> Histories:
     def faults_of(seen: Attempt) -> list[Fault]:
         return [Fault(kind, at) for at in range(seen.exchanges) for kind in ("request-lost", "reply-lost")]
 
@@ -75,8 +75,9 @@ def _histories(material: Material, survey: Fault, faults_of: _Faults, slow: Faul
         for history in _by_turns(turns):
             yield history
             failure = history.failure
-            if failure and failure.call_error and any(failure.rule == family.rule for family in FAULT_FAMILIES):
-                breakdowns += _MOST_BREAKDOWNS // 2 if failure.is_silence else 1
+            if failure and any(failure.rule == family.rule for family in FAULT_FAMILIES):
+                material.broken_by_faults.add(failure.rule)
+                breakdowns += _MOST_BREAKDOWNS // 2 if failure.is_silence else bool(failure.call_error)
             if breakdowns >= _MOST_BREAKDOWNS:
                 return
         sites = yield from _random_sites(material)

@@ -48,6 +48,8 @@ class Material:
         self.learner, self.masking = Learner(context), Masking(self.skipped)
         self.gathered: deque[History] = deque()
         """Histories that are still to be yielded. Hypothesis runs many traces before it returns."""
+        self.broken_by_faults: set[str] = set()
+        """The rules on faults beneath the store that a direct call has broken."""
         self._ongoing: dict[object, Iterator[Any]] = {}
 
     @cached_property

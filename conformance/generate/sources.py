@@ -39,7 +39,7 @@ _RACES_PER_OVERLAP = 5
 """A race is so short that this many cost about as much as one random trace with overlaps."""
 _SURVEY_SHARE = 0.25
 """What a trace of the scheduler counts for if it stopped nothing."""
-_LEAST_FAULTS, _FAULTS_FOR_A_PROGRAM = 16, 24
+_LEAST_FAULTS, _FAULTS_FOR_A_PROGRAM = 32, 24
 _LATER_ROUNDS = 4
 """How many of a timed job's later rounds send as many words as its first."""
 
@@ -244,7 +244,9 @@ def _faulty_programs_budget(family: FaultFamily, material: Material) -> int:
     """Counts the run of each resumable program that shows where faults can come."""
     suite, count = material.suite, material.plan.faults // _FAULTS_FOR_A_PROGRAM
     is_possible = count and programs.interruption_count(material) and _faults_budget(family, 1, material)
-    return len(suite.programs.resumable) + count if suite.programs and is_possible else 0
+    # A program would only show the same bug as a direct call has, in a form that is harder to read.
+    is_due = is_possible and family.rule not in material.broken_by_faults
+    return len(suite.programs.resumable) + count if suite.programs and is_due else 0
 
 
 def _words_budget(material: Material) -> int:
@@ -283,21 +285,13 @@ EACH_ROUND = (
     Parallel("long lives", lambda m: min(m.plan.soak or m.plan.longest_soak, 1), (), soak_tests),
     Parallel("programs", programs.program_count, (), runtime_programs, is_directed=True),
     Sequential("programs with a restart", programs.interruption_count, _REOPENS, _ongoing(programs.interruptions)),
-    Sequential(
-        "programs with a lost connection",
-        partial(_faulty_programs_budget, CONNECTION_FAULTS),
-        (),
-        _ongoing(beneath.programs_with_lost_connections),
-    ),
-    Sequential(
-        "programs with a disk fault",
-        partial(_faulty_programs_budget, DISK_FAULTS),
-        (),
-        _ongoing(beneath.programs_with_disk_faults),
-    ),
 )
 SOURCES = (*ONCE, *EACH_ROUND)
 """They take turns, a trace each. One whose budget is 0, or whose needs are not met, is left out."""
 
-LAST = (Sequential("", lambda m: m.plan.examples or bool(m.database), (), machine),)
-"""These follow each round. Any target takes them, and in their turn they would hold up a distant one's other traces."""
+LAST = (
+    Sequential("", lambda m: m.plan.examples or bool(m.database), (), machine),
+    Sequential("", partial(_faulty_programs_budget, CONNECTION_FAULTS), (), _ongoing(beneath.programs_cut_off)),
+    Sequential("", partial(_faulty_programs_budget, DISK_FAULTS), (), _ongoing(beneath.programs_with_disk_faults)),
+)
+"""These follow each round. In its turn, the machine would hold up a distant target's other traces."""

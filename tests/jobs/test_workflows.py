@@ -10,7 +10,7 @@ from tests.support import ROOT, need, statecert
 
 EXAMPLE = ROOT / "examples/nightly/statecert-nightly.yml"
 PULL_REQUESTS = ROOT / "examples/pull-requests/statecert.yml"
-WORKFLOWS = [EXAMPLE, PULL_REQUESTS, *ROOT.glob(".github/workflows/*.yml")]
+WORKFLOWS = [EXAMPLE, *PULL_REQUESTS.parent.glob("*.yml"), *ROOT.glob(".github/workflows/*.yml")]
 
 
 def test_actionlint_accepts_the_workflows():
