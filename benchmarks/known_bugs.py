@@ -1,10 +1,9 @@
-"""Does an accepted bug stay known, and does a second bug under its rule fail the job?
+"""Does an accepted bug stay known, and does a second bug fail the job?
 
-    python benchmarks/known_bugs.py [--bugs 40] [--seeds 10] [--partners 2] [--verbose]
+    python benchmarks/known_bugs.py [--draw 1] [--bugs 40] [--seeds 3] [--verbose]
 
-It takes a random sample of the bank's bugs that are planted in a memory store. Each is accepted from one default job,
-as `statecert baseline` does, and must then be excused in short jobs on other seeds. Then other bugs are added to it,
-one at a time.
+It draws bugs of the bank that are planted in a memory store. Each is accepted from one job, as `statecert baseline`
+does, and must then be excused on other seeds. Then a bug of the same rule is added to it, and then one of another rule.
 """
 
 import argparse
@@ -12,6 +11,7 @@ import random
 import tempfile
 import time
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -29,17 +29,24 @@ from statecert.jobs.selection import select
 from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import factory_target
 
-WHOLE = replace(DEFAULT, calls=2000, examples=0, overlaps=4, sizes=(6, 12, 34))
+WHOLE = replace(DEFAULT, calls=2000, examples=0, overlaps=2, schedules=40, held_races=20, word_calls=0, soak=0)
+WHOLE = replace(WHOLE, refusals=10, sizes=(6, 12, 34), minimising_seconds=200)
 WITHOUT_SWEEPS = replace(WHOLE, share=0.0)
 """The sweeps are the same on every seed."""
-TIMEOUT_SECONDS = 2.0
-HANGING_RULES = ("responsive", "readers-not-blocked")
+TIMEOUT_SECONDS = 20.0
+LEFT_OUT = ("responsive", "readers-not-blocked", "linearizable")
+"""Each hang costs a timeout, and so few schedules find few races."""
 
 
 def job(factory, suite, seed, plan, baseline):
     settings = Settings(label="bank", selection=select(SUITES, "strict", [suite]), plan=plan, seed=seed)
     result = run_job(LivePort(factory_target(factory, "bank"), TIMEOUT_SECONDS), baseline.with_traces(settings))
     return baseline.applied_to(result, gone=result.report.fixed)
+
+
+@cache
+def alone(name):
+    return job(bank()[name].factory, bank()[name].suite, 0, WHOLE, Baseline())
 
 
 def accepted(result):
@@ -53,87 +60,78 @@ def store_of(bug):
 
 
 def together(first, second):
-    """None if one's store already derives from the other's."""
+    """Returns a backend with both bugs, or None if the second adds no failure, as when one override undoes another."""
     one, other = store_of(first), store_of(second)
     if issubclass(one, other) or issubclass(other, one):
         return None
-    return type("Both", (first.factory,), {"stores": {first.suite: type("Both", (one, other), {})}})
+    both = type("Both", (first.factory,), {"stores": {first.suite: type("Both", (one, other), {})}})
+    traces = [variant.trace for saved in alone(second.name).traces.values() for variant in saved.all_variants]
+    pairs = zip(replies(both, first.suite, traces), replies(first.factory, first.suite, traces), strict=True)
+    return both if any(with_it and not without for with_it, without in pairs) else None
 
 
-def fails(factory, saved):
+def replies(factory, suite, traces):
+    """Returns the failure of each trace."""
     with LivePort(factory_target(factory, "bank"), TIMEOUT_SECONDS) as port:
-        context = RunContext(SUITES[saved.suite], port, True, frozenset(port.hello.suites[saved.suite]))
-        return run_trace(context, saved.trace).failure is not None
-
-
-def traces_under_its_rule(bug, result):
-    return [saved for saved in result.traces.values() if saved.rule == bug.rule]
+        context = RunContext(SUITES[suite], port, True, frozenset(port.hello.suites[suite]))
+        return [run_trace(context, trace).failure for trace in traces]
 
 
 def unexcused(result):
     return [finding for finding in result.report.findings if not finding.excuse]
 
 
+def show(label, result, findings):
+    for finding in findings:
+        for variant in result.traces[finding.trace].all_variants[:6]:
+            signature, calls = variant.signature, " ".join(step.call for step in variant.steps[:8])
+            print(f"      {label} {finding.fingerprint} {variant.rule}: {calls} {signature.symptom} {signature.needs}")
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="*", help="Only these bugs.")
+    parser.add_argument("--draw", type=int, default=1, help="The seed that draws the bugs and their partners.")
+    parser.add_argument("--suite", action="append", help="Only the bugs of this suite.")
     parser.add_argument("--bugs", type=int, default=40)
-    parser.add_argument("--skip", type=int, default=0, help="Leave out the first ones, to share out the work.")
-    parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--partners", type=int, default=2, help="How many other bugs of its rule each is paired with.")
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args()
-    bugs = [bug for bug in bank().values() if store_of(bug) and not bug.rule.endswith(HANGING_RULES)]
-    bugs.sort(key=lambda bug: (bug.rule, bug.name))
-    alone, counts = {}, Counter()
-
-    def short_job(bug):
-        if bug.name not in alone:
-            alone[bug.name] = job(bug.factory, bug.suite, 0, WHOLE, Baseline())
-        return alone[bug.name]
-
-    def show(label, result, findings):
-        for finding in findings if options.verbose else ():
-            print(f"      {label} {finding.rule} {result.traces[finding.trace].signature}")
-
-    sample = random.Random(2).sample(bugs, len(bugs))[options.skip : options.bugs]
-    for bug in [bank()[name] for name in options.names] or sample:
-        first = job(bug.factory, bug.suite, 0, DEFAULT, Baseline())
-        if not (own := traces_under_its_rule(bug, first)):
-            counts["bugs that the default job does not find"] += 1
+    bugs = [bug for bug in bank().values() if store_of(bug) and not bug.rule.endswith(LEFT_OUT)]
+    bugs = sorted((bug for bug in bugs if bug.suite in (options.suite or SUITES)), key=lambda bug: bug.name)
+    draw, counts = random.Random(options.draw), Counter()
+    for bug in [bank()[name] for name in options.names] or draw.sample(bugs, min(options.bugs, len(bugs))):
+        first = alone(bug.name)
+        if not first.report.findings:
+            counts["bugs that the job does not find"] += 1
             continue
-        baseline = accepted(first)
+        baseline, found = accepted(first), len(first.report.findings)
         later = [job(bug.factory, bug.suite, seed + 1, WITHOUT_SWEEPS, baseline) for seed in range(options.seeds)]
         lost = [result for result in later if result.report.verdict == "fail"]
-        is_lost_in_its_rule = any(finding.rule == bug.rule for result in lost for finding in unexcused(result))
-        counts.update(
-            {"bugs": 1, "known on every seed": not lost, "known under their own rule": not is_lost_in_its_rule}
+        counts.update({"bugs": 1, "bugs with one finding": found == 1, "findings": found})
+        counts.update({"later jobs": len(later), "later jobs in which it stays known": len(later) - len(lost)})
+        print(
+            f"{bug.name}: {found} finding(s), failed {len(lost)} of {len(later)} jobs, at {time.process_time():.0f} s",
+            flush=True,
         )
-        counts.update({"later jobs": len(later), "later jobs that pass": len(later) - len(lost)})
-        counts["reported once under their rule"] += len(own) == 1
-        print(f"{bug.name}: {len(own)} finding(s) under its rule, failed {len(lost)} of {len(later)} jobs", flush=True)
-        if lost or len(own) > 1:
+        if options.verbose and (lost or found > 1):
             show("accepted", first, first.report.findings)
-        for result in lost:
-            show("new", result, unexcused(result))
-        same_rule = [other for other in bugs if other.rule == bug.rule]
-        place = same_rule.index(bug)
-        strangers = [other for other in bugs if other.suite == bug.suite and other.rule != bug.rule]
-        partners = (same_rule[place + 1 :] + same_rule[:place])[: options.partners]
-        for other in partners + random.Random(bug.name).sample(strangers, min(options.partners, 1)):
-            pairs = "pairs under one rule" if other.rule == bug.rule else "pairs under two rules"
-            both, shows = together(bug, other), traces_under_its_rule(other, short_job(other))
-            # An override may undo the other, and one bug may be a special case of the other.
-            if not (both and any(fails(both, saved) and not fails(bug.factory, saved) for saved in shows)):
-                counts["pairs left out: the second bug adds no failure to the first"] += 1
-                continue
-            result = job(both, bug.suite, 1, WHOLE, baseline)
-            is_caught = bool(unexcused(result))
-            counts.update({pairs: 1, f"{pairs} that fail the job": is_caught})
-            print(f"    with {other.name}: {'fails' if is_caught else 'HIDDEN'}", flush=True)
-            if not is_caught:
-                show("accepted", first, first.report.findings)
-                show("hidden", short_job(other), short_job(other).report.findings)
+            for result in lost:
+                show("new", result, unexcused(result))
+        others = [other for other in bugs if other.suite == bug.suite and other is not bug]
+        for pairs, is_one_rule in (("pairs under one rule", True), ("pairs under two rules", False)):
+            for other in draw.sample(
+                some := [one for one in others if (one.rule == bug.rule) == is_one_rule], min(len(some), 1)
+            ):
+                if not (both := together(bug, other)):
+                    counts["pairs left out, since the second bug adds no failure"] += 1
+                    continue
+                is_caught = bool(unexcused(job(both, bug.suite, 1, WHOLE, baseline)))
+                counts.update({pairs: 1, f"{pairs} that fail the job": is_caught})
+                print(f"    with {other.name}: {'fails' if is_caught else 'HIDDEN'}", flush=True)
+                if options.verbose and not is_caught:
+                    show("accepted", first, first.report.findings)
+                    show("hidden", alone(other.name), alone(other.name).report.findings)
     for name, count in counts.items():
         print(f"{count:5}  {name}")
     print(f"{time.process_time():5.0f}  CPU seconds")

@@ -26,7 +26,9 @@ class Catch(Struct, frozen=True):
 
     @property
     def finding(self) -> Finding | None:
-        return next((finding for finding in self.findings if finding.rule == self.bug.rule), None)
+        """The finding under the bug's rule, or else one whose cause breaks that rule too."""
+        naming = [finding for finding in self.findings if self.bug.rule in finding.rules]
+        return min(naming, key=lambda finding: finding.rule != self.bug.rule, default=None)
 
 
 def obstacle_to(bug: Bug) -> SetupError | None:

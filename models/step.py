@@ -39,8 +39,6 @@ class Violation(Struct, frozen=True):
     wanted: Any = None
     got: Any = None
     """With `wanted`: the two JSON values to show as a diff, where words are not enough."""
-    rival: str | None = None
-    """A rule that explains this reply as well, and takes the blame if it proves to be broken by itself."""
     at: str = ""
     """The path of `got` in the reply."""
     detail: str = ""

@@ -27,7 +27,7 @@ def report_html(report: Report, folder: Path) -> str:
         timeline_of=timeline_of,
         command_of=lambda finding: finding_text.reproduce_command(report, finding, folder),
         # A rule's row leads to the first of its findings.
-        anchors={finding.rule: number for number, finding in reversed(list(enumerate(findings, 1)))},
+        anchors={rule: number for number, one in reversed(list(enumerate(findings, 1))) for rule in one.rules},
         # Hits span several orders of magnitude, so their bars are logarithmic.
         bar_percent=lambda hits: round(100 * math.log1p(max(hits, 0)) / math.log1p(most_hits)),
     )

@@ -67,7 +67,7 @@ def _cases(report: Report, folder: Path) -> Iterator[_Case]:
 
 
 def _rule_case(report: Report, rule: RuleResult, folder: Path) -> _Case:
-    findings = [finding for finding in report.findings if finding.rule == rule.id]
+    findings = [finding for finding in report.findings if rule.id in finding.rules]
     unexcused = [finding for finding in findings if not finding.excuse]
     hits = counted(rule.hits, "hit")
     # Readers show one failure of a case at most, so that one holds every finding.

@@ -4,7 +4,6 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
-from functools import reduce
 
 from msgspec.structs import replace
 
@@ -20,7 +19,7 @@ from statecert.reports.result import (
     Status,
     stale_entry,
 )
-from statecert.reports.signature import NOT_DETERMINISTIC, Signature
+from statecert.reports.signature import NOT_DETERMINISTIC, Signature, Variant
 from statecert.reports.trace_file import TraceFile
 
 _MAX_ENTRIES = 20
@@ -35,7 +34,7 @@ def merged(results: Sequence[Result]) -> Result:
     reports = [result.report for result in results]
     minimum_hits = max(report.minimum_hits for report in reports)
     findings, traces = _findings(results)
-    joined = {finding.rule for report in reports for finding in report.findings} - {one.rule for one in findings}
+    joined = _broken(finding for report in reports for finding in report.findings) - _broken(findings)
     rules = _rules(reports, minimum_hits, joined)
     found = {(finding.rule, finding.fingerprint) for finding in findings}
     fixed = dict.fromkeys(one for report in reports for one in report.fixed)
@@ -126,12 +125,22 @@ def _findings(results: Sequence[Result]) -> tuple[list[Finding], dict[str, Trace
         best, saved = min(sightings, key=lambda pair: (not pair[0].reproduced, pair[0].steps))
         path = numbered_path(best.trace, traces)
         if saved:
-            signatures = [signature for sighting in sightings if (signature := _signature(sighting))]
-            traces[path] = replace(saved, signature=reduce(Signature.shared_with, signatures)) if signatures else saved
+            variants = [variant for _, one in sightings if one for variant in one.all_variants]
+            distinct = {(variant.rule, variant.signature): variant for variant in variants}
+            is_one = len(distinct) <= 1 or saved.signature == NOT_DETERMINISTIC
+            traces[path] = saved if is_one else replace(saved, variants=tuple(distinct.values()))
         is_new = any(finding.novelty == "new" for finding, _ in sightings)
         excuse = best.excuse if all(finding.excuse for finding, _ in sightings) else ""
-        findings.append(replace(best, trace=path, novelty="new" if is_new else "known", excuse=excuse))
+        finding = replace(best, trace=path, novelty="new" if is_new else "known", excuse=excuse)
+        if _signature((best, saved)) != NOT_DETERMINISTIC:
+            others = _broken(one for one, _ in sightings) - set(best.rules)
+            finding = replace(finding, also_breaks=[*best.also_breaks, *sorted(others)])
+        findings.append(finding)
     return findings, traces
+
+
+def _broken(findings: Iterable[Finding]) -> set[str]:
+    return {rule for finding in findings for rule in finding.rules}
 
 
 def _signature(sighting: _Sighting) -> Signature | None:
@@ -145,9 +154,11 @@ def _name(sighting: _Sighting) -> tuple[str, str]:
 
 def _resemble(first: _Sighting, second: _Sighting) -> bool:
     """As within one job, a known bug takes in no other."""
-    one, other = _signature(first), _signature(second)
-    are_new = first[0].novelty == second[0].novelty == "new"
-    return bool(are_new and first[0].rule == second[0].rule and one and other and one.resembles(other))
+    (finding, saved), (other, theirs) = first, second
+    if not (saved and theirs and theirs.rule and theirs.signature and finding.novelty == other.novelty == "new"):
+        return False
+    plainest = Variant(theirs.rule, theirs.signature, theirs.config, theirs.steps)
+    return any(variant.resembles(plainest) for variant in saved.all_variants)
 
 
 def _stats(parts: Sequence[Stats]) -> Stats:

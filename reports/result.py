@@ -116,6 +116,11 @@ class Finding(Struct, frozen=True, kw_only=True):
     suite_reference: str = ""
     """What `--suite` takes to load the rule's suite, unless it is installed. It is printed, and never imported."""
 
+    @property
+    def rules(self) -> list[str]:
+        """The ids of all the rules that its cause breaks."""
+        return [self.rule, *self.also_breaks]
+
 
 class Fixed(Struct, frozen=True):
     """A finding of the corpus whose trace breaks no rule any more."""
@@ -252,7 +257,7 @@ def judged(report: Report) -> Report:
     unexcused = {finding.rule for finding in report.findings if not finding.excuse}
     if unexcused or report.baseline_problems:
         return replace(report, verdict="fail")
-    excused = {finding.rule for finding in report.findings}
+    excused = {rule for finding in report.findings for rule in finding.rules}
     rules = [replace(rule, status="passed") if rule.id in excused else rule for rule in report.rules]
     return replace(report, verdict=verdict_of(rules, bool(report.incidents), report.error))
 

@@ -1,48 +1,133 @@
-"""What identifies a bug: how it shows, and what a trace needs in order to show it.
+"""What identifies a bug: the ways in which it shows, and what a trace needs in order to show each.
 
-One bug has many minimal traces. Its signature is what all those that were seen have in common.
+One bug has several minimal traces, which are its variants. `covers` is strict, and decides whether a failure is one
+that was seen before. `resembles` is lax, and only decides which new failures are reported as one finding.
 """
 
+from collections.abc import Iterable
+
 from msgspec import Struct
+
+from statecert.models.step import Json
+from statecert.models.trace import Step, Trace
+
+ODD = "an odd "
+MANY = "many items"
+IN_A_RACE, BY_TIMING = "in a race", "by timing"
+_IN = "in "
 
 
 class Signature(Struct, frozen=True, omit_defaults=True):
     symptom: tuple[str, ...] = ()
-    """The call at fault, the kind of its reply, and the fields that were wrong."""
+    """The call at fault, the kind of its reply, and what was wrong in the reply."""
     needs: tuple[str, ...] = ()
     """The calls, options, items and values that could be neither left out nor made plain."""
     area: str = ""
     """The symptom, roughly."""
     awkward: tuple[str, ...] = ()
     """Those of the needs that set a bug apart from others with its symptom: NUL, say, or an odd value in one field."""
+    odd_fields: tuple[str, ...] = ()
+    """The fields that hold its odd values."""
+    confused: str = ""
+    """The field in which the store takes either of two values for the other."""
+    paused: tuple[str, ...] = ()
+    """The calls that were held, or that the scheduler stopped."""
+    lines: tuple[str, ...] = ()
+    """The source text at which they were stopped. Unlike a line's number, it outlasts most edits."""
+    error: str = ""
+    """The gist of the exception that the store raised."""
 
-    def covers(self, other: "Signature") -> bool:
-        """Whether the other shows in the same way, and needs all that this one does."""
-        return set(self.symptom) <= set(other.symptom) and set(self.needs) <= set(other.needs)
+    @property
+    def wrong(self) -> set[str]:
+        """What was wrong in the reply: the names of fields, and whether items were missing or extra."""
+        parts = (part.removeprefix(_IN) for part in self.symptom if _lists_differences(part))
+        return {name for part in parts for name in part.split(", ")}
+
+    @property
+    def outline(self) -> set[str]:
+        """The rest of the symptom."""
+        return {part for part in self.symptom if not _lists_differences(part)}
+
+    @property
+    def traits(self) -> set[str]:
+        """The awkward input that it needs, whatever field that is in."""
+        return {one for one in self.awkward if not one.startswith(ODD)}
+
+    def is_wrong_like(self, other: "Signature") -> bool:
+        """Tells whether the two replies are wrong in a common way. One that says nothing of it fits any other."""
+        return not (self.wrong and other.wrong) or not self.wrong.isdisjoint(other.wrong)
+
+    def shows_like(self, other: "Signature") -> bool:
+        """Tells whether the other has this symptom."""
+        return self.outline <= other.outline and self.is_wrong_like(other)
 
     def may_cover(self, other: "Signature") -> bool:
-        """As `covers`, but it is enough that the symptoms have something in common."""
-        return not set(self.symptom).isdisjoint(other.symptom) and set(self.needs) <= set(other.needs)
+        """Tells whether the other has this symptom, and its trace has all that this one needs."""
+        if other.lines and not (set(self.lines) <= set(other.lines) and set(self.paused) <= set(other.paused)):
+            return False
+        return self.shows_like(other) and set(self.needs) <= set(other.needs)
 
-    def resembles(self, other: "Signature") -> bool:
-        """Whether to report the two as one. This is laxer than `covers`, which alone decides what is known."""
-        if self.covers(other) or other.covers(self):
-            return True
-        if self.awkward or other.awkward:
-            return not set(self.awkward).isdisjoint(other.awkward)
-        return self.area == other.area
+    def covers(self, other: "Signature") -> bool:
+        """As `may_cover`, but the other needs no awkward input of its own."""
+        return self.may_cover(other) and other.traits <= {*self.needs, *self.awkward}
 
     def shared_with(self, other: "Signature") -> "Signature":
-        return Signature(
-            _both(self.symptom, other.symptom),
-            _both(self.needs, other.needs),
-            self.area,
-            _both(self.awkward, other.awkward),
-        )
+        wrong = ", ".join(sorted(self.wrong & other.wrong))
+        symptom = self.outline & other.outline | ({_IN + wrong} if wrong else set())
+        return Signature(tuple(sorted(symptom)), tuple(sorted({*self.needs} & {*other.needs})), self.area)
 
 
 NOT_DETERMINISTIC = Signature(("a wrong reply that does not repeat",), area="not deterministic")
 
 
-def _both(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(item for item in first if item in second)
+class Variant(Struct, frozen=True):
+    """One way in which a bug shows."""
+
+    rule: str
+    """Its id."""
+    signature: Signature
+    config: Json
+    steps: tuple[Step, ...]
+
+    @property
+    def trace(self) -> Trace:
+        return Trace(self.config, self.steps)
+
+    def covers(self, other: "Variant") -> bool:
+        return self.rule == other.rule and self.signature.covers(other.signature)
+
+    def resembles(self, other: "Variant") -> bool:
+        """Tells whether the two are likely to have one cause, to judge by their signatures alone."""
+        one, two, is_one_rule = self.signature, other.signature, self.rule == other.rule
+        if self.covers(other) or other.covers(self) or (one.error and one.error == two.error):
+            return True
+        if IN_A_RACE in one.symptom or IN_A_RACE in two.symptom:
+            return _is_one_race(self, other) or _is_one_race(other, self)
+        if not (one.awkward or two.awkward):
+            return is_one_rule and one.area == two.area
+        if is_one_rule:
+            return _meet(one.awkward, two.awkward) or bool(one.confused and one.confused == two.confused)
+        return _meet(one.traits - {MANY}, two.traits) and _meet(one.odd_fields, two.odd_fields)
+
+
+def _is_one_race(first: Variant, second: Variant) -> bool:
+    """Tells whether the second races the same call as the first, or at the same line."""
+    one, two = first.signature, second.signature
+    if BY_TIMING in two.symptom:
+        calls = (step.call for step in second.steps if step.client)
+        return _meet(one.paused or (one.needs if BY_TIMING in one.symptom else ()), calls)
+    # A hold can stage races that break several rules, and a moved pause point stands for the hold of one rule.
+    is_of_another_rule = first.rule != second.rule and all(map(_is_staged, (first, second)))
+    return _meet(one.lines, two.lines) or (_meet(one.paused, two.paused) and not is_of_another_rule)
+
+
+def _is_staged(variant: Variant) -> bool:
+    return any(step.as_hold or step.args.get("hold") for step in variant.steps)
+
+
+def _lists_differences(part: str) -> bool:
+    return part.startswith(_IN) and part != IN_A_RACE
+
+
+def _meet(first: Iterable[str], second: Iterable[str]) -> bool:
+    return not set(first).isdisjoint(second)

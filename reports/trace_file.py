@@ -11,7 +11,7 @@ from statecert.models.rules import Level
 from statecert.models.step import Json
 from statecert.models.trace import Step, Trace
 from statecert.reports.redaction import may_hold_a_secret, redacted, spare
-from statecert.reports.signature import Signature
+from statecert.reports.signature import Signature, Variant
 
 Fingerprint = Annotated[str, Meta(pattern=r"\A[0-9a-f]{8}\Z")]
 
@@ -34,6 +34,10 @@ class TraceFile(Struct, frozen=True, kw_only=True):
     fingerprint: Fingerprint | None = None
     signature: Signature | None = None
     """Its bug's name, and how to tell that bug's other failures. A trace that was not minimised has neither."""
+    variants: tuple[Variant, ...] = ()
+    """All the ways in which its bug was seen to show. Earlier releases saved none, and a looser signature instead."""
+    formerly: tuple[Fingerprint, ...] = ()
+    """The bugs that earlier releases saved under other rules, and that have proved to be this one."""
     is_minimal: bool = True
     """False if the job that saved it could not finish minimising it."""
     config: Json
@@ -44,6 +48,13 @@ class TraceFile(Struct, frozen=True, kw_only=True):
     @property
     def trace(self) -> Trace:
         return Trace(self.config, self.steps)
+
+    @property
+    def all_variants(self) -> tuple[Variant, ...]:
+        """Its variants, or else the one that its own trace and signature make."""
+        if self.variants or not (self.rule and self.signature):
+            return self.variants
+        return (Variant(self.rule, self.signature, self.config, self.steps),)
 
     def redacted(self) -> "TraceFile":
         return replace(self, history=redacted_history(self.history))

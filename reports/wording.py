@@ -44,12 +44,12 @@ def subject(report: Report) -> str:
 
 def broken_rules(report: Report) -> list[str]:
     """Those that fail the job."""
-    return list(dict.fromkeys(finding.rule for finding in report.findings if not finding.excuse))
+    return list(dict.fromkeys(rule for finding in report.findings if not finding.excuse for rule in finding.rules))
 
 
 def status_of(report: Report, rule: RuleResult) -> str:
     """A rule that failed is `excused`, if each of its findings is."""
-    excuses = [finding.excuse for finding in report.findings if finding.rule == rule.id]
+    excuses = [finding.excuse for finding in report.findings if rule.id in finding.rules]
     return "excused" if excuses and all(excuses) else rule.status
 
 

@@ -1,130 +1,217 @@
 """The distinct bugs of one suite: those that earlier jobs saved, and those that this one has found."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import reduce
 from hashlib import blake2b
+from typing import cast
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.diagnose.diagnosis import Diagnosis
-from statecert.diagnose.findings import first_format_fingerprint
-from statecert.diagnose.signatures import ODD
-from statecert.judge.history import Failure
-from statecert.models.trace import Trace
+from statecert.diagnose.findings import fingerprint_of, first_format_fingerprint
+from statecert.models.rules import HARMS, is_own
 from statecert.reports.result import Finding
-from statecert.reports.signature import Signature
+from statecert.reports.signature import BY_TIMING, IN_A_RACE, Signature, Variant
 from statecert.reports.trace_file import TraceFile
+from statecert.suite.programs import PROGRAM_CALLS
+from statecert.suite.suite import Suite
 
 Found = tuple[Finding, TraceFile]
 
 _MOST_UNDER_A_RULE = 8
+"""Of the new findings. The last takes in any further ones."""
 _MOST_ODD_FIELDS = 3
 """A symptom that an odd value brings on in more fields than this is one bug, which minds no field in particular."""
+_MOST_SAVED_VARIANTS = 100
 
 
-@dataclass
+@dataclass(eq=False)
 class Bug:
-    rule: str
-    signature: Signature
-    fingerprint: str = ""
-    """Empty unless an earlier job gave it one."""
-    is_known: bool = False
-    """An earlier job saved it with this signature, which is therefore never widened."""
+    """Failures that experiments have shown to have one cause."""
+
+    saved: TraceFile | None = None
+    """What an earlier job saved of it. That is all that is known of it, and this job adds nothing."""
+    formerly: list[str] = field(default_factory=list)
+    sightings: list["Sighting"] = field(default_factory=list)
+    rules: set[str] = field(default_factory=set)
+    """The names of all those that it has broken in this job."""
+    traces_ended: int = 0
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether it is a finding. A known race may not have shown yet, and a bug's rule may be skipped."""
+        return any(one.found for one in self.sightings)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it is a finding whose trace no other would improve on."""
+        return any(one.found and (self.saved or one.is_steady) for one in self.sightings)
+
+
+@dataclass(eq=False)
+class Sighting:
+    bug: Bug
+    variant: Variant
+    named: str
+    """The rule that the model names for its trace. Diagnosis may have put another in the variant."""
+    is_derived: bool = False
+    """Whether a plainer variant shows that its rule is not the one at fault."""
     diagnosis: Diagnosis | None = None
     found: Found | None = None
-    """Both are None while a known race has not shown."""
+    """Both are None if it is not to be reported."""
 
+    @property
+    def rule(self) -> str:
+        return self.variant.rule.partition(".")[2]
 
-class KnownBug(Struct, frozen=True):
-    """A saved bug that has shown in this job."""
+    @property
+    def is_steady(self) -> bool:
+        return self.diagnosis is not None and self.diagnosis.reproduced == self.diagnosis.attempts
 
-    rule: str
-    signature: Signature
-    trace: Trace
-    failure: Failure
+    @property
+    def is_a_program(self) -> bool:
+        return any(step.call in PROGRAM_CALLS for step in self.variant.steps)
 
 
 class Bugs:
-    def __init__(self, taken: Collection[str], describe: Callable[[Diagnosis], Found]) -> None:
+    def __init__(self, suite: Suite, selected: Collection[str], taken: Collection[str]) -> None:
         """`taken` are the fingerprints of saved bugs, which no other may get."""
         self.inheritable: set[str] = set()
         """The fingerprints of traces that were saved without a signature, and still fail."""
-        self._bugs: list[Bug] = []
-        self._taken, self._describe = taken, describe
+        self.all: list[Bug] = []
+        self._suite, self._selected, self._taken = suite, selected, taken
 
-    def under(self, rule: str) -> list[Bug]:
-        return [bug for bug in self._bugs if bug.rule == rule]
+    def sightings(self) -> Iterator[Sighting]:
+        return (sighting for bug in self.all for sighting in bug.sightings)
 
-    def shown(self) -> list[Bug]:
-        return [bug for bug in self._bugs if bug.found]
+    def broken_rules(self) -> set[str]:
+        return {rule for bug in self.all if bug.is_shown for rule in bug.rules if rule in self._selected}
 
-    def covering(self, rule: str, signature: Signature) -> Bug | None:
-        return next((bug for bug in self.under(rule) if bug.signature.covers(signature)), None)
+    def suspects(self, rule: str, signature: Signature) -> list[Sighting]:
+        """Returns the variants that a failure may turn out to be, of the bugs that are known to break its rule."""
+        return [one for one in self.sightings() if rule in one.bug.rules and one.variant.signature.may_cover(signature)]
 
-    def known(self) -> list[KnownBug]:
-        shown = ((bug, bug.diagnosis) for bug in self._bugs if bug.is_known and bug.diagnosis)
-        return [KnownBug(bug.rule, bug.signature, one.history.trace, one.failure) for bug, one in shown]
+    def unseen_in(self, rule: str, signature: Signature) -> set[str]:
+        """Returns what is wrong in a reply, and was right in each variant that it would otherwise be like."""
+        alike = self.suspects(rule, replace(signature, symptom=tuple(signature.outline)))
+        return signature.wrong.difference(*(one.variant.signature.wrong for one in alike)) if alike else set()
 
-    def recall(self, rule: str, signature: Signature, fingerprint: str) -> Bug:
-        self._bugs.append(Bug(rule, signature, fingerprint, is_known=True))
-        return self._bugs[-1]
+    def covering(self, variant: Variant) -> list[Sighting]:
+        """Returns the variants that cover a minimal one. Which rule a program breaks first is chance."""
 
-    def show(self, bug: Bug, diagnosis: Diagnosis) -> None:
-        if bug.diagnosis is None or (not bug.is_known and _rank(diagnosis) < _rank(bug.diagnosis)):
-            bug.diagnosis, bug.found = diagnosis, self._describe(diagnosis)
+        def covers(one: Sighting) -> bool:
+            signature = one.variant.signature
+            is_any_rule = one.is_a_program and signature.needs and not signature.error
+            return signature.covers(variant.signature) if is_any_rule else one.variant.covers(variant)
 
-    def add(self, diagnosis: Diagnosis, signature: Signature) -> None:
-        """Merges the failure with all the bugs of this job that it resembles, or else files it as a new one."""
-        others = [bug for bug in self.under(diagnosis.rule) if not bug.is_known]
-        alike = [bug for bug in others if bug.signature.resembles(signature)]
-        by_field = [bug for bug in others if _differ_only_in_a_field(bug.signature, signature)]
-        if not alike and len(by_field) >= _MOST_ODD_FIELDS:
-            alike = by_field
-        if not alike:
-            if len(others) < _MOST_UNDER_A_RULE:
-                self._begin(diagnosis, signature)
-            return
-        first, *rest = alike
-        for other in rest:
-            self._bugs.remove(other)
-            first.signature = first.signature.shared_with(other.signature)
-            first.fingerprint = first.fingerprint or other.fingerprint
-            self.show(first, other.diagnosis or diagnosis)
-        first.signature = first.signature.shared_with(signature)
-        self.show(first, diagnosis)
+        return list(filter(covers, self.sightings()))
 
-    def widen(self, rule: str, signature: Signature) -> bool:
-        """Adds a failure to a bug of this job that resembles it, without a diagnosis. Returns False if none does."""
-        for bug in self.under(rule):
-            if not bug.is_known and bug.signature.resembles(signature):
-                bug.signature = bug.signature.shared_with(signature)
-                return True
-        return False
+    def add(self, sighting: Sighting) -> Sighting:
+        bug = sighting.bug
+        if bug not in self.all:
+            self.all.append(bug)
+        for other in bug.sightings:
+            is_same = (other.variant.rule, other.variant.signature) == (
+                sighting.variant.rule,
+                sighting.variant.signature,
+            )
+            if is_same and self._adds_nothing(sighting, other):
+                return other
+        bug.sightings.append(sighting)
+        return sighting
+
+    def _adds_nothing(self, sighting: Sighting, other: Sighting) -> bool:
+        is_better = sighting.found and (not other.found or self._rank(sighting) < self._rank(other))
+        return not is_better and len(sighting.variant.steps) <= len(other.variant.steps)
+
+    def widen(self, rule: str, race: Signature) -> Sighting | None:
+        """Adds a race that came by timing to a new one that shares a call. Such a trace holds much by chance."""
+        for one in self.sightings():
+            known = one.variant.signature
+            if one.named == rule and not one.bug.saved and BY_TIMING in known.symptom and known.shows_like(race):
+                shared = tuple(need for need in known.needs if need in race.needs)
+                if any(step.call in shared for step in one.variant.steps):
+                    one.variant = replace(one.variant, signature=replace(known, needs=shared))
+                    return one
+        return None
 
     def withdraw(self, is_wrong: Callable[[Diagnosis], bool]) -> list[Diagnosis]:
-        """Removes the bugs of this job for which `is_wrong` holds, and returns their diagnoses."""
-        gone = [bug for bug in self._bugs if not bug.is_known and bug.diagnosis and is_wrong(bug.diagnosis)]
-        self._bugs = [bug for bug in self._bugs if bug not in gone]
-        return [bug.diagnosis for bug in gone if bug.diagnosis]
+        """Removes the new bugs of whose every diagnosis `is_wrong` holds, and returns those diagnoses."""
+        diagnoses = {bug: [one.diagnosis for one in bug.sightings if one.diagnosis] for bug in self.all}
+        gone = [bug for bug, own in diagnoses.items() if not bug.saved and own and all(map(is_wrong, own))]
+        self.all = [bug for bug in self.all if bug not in gone]
+        return [diagnosis for bug in gone for diagnosis in diagnoses[bug]]
 
     def findings(self) -> Iterator[Found]:
-        taken = {*self._taken, *(bug.fingerprint for bug in self._bugs)}
-        for bug in self._bugs:
-            if bug.found:
-                finding, saved = bug.found
-                fingerprint = bug.fingerprint or new_fingerprint(finding.rule, bug.signature, taken)
-                taken.add(fingerprint)
-                yield (
-                    replace(finding, fingerprint=fingerprint, novelty="known" if bug.is_known else "new"),
-                    replace(saved, fingerprint=fingerprint, signature=bug.signature),
-                )
+        """Yields one for each known bug, and one for each group of new bugs that are likely to have one cause."""
+        shown = sorted((bug for bug in self.all if bug.is_shown), key=lambda bug: self._rank(self.plainest(bug)))
+        taken = set(self._taken)
+        for group in [[bug] for bug in shown if bug.saved] + self._grouped([bug for bug in shown if not bug.saved]):
+            first, plainest = group[0], self.plainest(group[0])
+            finding, trace_file = cast(Found, plainest.found)
+            broken = {f"{self._suite.name}.{rule}" for bug in group for rule in bug.rules if rule in self._selected}
+            others = [rule for rule in self._suite.rules if rule in broken - {finding.rule}]
+            if first.saved:
+                name, signature, variants = fingerprint_of(first.saved), first.saved.signature, first.saved.variants
+            else:
+                signature, name = plainest.variant.signature, first_format_fingerprint(trace_file)
+                if name not in self.inheritable or name in taken - set(self._taken):
+                    name = new_fingerprint(finding.rule, signature, taken)
+                variants = _to_save([one for bug in group for one in bug.sightings])
+            taken.add(name)
+            yield (
+                replace(finding, fingerprint=name, also_breaks=others, novelty="known" if first.saved else "new"),
+                replace(
+                    trace_file, fingerprint=name, signature=signature, variants=variants, formerly=(*first.formerly,)
+                ),
+            )
 
-    def _begin(self, diagnosis: Diagnosis, signature: Signature) -> None:
-        found = self._describe(diagnosis)
-        inherited = {first_format_fingerprint(found[1])} & self.inheritable
-        self.inheritable -= inherited
-        self._bugs.append(Bug(diagnosis.rule, signature, "".join(inherited), False, diagnosis, found))
+    def plainest(self, bug: Bug) -> Sighting:
+        shown = [one for one in bug.sightings if one.found]
+        return shown[0] if bug.saved else min(shown, key=self._rank)
+
+    def _rank(self, sighting: Sighting) -> tuple[int, ...]:
+        """Puts first what says most about a cause: direct calls that always fail, a narrow rule, the worst harm."""
+        rule, steps = sighting.variant.rule, len(sighting.variant.steps)
+        is_broad = not is_own(rule) or sighting.rule in self._suite.model.circumstantial
+        harm = HARMS.index(self._suite.rules[rule].harm)
+        return sighting.is_derived, sighting.is_a_program, not sighting.is_steady, is_broad, harm, steps
+
+    def _grouped(self, bugs: list[Bug]) -> list[list[Bug]]:
+        """Puts each bug into the first group that it resembles. One that resembles two does not join them."""
+        groups: list[list[Bug]] = []
+        for bug in bugs:
+            own = self.plainest(bug)
+            alike = [group for group in groups if any(_resemble(bug, other) for other in group)]
+            if own.is_a_program:
+                alike += self._beneath(own, groups)
+            rivals = [group for group in groups if self.plainest(group[0]).rule == own.rule]
+            by_field = [group for group in rivals if _differ_only_in_a_field(own, self.plainest(group[0]))]
+            if not alike and len(by_field) >= _MOST_ODD_FIELDS:
+                alike = by_field[:1]
+                for other in by_field[1:]:
+                    alike[0] += other
+                    groups.remove(other)
+            alike += rivals[_MOST_UNDER_A_RULE - 1 :]
+            if alike:
+                alike[0].append(bug)
+            else:
+                groups.append([bug])
+        return groups
+
+    def _beneath(self, program: Sighting, groups: list[list[Bug]]) -> list[list[Bug]]:
+        """Returns the groups of faults in direct calls that would account for a program's, the likeliest first.
+
+        The engine does not see a program's calls, so the suite says which rules each kind of observation rests on.
+        """
+        traits, programs = program.variant.signature.traits, self._suite.programs
+        rests_on = (program.rule, *(programs.rests_on.get(program.rule, ()) if programs else ()))
+        direct = [(one, group) for group in groups for bug in group for one in bug.sightings if not one.is_a_program]
+        if traits:
+            return [group for one, group in direct if one.variant.signature.traits & traits]
+        plain = [(one, group) for one, group in direct if not (one.variant.signature.traits or one.is_derived)]
+        return [group for rule in rests_on for one, group in plain if one.rule == rule]
 
 
 def new_fingerprint(name: str, signature: Signature, taken: Collection[str] = ()) -> str:
@@ -135,10 +222,26 @@ def new_fingerprint(name: str, signature: Signature, taken: Collection[str] = ()
     return fingerprint
 
 
-def _rank(diagnosis: Diagnosis) -> tuple[bool, int]:
-    return diagnosis.reproduced < diagnosis.attempts, len(diagnosis.history.events)
+def _to_save(sightings: list[Sighting]) -> tuple[Variant, ...]:
+    """Returns the variants. Where plain calls show a symptom in several ways, what those share stands for all such."""
+    kinds: dict[tuple[str, str], list[Variant]] = {}
+    for one in sightings:
+        signature = one.variant.signature
+        if not (one.is_derived or one.is_a_program or signature.awkward or IN_A_RACE in signature.symptom):
+            kinds.setdefault((one.rule, signature.area), []).append(one.variant)
+    shared = (
+        replace(first, signature=reduce(Signature.shared_with, (one.signature for one in rest), first.signature))
+        for first, *rest in kinds.values()
+        if rest
+    )
+    return (*(one.variant for one in sightings[:_MOST_SAVED_VARIANTS]), *shared)
 
 
-def _differ_only_in_a_field(first: Signature, second: Signature) -> bool:
-    are_odd = all(one.awkward and one.awkward[0].startswith(ODD) for one in (first, second))
-    return are_odd and first.area == second.area
+def _resemble(first: Bug, second: Bug) -> bool:
+    ones, others = ([one.variant for one in bug.sightings if not one.is_derived] for bug in (first, second))
+    return any(one.resembles(other) for one in ones for other in others)
+
+
+def _differ_only_in_a_field(first: Sighting, second: Sighting) -> bool:
+    one, other = first.variant.signature, second.variant.signature
+    return one.area == other.area and all(some.awkward and not some.traits for some in (one, other))

@@ -3,18 +3,22 @@
 The first wrong reply is often only a symptom. So the trace is run again with one thing changed at a time.
 """
 
+from collections.abc import Collection, Sequence
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from statecert.deadlines import Deadline
 from statecert.diagnose.shrinker import Shrinker
 from statecert.diagnose.timing import is_disturbing, is_down_to_luck, is_scheduled, sequential, sequential_orders
+from statecert.diagnose.values import Value
 from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
 from statecert.drive.schedules import other_schedules
 from statecert.judge.history import Failure, History
 from statecert.models.rules import CANCEL_SAFE, DURABLE, LINEARIZABLE, OF_FAULTS
 from statecert.models.trace import RELEASE, Trace
+from statecert.suite.model import IGNORING
 
 ATTEMPTS = 10
 _CRASH_ATTEMPTS = 3
@@ -33,9 +37,12 @@ class Diagnosis(Struct, frozen=True):
     reproduced: int = 0
     attempts: int = 0
     runs: int = 0
-    instead: History | None = None
-    """A failure of another rule, on a slightly simpler trace."""
     is_minimal: bool = False
+    neighbours: Sequence[History] = ()
+    incidental: Collection[Value] = ()
+    """What the shrinker learned on the way."""
+    keeping: Collection[str] = ()
+    """The ways of being wrong of which the shrinker must keep one."""
 
     @property
     def has_recurred(self) -> bool:
@@ -43,13 +50,25 @@ class Diagnosis(Struct, frozen=True):
         return self.reproduced >= max(needed, 1)
 
 
-def locate(context: RunContext, history: History, failure: Failure) -> Diagnosis:
-    """Finds the plainest form of the failure: without restarts and overlap, and at the first write that went wrong."""
-    if any(is_disturbing(event.step) for event in history.events):
-        history, failure = _either(run_trace(context, sequential(history)), history, failure)
-    if not failure.is_silence:
-        history, failure = _either(run_trace(context, history.trace, audited=True), history, failure)
-    return blame(context, history, failure)
+def undisturbed_failure(context: RunContext, history: History, in_any_order: bool = False) -> History | None:
+    """Returns a run that fails without the trace's restarts, faults and overlap, unless they are needed.
+
+    Another bug may break the plain run by the way. So where the model can leave that bug's rule unjudged, the
+    disturbed trace is tried without the rule, and if it still fails, the search goes on behind that bug.
+    """
+    failure, model, ignored = history.failure, context.suite.model, list(history.config.get(IGNORING, ()))
+    if not failure or not any(is_disturbing(event.step) for event in history.events):
+        return None
+    for trace in sequential_orders(history) if in_any_order else [sequential(history)]:
+        calm = run_trace(context, trace)
+        if calm.failure and _kind(calm.failure) == _kind(failure):
+            config = model.ignoring(history.config, [*ignored, calm.failure.rule])
+            if failure.call_error or config == history.config or calm.failure.rule in ignored:
+                return calm
+            behind = run_trace(context, Trace(config, history.trace.steps))
+            is_still_broken = behind.failure and not behind.failure.call_error
+            return calm if not is_still_broken or undisturbed_failure(context, behind, in_any_order) else None
+    return None
 
 
 def blame(context: RunContext, history: History, failure: Failure) -> Diagnosis:
@@ -91,8 +110,8 @@ def investigate(context: RunContext, located: Diagnosis, deadline: Deadline) -> 
         if not located.has_recurred:
             return located
     shortest, *longer = _minimised(context, located, 1 if is_sure else _RACE_TRIES, deadline)
-    if plain := _without_disturbance(context, shortest.history, failure):
-        return investigate(context, plain, deadline)
+    if (plain := undisturbed_failure(context, shortest.history, in_any_order=True)) and plain.failure:
+        return investigate(context, blame(context, plain, plain.failure), deadline)
     if has_second and (pinned := _pinned(context, shortest, deadline)):
         return investigate(context, pinned, deadline)
     for candidate in (shortest, *longer):
@@ -120,16 +139,6 @@ def _pinned(context: RunContext, located: Diagnosis, deadline: Deadline) -> Diag
     return None
 
 
-def _without_disturbance(context: RunContext, history: History, failure: Failure) -> Diagnosis | None:
-    """Runs overlapping calls one by one, in each order, and locates the failure anew if it still shows."""
-    if any(is_disturbing(event.step) for event in history.events):
-        for trace in sequential_orders(history):
-            calm = run_trace(context, trace)
-            if calm.failure and _kind(calm.failure) == _kind(failure):
-                return locate(context, calm, calm.failure)
-    return None
-
-
 def _investigate_silence(context: RunContext, located: Diagnosis, deadline: Deadline) -> Diagnosis:
     """Minimises a hang or a crash under a short deadline, and then confirms it under the real one."""
     short, real = context.with_timing(short_timeout=True), context.with_timing(short_timeout=False)
@@ -148,14 +157,12 @@ def _investigate_silence(context: RunContext, located: Diagnosis, deadline: Dead
 
 def _minimised(context: RunContext, located: Diagnosis, tries: int, deadline: Deadline) -> list[Diagnosis]:
     """Returns the shortest failure, and for a race also a few longer ones, which may reproduce more often."""
-    shrinker = Shrinker(context, located.history, tries, deadline)
+    shrinker = Shrinker(context, located.history, tries, deadline, keeping=located.keeping)
     best = shrinker.shrink()
     longer = [history for _, history in sorted(shrinker.longer.items())[:_LONGER_RACES]]
     named = (blame(context, history, history.failure or located.failure) for history in (best, *longer))
-    return [
-        replace(one, runs=shrinker.runs, instead=shrinker.simpler_failure, is_minimal=shrinker.is_minimal)
-        for one in named
-    ]
+    learned = {"runs": shrinker.runs, "neighbours": shrinker.neighbours, "incidental": shrinker.incidental}
+    return [replace(one, **learned, is_minimal=shrinker.is_minimal) for one in named]
 
 
 def counted(context: RunContext, diagnosis: Diagnosis, attempts: int, deadline: Deadline) -> Diagnosis:

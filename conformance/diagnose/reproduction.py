@@ -33,7 +33,7 @@ def load_trace(path: Path, suites: Mapping[str, Suite]) -> TraceFile:
         raise SetupError(
             f"The trace file {path} is damaged: {fault}.", "Restore it, or run the job that wrote it again."
         )
-    for step in saved.steps:
+    for step in (*saved.steps, *(step for variant in saved.variants for step in variant.steps)):
         suites[saved.suite].model.trust(step.call, step.args)
     return saved
 

@@ -1,4 +1,4 @@
-"""Goes on with a directed trace past a failure, so that one bug does not hide what the rest of it would show."""
+"""Goes on with a trace past a failure, so that one bug does not hide what the rest of it would show."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -12,7 +12,7 @@ from statecert.models.trace import ENGINE_STEPS, Step, Trace
 
 
 def resumed(context: RunContext, failed: History) -> Iterator[History]:
-    """Yields the later failures of the trace, each after leaving out the step that brought on the one before."""
+    """Yields the later runs of the trace, each without the step that brought on the failure of the one before."""
     history, is_stuck = failed, False
     while history.unsent and history.failure and history.failure.place is not None and not history.failure.is_silence:
         steps = _lead_up(context, history, history.failure.place)
@@ -26,8 +26,7 @@ def resumed(context: RunContext, failed: History) -> Iterator[History]:
         history = retried(partial(run_trace, context, Trace(history.config, (*steps, *history.unsent)), audited=True))
         if len(history.unsent) < left:
             is_stuck = False
-            if history.failure:
-                yield history
+            yield history
         elif is_stuck:
             return
         else:

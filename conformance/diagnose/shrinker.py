@@ -1,12 +1,12 @@
 """Makes a failing trace short and plain, while it goes on breaking the same rule in the same way."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
 from statecert.deadlines import Deadline
-from statecert.diagnose.signatures import refusal_due, reply_kind
+from statecert.diagnose.signatures import refusal_due, reply_kind, wrong_in
 from statecert.diagnose.timing import is_down_to_luck
 from statecert.diagnose.values import Value, vocabulary_of
 from statecert.drive.context import RunContext
@@ -33,18 +33,34 @@ class _OutOfBudget(Exception):
     pass
 
 
+class _FarEnough(Exception):
+    pass
+
+
 class Shrinker:
     def __init__(
-        self, context: RunContext, first: History, tries: int, deadline: Deadline, run: Run = run_trace
+        self,
+        context: RunContext,
+        first: History,
+        tries: int,
+        deadline: Deadline,
+        run: Run = run_trace,
+        *,
+        keeping: Collection[str] = (),
+        until: Callable[[History], bool] | None = None,
     ) -> None:
-        """A race shows only sometimes, so a candidate gets `tries` runs."""
-        self._run = run
+        """A race shows only sometimes, so a candidate gets `tries` runs.
+
+        With `keeping`, the reply must stay wrong in one of these ways. Shrinking stops once `until` holds.
+        """
         self.best = first
         self.runs = 0
         self.is_minimal = False
         """Whether shrinking finished before its budget ran out."""
-        self.simpler_failure: History | None = None
-        """A failure of another rule that showed when a step, a hold or a circumstantial rule's item was dropped."""
+        self.neighbours: list[History] = []
+        """The other failures that showed when one thing in the best trace was left out or made plain."""
+        self.incidental: set[Value] = set()
+        """Values that could be replaced, though a later pass may have put them back."""
         self.longer: dict[int, History] = {}
         """Of a race, the last failure of each length on the way. The shortest may have failed only by chance."""
         self._context, self._suite, self._tries, self._deadline = context, context.suite, tries, deadline
@@ -54,8 +70,10 @@ class Shrinker:
         self._was_refusal_due = bool(first.failure and refusal_due(first.failure))
         self._rule = first.failure and first.failure.rule
         self._trace = first.trace
-        self._latest_other: History | None = None
+        self._run, self._keeping, self._until = run, keeping, until
         self._seen: dict[int, History | None] = {hash(encode(self._trace)): None}
+        """The traces that were tried, each with its history if that ended in another failure."""
+        self._accepted = set(self._seen)
 
     def shrink(self) -> History:
         try:
@@ -64,7 +82,7 @@ class Shrinker:
             self._drop_steps()
             before = None
             while before != self._trace:
-                before = self._trace
+                before, self.neighbours = self._trace, []
                 self._drop_holds()
                 self._read_afterwards()
                 self._keep_one_stop()
@@ -74,22 +92,15 @@ class Shrinker:
                 self._suite.generator.shrink_values(lambda: self._trace, self._accepts)
                 self._plain_values()
                 self._drop_single_steps()
-            if self._rule in self._suite.model.circumstantial and not self.simpler_failure:
-                self._latest_other = None
-                self._drop_items()
-                self.simpler_failure = self._latest_other
-            self._latest_other = None
-            self._drop_holds()
-            self.simpler_failure = self._latest_other or self.simpler_failure
             self.is_minimal = True
-        except _OutOfBudget:
-            self.simpler_failure = None
+        except (_OutOfBudget, _FarEnough):
+            self.neighbours = []
         return self.best
 
     def _accepts(self, trace: Trace) -> bool:
         key = hash(encode(trace))
         if key in self._seen or self._suite.fault_in(trace):
-            self._latest_other = self._seen.get(key) or self._latest_other
+            self.neighbours += filter(None, [self._seen.get(key)])
             return False
         self._seen[key] = None
         for _ in range(self._tries):
@@ -97,15 +108,19 @@ class Shrinker:
                 raise _OutOfBudget
             self.runs += 1
             history = self._run(self._context, trace)
-            if history.failure and history.failure.rule != self._rule:
-                self._seen[key] = self._latest_other = history
-            elif history.failure and self._is_alike(history, history.failure):
+            if history.failure and not self._is_alike(history, history.failure):
+                self._seen[key] = history
+                self.neighbours.append(history)
+            elif history.failure:
                 # The engine adds the release that a trace lacks, which can undo the very change that was tried.
                 if history.trace == self._trace and encode(history.trace) == encode(self._trace):
                     return False
                 if self._tries > 1:
                     self.longer[len(self.best.events)] = self.best
                 self.best, self._trace = history, history.trace
+                self._accepted.add(key)
+                if self._until and self._until(history):
+                    raise _FarEnough
                 return True
         return False
 
@@ -114,6 +129,10 @@ class Shrinker:
 
         Which reply gives a race or a lost write away is chance.
         """
+        if failure.rule != self._rule:
+            return False
+        if self._keeping and wrong_in(self._context, history, failure).isdisjoint(self._keeping):
+            return False
         is_chance = self._rule in (LINEARIZABLE, DURABLE, CANCEL_SAFE)
         is_as_due = self._due is not None and _due(failure) == self._due
         # Leaving out the step that made a call lawful gives a new situation, which may show another bug.
@@ -159,11 +178,10 @@ class Shrinker:
     def _drop_single_steps(self) -> None:
         length = None
         while length != len(self.steps):
-            length, self._latest_other = len(self.steps), None
+            length = len(self.steps)
             for place in reversed(range(length)):
                 steps = self.steps
                 self.accepts_steps(steps[:place] + steps[place + 1 :])
-        self.simpler_failure = self._latest_other
 
     def _drop_holds(self) -> None:
         self._shrink_steps(lambda op: isinstance(op, Hold))
@@ -275,15 +293,25 @@ class Shrinker:
             self._make_plain(value)
         # Which id or counter it is says nothing of the bug, so a finding should read the same on every seed.
         for value in used if len(used) <= _MAX_VALUES else ():
-            if vocabulary.is_plain(value):
-                any(map(self._accepts, vocabulary.renamed(value, self._trace)))
+            usual = vocabulary.commonest_for(value)
+            is_numbered = value.kind in (int, str) and vocabulary.is_plain(value)
+            if is_numbered and usual and usual not in used and self._accepts_in_place_of(value, usual):
+                used = [*used, usual]
+
+    def _accepts_in_place_of(self, old: Value, new: Value) -> bool:
+        return self._accepts(next(self._vocabulary.swapped(self._trace, old, new)))
 
     def _make_plain(self, value: Value) -> None:
         for plainer in self._vocabulary.replacements(value, self._trace):
-            if any(map(self._accepts, self._vocabulary.swapped(self._trace, value, plainer))):
-                if self._vocabulary.is_odd(plainer):
-                    self._make_plain(plainer)
-                return
+            for trace in self._vocabulary.swapped(self._trace, value, plainer):
+                # The suite's own simpler traces may prefer the value that its scenarios use less often.
+                if hash(encode(trace)) in self._accepted:
+                    self.incidental.add(value)
+                elif self._accepts(trace):
+                    self.incidental.add(value)
+                    if self._vocabulary.is_odd(plainer):
+                        self._make_plain(plainer)
+                    return
 
 
 def _due(failure: Failure) -> str | None:

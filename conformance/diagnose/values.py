@@ -6,7 +6,7 @@ What is ordinary is learned from the suite's scenarios, and the names of fields 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -15,12 +15,14 @@ from msgspec.structs import replace
 from statecert.models.trace import Step, Trace
 from statecert.strategies.awkward import SIZES
 from statecert.strategies.generator import Limits
+from statecert.suite.model import IGNORING
 from statecert.suite.programs import RUN
 from statecert.suite.suite import Suite
 
 _TRIED = 3
 """How many of a field's commonest values are tried in place of another."""
 _LONG_TEXT = 64
+_REMEMBERED = 1024
 _NUMBER = re.compile("[0-9]{1,4}")
 _CHARACTERS = {
     "NUL": re.compile("\0"),
@@ -72,7 +74,20 @@ class Vocabulary:
     def values_in(self, trace: Trace) -> list[Value]:
         """Returns each value once, in the order of first use."""
         found: dict[Value, None] = {}
-        self._mapped(trace, lambda value: found.setdefault(value) or value.value)
+
+        def walk(field: str, item: Any) -> None:
+            if isinstance(item, dict):
+                for key, part in item.items():
+                    if not self.is_name(key):
+                        walk(f"{field} key", key)
+                    walk(self.field_below(field, key), part)
+            elif isinstance(item, list):
+                for part in item:
+                    walk(field, part)
+            else:
+                found[Value(field, type(item), item)] = None
+
+        walk("", [{} if IGNORING in trace.config else trace.config, *(step.args for step in trace.steps)])
         return list(found)
 
     def options_of(self, step: Step) -> set[str]:
@@ -126,11 +141,24 @@ class Vocabulary:
             tamer = [pattern.sub("x", text) for trait, pattern in _CHARACTERS.items() if trait in traits]
             yield from (value.become(other) for other in ("x", text[:_LONG_TEXT], *tamer) if other != text)
 
-    def renamed(self, value: Value, trace: Trace) -> Iterator[Trace]:
-        """Yields the trace with a numbered id or a counter made the field's commonest one, unless that is in use."""
-        usual, used = self._commonest[value.field][:1], self.values_in(trace)
-        if usual and value.kind is usual[0].kind and value.kind in (int, str) and usual[0] not in used:
-            yield next(self.swapped(trace, value, usual[0]))
+    def commonest_for(self, value: Value) -> Value | None:
+        """Returns the commonest value of the same field and type."""
+        return next((usual for usual in self._commonest[value.field][:1] if usual.kind is value.kind), None)
+
+    def tamed(self, trace: Trace, is_spared: Callable[[Value], bool]) -> Trace:
+        """Returns the trace with a plain value for each odd one. Texts that differed still do, as ids must."""
+        used = self.values_in(trace)
+        taken, plainer = {value.value for value in used}, dict[Any, Any]()
+        for value in used:
+            if self.is_odd(value) and not is_spared(value) and value.value not in plainer:
+                usual = [other.value for other in self._commonest[value.field]]
+                fresh = [other for other in usual if other not in taken]
+                plainer[value.value] = [*fresh, *usual, "x"][0]
+                taken.add(plainer[value.value])
+        return self._mapped(trace, lambda one: plainer.get(one.value, one.value) if self.is_odd(one) else one.value)
+
+    def exchanged(self, trace: Trace, first: Value, second: Value) -> Trace:
+        return self._mapped(trace, lambda value: {first: second, second: first}.get(value, value).value)
 
     def swapped(self, trace: Trace, old: Value, new: Value) -> Iterator[Trace]:
         """Yields the trace with the value replaced in every field, as an id needs, and then in its own field only."""
@@ -149,13 +177,15 @@ class Vocabulary:
                 for key, part in item.items()
             }
 
-        config = walk("", trace.config)
+        # The rules that a trace leaves unjudged are no data of the store's.
+        config = trace.config if IGNORING in trace.config else walk("", trace.config)
         return Trace(config, tuple(replace(step, args=walk("", step.args)) for step in trace.steps))
 
 
 vocabulary_of = cache(Vocabulary)
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def _stem(text: str) -> str:
     return _NUMBER.sub("0", text)
 

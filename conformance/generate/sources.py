@@ -131,10 +131,11 @@ def walks(mode: Mode, material: Material, round_: Round) -> Tasks:
     """Gives random traces. Three in four leave unjudged the rules that are known to end most traces."""
     seed = material.seed_of(round_.number) if mode == "plain" else f"{material.seed_of(round_.number)}:{mode}"
     masked = tuple(material.masking.rules)
+    resumed = {*material.skipped, *masked}
 
     def walk(index: int, context: RunContext) -> History:
         ignored = masked if index % 4 else ()
-        return retried(partial(explore, context, material.limits, f"{seed}:{index}", mode, ignored, material.skipped))
+        return retried(partial(explore, context, material.limits, f"{seed}:{index}", mode, ignored, resumed))
 
     return (partial(walk, index) for index in (itertools.count() if mode == "plain" else range(round_.budget)))
 

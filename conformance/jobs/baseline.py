@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from statecert.diagnose.findings import fingerprint_of, first_format_fingerprint
 from statecert.diagnose.reproduction import load_trace
+from statecert.diagnose.signatures import OF_ITEMS
 from statecert.errors import SetupError
 from statecert.jobs.job import Settings
 from statecert.jobs.selection import matching
@@ -25,6 +26,7 @@ from statecert.models.rules import WELL_FORMED
 from statecert.reports.files import read_text
 from statecert.reports.merging import gone_entry
 from statecert.reports.result import NO_WIRE_CHECK, Finding, Fixed, Report, Result, revised, stale_entry
+from statecert.reports.signature import Variant
 from statecert.reports.trace_file import Fingerprint, TraceFile
 from statecert.suite.catalogue import Catalogue
 from statecert.suite.releases import every_rule_of
@@ -90,10 +92,26 @@ class Baseline(Struct, frozen=True):
         return revised(result, findings=findings, baseline_problems=list(dict.fromkeys(problems)))
 
     def covering(self, finding: Finding, result: Result) -> list[Entry]:
-        """Returns the entries for the finding's bug, and after them those without a trace that may be meant for it."""
-        saved = result.traces.get(finding.trace)
-        entries = (entry for entry in self.known if entry.rule == finding.rule and self._covers(entry, finding, saved))
-        return sorted(entries, key=lambda entry: (not entry.trace, not entry.fingerprint))
+        """Returns the entries for the finding's bug, and after them those without a trace that may be meant for it.
+
+        Entries with a signature count only if, between them, they cover every way in which the bug has shown.
+        """
+        found = result.traces.get(finding.trace)
+        moved = {name for saved in result.traces.values() for name in saved.formerly}
+        entries, signed = [], list[tuple[Entry, TraceFile]]()
+        for entry in self.known:
+            accepted = self.traces.get(entry.trace or "")
+            fingerprint = fingerprint_of(accepted) if accepted else entry.fingerprint
+            if not (accepted and accepted.signature):
+                names = (None, finding.fingerprint, found and first_format_fingerprint(found))
+                entries += [entry] * (entry.rule in finding.rules and fingerprint in names)
+            elif fingerprint in moved and not accepted.variants:
+                entries += [entry] * bool(found and fingerprint in found.formerly)
+            else:
+                signed.append((entry, accepted))
+        covers = [[entry for entry, one in signed if _covers(one, variant)] for variant in _variants_of(found)]
+        entries += [entry for some in covers for entry in some] if all(covers) else []
+        return sorted(dict.fromkeys(entries), key=lambda entry: (not entry.trace, not entry.fingerprint))
 
     def stale(self, result: Result, gone: Collection[Fixed] = ()) -> list[Entry]:
         """Returns the entries whose trace passed, here or in a job that was merged, or whose whole rule held."""
@@ -108,16 +126,22 @@ class Baseline(Struct, frozen=True):
                 stale.append(entry)
         return stale
 
-    def _covers(self, entry: Entry, finding: Finding, found: TraceFile | None) -> bool:
-        accepted = self.traces.get(entry.trace or "")
-        if accepted and accepted.signature:
-            return bool(found and found.signature and accepted.signature.covers(found.signature))
-        fingerprint = fingerprint_of(accepted) if accepted else entry.fingerprint
-        return fingerprint in (None, finding.fingerprint, found and first_format_fingerprint(found))
-
     def _staleness(self, entry: Entry) -> str:
         saved = self.traces.get(entry.trace or "")
         return gone_entry(entry.rule, fingerprint_of(saved)) if saved else stale_entry(entry.rule)
+
+
+def _variants_of(found: TraceFile | None) -> tuple[Variant, ...]:
+    return found.all_variants if found else ()
+
+
+def _covers(accepted: TraceFile, found: Variant) -> bool:
+    """Tells whether the accepted bug accounts for a variant. It must also have been seen to get as much wrong."""
+    if found in accepted.all_variants:
+        return True
+    seen = {part for variant in accepted.variants for part in variant.signature.wrong}
+    is_as_wrong = not accepted.variants or found.signature.wrong - OF_ITEMS <= seen
+    return is_as_wrong and any(variant.covers(found) for variant in accepted.all_variants)
 
 
 def _held(report: Report) -> set[str]:

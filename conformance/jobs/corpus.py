@@ -107,7 +107,7 @@ class Corpus:
         except SetupError:
             return False
         if held.signature and saved.signature:
-            return held.signature.covers(saved.signature)
+            return held.signature.covers(saved.signature) or held.trace == saved.trace
         return held.trace == saved.trace or (is_about_the_wire(held) and is_about_the_wire(saved))
 
     def _held_at(self, path: Path) -> bytes | None:
@@ -117,7 +117,8 @@ class Corpus:
             return None
 
     def _knows(self, one: Finding | Fixed) -> bool:
-        return (one.rule, one.fingerprint) in self._known
+        rules = one.rules if isinstance(one, Finding) else [one.rule]
+        return any((rule, one.fingerprint) in self._known for rule in rules)
 
     def _read(self, part: str) -> dict[Path, TraceFile]:
         entries = {}

@@ -5,7 +5,7 @@ import platform
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -88,7 +88,7 @@ class Job:
 
     @property
     def broken_rules(self) -> list[str]:
-        return [found.rule for results in self._results.values() for found, _ in results.triage.in_order()]
+        return [f"{name}.{rule}" for name, results in self._results.items() for rule in results.triage.findings]
 
     def histories(self) -> Iterator[History]:
         """Does the job. Each planned trace is yielded before it is counted and examined, and no rerun is."""
@@ -197,7 +197,8 @@ class Job:
             name: sum(count for rule, count in results.hits.items() if rule not in (WELL_FORMED, RESPONSIVE))
             for name, results in self._results.items()
         }
-        return Sample(self._budget.elapsed, self._port.operations, hits, len(self.broken_rules))
+        findings = sum(len(results.triage.in_order()) for results in self._results.values())
+        return Sample(self._budget.elapsed, self._port.operations, hits, findings)
 
     def _add(self, suite: Suite) -> None:
         settings, selection = self._settings, self._settings.selection
@@ -205,9 +206,9 @@ class Job:
         pace = settings.pace * (_DURABLE_PACE if "durable" in capabilities else 1)
         plan = self._portion(settings.plan.at_pace(pace).at_cost(suite.trace_cost))
         context = RunContext(suite, self._port, selection.level == "strict", capabilities)
-        triage = Triage(
-            context, rules, lambda: self._budget.for_finding(plan.minimising_seconds), self._on_finding, settings.saved
-        )
+        deadline = partial(self._budget.for_finding, plan.minimising_seconds)
+        skipped = replace(selection, skip=()).rules_of(suite) - rules
+        triage = Triage(context, rules, deadline, self._on_finding, settings.saved, skipped)
         seed = f"{settings.seed}/{settings.worker}" if settings.worker else str(settings.seed)
         self._results[suite.name] = SuiteResults(triage, selection, plan.minimum_hits)
         is_timed = self._budget.seconds is not None

@@ -41,7 +41,7 @@ class SuiteResults:
         self.hits.update({WELL_FORMED: answered, RESPONSIVE: answered})
         self.counts.update(history.counts, traces=1, calls=len(history.tape))
         if history.failure:
-            self.triage.examine(history, history.failure, self.counts["calls"])
+            self.hits.update(self.triage.examine(history, history.failure, self.counts["calls"]))
         else:
             self.triage.observe(history)
 
@@ -106,8 +106,23 @@ class SuiteResults:
         if faults := self._counted_under(FRAMEWORK_FAULT):
             listed = clipped("; ".join(faults), 600)
             yield f"{name}: the framework is at fault, not the store, since on a reference store too {listed}."
+        yield from self._hidden_by_findings(rules)
         for skipped in sorted(self.triage.broken_but_skipped):
             yield f"{name}.{skipped} was skipped, and is broken."
+
+    def _hidden_by_findings(self, rules: list[RuleResult]) -> Iterator[str]:
+        """Yields a line on the rules that a bug has left no way to test, and one on failures that were passed over."""
+        seldom = (rule for rule in rules if rule.hits < self._minimum_hits and not (rule.needs or rule.absent))
+        blocked = [rule.id for rule in seldom if rule.status in ("untested", "failed")]
+        if blocked and (obstacle := self.triage.obstacle()):
+            rule, count = obstacle
+            yield (
+                f"{', '.join(blocked)}: too few traces got a right reply here, so further bugs may be hidden. "
+                f"The bug under {rule} ended {count:,} of {counted(self.counts['traces'], 'trace')} early."
+            )
+        if count := self.triage.passed_over:
+            failures = counted(count, "further failure")
+            yield f"{self._name}: {failures} with the rule and the symptom of a new finding went unexamined."
 
     def _features_lacking(self, rules: list[RuleResult]) -> Iterator[str]:
         """Yields a line for each optional feature, and one for the required calls whose rules were all left out."""

@@ -60,6 +60,8 @@ class Programs(Struct, frozen=True, kw_only=True):
     """The requirement that installs the runtime."""
     installer: str = "pip install"
     describe: Callable[[Json], str] | None = None
+    rests_on: Mapping[str, Sequence[str]] = {}
+    """For each rule, the rules of direct calls whose faults would break it too, the likeliest first."""
 
     @property
     def rule_names(self) -> list[str]:

@@ -176,7 +176,7 @@ def _fork(state: Forks, params: Json, reply: Json, overlapping: Sequence[Call], 
     if isinstance(judged, Violation):
         if raced:
             return replace(judged, rule="commit-race")
-        return replace(judged, rule="unknown-outcome", rival=judged.rule) if operation in state.doubted else judged
+        return replace(judged, rule="unknown-outcome") if operation in state.doubted else judged
     if raced:
         judged = replace(judged, hits=(*judged.hits, "commit-race"))
     if reason is None and (operation in state.doubted or ("fault" in params and receipt is None)):
@@ -205,7 +205,7 @@ def _new(state: Forks, params: Json, reply: Json, reasons: dict[str, str]) -> Ju
             expected = refusal(reasons) if reasons else "forked"
             if reason in _RECEIPT_REASONS:
                 return Violation(_RECEIPT_REASONS[reason], expected)
-            return Violation(rule, expected, rival=of_reason, detail=invalid_metadata(params))
+            return Violation(rule, expected, detail=invalid_metadata(params))
         actual = _source_revision(state, params)
         if not _has_numbers(params, reply, actual):
             expected = f"refused (revision_conflict, expected {params['expectedRevision']}, actual {actual})"

@@ -125,10 +125,9 @@ def _write(
 
     reason = reply["reason"]
     if reason not in compelling and reason not in grounds.optional:
-        of_reason = _falsely_refused(state, method, params, reason)
         if compelling:
-            return Violation(_most_basic(compelling), refusal(compelling), rival=of_reason, detail=flaws)
-        return Violation(of_reason, "landed" if method == "apply" else "restored")
+            return Violation(_most_basic(compelling), refusal(compelling), detail=flaws)
+        return Violation(_falsely_refused(state, method, params, reason), "landed" if method == "apply" else "restored")
     # A refusal shows that a check exists only if nothing else could have caused it.
     if len(compelling) == 1 and reason in compelling:
         hits: tuple[str, ...] = (compelling[reason],)

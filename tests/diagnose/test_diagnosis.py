@@ -1,5 +1,5 @@
 from statecert.deadlines import Deadline
-from statecert.diagnose.diagnosis import investigate, locate
+from statecert.diagnose.diagnosis import blame, investigate
 from statecert.models.trace import REOPEN, Step
 from statecert.strategies.registry.steps import content, put_agent, replace, update
 from statecert.transports.link import no_reply
@@ -11,7 +11,7 @@ WRITE, READ = update(put_agent("x")), Step("snapshot")
 def diagnosed(script, *steps):
     context = scripted(script)
     outcome = failed(context, *steps)
-    return outcome.failure.rule, investigate(context, locate(context, outcome, outcome.failure), Deadline(60))
+    return outcome.failure.rule, investigate(context, blame(context, outcome, outcome.failure), Deadline(60))
 
 
 def test_a_plain_bug_that_showed_after_a_restart_is_not_blamed_on_it():
@@ -29,18 +29,6 @@ def test_a_bug_that_needs_the_restart_is():
 
     _, diagnosis = diagnosed(script, WRITE, READ, WRITE, Step(REOPEN), READ)
     assert (diagnosis.rule, calls(diagnosis.history)) == ("durable", ["update", REOPEN, "snapshot"])
-
-
-def test_a_late_symptom_is_traced_to_the_write_that_went_wrong():
-    def script(port, method, params, reply):
-        if method == "replace":
-            port.store.current = port.store.current._replace(content=content())
-
-    symptom, diagnosis = diagnosed(
-        script, replace(content({"a": "p"})), WRITE, Step("ids", {"agent": "a", "tool": "t"})
-    )
-    assert (symptom, diagnosis.rule) == ("content-ids", "publishes-whole")
-    assert calls(diagnosis.history) == ["replace", "snapshot"]
 
 
 def test_a_failure_that_needs_a_refused_call_is_blamed_on_the_refusal():

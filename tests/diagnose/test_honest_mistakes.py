@@ -3,7 +3,7 @@
 import pytest
 
 from statecert.deadlines import Deadline
-from statecert.diagnose.diagnosis import Diagnosis, investigate, locate
+from statecert.diagnose.diagnosis import Diagnosis, blame, investigate
 from statecert.diagnose.findings import finding_of
 from statecert.diagnose.triage import Triage
 from statecert.drive.context import RunContext
@@ -44,7 +44,7 @@ def test_a_hold_that_only_puts_its_call_later_is_not_shown():
     with context_on(backend_of("permissions", mistakes.ShallowSnapshots), "permissions") as context:
         outcome = run_trace(context, Trace({}, steps))
         finding = finding_of(
-            context.suite, investigate(context, locate(context, outcome, outcome.failure), Deadline(60))
+            context.suite, investigate(context, blame(context, outcome, outcome.failure), Deadline(60))
         )
     assert [step.call for step in finding.shown] == ["apply", "snapshot", "apply", "kept"]
     assert timeline_of(finding) is None
@@ -57,7 +57,8 @@ def test_a_plain_bug_that_is_first_seen_amid_a_hold_is_not_named_as_a_race():
         triage = Triage(context, {one.name for one in context.suite.rules.values()}, lambda: Deadline(60), lambda: None)
         outcome = run_trace(context, Trace(EMPTY, (held, REPLACE, Step("release"))))
         triage.examine(outcome, outcome.failure, 3)
-    assert (outcome.failure.rule, triage.findings) == ("no-lost-update", {"monotonic"})
+    ((finding, _),) = triage.in_order()
+    assert finding.rules == ["registry.monotonic", "registry.no-lost-update"]
 
 
 def test_a_call_that_returns_nothing_is_not_said_to_give_no_reply():

@@ -73,7 +73,7 @@ def test_it_never_slips_to_another_rule_but_remembers_one():
     shrinker = shrinker_of(script, replace(content()), Step("version"))
     best = shrinker.shrink()
     assert (best.failure.rule, calls(best)) == ("monotonic", ["replace", "version"])
-    assert shrinker.simpler_failure.failure.rule == "well-formed"
+    assert [other.failure.rule for other in shrinker.neighbours][:1] == ["well-formed"]
 
 
 def test_a_failure_that_shows_now_and_then_is_shrunk_with_more_tries():

@@ -5,9 +5,6 @@ import random
 import pytest
 
 from statecert.deadlines import Deadline
-from statecert.diagnose.bugs import KnownBug
-from statecert.diagnose.diagnosis import Diagnosis
-from statecert.diagnose.relatives import follows_from
 from statecert.diagnose.triage import Triage
 from statecert.drive.executor import run_trace
 from statecert.models.trace import REOPEN, SCRIBBLE, Step
@@ -15,7 +12,7 @@ from statecert.strategies.registry.steps import content, put_agent, replace, upd
 from statecert.transports.link import CallError
 from tests.diagnose.scripted import scripted, skipping, trace
 
-READ = Step("snapshot")
+READ, IDS = Step("snapshot"), Step("ids", {"agent": "a", "tool": "t"})
 
 
 def write(prompt="p"):
@@ -90,12 +87,19 @@ def test_a_saved_bug_explains_a_failure_that_shows_it_through_another_read():
     before = [write(), update(fail=True)]
     ((_, saved),) = triaged(forgetting_after_a_failed_update, [*before, READ]).in_order()
     ids = Step("ids", {"agent": "a", "tool": "t"})
-    context = scripted(forgetting_after_a_failed_update)
-    outcome = run_trace(context, trace(*before, ids))
-    known = run_trace(context, saved.trace)
-    bug = KnownBug("refusal-is-clean", saved.signature, saved.trace, known.failure)
-    assert follows_from(context, Diagnosis(bug.rule, outcome, outcome.failure), [bug])
-    assert not follows_from(context, Diagnosis("content-ids", outcome, outcome.failure), [bug])
+    ((finding, _),) = triaged(forgetting_after_a_failed_update, [*before, ids], saved=[saved]).in_order()
+    assert finding.novelty == "known" and "registry.content-ids" in finding.also_breaks
+
+
+def test_a_late_symptom_is_traced_to_the_write_that_went_wrong():
+    def script(port, method, params, reply):
+        if method == "replace":
+            port.store.current = port.store.current._replace(content=content())
+
+    steps = [replace(content({"a": "p"})), write("q"), replace(content({"a": "p"})), IDS]
+    ((finding, saved),) = triaged(script, steps).in_order()
+    assert finding.rules == ["registry.publishes-whole", "registry.content-ids"]
+    assert [step.call for step in saved.steps] == ["replace", "snapshot"]
 
 
 def test_the_same_writes_are_not_examined_twice():

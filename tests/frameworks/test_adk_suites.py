@@ -84,7 +84,7 @@ def is_found_by_a_job(kind, rule, seed):
     port = LivePort(resolve_target(f"{kind.__module__}:{kind.__name__}", suites=Catalogue()), 60)
     settings = Settings(label="", selection=selection, plan=plan, seed=seed)
     report = run_job(port, settings, until=lambda job: job.broken_rules).report
-    return rule in [finding.rule for finding in report.findings]
+    return any(rule in finding.rules for finding in report.findings)
 
 
 @pytest.mark.parametrize("rule", RULES)

@@ -75,7 +75,7 @@ def job_finds(rule, seed):
         label="", selection=select(catalogue, "strict", [rule.partition(".")[0]], [rule]), plan=plan, seed=seed
     )
     port = LivePort(resolve_target(target, suites=catalogue), 60)
-    return rule in [one.rule for one in run_job(port, settings, until=lambda job: job.broken_rules).report.findings]
+    return any(rule in one.rules for one in run_job(port, settings, until=lambda job: job.broken_rules).report.findings)
 
 
 @pytest.mark.parametrize("suite", SUITES)

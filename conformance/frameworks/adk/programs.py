@@ -103,6 +103,10 @@ _SHARED_RULES = {
 _EVERY_SCOPE = [_call("remember", key, _ORDER) for key in _KEYS[:3]]
 _RECALLS = [_call("recall", key) for key in _KEYS[:3]]
 
+_OF_EVENTS = ("append", "history", "event-fields", "partial-events", "separate-sessions")
+_OF_STATE = ("state", "user-state", "app-state", "temp-state", "exact-values", "null-values")
+_OF_FILES = ("load", "version-numbers", "text", "mime-type", "exact-content", "user-scope", "separate-scopes")
+
 SESSION_PROGRAMS = Programs(
     rules=_SHARED_RULES
     | {
@@ -153,6 +157,13 @@ SESSION_PROGRAMS = Programs(
     random=4,
     requires="google-adk>=2.5",
     describe=_described,
+    rests_on={
+        "model-input": (*_OF_EVENTS, *_OF_STATE),
+        "run-events": (*_OF_STATE, *_OF_EVENTS),
+        "run-history": (*_OF_STATE, *_OF_EVENTS),
+        "side-effects": _OF_EVENTS,
+        "concurrent-runs": ("linearizable", "stale-append"),
+    },
 )
 
 _SAVES = [_call("save", name, _PROSE) for name in _FILES[:3]]
@@ -188,4 +199,10 @@ ARTIFACT_PROGRAMS = Programs(
     random=4,
     requires="google-adk>=2.5",
     describe=_described,
+    rests_on={
+        "model-input": (*_OF_FILES, "list-keys"),
+        "run-events": _OF_FILES,
+        "run-files": ("rewind-marker", "list-versions", *_OF_FILES),
+        "concurrent-runs": ("linearizable",),
+    },
 )

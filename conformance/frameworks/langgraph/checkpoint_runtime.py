@@ -205,6 +205,11 @@ def describe(program: Json) -> str:
     return f"{_in_words('graph', program, _PROGRAM)} of [{nodes}]: {actions}"
 
 
+_READING = ("put", "latest", "get", "isolation", "channel-values", "channel-versions", "nested-namespaces")
+_RESUMING = (*_READING, "special-writes", "pending-writes", "early-writes")
+_EDITING = ("fork", "parent", "metadata", "delete-thread", "copy-thread", "prune")
+_LISTING = ("list", "list-contents", "list-filter", "list-before", "list-limit")
+
 PROGRAMS = Programs(
     rules=RULES,
     program=PROGRAM,
@@ -214,4 +219,11 @@ PROGRAMS = Programs(
     random=6,
     requires="langgraph>=1",
     describe=describe,
+    rests_on={
+        "graph-result": (*_RESUMING, *_EDITING),
+        "graph-effects": _RESUMING,
+        "graph-state": (*_RESUMING, *_EDITING),
+        "graph-history": (*_LISTING, *_RESUMING, *_EDITING),
+        "graph-deltas": ("delta-history", *_RESUMING, *_EDITING),
+    },
 )

@@ -59,4 +59,5 @@ PROGRAMS = Programs(
     random=8,
     requires="langgraph>=1",
     describe=describe,
+    rests_on={"node-reads": ("last-put", "isolation", "delete", "batch", "search-prefix", "search-equal")},
 )
