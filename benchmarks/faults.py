@@ -1,6 +1,6 @@
 """How often the faults beneath the store find each planted bug, and whether they accuse a correct store.
 
-Usage: python -m benchmarks.faults [SEEDS] [NAME...]. A correct store gets twice as many seeds.
+Usage: python -m benchmarks.faults [SEEDS] [NAME...]. A correct store gets twice as many seeds, each with fewer faults.
 """
 
 import sys
@@ -22,7 +22,9 @@ def main(seeds: int, names: list[str]) -> None:
             needs_a_process = "proxy" not in backend.suites["stacks"] or name in ("SharesOneConnection", "KeepsItsLock")
             target = None if needs_a_process else factory_target(backend, name)
             if name in stores.CORRECT:
-                reports = [result_of(name, PLAN, seed, target=target).report for seed in range(2 * seeds)]
+                reports = [
+                    result_of(name, replace(PLAN, faults=48), seed, target=target).report for seed in range(2 * seeds)
+                ]
                 passed = sum(one.verdict == "pass" for one in reports)
                 faults = sum(one.stats.connection_faults + one.stats.disk_faults for one in reports)
                 print(f"{name:32} passed {passed} of {len(reports)}, with {faults:,} faults", flush=True)

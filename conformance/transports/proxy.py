@@ -64,8 +64,13 @@ def _started() -> "subprocess.Popen[str]":
         text=True,
         start_new_session=True,
     )
-    atexit.register(process.__exit__, None, None, None)
+    atexit.register(_end, process)
     return process
+
+
+def _end(process: "subprocess.Popen[str]") -> None:
+    with process:
+        process.kill()
 
 
 RELAY = _ChildRelay()
