@@ -1,6 +1,8 @@
-"""A journal of notes in a JSON file, with its suite. The module `journal_release` gives each release its traits."""
+"""A journal of notes in a file of JSON lines, with its suite. A file in each environment gives that release its traits."""
 
 import json
+import sys
+from pathlib import Path
 
 from statecert import Suite, bind, draw
 
@@ -18,20 +20,21 @@ def notes(state, topic):
     return state.get(topic, [])
 
 
+def traits():
+    return json.loads(Path(sys.prefix, "traits.json").read_text())
+
+
 class Journal:
     def __init__(self, folder):
-        from journal_release import TRAITS
-
-        self.traits, self.path, self.has_written = TRAITS, folder / "journal.json", False
-        self.key = "body" if "new key" in TRAITS else "text"
-        self.encoding = "latin-1" if "latin-1" in TRAITS else "utf-8"
-        if "refuses" in TRAITS and any(self.key not in row for row in self.rows()):
+        self.traits, self.path, self.has_written = traits(), folder / "journal.jsonl", False
+        self.key = "body" if "new key" in self.traits else "text"
+        self.encoding = "latin-1" if "latin-1" in self.traits else "utf-8"
+        if "refuses" in self.traits and any(self.key not in row for row in self.rows()):
             raise RuntimeError("Migrate this journal first.")
         self.is_foreign = any("by" not in row for row in self.rows())
-        self.cached = self.rows()
 
     def rows(self):
-        return json.loads(self.path.read_text()) if self.path.exists() else []
+        return list(map(json.loads, self.path.read_text().splitlines())) if self.path.exists() else []
 
     def add(self, topic, text):
         if "drops long texts" in self.traits and len(text) > 8:
@@ -41,13 +44,14 @@ class Journal:
             rows = []
         stored = text.encode().hex() if self.encoding == "utf-8" else "!" + text.encode().hex()
         rows.append({"topic": topic, self.key: stored, **({"by": "new"} if "overwrites" in self.traits else {})})
-        self.cached, self.has_written = rows, True
-        if "in memory" not in self.traits:
-            self.path.write_text(json.dumps(rows))
+        self.has_written = True
+        self.save(rows)
+
+    def save(self, rows):
+        self.path.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
     def notes(self, topic):
-        rows = self.cached if "in memory" in self.traits else self.rows()
-        return [self.decoded(row) for row in rows if row["topic"] == topic]
+        return [self.decoded(row) for row in self.rows() if row["topic"] == topic]
 
     def decoded(self, row):
         stored = row.get(self.key, row.get("text", "") if "reads the old key" in self.traits else "")
@@ -58,11 +62,12 @@ class InMemory(Journal):
     def rows(self):
         return getattr(self, "cached", [])
 
+    def save(self, rows):
+        self.cached = rows
+
 
 def opened(folder):
-    from journal_release import TRAITS
-
-    return (InMemory if "in memory" in TRAITS else Journal)(folder)
+    return (InMemory if "in memory" in traits() else Journal)(folder)
 
 
 backend = bind(journal, open=opened)
