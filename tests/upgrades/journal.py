@@ -1,4 +1,4 @@
-"""A journal of notes in a file of JSON lines, with its suite. A file in each environment gives that release its traits."""
+"""A journal of notes in JSON lines, with its suite. A file in each environment gives that release its traits."""
 
 import json
 import sys
