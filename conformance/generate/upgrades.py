@@ -32,8 +32,8 @@ _STOPS = (1, 2, 3)
 """The numbers of requests after which a program is stopped."""
 _MOST_REPAIRS = 5
 _LEAST_SHARE_CARRIED = 0.2
-_LEAST_HOPELESS_FAILURES, _HOPELESS_SHARE = 8, 0.8
-"""Once this many traces of one kind have failed, the rest would only show the same fault."""
+_HOPELESS_ODDS = 6
+"""Once this many traces of one kind have failed for each that passed, the rest would only show the same fault."""
 _PLANNED, _CARRIED = "planned_upgrades", "carried_upgrades"
 _UNSTEADY, _GIVEN_UP = "unsteady_upgrades", "hopeless_upgrades"
 
@@ -70,12 +70,14 @@ class UpgradeCampaign(Campaign):
         changes = [change for change in KEEPS if {KEEPS[change], OPENS[change]} & material.tested]
         planned = outlines(material)
         for number, change in enumerate(changes):
-            chosen, failures = [one for one in planned if change == UPGRADE or choices.chance(_FURTHER_PERCENT)], 0
+            chosen = [one for one in planned if change == UPGRADE or choices.chance(_FURTHER_PERCENT)]
+            failures = passes = 0
             for done, outline in enumerate(chosen, 1):
                 self._share_done = (number + done / len(chosen)) / len(changes)
                 history = self._carried_across(outline, change)
                 failures += history.failure is not None
-                is_hopeless = failures >= max(_LEAST_HOPELESS_FAILURES, _HOPELESS_SHARE * done)
+                passes += KEEPS[change] in history.hits and not history.failure
+                is_hopeless = failures >= _HOPELESS_ODDS * (passes + 1)
                 history.counts.update({_PLANNED: 1, _CARRIED: bool(history.hits or history.failure)})
                 history.counts[_GIVEN_UP] = is_hopeless
                 yield history

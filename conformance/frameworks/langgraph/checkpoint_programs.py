@@ -13,7 +13,7 @@ from langgraph.types import Command, Interrupt, StateSnapshot
 
 from statecert.frameworks.langgraph.calling import Subject, call, call_only
 from statecert.frameworks.langgraph.checkpoint_calls import COUNTERS, lacking, noted, thread_id, uuid_of
-from statecert.frameworks.langgraph.checkpoint_values import to_json, to_python
+from statecert.frameworks.langgraph.checkpoint_values import current, to_json, to_python
 from statecert.frameworks.langgraph.graphs import SNAPSHOT_FREQUENCIES, Declined, builder_of, logged, schemas, stages_of
 from statecert.frameworks.langgraph.reference import PlainSaver
 from statecert.frameworks.langgraph.runs import abridged, flavour_for, has, spelled_out, untraced, whole_flavours
@@ -279,7 +279,7 @@ class Application:
             tasks = [self.visible_task(task) for task in value.tasks]
             return {**metadata, "values": self.visible(value.values), "next": list(value.next), "tasks": tasks}
         if isinstance(value, BaseMessage):
-            return self.visible(value.model_dump(exclude_defaults=True) | {"type": value.type})
+            return self.visible(current(value).model_dump(exclude_defaults=True) | {"type": value.type})
         if isinstance(value, (Interrupt, getattr(types, "Overwrite", Interrupt))):
             return {type(value).__name__: self.visible(value.value)}
         if isinstance(value, dict):

@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 OBJECTS: dict[str, Any] = {
     "bytes": b"\x00\xff\x80",
@@ -45,4 +45,10 @@ def to_json(value: Any) -> Any:
         value = repr(value)
     if isinstance(value, str | int | float | None):
         return {"python": "error"} if value == repr(OBJECTS["error"]) else value
-    return {"python": next((kind for kind, known in OBJECTS.items() if known == value), repr(value))}
+    return {"python": next((kind for kind, known in OBJECTS.items() if known == current(value)), repr(value))}
+
+
+def current(value: Any) -> Any:
+    """Returns a message without the unused field `example`, which langchain-core stored before 1.0 and keeps since."""
+    is_dated = isinstance(value, BaseMessage) and value.model_extra == {"example": False}
+    return type(value)(**value.model_dump(exclude={"example"})) if is_dated else value
