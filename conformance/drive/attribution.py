@@ -91,7 +91,7 @@ def _under_its_rule(change: str, history: History, failure: Failure) -> Violatio
     is_a_program = event.step.call == RESUME and isinstance(reply.get("value"), dict)
     is_loud = failure.call_error or reply.get("outcome") == "refused" or (is_a_program and reply["value"].get("error"))
     rule = OPENS[change] if is_loud else RESUMES if is_a_program else KEEPS[change]
-    return replace(failure.violation, rule=rule, rival=None)
+    return replace(failure.violation, rule=rule)
 
 
 def _hits(context: RunContext, history: History) -> Iterator[str]:
