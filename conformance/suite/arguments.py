@@ -88,6 +88,8 @@ class Draw(ABC):
 
     def taken(self, value: Any) -> Any:
         """Returns a value from the user's own code as a trace holds it, and trusts it."""
+        if type(value) is str and not self.has_strategies:
+            return value
         held = as_json(value, exact=self.has_strategies)
         self.trust(held)
         return held

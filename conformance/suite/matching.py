@@ -6,7 +6,7 @@ from typing import Any
 from statecert.errors import SetupError
 from statecert.reports.text import clipped, word
 from statecert.structs import Struct, replace
-from statecert.suite.tagged import CLASS, SET, are_equal_scalars, from_json, is_plain, is_scalar, to_json
+from statecert.suite.tagged import ATOMS, CLASS, SET, are_equal_scalars, from_json, is_plain, is_scalar, to_json
 
 Path = tuple[str | int, ...]
 
@@ -59,7 +59,7 @@ class Comparison:
             return wanted.mismatch(got, self, path)
         elif isinstance(wanted, Symbol):
             return self._bind(wanted, got, path)
-        elif not is_plain(wanted):
+        elif type(wanted) not in ATOMS and not is_plain(wanted):
             return self._compare_tagged(wanted, got, path)
         else:
             # Python's equality takes `true` for `1`.
@@ -77,7 +77,7 @@ class Comparison:
 
     def _compare_fields(self, wanted: dict[Any, Any], got: Any, path: Path) -> Mismatch | None:
         """Compares a dict with a reply that has other keys. A dict may stand for an object with those fields."""
-        if not all(type(key) is str for key in wanted):
+        if not is_json_outside(wanted):
             return self._compare_tagged(wanted, got, path)
         if type(got) is dict and CLASS in got and CLASS not in wanted:
             fields = {name: item for name, item in got.items() if name in wanted or not name.startswith(("_", CLASS))}
@@ -217,11 +217,15 @@ def is_refusal(value: Any) -> bool:
     return isinstance(value, dict) and value.get("outcome") == "refused" and "reason" in value
 
 
-def parts_of(wanted: Any) -> list[Any]:
-    """Returns the expectation and everything inside it, depth first."""
+def parts_of(wanted: Any, with_atoms: bool = True) -> list[Any]:
+    """Returns the expectation and everything inside it, depth first. It is quicker without strings and numbers."""
     found, due = [], [wanted]
     while due:
         part = due.pop()
+        if type(part) in ATOMS:
+            if with_atoms:
+                found.append(part)
+            continue
         found.append(part := part if is_json_outside(part) else _tagged(part))
         if isinstance(part, dict):
             due += reversed(part.values())
@@ -235,8 +239,8 @@ def parts_of(wanted: Any) -> list[Any]:
 def is_json_outside(wanted: Any) -> bool:
     """Tells whether an expectation needs no tag, whatever is inside it."""
     if isinstance(wanted, dict):
-        return all(type(key) is str for key in wanted)
-    return type(wanted) is str or isinstance(wanted, _UNTAGGED) or is_plain(wanted)
+        return set(map(type, wanted)) <= {str}
+    return isinstance(wanted, _UNTAGGED) or is_plain(wanted)
 
 
 def _tagged(wanted: Any) -> Any:

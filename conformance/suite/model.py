@@ -193,7 +193,7 @@ class DeclaredModel(Model[Declared]):
     def check(self, operation: Operation, alternative: Alternative) -> None:
         """Raises if the model's reply is one that no backend could give."""
         place, subject = operation.model.place, f"The model of {operation.name}"
-        for part in parts_of(Under(alternative.rule, alternative.reply)):
+        for part in parts_of(Under(alternative.rule, alternative.reply), with_atoms=False):
             if isinstance(part, Under) and not any(rule.name == part.rule for rule in self.rules):
                 raise place.mistake(f"{subject} names the rule {part.rule!r}.", "Add it to the suite's rules.")
             if not is_json_outside(part):
@@ -257,18 +257,18 @@ class DeclaredModel(Model[Declared]):
         as_in_a_trace = operation and operation.swapped(call.params, partial(to_json_symbols, state.bound))
         return as_in_a_trace or call.params
 
-    def audit(self, state: Declared, most: int = _REMEMBERED_WRITES) -> Sequence[Call]:
+    def audit(self, state: Declared, most: int = _REMEMBERED_WRITES, only: str | None = None) -> Sequence[Call]:
         """Each read whose arguments the latest writes give. With an `audit`, that stands for all but the last write."""
         flags = state.strict, state.ignored, state.is_unspecified, state.program_call
-        key = id(state.value), id(state.bound), id(state.written), most, flags
-        calls = self._recent_audits.get(key, partial(self._audit, state, most), state)
+        key = id(state.value), id(state.bound), id(state.written), most, only, flags
+        calls = self._recent_audits.get(key, partial(self._audit, state, most, only), state)
         # What has just been read back is not read again after every further read.
         return calls if state.reads < len(calls) else []
 
-    def _audit(self, state: Declared, most: int) -> list[Call]:
+    def _audit(self, state: Declared, most: int, only: str | None) -> list[Call]:
         calls, last = [], state.written[0] if state.written else {}
         for method, operation in self.operations.items():
-            if not operation.read_back:
+            if not operation.read_back or only not in (None, method):
                 continue
             names = operation.arguments.fields.keys()
             written = (*state.written[: 1 if operation.audit else None], {})

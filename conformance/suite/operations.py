@@ -4,7 +4,6 @@ import inspect
 import keyword
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from types import CodeType
 from typing import Any, cast
 
@@ -86,15 +85,19 @@ class Operation:
     def decoded(self, args: Json) -> Json:
         """Returns the arguments with each tagged value as the Python value that it stands for."""
         try:
-            with suppress(UnknownClass):
-                return cast(Json, from_json(args))
-            any(one.meet_classes_of(args) for one in self.arguments.walk() if isinstance(one, Strategy))
-            return cast(Json, from_json(args))
+            return self._decoded(args)
         except UnknownClass as error:
             cause = f"A call of {self.name} holds an object of the class {word(str(error), 100)}, which it never takes."
         except ValueError as error:
             cause = f"A call of {self.name} cannot be read: {clipped(str(error), 200)}."
         raise SetupError(cause, "Check that the trace was made with this version of the suite.")
+
+    def _decoded(self, args: Json) -> Json:
+        try:
+            return cast(Json, from_json(args))
+        except UnknownClass:
+            any(one.meet_classes_of(args) for one in self.arguments.walk() if isinstance(one, Strategy))
+        return cast(Json, from_json(args))
 
     def definitions(self) -> Json:
         return {f"{self.name}.params": self.arguments.params_schema(), f"{self.name}.result": _RESULT}

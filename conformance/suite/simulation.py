@@ -30,8 +30,11 @@ class Simulation:
         self.steps: list[Step] = []
         self._model, self._choice, self._is_checked = model, choice, is_checked
 
-    def take(self, step: Step, reads_back: bool = True) -> list[Situation]:
-        """Takes the step, if it may be sent, and the read-back after a write. Returns the situations that arose."""
+    def take(self, step: Step, reads_back: bool = True, only: str | None = None) -> list[Situation]:
+        """Takes the step, if it may be sent, and the read-back after a write. Returns the situations that arose.
+
+        `only` keeps the read-back to the read of that name.
+        """
         sent = [self._send(step.call, args) for args in (rounds(step) if step.times else [step.args])]
         if sent[-1] is None:
             return []
@@ -41,7 +44,7 @@ class Simulation:
         if symbols_in(self._model.operations[step.call].arguments, step.args):
             situations += [(step.call, f"{ending}, given a handle", "", rule) for rule in rules]
         for read in (
-            self._model.audit(self.state, _READS_BACK) if reads_back and step.call in self._model.writes else ()
+            self._model.audit(self.state, _READS_BACK, only) if reads_back and step.call in self._model.writes else ()
         ):
             _, rules = self._send(read.method, read.params) or ("", [])
             situations += [(step.call, ending, read.method, rule) for rule in rules]
@@ -72,9 +75,9 @@ class Simulation:
         chosen = alternatives[self._choice % len(alternatives)]
         for alternative in alternatives if self._is_checked else ():
             model.check(model.operations[call.method], alternative)
-        parts = list(parts_of(chosen.reply))
+        parts = parts_of(chosen.reply, with_atoms=False)
         shown = {part: repr(part) for part in parts if isinstance(part, Symbol)}
-        self.state = model.after(replace(before, bound=before.bound | shown), call, chosen)
+        self.state = model.after(replace(before, bound=before.bound | shown) if shown else before, call, chosen)
         is_idle = not self.state.written and chosen.rule == model.operations[call.method].rule
         rules = [chosen.rule] if chosen.is_hit and not is_idle else []
         rules += [part.rule for part in parts if isinstance(part, Under) and part.is_hit]
@@ -151,27 +154,28 @@ class _Shortcuts:
 
     def __init__(self, model: DeclaredModel, strict: bool, choice: int, walk: Sequence[Step]) -> None:
         self._model, self._strict, self._choice, self._walk = model, strict, choice, walk
-        self._ends: dict[tuple[tuple[int, ...], bool, bool], tuple[Declared, list[Situation]]] = {}
+        self._ends: dict[tuple[tuple[int, ...], bool, str | None], tuple[Declared, list[Situation]]] = {}
 
     def to(self, situation: Situation) -> tuple[tuple[Step, ...], list[Situation]]:
         """Returns fewer steps that lead to the walk's last situation, and all that arises at the last of them."""
         places = tuple(range(len(self._walk)))
         for place in reversed(places[:-1]):
             fewer = places[:place] + places[place + 1 :]
-            places = fewer if situation in self._arising(fewer) else places
+            places = fewer if situation in self._arising(fewer, only=situation[2]) else places
         return tuple(self._walk[place] for place in places), self._arising(places)
 
-    def _arising(self, places: tuple[int, ...]) -> list[Situation]:
+    def _arising(self, places: tuple[int, ...], only: str | None = None) -> list[Situation]:
         # Before the last step, only a symbol can rest on a read-back.
         has_symbols = any(self._model.operations[self._walk[place].call].handles for place in places)
-        return self._end(places, has_symbols, True)[1]
+        return self._end(places, has_symbols, only)[1]
 
-    def _end(self, places: tuple[int, ...], has_symbols: bool, reads_back: bool) -> tuple[Declared, list[Situation]]:
-        key = places, has_symbols, reads_back
+    def _end(self, places: tuple[int, ...], has_symbols: bool, only: str | None) -> tuple[Declared, list[Situation]]:
+        """Takes these steps. The last is read back with `only` that read, with none for "", or else with all."""
+        key = places, has_symbols, only
         if key not in self._ends:
             simulation = Simulation(self._model, self._strict, self._choice)
             if earlier := places[:-1]:
-                simulation.state, _ = self._end(earlier, has_symbols, has_symbols)
-            arisen = simulation.take(self._walk[places[-1]], reads_back)
+                simulation.state, _ = self._end(earlier, has_symbols, None if has_symbols else "")
+            arisen = simulation.take(self._walk[places[-1]], only != "", only)
             self._ends[key] = simulation.state, arisen
         return self._ends[key]

@@ -142,7 +142,7 @@ class Suite:
         It is made after each write that has its arguments, and for earlier writes or for what `audit(state)` lists:
         `read_back` times at most. One that `scans` the whole database is made only in the scenarios.
         """
-        traits = {"optional": optional, "local": local, "scans": scans, "audit": audit}
+        traits: dict[str, Any] = {"optional": optional, "local": local, "scans": scans, "audit": audit}
         return self._declaring(rule, arguments, writes=False, read_back=0 if scans else read_back, **traits)
 
     def write(

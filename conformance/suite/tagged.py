@@ -13,13 +13,15 @@ from functools import cached_property
 from typing import Any
 
 from statecert.suite.scalars import SCALARS
+from statecert.transports.codec import encode
 
 PREFIX = "$py."
 CLASS, SET = f"{PREFIX}class", f"{PREFIX}set"
 _DICT, _TUPLE, _FROZENSET, _MEMBER = (PREFIX + name for name in ("dict", "tuple", "frozenset", "member"))
 _CONTAINERS = {_DICT: dict, _TUPLE: tuple, SET: set, _FROZENSET: frozenset}
 _SCALAR_TAGS = {PREFIX + name for name in SCALARS}
-_ATOMS = frozenset({str, int, bool, type(None)})
+_ENCODED_PREFIX = f'"{PREFIX}'.encode()
+ATOMS = frozenset({str, int, bool, type(None)})
 
 _classes: dict[str, Any] = {}
 
@@ -34,9 +36,11 @@ def to_json(value: Any, exact: bool = False, special: Callable[[Any], Any] = lam
     An `exact` form gives the same types back. The other is for comparing: a tuple is a list there, a frozenset is a
     set, and a member of a string or integer enum is its value.
     """
+    if is_plain(value):
+        return value
 
     def convert(item: Any) -> Any:
-        if type(item) in _ATOMS:
+        if type(item) in ATOMS:
             return item
         if type(item) is list:
             return list(map(convert, item))
@@ -59,11 +63,13 @@ def to_json(value: Any, exact: bool = False, special: Callable[[Any], Any] = lam
             return {_TUPLE: list(map(convert, item))}
         return _scalar_to_json(bytes(item) if isinstance(item, bytearray) and not exact else item)
 
-    return value if is_plain(value) else convert(value)
+    return convert(value)
 
 
 def from_json(value: Any, builds_objects: bool = True) -> Any:
     """Returns what tagged JSON stands for, or raises UnknownClass or ValueError. An object can be left a dict."""
+    if not _may_have_tags(value):
+        return value
 
     def convert(item: Any) -> Any:
         if type(item) is list:
@@ -82,7 +88,7 @@ def from_json(value: Any, builds_objects: bool = True) -> Any:
         return SCALARS[tag.removeprefix(PREFIX)].from_text(parts[tag])
 
     try:
-        return convert(value) if has_tags(value) else value
+        return convert(value)
     except (KeyError, TypeError, AttributeError, ArithmeticError) as error:
         raise ValueError(f"a tagged value is damaged ({type(error).__name__}: {error})") from None
 
@@ -94,13 +100,15 @@ def is_plain(value: Any) -> bool:
         return all(map(is_plain, value))
     if kind is dict:
         return all(map(_is_plain_key, value)) and all(map(is_plain, value.values()))
-    return kind in _ATOMS or (kind is float and math.isfinite(value))
+    return kind in ATOMS or (kind is float and math.isfinite(value))
 
 
-def has_tags(value: Any) -> bool:
-    if type(value) is dict:
-        return not all(map(_is_plain_key, value)) or any(map(has_tags, value.values()))
-    return type(value) is list and any(map(has_tags, value))
+def _may_have_tags(value: Any) -> bool:
+    """Looks through the encoded value, which is many times quicker than a walk. Most values have no tag."""
+    try:
+        return _ENCODED_PREFIX in encode(value)
+    except (TypeError, ValueError):
+        return True
 
 
 def is_scalar(value: Any) -> bool:
@@ -123,7 +131,7 @@ def as_key(value: Any) -> str:
 
 def fields_of(value: Any, is_any_class: bool = False) -> dict[str, Any] | None:
     """Returns the fields of a dataclass, a pydantic model or the like. A plain class counts once it has been met."""
-    kind = type(value)
+    kind: Any = type(value)
     if hasattr(kind, "model_construct"):
         return dict(value)
     if names := getattr(kind, "__struct_fields__", None) or getattr(kind, "_fields", None):
