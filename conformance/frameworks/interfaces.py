@@ -54,6 +54,21 @@ class StoreInterface(Struct, frozen=True):
     """For `measure`, as `module:name`: a conversation on such a store, and a factory of the framework's own."""
     has_common_names: bool = False
     """Another framework's store could happen to have these methods, so its own interface is tried first."""
+    references: tuple[str, ...] = ()
+    """Factories of correct stores, as `module:name`. A finding's script must pass on those that can take its steps."""
+    incidental: tuple[str, ...] = ()
+    """How the keys and fields begin that a script leaves out of its arguments, if the fault shows without them."""
+    sketches: str = ""
+    """As `module:name`: a function that gives a program as small scripts on the runtime's own API."""
+
+    def for_scripts(self) -> dict[str, object]:
+        """Returns what `scripts.drafts.Interface` has."""
+        return {
+            "variable": re.findall("[A-Z][a-z]+", self.name)[-1].lower(),
+            "programs_module": self.calls_module.removesuffix("_calls") + "_programs",
+            "playing_module": f"{__package__}.playing",
+            **{name: getattr(self, name) for name in ("calls_module", "references", "incidental", "sketches")},
+        }
 
     def calls(self) -> ModuleType:
         """Returns the module that has the suite's calls, as plain functions on the framework's API."""

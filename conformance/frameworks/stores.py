@@ -1,6 +1,7 @@
 """From a factory to a backend. One that gives a framework's store is bound to that interface's suite."""
 
 import gc
+import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -31,7 +32,8 @@ from statecert.suite.model import DeclaredModel
 from statecert.suite.suite import Suite
 from statecert.transports.disk_faults import Notes
 from statecert.transports.factories import Factory, calling_the_factory, find_factory, lacks_of
-from statecert.transports.found import Bound, Found, found_as_it_is, misplaced
+from statecert.transports.found import Bound, Found, ScriptWriter, found_as_it_is, misplaced
+from statecert.transports.importing import reference_to
 from statecert.transports.threads import awaitable, on_the_loops_thread, on_this_thread, settled, started
 
 if TYPE_CHECKING:
@@ -51,6 +53,7 @@ def find_backend(
     if not isinstance(backend := found.backend, Binding):
         return found
     check = cache(partial(refuse_data_outside, backend))
+    found = replace(found, script=found.script or _script_writer(backend, target, None))
     return replace(found, bound=Bound(check, guarded, partial(WireLogMask, cast(DeclaredModel, backend.suite.model))))
 
 
@@ -100,18 +103,23 @@ def _probed(
         interface.framework.check_version()
     factory.leave_this_thread()
     backend = _bound(factory, interface, suites[interface.suite], type(store), claims)
+    return Found(backend, backend, _script_writer(backend, target, interface))
 
-    def script(traces: Sequence["TraceFile"], is_disposable: bool) -> list["Script | None"]:
+
+def _script_writer(backend: Binding, target: str | Factory, interface: StoreInterface | None) -> ScriptWriter:
+    folder = os.getcwd()
+
+    def write(traces: Sequence["TraceFile"], is_disposable: bool) -> Sequence["Script | None"]:
         # Imported here, since a served store is started again after every kill.
-        from statecert.frameworks.script import script_for
-        from statecert.reports.result import Script
+        from statecert.scripts.writer import Writer
 
-        return [
-            Script(script_for(backend, interface.calls(), factory, target, saved.redacted(), is_disposable))
-            for saved in traces
-        ]
+        reference = target if isinstance(target, str) else reference_to(target)
+        if reference is None:
+            return [None] * len(traces)
+        subject, hints = f"{backend.name} {backend.version}", interface and interface.for_scripts()
+        return Writer(backend.suite, reference, subject, hints, folder=folder)(traces, is_disposable)
 
-    return Found(backend, backend, script)
+    return write
 
 
 class _Timed:

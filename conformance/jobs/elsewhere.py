@@ -11,6 +11,8 @@ from msgspec.structs import replace
 
 from statecert.errors import SetupError
 from statecert.frameworks.disposable import guarded
+from statecert.frameworks.interfaces import interface_for
+from statecert.scripts.writer import Writer
 from statecert.suite.catalogue import Catalogue, find_suite
 from statecert.suite.foreign import WireLogMask
 from statecert.suite.model import DeclaredModel
@@ -63,7 +65,10 @@ def target_elsewhere(
             raise SetupError(*description.refusal)
 
     mask = partial(WireLogMask, cast(DeclaredModel, suites[description.bound_to].model))
-    target = replace(target, bound=Bound(check, guarded, mask))
+    interface, subject = interface_for(description.bound_to), f"{description.name} {description.version}"
+    hints = interface.for_scripts() if interface and not description.suite_reference else None
+    writer = Writer(suites[description.bound_to], reference, subject, hints, path, environment)
+    target = replace(target, bound=Bound(check, guarded, mask), script=writer)
     return target.as_disposable() if check_seconds is None else target
 
 

@@ -76,8 +76,8 @@ class Binding:
     suites: dict[str, list[str]]
     functions: Mapping[str, Callback]
     refusals: Mapping[type[Exception], str]
-    _opener: Callback
-    _closer: Callback | None
+    opener: Callback
+    closer: Callback | None
     _place: Place
     run: Run | None = None
     """Where `open` and `close` are called. It is None until a sample store has shown whether it is async."""
@@ -123,12 +123,12 @@ class Binding:
 
     def _opened(self, store: str, folder: Path, resume: bool, run: Run) -> "_BoundStore":
         own = folder / store
-        if "folder" in self._opener.names:
+        if "folder" in self.opener.names:
             own.mkdir(exist_ok=True)
         with ExitStack() as stack:
             try:
-                made = settled(run(partial(self._opener, folder=own, store=store, resume=resume, proxy=proxy)))
-                subject = entered(made, stack, self._closer is None, run)
+                made = settled(run(partial(self.opener, folder=own, store=store, resume=resume, proxy=proxy)))
+                subject = entered(made, stack, self.closer is None, run)
             except Exception as error:
                 self._blame_closing_for(error)
                 raise
@@ -163,8 +163,8 @@ class Binding:
     def _close(self, subject: Any, stack: ExitStack, folder: Path, run: Run, discard: bool) -> None:
         try:
             with stack:
-                if self._closer:
-                    settled(run(partial(self._closer, subject, discard=discard)))
+                if self.closer:
+                    settled(run(partial(self.closer, subject, discard=discard)))
         finally:
             self.has_closed_a_store = True
             if discard:

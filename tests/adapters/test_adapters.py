@@ -81,7 +81,8 @@ def test_a_script_fails_on_its_store_and_passes_once_that_is_mended(agents, name
     settings = Settings(label=name, selection=selection, plan=plan, seed=1, pace=0.1 if claims else 1)
     result = run_job(LivePort(target, 60), settings, until=lambda job: job.broken_rules)
     text = next(iter(with_scripts(result, lambda traces: target.script(traces, False)).scripts.values()))
-    assert "statecert" not in text
+    assert "statecert" not in text and "connected(" not in text, text
+    print(text)
     (tmp_path / "script.py").write_text(text)
     for environment, has_fault in (({}, True), ({"MENDED": "1"}, False)):
         command = [sys.executable, tmp_path / "script.py"]

@@ -71,9 +71,9 @@ def test_a_finding_has_a_minimal_program_and_a_script_that_passes_on_a_correct_s
         target_of(CutsLongOutputs).script([result.traces[finding.trace]], False)[0].text,
     )
     script.write_text(text)
-    assert "Expected: the history of session a" in run_script(script).stderr
-    script.write_text(text.replace("import CutsLongOutputs", "import Plain"))
-    assert run_script(script).stdout == "The fault did not show.\n"
+    assert "AssertionError" in run_script(script).stderr and "Runner.run(" in text
+    script.write_text(text.replace("CutsLongOutputs", "Plain"))
+    assert run_script(script).returncode == 0
 
 
 def test_a_fault_that_the_reference_store_has_too_is_the_frameworks(monkeypatch):

@@ -9,6 +9,7 @@ from statecert.reports.folder import check_folder, write_folder, write_traces
 from statecert.reports.ownership import is_ours
 from statecert.reports.result import MAX_SAMPLES, Result, Stats
 from statecert.reports.trace_file import TraceFile
+from statecert.scripts.worker import PURPOSE
 from statecert.transports.wire_log import open_wire_log
 from tests.reports.samples import RACE, failing, finding, growing, report, rule, unstarted
 from tests.support import ROOT, read_report, statecert
@@ -147,8 +148,7 @@ def test_what_each_release_wrote_may_be_replaced(tmp_path):
 
 
 def test_todays_scripts_may_be_replaced(tmp_path):
-    template = (ROOT / "conformance/frameworks/script.py.j2").read_text()
-    put(tmp_path / "script.py", template[template.index('"""') :])
+    put(tmp_path / "script.py", f'"""kv.last-write on Store 1.0. {PURPOSE}"""')
     assert is_ours(tmp_path / "script.py", "script")
 
 

@@ -11,6 +11,12 @@ SESSION = StoreInterface(
     methods=("create_session", "append_event"),
     calls_module=f"{__name__}.session_calls",
     workload=(f"{__name__}.turns:chat_in_a_session", f"{__name__}.turns:sqlite_sessions"),
+    references=(
+        f"{__name__}.reference:ReferenceSessions",
+        "google.adk.sessions:InMemorySessionService",
+        f"{__name__}.turns:sqlite_sessions",
+    ),
+    sketches=f"{__name__}.sketches:on_sessions",
 )
 ARTIFACT = StoreInterface(
     suite="adk-artifact",
@@ -19,4 +25,6 @@ ARTIFACT = StoreInterface(
     methods=("save_artifact", "load_artifact"),
     calls_module=f"{__name__}.artifact_calls",
     workload=(f"{__name__}.turns:chat_with_a_file", f"{__name__}.turns:file_artifacts"),
+    references=(f"{__name__}.reference:ReferenceArtifacts", "google.adk.artifacts:InMemoryArtifactService"),
+    sketches=f"{__name__}.sketches:on_artifacts",
 )

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver, CheckpointTuple, get_checkpoint_metadata
-from langgraph.store.base import BaseStore, GetOp, SearchItem, SearchOp
+from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, SearchItem, SearchOp
 
 Place = tuple[str, str, str]
 """A thread, a namespace and a checkpoint's id."""
@@ -93,6 +93,15 @@ class PlainSaver(BaseCheckpointSaver[int]):  # type: ignore[misc]
     ) -> None:
         self.put_writes(config, writes, task_id, task_path)
 
+    async def adelete_thread(self, thread_id: str) -> None:
+        self.delete_thread(thread_id)
+
+    async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        self.copy_thread(source_thread_id, target_thread_id)
+
+    async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        pass
+
     async def aget_tuple(self, config: Any) -> CheckpointTuple | None:
         return self.get_tuple(config)
 
@@ -102,7 +111,7 @@ class PlainSaver(BaseCheckpointSaver[int]):  # type: ignore[misc]
 
 
 class PlainStore(BaseStore):  # type: ignore[misc]
-    """Knows only what the programs ask: gets, puts, deletes, and searches by equality that fit on one page."""
+    """Knows only gets, puts, deletes, and searches by equality and listings by prefix that fit on one page."""
 
     def __init__(self) -> None:
         self.items: dict[tuple[tuple[str, ...], str], SearchItem] = {}
@@ -122,9 +131,13 @@ class PlainStore(BaseStore):  # type: ignore[misc]
             prefix = op.namespace_prefix
             found = [item for item in self.items.values() if item.namespace[: len(prefix)] == prefix]
             return [item for item in found if (op.filter or {}).items() <= item.value.items()]
+        if isinstance(op, ListNamespacesOp):
+            paths = [one.path for one in op.match_conditions or () if one.match_type == "prefix"]
+            return sorted({names for names, _ in self.items if all(names[: len(one)] == one for one in paths)})
         if op.value is None:
             self.items.pop((op.namespace, op.key), None)
         else:
             value, now = copy.deepcopy(dict(op.value)), datetime.now(UTC)
-            self.items[op.namespace, op.key] = SearchItem(op.namespace, op.key, value, now, now)
+            created_at = getattr(self.items.get((op.namespace, op.key)), "created_at", now)
+            self.items[op.namespace, op.key] = SearchItem(op.namespace, op.key, value, created_at, now)
         return None

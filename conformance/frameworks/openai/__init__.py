@@ -11,4 +11,6 @@ SESSION = StoreInterface(
     methods=("get_items", "add_items", "pop_item"),
     calls_module=f"{__name__}.session_calls",
     workload=(f"{__name__}.turns:chat", f"{__name__}.turns:sqlite_session"),
+    references=(f"{__name__}.sketches:PlainSession", "agents:SQLiteSession", f"{__name__}.sketches:branching_session"),
+    sketches=f"{__name__}.sketches:conversations",
 )

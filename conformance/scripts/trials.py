@@ -1,0 +1,227 @@
+"""Runs outlines on the store under test and on correct ones, and makes those that show the fault shorter."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from statecert.scripts.layout import HANG_SECONDS, Layout
+from statecert.scripts.outline import ANY_ERROR, Case, Factory, Outline, variables_in
+from statecert.scripts.running import Notes, Outcome, apart, run_script
+from statecert.scripts.values import Node, is_same
+
+T = TypeVar("T")
+
+_SECONDS_FOR_A_RUN, _SECONDS_FOR_ROUNDS = 30, 40
+_SHORT_ARGUMENT, _LARGE_ARGUMENT = 40, 400
+_RACE_ROUNDS, _KILL_ROUNDS = 500, 25
+
+
+@dataclass
+class Verified:
+    outline: Outline
+    outcome: Outcome
+    passed_on: str
+    """The name of a correct store on which it passed, if there is one."""
+
+
+@dataclass
+class Trials:
+    case: Case
+    factory: Factory
+    is_disposable: bool
+    ends_at: float
+    references: dict[str, Factory] = field(default_factory=dict)
+    """By name: the stores that answer the finding's steps rightly."""
+    ids: list[str] = field(default_factory=list)
+    """The prefixes with which scripts have written to the store."""
+    words: set[str] = field(default_factory=set)
+    """The text that correct stores have given. None of it can be someone else's."""
+
+    def apart(self, job: Callable[[], T], seconds: float = _SECONDS_FOR_A_RUN) -> T | str:
+        left = self.ends_at - time.monotonic()
+        if left <= 0:
+            raise TimeoutError
+        return apart(job, min(seconds, left))
+
+    def layout(self, outline: Outline, **options: Any) -> Layout:
+        return Layout(outline, self.factory, self.is_disposable, **options)
+
+    def notes(self, outline: Outline) -> Outcome:
+        """Runs the statements without the assertion, and returns the values that their variables had."""
+        outcome = self._run(self.layout(replace(outline, rounds=min(outline.rounds, 40)), takes_notes=True))
+        # A correct store's values, with which these are compared, have the outline's own prefix.
+        for at, run in enumerate(outcome.ids[: len(outcome.notes)]):
+            for variables in outcome.notes[at].values():
+                variables.update({name: node.respelled(run, outline.prefix) for name, node in variables.items()})
+        return outcome
+
+    def correct_notes(self, outline: Outline, order: Sequence[int] | None = None) -> list[Notes]:
+        """Returns the values in two runs on the correct store that gets furthest. Times and ids differ between them."""
+        best: tuple[Layout, Notes] | None = None
+        for reference in self.references.values():
+            layout = Layout(outline, reference, is_steady=True, order=order, takes_notes=True)
+            outcome = self._run(layout)
+            if outcome.notes and (best is None or len(outcome.notes[-1]) > len(best[1])):
+                best = layout, outcome.notes[-1]
+            if not outcome.error:
+                break
+        if best is None:
+            return []
+        values = (value for variables in best[1].values() for value in variables.values())
+        self.words.update(node.text[:2000] for value in values for _, node in value.walk())
+        return [best[1], (self._run(best[0]).notes or [{}])[-1]]
+
+    def on_the_right_thread(self, outline: Outline) -> Outline:
+        """Returns it with its sync calls on a thread, if the store lives on the event loop and waits for it in them."""
+        threaded = replace(outline, uses_threads=True)
+        if self.factory.is_async or all(one.is_async for one in outline.statements if one.role in ("call", "read")):
+            return threaded
+        if self.case.is_silent or not (error := self.notes(outline).error):
+            return outline
+        return outline if self.notes(threaded).error == error else threaded
+
+    def verified(self, outline: Outline, needs_a_reference: bool = True) -> Verified | None:
+        """Runs the script. Returns None unless it shows the fault, and no correct store fails it."""
+        passed = []
+        for name, reference in self.references.items():
+            orders = [None, *(order.steps for order in self.case.orders if outline.check and self.case.orders[1:])]
+            errors = {self._run(Layout(outline, reference, is_steady=True, order=one)).error for one in orders}
+            if outline.raises in errors - {""}:
+                return None
+            passed += [name] * (errors == {""})
+        if needs_a_reference and not passed:
+            return None
+        outcome = self._run(self.layout(outline))
+        if outline.raises == ANY_ERROR and outcome.account and outcome.error != "silence":
+            outline = replace(outline, raises=outcome.error)
+        if outline.raises and (outcome.error != outline.raises or (outline.check and outcome.account)):
+            return None
+        if not outline.raises and outcome.error != "silence":
+            return None
+        # A fault that needs luck has to show twice.
+        is_by_luck = outline.rounds == 1 and any(step.client for step in outline.steps) and not outline.uses_stops
+        if is_by_luck and any(self._run(self.layout(outline)).error != outline.raises for _ in range(2)):
+            return None
+        return Verified(replace(outline, leaves_threads=outcome.leaves_threads), outcome, next(iter(passed), ""))
+
+    def timings(self, outline: Outline) -> Iterator[Outline]:
+        """Yields the ways to bring about the trace's overlaps and kills, the plainest first."""
+        steps = outline.steps
+        overlaps, has_stops = any(step.client for step in steps), any(step.client and step.stops for step in steps)
+        is_timed = any(step.kill_after_us is not None and not step.stops for step in steps)
+        yield replace(outline, uses_stops=False, rounds=_KILL_ROUNDS if is_timed else 1)
+        if has_stops:
+            yield outline
+        if overlaps and outline.raises:
+            has_kills = any(step.kills for step in steps)
+            yield replace(outline, uses_stops=False, rounds=_KILL_ROUNDS if has_kills else _RACE_ROUNDS)
+
+    def tidied(self, found: Verified, incidental: Sequence[str]) -> Verified:
+        """Leaves out whatever the fault does not need. Only a correct store can show that the rest makes sense."""
+        changes = list(_simplifications(incidental)) if found.passed_on else []
+        if not found.outline.raises or found.outline.rounds > 1:  # Each run is slow.
+            return self.verified(_changed(found.outline, changes)) or found if changes else found
+        waiting = [changes]
+        while waiting:
+            some = waiting.pop()
+            outline = _changed(found.outline, some)
+            if outline == found.outline:
+                continue
+            tried = self.verified(outline)
+            if tried and tried.outcome.account.partition(":")[0] == found.outcome.account.partition(":")[0]:
+                found = tried
+            elif some[1:]:
+                waiting += [some[len(some) // 2 :], some[: len(some) // 2]]
+        return found
+
+    def _run(self, layout: Layout) -> Outcome:
+        outline = replace(layout.outline, leaves_threads=False)
+        layout = replace(layout, outline=outline)
+        text, subjects = layout.script(), layout.subjects()
+        seconds = (
+            _SECONDS_FOR_ROUNDS if outline.rounds > 1 else _SECONDS_FOR_A_RUN if outline.raises else 2 * HANG_SECONDS
+        )
+        outcome = self.apart(lambda: run_script(text, subjects), seconds)
+        if isinstance(outcome, str):
+            return Outcome("silence", account=outcome)
+        self.ids += outcome.ids
+        return outcome
+
+
+Change = Callable[[Outline], Outline]
+
+
+def _simplifications(incidental: Sequence[str]) -> Iterator[Change]:
+    def without(is_unwanted: Any) -> Change:
+        def change(outline: Outline) -> Outline:
+            statements = [replace(one, node=one.node.without(is_unwanted)) for one in outline.statements]
+            return replace(outline, statements=statements)
+
+        return change
+
+    yield lambda outline: replace(outline, has_short_ids=True)
+    yield without(lambda part: part.origin == "generated")
+    for key in incidental:
+        yield without(lambda part, key=key: isinstance(part.key, str) and part.key.startswith(key))
+    yield lambda outline: replace(outline, statements=[one for one in outline.statements if one.role != "edit"])
+    yield _without_unchecked_fields
+    yield _without_idle_reads
+    yield _with_shared_arguments
+
+
+def _without_unchecked_fields(outline: Outline) -> Outline:
+    """Keeps of a large object the fields that the assertion names, and those that it cannot do without."""
+    names = set(re.findall(r"\w+", outline.check.condition)) if outline.check else set()
+
+    def pruned(node: Node) -> Node:
+        is_named = node.kind == "object" and any(part.key in names for part in node.parts)
+        kept = (part for part in node.parts if not (is_named and part.origin == "optional" and part.key not in names))
+        return replace(node, parts=tuple(replace(part, node=pruned(part.node)) for part in kept))
+
+    large = (one for one in outline.statements if one.role == "argument" and len(str(one.node)) > _LARGE_ARGUMENT)
+    nodes = {one.target: pruned(one.node) for one in large}
+    return replace(
+        outline, statements=[replace(one, node=nodes.get(one.target, one.node)) for one in outline.statements]
+    )
+
+
+def _without_idle_reads(outline: Outline) -> Outline:
+    kept, used = [], set(variables_in(outline.check))
+    for one in reversed(outline.statements):
+        is_at_fault = one is outline.statements[-1] and not outline.check
+        is_a_read = one.role in ("read", "observation") and not outline.steps[one.place].client
+        if one.target in used or is_at_fault or not (is_a_read or one.role == "argument"):
+            kept.append(one)
+            used.update(variables_in(one.node))
+    return replace(outline, statements=kept[::-1])
+
+
+def _with_shared_arguments(outline: Outline) -> Outline:
+    """Uses an earlier argument or result in place of an equal argument."""
+    earlier, same, kept = dict[str, Node](), dict[str, str](), []
+    for one in outline.statements:
+        step, node = outline.steps[one.place], one.node.renamed(same)
+        twin = next((name for name, value in earlier.items() if is_same(value, node)), None)
+        if twin and one.role == "argument" and one.target not in variables_in(outline.check):
+            if twin.startswith("result_") and twin not in same.values() and twin not in variables_in(outline.check):
+                # The argument has the better name.
+                kept = [replace(other, target=one.target) if other.target == twin else other for other in kept]
+                earlier[one.target] = earlier.pop(twin)
+            else:
+                same[one.target] = twin
+            continue
+        value = node if one.role == "argument" else one.result
+        if step.kills:
+            earlier.clear()
+        elif value and len(str(value)) > _SHORT_ARGUMENT and not (step.client or step.stops or step.rounds):
+            earlier[one.target] = value
+        kept.append(replace(one, node=node))
+    return replace(outline, statements=kept)
+
+
+def _changed(outline: Outline, changes: Sequence[Change]) -> Outline:
+    for change in changes:
+        outline = change(outline)
+    return outline

@@ -1,0 +1,191 @@
+"""Has a job's findings written as scripts, in a process of the store's own interpreter, and makes them safe to show."""
+
+import ast
+import json
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any, cast
+
+from msgspec import Struct, field
+
+from statecert.diagnose.diagnosis import Diagnosis
+from statecert.diagnose.reproduction import rejudge
+from statecert.errors import SetupError
+from statecert.judge.history import Event
+from statecert.models.trace import KILL, REOPEN, rounds
+from statecert.reports.redaction import redact, spare
+from statecert.reports.result import Script
+from statecert.reports.text import clipped, printable
+from statecert.reports.trace_file import TraceFile
+from statecert.scripts.conditions import Expectations
+from statecert.scripts.formatting import STRING, WIDTH
+from statecert.scripts.outline import FROM_A_REPLY, Case, Step, reply_variable
+from statecert.suite.foreign import ForeignData
+from statecert.suite.model import DeclaredModel
+from statecert.suite.programs import PROGRAM_CALLS
+from statecert.suite.suite import Suite
+from statecert.transports.interpreters import command_in
+
+VERBATIM: Mapping[str, Callable[[Event], tuple[str, str]]] = {}
+"""By the name of a step that is no call on the store: the source that it needs first, and the line that takes it."""
+
+_SECONDS_FOR_A_SCRIPT = 120
+_LONGEST_VALUE, _LONGEST_ERROR = 300, 3000
+_ASSERTION = re.compile(r"(?m)^( *)assert .*(?:\n\1    .*)*")
+
+
+class Writer(Struct, frozen=True):
+    suite: Suite
+    target: str
+    """A reference to the factory of a framework's store, or to a bound backend."""
+    subject: str
+    """The store's name and version."""
+    interface: Mapping[str, object] | None = None
+    """What `drafts.Interface` has, for a framework's store."""
+    python: str = sys.executable
+    environment: Mapping[str, str] = {}
+    folder: str = field(default_factory=os.getcwd)
+
+    def __call__(self, traces: Sequence[TraceFile], is_disposable: bool) -> list[Script | None]:
+        """Returns a script for each trace, if one was seen to show its fault."""
+        diagnoses = {at: found for at, saved in enumerate(traces) if (found := self._diagnosis(saved))}
+        cases = [asdict(_case(self.suite, traces[at], diagnosis)) for at, diagnosis in diagnoses.items()]
+        replies = dict(zip(diagnoses, self._asked(cases, is_disposable) if cases else [], strict=False))
+        return [
+            _shown(self.suite, diagnoses[at], replies[at]) if replies.get(at) else None for at in range(len(traces))
+        ]
+
+    def _diagnosis(self, saved: TraceFile) -> Diagnosis | None:
+        """Returns the failure in the trace, unless it has a kind of step that no script can take."""
+        known = {*self.suite.interface.calls, KILL, REOPEN, *VERBATIM}
+        if all(step.call in known and not step.fault for step in saved.steps):
+            with suppress(SetupError):
+                found = rejudge(self.suite, saved.redacted())
+                return found if isinstance(found, Diagnosis) and found.failure.place is not None else None
+        return None
+
+    def _asked(self, cases: list[dict[str, Any]], is_disposable: bool) -> list[Any]:
+        request = {
+            "target": self.target,
+            "subject": re.sub(r'["\\\n]', " ", printable(self.subject)).strip(),
+            "interface": self.interface,
+            "is_disposable": is_disposable,
+            "seconds": _SECONDS_FOR_A_SCRIPT,
+            "cases": cases,
+        }
+        # Each of its own steps has a time limit. What the store prints there was printed in the job already.
+        done = subprocess.run(
+            command_in(self.python, "statecert.scripts.worker", None),
+            input=json.dumps(request).encode(),
+            stdout=subprocess.PIPE,
+            stderr=None if "STATECERT_DEBUG" in os.environ else subprocess.DEVNULL,
+            cwd=self.folder,
+            env={**os.environ, **self.environment},
+            check=False,
+        )
+        return [json.loads(line) for line in done.stdout.splitlines() if line.endswith((b"}", b"null"))]
+
+
+def _case(suite: Suite, saved: TraceFile, diagnosis: Diagnosis) -> Case:
+    model, events, failure = cast(DeclaredModel, suite.model), diagnosis.history.events, diagnosis.failure
+    place, start = failure.place or 0, model.initial(saved.config, saved.level == "strict")
+    error = failure.call_error.detail if failure.call_error else ""
+    orders, conditions, subjects, chosen, refusable = [], list[str](), list[str](), {}, set[int]()
+    if suite.programs and events[place].step.call in PROGRAM_CALLS:
+        if not error:
+            comparison, reply = events[place].reply["value"], reply_variable(place)
+            at = suite.programs.first_difference(comparison, start.ignored) or 0
+            expected, observed = (
+                f'[one["value"] for one in {reply}["{run}"][{at}:{at + 1}]]' for run in ("expected", "observed")
+            )
+            conditions, subjects = [f"{observed} == {expected}"], []
+            if "wanted" in comparison["expected"][at]:
+                conditions.append(f'{observed} == [{reply}["expected"][{at}]["wanted"]]')
+            error = "" if comparison["observed"][at:] else comparison["error"]
+    else:
+        expectations = Expectations(model, start, events)
+        chosen, refusable = expectations.chosen, expectations.refusable
+        if not error:
+            orders, (conditions, subjects) = expectations.orders(), expectations.conditions()
+    steps = [_step(event, chosen, at in refusable) for at, event in enumerate(events)]
+    return Case(str(saved.rule), steps, place, error, failure.is_silence, orders, conditions, subjects)
+
+
+def _step(event: Event, chosen: Mapping[Any, str], may_be_refused: bool) -> Step:
+    def with_handles(value: Any) -> Any:
+        if isinstance(value, dict | list):
+            return (
+                list(map(with_handles, value))
+                if isinstance(value, list)
+                else {key: with_handles(item) for key, item in value.items()}
+            )
+        return {FROM_A_REPLY: chosen[value]} if isinstance(value, str | float) and value in chosen else value
+
+    step = event.step
+    setup, source = VERBATIM[step.call](event) if step.call in VERBATIM else ("", "")
+    return Step(
+        call=step.call,
+        args=step.args if step.times else event.params if step.args == event.params else with_handles(event.params),
+        rounds=list(rounds(step)),
+        client=step.client,
+        process=step.process,
+        stops=[(stop.file, stop.line, stop.visit) for stop in step.stops or ()],
+        at_stop=step.at_stop,
+        kill_after_us=step.kill_after_us,
+        may_be_refused=may_be_refused,
+        source=source,
+        setup=setup,
+    )
+
+
+def _shown(suite: Suite, diagnosis: Diagnosis, reply: dict[str, Any]) -> Script | None:
+    """Returns the script with what came back, in which secrets are redacted and other people's data is masked."""
+    data = ForeignData(cast(DeclaredModel, suite.model))
+    for event in diagnosis.history.events:
+        for args in list(rounds(event.step))[:-1]:
+            data.follow(event.step.call, args)
+        data.follow(event.step.call, event.params, event.reply)
+    # The script holds only what the harness sends, so what looks like a secret in it is none.
+    spare([reply["text"], reply["code"]])
+    data.learn([_value_of(string) for source in (reply["text"], *reply["ours"]) for string in STRING.finditer(source)])
+    got = [clipped(redact(_masked(value, data)), _LONGEST_VALUE) for value in reply["got"]]
+    comment = f"got {' and '.join(got)}" if got else ""
+
+    def commented(assertion: re.Match[str]) -> str:
+        if len(assertion[0].rpartition("\n")[2]) + len(comment) + 4 <= WIDTH:
+            return assertion[0] + f"  # {comment}" * bool(comment)
+        margin = f"{assertion[1]}# "
+        return f"{assertion[0]}\n" + textwrap.fill(comment, WIDTH, initial_indent=margin, subsequent_indent=margin)
+
+    text, code = (redact(_ASSERTION.sub(commented, reply[part], 1)) for part in ("text", "code"))
+    correct = f", and passed on a correct one ({reply['passed_on']})" if reply["passed_on"] else ""
+    raised = clipped(redact(data.masked_message(reply["raised"])), _LONGEST_ERROR)
+    return Script(text, code, raised, f"The script was run: it failed on this store{correct}.")
+
+
+def _masked(source: str, data: ForeignData) -> str:
+    """Returns a value's source with a mark for each text that is not ours. Beside such a text, no number is shown."""
+
+    def masked(string: re.Match[str]) -> str:
+        text = _value_of(string)
+        is_a_time = re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.+]+", text)
+        return f'"{data.masked(text)}"' if data.rows_in([text]) and not is_a_time else string[0]
+
+    hidden = STRING.sub(masked, source)
+    if hidden == source:
+        return source
+    return re.sub(
+        rf"{STRING.pattern}|(?<![\w.])\d[\d.]*", lambda one: one[0] if one[2] else str(data.masked(one[0])), hidden
+    )
+
+
+def _value_of(string: re.Match[str]) -> str:
+    with suppress(SyntaxError, ValueError):
+        return str(ast.literal_eval(string[2]))
+    return string[2]
