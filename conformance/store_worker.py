@@ -75,7 +75,7 @@ def _describe(found: Found, order: Order, params: Json) -> Description:
     if not found.bound:
         return description
     suite = vars(backend)["suite"]
-    reference = None if found.script else reference_to(suite) or order.target
+    reference = None if found.is_a_frameworks_store else reference_to(suite) or order.target
     description = replace(description, bound_to=suite.name, suite_reference=reference)
     try:
         if params["checkSeconds"] is not None:

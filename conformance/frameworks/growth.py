@@ -39,7 +39,7 @@ _SHARED = (type, ModuleType, FunctionType, logging.Logger, asyncio.AbstractEvent
 
 def growth_of_target(target: str, found: Found | None, lengths: Sequence[int]) -> Growth:
     """Measures what a target was found to be, if that is a framework's store that keeps to its folder."""
-    interface = interface_for(next(iter(found.backend.suites))) if found and found.script else None
+    interface = interface_for(next(iter(found.backend.suites))) if found and found.is_a_frameworks_store else None
     if not (found and found.bound and interface):
         raise SetupError(f"{target} is not a framework's store.", "Name a factory of one, as package.module:factory.")
     try:

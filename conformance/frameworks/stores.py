@@ -48,7 +48,7 @@ def find_backend(
     function = _imported(target) if isinstance(target, str) else target
     is_backend = hasattr(function, "open") and not interface_of(function)
     found = found_as_it_is(function) if is_backend else _probed(function, target, claims, suites, checks_version)
-    if claims and found.script is None:
+    if claims and not found.is_a_frameworks_store:
         raise misplaced(claims)
     if not isinstance(backend := found.backend, Binding):
         return found
@@ -103,7 +103,7 @@ def _probed(
         interface.framework.check_version()
     factory.leave_this_thread()
     backend = _bound(factory, interface, suites[interface.suite], type(store), claims)
-    return Found(backend, backend, _script_writer(backend, target, interface))
+    return Found(backend, backend, _script_writer(backend, target, interface), is_a_frameworks_store=True)
 
 
 def _script_writer(backend: Binding, target: str | Factory, interface: StoreInterface | None) -> ScriptWriter:

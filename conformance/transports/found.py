@@ -36,6 +36,7 @@ class Found(Struct, frozen=True):
     """Gives a backend, even where the user's gives a framework's store."""
     script: ScriptWriter | None = None
     bound: Bound | None = None
+    is_a_frameworks_store: bool = False
 
 
 def misplaced(claims: Sequence[str]) -> SetupError:

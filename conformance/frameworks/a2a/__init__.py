@@ -8,5 +8,6 @@ TASK = StoreInterface(
     name="TaskStore",
     methods=("save", "get", "list", "delete"),
     calls_module=f"{__name__}.task_calls",
+    references=(f"{__name__}.reference:VersionedTasks", "a2a.server.tasks:InMemoryTaskStore"),
     has_common_names=True,
 )

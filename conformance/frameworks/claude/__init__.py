@@ -8,5 +8,6 @@ SESSION = StoreInterface(
     name="SessionStore",
     methods=("append", "load"),
     calls_module=f"{__name__}.session_calls",
+    references=(f"{__name__}.reference:Sessions", "claude_agent_sdk:InMemorySessionStore"),
     has_common_names=True,
 )
