@@ -17,6 +17,8 @@ from statecert.jobs.resolving import Connection
 from statecert.jobs.selection import Selection, select
 from statecert.models.rules import Level
 from statecert.models.trace import ROLLBACK, SWITCH
+from statecert.scripts.upgrade_writer import upgrade_writer
+from statecert.scripts.writer import Writer
 from statecert.suite.catalogue import Catalogue
 from statecert.suite.releases import KEEPS, OPENS, across_releases
 from statecert.suite.suite import Suite
@@ -57,8 +59,11 @@ class Upgrade(Struct, frozen=True, kw_only=True):
             cause = "On a server, --migrate would be run again and again on one database."
             raise SetupError(cause, "Add --reset with a command that empties it, which is run before each store.")
         arguments = (new.arguments[0], *self._options(connection), *["--disposable"] * connection.disposable)
+        script = None
+        if isinstance(old.script, Writer) and isinstance(new.script, Writer):
+            script = upgrade_writer(old.script, new.script, self.migrate, self.reset)
         return Releases(
-            **asdict(replace(new, arguments=arguments, script=None)),
+            **asdict(replace(new, arguments=arguments, script=script)),
             old=old,
             folder_of=_own_folder if new.bound else lambda suite, folder, store: folder,
             migration=migration,
@@ -86,7 +91,7 @@ def old_release(connection: Connection, old: str, suites: Catalogue) -> Target:
         raise SetupError("An upgrade needs a target that can be started in each release's interpreter.", advice)
     with in_release(OLD):
         python = interpreter_of(old)
-        if os.path.dirname(python) == os.path.dirname(connection.python or sys.executable):
+        if search_path_of(python, "-E") == search_path_of(connection.python or sys.executable, "-E"):
             raise SetupError(f"{python} is the new release's interpreter too.", "Name the release to upgrade from.")
         # The working folder may hold the new release's source, which must not hide what is installed for the old one.
         folders = [*search_path_of(python, "-E"), os.getcwd(), *filter(None, [os.environ.get("PYTHONPATH")])]

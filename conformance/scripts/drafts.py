@@ -65,6 +65,15 @@ class Drafts:
                 found = self._trials.tidied(found, self._interface.incidental)
         return found
 
+    def as_recorded(self) -> Outline | None:
+        """Returns the calls that the store gets, with no assertion."""
+        recording = None if self.is_a_program else self._recording
+        statements = recording and with_loops(recording.statements, self._case.steps)
+        if not recording or not statements or len(statements) > _MOST_STATEMENTS:
+            return None
+        outline = Outline(self._case.steps, self._tolerant(statements), recording.stores, recording.prefix)
+        return self._trials.on_the_right_thread(outline)
+
     def discard(self) -> None:
         """Deletes what the scripts have left in a database."""
         if self._trials.ids and (recording := self._recording):

@@ -59,7 +59,7 @@ class Layout:
         names = [f"before_kill_{number}" for number in range(1, len(processes))]
         functions = dict(zip([*(["before_the_kill"] if len(names) == 1 else names), "main"], processes, strict=True))
         appendix = excerpt({stopping: ["scheduled"]}) if "scheduled(" in str(processes) else ([], [])
-        blocks = [outline.definitions, *(_function(name, lines) for name, lines in functions.items())]
+        blocks = [outline.definitions, *(function_of(name, lines) for name, lines in functions.items())]
         blocks += [outline.appendix, *appendix[1], "\n".join(self._running(functions))]
         body = "\n\n\n".join(filter(None, blocks))
         setup = [step.setup for step in outline.steps if step.setup and not self.is_steady]
@@ -94,7 +94,7 @@ class Layout:
     def _running(self, functions: dict[str, list[str]]) -> Iterator[str]:
         outline = self.outline
         *killed, last = (
-            f"asyncio.run({name}())" if _is_async(lines) else f"{name}()" for name, lines in functions.items()
+            f"asyncio.run({name}())" if is_async(lines) else f"{name}()" for name, lines in functions.items()
         )
         lines = []
         for call in killed:
@@ -139,7 +139,7 @@ class Layout:
             return self._lines([place])
         lines = [step.source] if step.source else self._lines([place])
         if step.stops:
-            lines = _function("cut_short", self._lines([place], is_a_lane=True)).split("\n")
+            lines = function_of("cut_short", self._lines([place], is_a_lane=True)).split("\n")
             lines.append(f"await scheduled(cut_short, {self._stops([place])}, action={quoted(step.at_stop)})")
         elif step.kill_after_us is not None:
             seconds = max(2 * step.kill_after_us, 1000) / 1e6
@@ -162,14 +162,14 @@ class Layout:
                 lines += before
                 calls.append(alone[1])
                 continue
-            lines += _function(name, body + [f"return {', '.join(needed)}"] * bool(needed)).split("\n")
+            lines += function_of(name, body + [f"return {', '.join(needed)}"] * bool(needed)).split("\n")
             if takes_turns:
                 options = [self._stops(lane)] * any(outline.steps[at].stops for at in lane) + ["waits=True"] * bool(
                     calls
                 )
                 calls.append(f"scheduled({', '.join([name, *options])})")
             else:
-                calls.append(f"{name}()" if _is_async(body) else f"asyncio.to_thread({name})")
+                calls.append(f"{name}()" if is_async(body) else f"asyncio.to_thread({name})")
         gathering = f"{', '.join(targets)} = " * (set(targets) != {"_"}) + f"await asyncio.gather({', '.join(calls)})"
         if not outline.overlap_refusals:
             return [*lines, gathering]
@@ -226,7 +226,7 @@ def _filled(template: str, words: dict[str, str]) -> str:
 
 
 def _around(lines: list[str], name: str, call: str, closer: str, factory: Factory) -> list[str]:
-    if factory.needs_a_thread and _is_async(lines):
+    if factory.needs_a_thread and is_async(lines):
         call = f"await asyncio.to_thread(lambda: {call})"
     call = f"await {call}" if factory.is_awaited else call
     if closer == f"{name}.close()" and not (factory.closes_async or factory.entered):
@@ -261,11 +261,11 @@ def _statement(statement: Statement, uses_threads: bool) -> list[str]:
     return ["try:", f"    {line}", *itertools.chain(*catching)]
 
 
-def _function(name: str, lines: list[str]) -> str:
-    return f"{'async ' * _is_async(lines)}def {name}():\n" + textwrap.indent("\n".join(lines or ["pass"]), "    ")
+def function_of(name: str, lines: list[str]) -> str:
+    return f"{'async ' * is_async(lines)}def {name}():\n" + textwrap.indent("\n".join(lines or ["pass"]), "    ")
 
 
-def _is_async(lines: Sequence[str]) -> bool:
+def is_async(lines: Sequence[str]) -> bool:
     return any(re.search(r"\b(await|async) ", line) for line in lines)
 
 

@@ -23,6 +23,8 @@ from typing import Any, TypeVar
 from statecert.scripts.values import Node, snapshot
 
 T = TypeVar("T")
+
+_SECONDS_TO_START = 120
 Notes = dict[str, dict[str, Node]]
 """By a statement's target: the variables that it names, as they were just after it."""
 
@@ -46,6 +48,14 @@ class Outcome:
     ids: list[str] = field(default_factory=list)
     """The values that `run` had."""
     leaves_threads: bool = False
+
+
+def result_of(job: Callable[[], T]) -> T:
+    """Returns the result of a job that makes a store, from a fork."""
+    result = apart(job, _SECONDS_TO_START)
+    if isinstance(result, str):
+        raise RuntimeError(f"The store could not be made: {result}")
+    return result
 
 
 def apart(job: Callable[[], T], seconds: float) -> T | str:

@@ -11,13 +11,13 @@ from typing import Any
 
 from statecert.scripts.drafts import Drafts, Interface
 from statecert.scripts.factories import factory_of
+from statecert.scripts.halves import written_in_halves
 from statecert.scripts.modelled import as_json, bound_outline, connecting, long_outline, variants
 from statecert.scripts.outline import Case, Order, Outline, Step
-from statecert.scripts.running import apart
+from statecert.scripts.running import result_of
 from statecert.scripts.trials import Trials, Verified
 from statecert.scripts.values import brief, quoted
 
-_SECONDS_TO_START = 120
 PURPOSE = "This exits with an error while the store has the fault."
 
 
@@ -37,12 +37,14 @@ def main(argument: None) -> None:
 
 def written(case: Case, request: dict[str, Any]) -> dict[str, Any] | None:
     """Returns the best script that shows the fault, with what happened when it was run."""
+    if request["sides"]:
+        return written_in_halves(case, request, f"{case.rule} on {request['subject']}.\n{PURPOSE}")
     target, is_on_its_own_api = request["target"], True
     trials_with = partial(Trials, case, is_disposable=request["is_disposable"])
     if request["interface"]:
         interface = Interface(**request["interface"])
         __import__(interface.calls_module)
-        trials = trials_with(_result(lambda: factory_of(target)), ends_at=time.monotonic() + request["seconds"])
+        trials = trials_with(result_of(lambda: factory_of(target)), ends_at=time.monotonic() + request["seconds"])
         drafts, found = Drafts(trials, interface, target), None
         try:
             try:
@@ -58,7 +60,7 @@ def written(case: Case, request: dict[str, Any]) -> dict[str, Any] | None:
         finally:
             drafts.discard()
     else:
-        outline, factory = _result(lambda: bound_outline(case, target))
+        outline, factory = result_of(lambda: bound_outline(case, target))
         trials = trials_with(factory, ends_at=time.monotonic() + request["seconds"])
         found = _modelled(trials, replace(outline, has_short_ids=True))
     if not found:
@@ -86,10 +88,3 @@ def _modelled(trials: Trials, outline: Outline) -> Verified | None:
                 )
                 return trials.verified(as_json(timed), False) if may_be_a_tuple and not has_lists else found
     return None
-
-
-def _result(job: Any) -> Any:
-    result = apart(job, _SECONDS_TO_START)
-    if isinstance(result, str):
-        raise RuntimeError(f"The store could not be made: {result}")
-    return result

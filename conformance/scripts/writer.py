@@ -51,6 +51,8 @@ class Writer(Struct, frozen=True):
     python: str = sys.executable
     environment: Mapping[str, str] = {}
     folder: str = field(default_factory=os.getcwd)
+    sides: Mapping[str, str] | None = None
+    """What `halves.Sides` has, for an upgrade."""
 
     def __call__(self, traces: Sequence[TraceFile], is_disposable: bool) -> list[Script | None]:
         """Returns a script for each trace, if one was seen to show its fault."""
@@ -75,6 +77,7 @@ class Writer(Struct, frozen=True):
             "target": self.target,
             "subject": re.sub(r'["\\\n]', " ", printable(self.subject)).strip(),
             "interface": self.interface,
+            "sides": self.sides,
             "is_disposable": is_disposable,
             "seconds": _SECONDS_FOR_A_SCRIPT,
             "cases": cases,

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 import sys
 import venv
 from contextlib import ExitStack, chdir, nullcontext
@@ -163,6 +164,8 @@ def test_a_finding_is_reproduced_and_excused(releases, tmp_path, monkeypatch):
     with pytest.raises(pytest.fail.Exception, match=r"journal\.upgrade-keeps"):
         upgrade_test(JOURNAL, releases.old, python=releases.new, out=out)(tmp_path)
     (finding,) = read_report(out)["findings"]
+    script = subprocess.run([releases.new, out / finding["script"]], capture_output=True, text=True)
+    assert "in the_new_release" in script.stderr and "AssertionError" in script.stderr
     both = (JOURNAL, "--from", releases.old, "--python", releases.new)
     assert statecert("repro", out / finding["trace"], *both).returncode == 1
     assert statecert("baseline", known, out, "--reason", "Known.", "--suite", JOURNAL).returncode == 0

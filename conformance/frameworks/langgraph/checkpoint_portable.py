@@ -15,7 +15,11 @@ class PortableApplication(Application):
     def perform(self, action: Action) -> None:
         self.run.before_call(REQUEST)
         super().perform(action)
-        self.run.memo["seen"] = {thread: self.visible(state.values) for thread, state in self.states.items()}
+        # Releases may count steps differently, as in a run from an older checkpoint. Such a stop is not judged.
+        self.run.memo["seen"] = {
+            thread: self.visible([state.values, state.next, self.step_of(thread)])
+            for thread, state in self.states.items()
+        }
 
 
 async def play(run: Run, subject: Subject, program: dict[str, Any]) -> Any:
