@@ -15,7 +15,7 @@ from statecert.transports.found import ScriptWriter
 def upgrade_writer(old: Writer, new: Writer, migrate: str | None, reset: str | None) -> ScriptWriter:
     sides = {"new_python": new.python, "new_path": os.environ.get("PYTHONPATH", "")}
     sides |= {"migrate": migrate or "", "reset": reset or ""}
-    writer = replace(old, subject=f"{new.subject}, upgraded from {old.subject}", sides=sides)
+    writer = replace(old, subject=f"{new.subject.strip()}, upgraded from {old.subject}", sides=sides)
     if old.interface:
         module = str(old.interface["programs_module"]).removesuffix("_programs") + "_portable"
         writer = replace(writer, interface={**old.interface, "programs_module": module})
