@@ -100,6 +100,11 @@ def interface_for(suite: str) -> StoreInterface | None:
     return next((one for one in interfaces() if one.suite == suite), None)
 
 
+def is_for_a_framework(suite: str) -> bool:
+    """Tells whether the suite tests a framework's own stores, in Python or in JavaScript."""
+    return bool(interface_for(suite)) or suite.startswith("langgraphjs-")
+
+
 def is_a_framework_imported() -> bool:
     return any(one.framework.module in sys.modules for one in interfaces())
 

@@ -42,6 +42,8 @@ class Node(Launcher, frozen=True):
     name: str
     claims: tuple[str, ...] = ()
     is_guarded: bool = True
+    project: str = ""
+    """The folder that the module is looked for in, if that is not the working folder."""
 
     def connect(self) -> Link:
         return StdioLink(self.command("main.mjs"), _NO_TRACING)
@@ -54,6 +56,7 @@ class Node(Launcher, frozen=True):
         options = {
             "module": self.module,
             "name": self.name,
+            "project": self.project,
             "claims": self.claims,
             "isDisposable": not self.is_guarded,
             "faults": command_in(sys.executable, "statecert.frameworks.langgraphjs.faults", None),
@@ -68,17 +71,31 @@ def is_javascript(name: str) -> bool:
     return bool(_REFERENCE.fullmatch(name))
 
 
-def javascript_target(name: str, claims: Sequence[str]) -> Target:
+def javascript_target(name: str, claims: Sequence[str], project: str = "") -> Target:
     """Returns the target for `FILE:EXPORT`. The worker itself watches where the store keeps its data."""
     parts = cast(re.Match[str], _REFERENCE.fullmatch(name))
     module = parts["module"]
-    if not (module.startswith("@") or Path(module).is_file()):
-        raise SetupError(f"There is no file {module}.", "Check its spelling, and the folder that you run from.")
+    if not (module.startswith("@") or Path(project, module).is_file()):
+        raise SetupError(
+            f"There is no file {Path(project, module)}.", "Check its spelling, and the folder that you run from."
+        )
     _node()
-    launcher = Node(module, parts["name"] or "default", tuple(claims))
+    launcher = Node(module, parts["name"] or "default", tuple(claims), project=project)
     bound = Bound(check=lambda seconds: None, guard=nullcontext, mask=_LateMask)
     arguments = (name, *(f"--{claim}" for claim in claims))
     return Target(arguments, {TESTED: launcher}, _PACE, partial(_scripts, launcher), bound=bound)
+
+
+def javascript_release(name: str, is_disposable: bool, old: str | None = None) -> Target:
+    """Returns one side of an upgrade. `old` is a copy of the project, in which the old packages are installed."""
+    if old is not None:
+        advice = "Give --from a copy of the project that has the old packages, and name the store by a relative path."
+        if not Path(old).is_dir():
+            raise SetupError(f"For a JavaScript store, --from names a folder, and {old} is none.", advice)
+        if Path(old, name).resolve() == Path(name).resolve():
+            raise SetupError(f"{name} is the same file in both releases.", advice)
+    target = javascript_target(name, (), old or "")
+    return target.as_disposable() if is_disposable else target
 
 
 def _scripts(launcher: Node, traces: Sequence[TraceFile], is_disposable: bool) -> list[Script | None]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from statecert.diagnose.triage import Triage
-from statecert.frameworks.interfaces import interface_for
+from statecert.frameworks.interfaces import is_for_a_framework
 from statecert.generate.beneath import NO_FILES, NO_TRAFFIC
 from statecert.generate.cost import MEASURED_COST
 from statecert.generate.programs import FRAMEWORK_FAULT, NO_RUNTIME
@@ -156,15 +156,16 @@ class SuiteResults:
             yield f"{name}: what a new store object finds after a lost connection. {self._advice_on('durable')}"
 
     def _advice_on(self, capability: str | None) -> str:
-        is_a_frameworks = interface_for(self._name) or self._name.startswith("langgraphjs-")
         if capability == CONNECTION_FAULTS.needs:
             return "lost connections, for which a factory takes `proxy` and connects through it"
         if capability == DISK_FAULTS.needs:
-            how = "--durable" if is_a_frameworks else "a `durable` Python backend in a process of its own"
+            how = (
+                "--durable" if is_for_a_framework(self._name) else "a `durable` Python backend in a process of its own"
+            )
             return f"disk faults, which need {how} and files in `folder`"
         if capability != "durable":
             return ""
-        if is_a_frameworks:
+        if is_for_a_framework(self._name):
             return "Add --durable if the store keeps its data in its `folder` or on a server."
         return "A backend that outlasts a restart declares the capability `durable`."
 

@@ -10,9 +10,10 @@ from msgspec.structs import asdict, replace
 
 from statecert.backends.sql.postgresql_url import postgresql_url
 from statecert.errors import SetupError
-from statecert.frameworks.interfaces import interface_for
+from statecert.frameworks.interfaces import is_for_a_framework
 from statecert.jobs.elsewhere import target_elsewhere
 from statecert.jobs.environments import interpreter_of
+from statecert.jobs.javascript import is_javascript, javascript_release
 from statecert.jobs.resolving import Connection
 from statecert.jobs.selection import Selection, select
 from statecert.models.rules import Level
@@ -86,6 +87,9 @@ class Upgrade(Struct, frozen=True, kw_only=True):
 
 def old_release(connection: Connection, old: str, suites: Catalogue) -> Target:
     """Returns the target for what --from names."""
+    if is_javascript(name := connection.target or ""):
+        with in_release(OLD):
+            return javascript_release(name, connection.disposable, old)
     if connection.command or not _is_python(connection.target or ""):
         advice = "Name a store that keeps its data: package.module:factory, sqlite or postgresql://..."
         raise SetupError("An upgrade needs a target that can be started in each release's interpreter.", advice)
@@ -104,6 +108,8 @@ def _is_python(name: str) -> bool:
 
 def _release_in(python: str, connection: Connection, suites: Catalogue, environment: Mapping[str, str] = {}) -> Target:
     name = connection.target or ""
+    if is_javascript(name):
+        return javascript_release(name, connection.disposable)
     if is_reference(name) and not name.startswith("statecert."):
         seconds = None if connection.disposable else connection.timeout
         target = target_elsewhere(name, python, suites, (), seconds, environment, checks_version=False)
@@ -142,4 +148,4 @@ class _SuitesAcrossReleases(Catalogue):
 
 def _own_folder(suite: str, folder: Path, store: str) -> Path:
     """Returns what a framework's factory, or the `open` of a binding, is given as `folder`."""
-    return folder / store / "store" if interface_for(suite) else folder / store
+    return folder / store / "store" if is_for_a_framework(suite) else folder / store

@@ -96,6 +96,13 @@ GRAPHS = Programs(
         _graph([_node("write")], "invoke", _do("invoke", durability="exit"), "invoke", channels="deltas and snapshots"),
         _graph([_node("write")], *(_do(do, value=WITH_NUL) for do in ("invoke", "edit", "continue"))),
     ],
+    portable=[
+        _graph([_node("write"), _node("ask twice")], _do("invoke", value=CHAT), "answer", "answer", "invoke"),
+        _graph(
+            [_node("write"), _node("ask", parallel=True)], _do("invoke", value={"js": "message"}), "answer", "invoke"
+        ),
+        _graph([_node("ask", depth=1), _node("write", sends=2)], "invoke", "answer", "invoke"),
+    ],
     random=8,
     requires=_RUNTIME,
     installer="npm install",

@@ -4,11 +4,11 @@ import { createHash, randomInt } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { Absent, SetupError, isDeliberate } from "./errors.mjs";
+import { Absent, isDeliberate } from "./errors.mjs";
 import { attempt, proxy } from "./faults.mjs";
-import { compared, played } from "./playing.mjs";
+import { answerForAProgram } from "./programs.mjs";
 import { Subject } from "./subject.mjs";
-import { OPTIONS, importRuntime } from "./target.mjs";
+import { OPTIONS } from "./target.mjs";
 import { renewDeadline, untimed } from "./wire.mjs";
 
 export class Attachment {
@@ -75,7 +75,7 @@ export class Attachment {
   /** Returns the result of one of the suite's calls. */
   async answer(call, args) {
     const { CALLS, SCANS, mayBeRefused } = this.target.suite;
-    if (call === "run_program") return this.#runProgram(args.program);
+    if (call.endsWith("_program")) return answerForAProgram(this, call, args);
     if (!Object.hasOwn(CALLS, call)) throw new Absent(call);
     try {
       const work = () => CALLS[call](this.subject, args);
@@ -84,19 +84,6 @@ export class Attachment {
       if (error instanceof Absent || !mayBeRefused(call, args) || !isDeliberate(error)) throw error;
       return { outcome: "refused", reason: "invalid" };
     }
-  }
-
-  async #runProgram(program) {
-    const { project, suite, Reference } = this.target;
-    let runtime;
-    try {
-      runtime = await untimed(() => importRuntime(project));
-    } catch (error) {
-      return { outcome: "refused", reason: error instanceof SetupError ? "it is not installed" : error.message };
-    }
-    const onReference = () => untimed(() => played(suite, this.subject, new Reference(), runtime, program));
-    const onStore = () => played(suite, this.subject, timed(this.subject.store), runtime, program);
-    return { outcome: "ok", value: await compared(onReference, onStore) };
   }
 
   #note(place) {
@@ -126,16 +113,4 @@ export class Attachment {
     const others = existsSync(this.journal) ? readFileSync(this.journal, "utf8").split("\n") : [];
     return [...new Set([...this.#noted, ...others])].filter(Boolean).map((line) => JSON.parse(line));
   }
-}
-
-/** Stands for a store in a program, and gives each of the runtime's calls a whole deadline. */
-function timed(store) {
-  return new Proxy(store, {
-    get(_, key) {
-      renewDeadline();
-      const found = store[key];
-      // A private field can be read only through the store itself.
-      return typeof found === "function" && key !== "constructor" ? found.bind(store) : found;
-    },
-  });
 }

@@ -18,14 +18,23 @@ const VISIBLE = `function visible({ metadata, values, next, tasks }) {
   return { step: metadata?.step, values, next, interrupts, subgraphs };
 }`;
 
-export async function play(run, program) {
+/**
+ * @param {{ stopAt?: number, earlier?: { done: number, effects: object } }} [part] For a program that one release begins
+ *   and another ends: how many actions to take, or how far the first release got.
+ */
+export async function play(run, program, { stopAt, earlier } = {}) {
   if (program.channels !== "lists" && !run.scope.DeltaChannel) throw new Absent("DeltaChannel");
   for (const [name, source] of graphSource(program)) await run.define(name, source);
   await run.define("collect", COLLECT);
   await run.define("unlessDeclined", UNLESS_DECLINED);
   await run.define("visible", VISIBLE);
   const application = new Application(run, program);
-  for (const [at, action] of program.actions.entries()) await application.perform(action, `action ${at + 1}`);
+  if (earlier) {
+    Object.assign(run.scope.effects, earlier.effects);
+    await application.lookAt("t", "the restart");
+  }
+  const actions = [...program.actions.entries()].slice(earlier?.done, stopAt);
+  for (const [at, action] of actions) await application.perform(action, `action ${at + 1}`);
 }
 
 /** Takes a program's actions one by one. One that makes no sense where it stands does nothing. */
@@ -60,9 +69,9 @@ class Application {
     }
     if (kind === "delete") {
       await this.run.perform("deleted", `await saver.deleteThread(${literal(threadId(this.run.subject, thread))})`);
-      await this.#lookAt(thread === "t" ? "u" : "t", when);
+      await this.lookAt(thread === "t" ? "u" : "t", when);
     }
-    await this.#lookAt(thread, when);
+    await this.lookAt(thread, when);
   }
 
   #awaitedBy(thread) {
@@ -88,7 +97,7 @@ class Application {
     await this.#observe("graph-result", `the result of ${when}`, `${result}?.events`, isLoaded);
   }
 
-  async #lookAt(thread, when) {
+  async lookAt(thread, when) {
     const state = await this.run.read("state", `await graph.getState({ configurable: ${this.#latest(thread)} }, { subgraphs: true })`);
     await this.#observe("graph-state", `the state of thread ${thread} after ${when}`, `visible(${state})`);
     this.#states.delete(thread);

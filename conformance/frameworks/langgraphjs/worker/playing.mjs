@@ -6,6 +6,8 @@ import { isDeepStrictEqual } from "node:util";
 import { Absent, framesOf, headline } from "./errors.mjs";
 import { evaluate } from "./source.mjs";
 
+export const UNJUDGED = { expected: [], observed: [], error: "", framework_faults: [], writes: 0 };
+
 /**
  * @typedef {object} Statement
  * @property {string} source An expression.
@@ -59,10 +61,10 @@ export class Run {
 }
 
 /** Returns the run of a program on a store, with the error that ended it, if one did. */
-export async function played(suite, subject, store, runtime, program) {
+export async function played(suite, subject, store, runtime, program, part) {
   const run = new Run(subject, { ...subject.library, ...runtime, [suite.variable]: store });
   try {
-    await suite.play(run, program);
+    await suite.play(run, program, part);
   } catch (error) {
     run.error = error ?? new Error("Something threw nothing.");
   }
@@ -74,9 +76,7 @@ export async function compared(onReference, onStore) {
   const expected = await onReference();
   const observed = expected.error instanceof Absent ? expected : await onStore();
   const isLike = (run) => isDeepStrictEqual(run.observations, expected.observations);
-  if (observed.error instanceof Absent || (!isLike(observed) && !isLike(await onReference()))) {
-    return { expected: [], observed: [], error: "", framework_faults: [], writes: 0 };
-  }
+  if (observed.error instanceof Absent || (!isLike(observed) && !isLike(await onReference()))) return UNJUDGED;
   return {
     expected: expected.observations,
     observed: observed.observations,

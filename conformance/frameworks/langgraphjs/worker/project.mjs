@@ -14,11 +14,11 @@ const LOADERS = {
 };
 
 export class Project {
-  /** @param {string} module A file's path, or the name of a package. */
-  constructor(module) {
+  /** @param {string} module A file's path, or the name of a package. @param {string} folder Where it is looked for. */
+  constructor(module, folder) {
     this.module = module;
-    this.isPackage = module.startsWith("@") && !existsSync(module);
-    this.url = pathToFileURL(resolve(this.isPackage ? "package.json" : module)).href;
+    this.isPackage = module.startsWith("@") && !existsSync(resolve(folder, module));
+    this.url = pathToFileURL(resolve(folder, this.isPackage ? "package.json" : module)).href;
     /** The source that made TypeScript loadable, if any had to. */
     this.loader = "";
   }

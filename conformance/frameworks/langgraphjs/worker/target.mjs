@@ -14,7 +14,7 @@ const SUITES = {
   "langgraphjs-store": { ...storeCalls, ...storePrograms, variable: "store", reference: plainStore },
 };
 
-/** @type {{ module: string, name: string, claims: string[], isDisposable: boolean, faults: string[] }} */
+/** @type {{ module: string, name: string, project: string, claims: string[], isDisposable: boolean, faults: string[] }} */
 export const OPTIONS = JSON.parse(process.argv[2]);
 
 /**
@@ -23,7 +23,7 @@ export const OPTIONS = JSON.parse(process.argv[2]);
  * @param {(work: Function) => Promise<any>} [untimed] Surrounds the imports.
  */
 export async function loadTarget(proxy, afterEach = () => {}, untimed = (work) => work()) {
-  const project = new Project(OPTIONS.module);
+  const project = new Project(OPTIONS.module, OPTIONS.project);
   const factory = new Factory(await untimed(() => project.importModule()), OPTIONS.name, OPTIONS.module);
   afterEach();
   await factory.probe(proxy, afterEach);

@@ -20,7 +20,7 @@ const PACKAGE_IMPORTS = {
   "@langchain/langgraph-checkpoint": ["DeltaSnapshot"],
   "@langchain/langgraph": ["Annotation", "Command", "DeltaChannel", "START", "Send", "StateGraph", "interrupt"],
 };
-const NEW_FOLDER = "mkdtempSync(`${tmpdir()}/statecert-`)";
+const NEW_FOLDER = "mkdtempSync(`${tmpdir()}/store-`)";
 const NEW_RUN = "randomUUID().slice(-12)";
 const ONE_OF = `const assertOneOf = (actual, allowed, message) =>
   allowed.some((one) => isDeepStrictEqual(one, actual)) || assert.deepEqual(actual, allowed[0], message);`;
