@@ -7,6 +7,7 @@ from statecert.errors import SetupError
 from statecert.models.rules import FAULT_FAMILIES
 from statecert.protocol.calls import COMMON, PROTOCOL_VERSION, bundled
 from statecert.reports.redaction import redact
+from statecert.transports.injection import INJECT
 from statecert.transports.link import CallError, Link, adapter_mistake
 from statecert.transports.scheduler.messages import SCHEDULE
 from statecert.transports.targets import Target
@@ -49,7 +50,8 @@ class Processes(dict[int, Link]):
         offered = said["probes"] if isinstance(said.get("probes"), list) else ()
         probes = [probe for probe in _PROBES if probe in offered]
         # Faults are injected only into a process of the harness's own, and so not through an HTTP bridge.
-        beyond_reach = () if link.local and SCHEDULE in probes else [family.needs for family in FAULT_FAMILIES]
+        can_inject = link.local and (SCHEDULE in probes or INJECT in offered)
+        beyond_reach = () if can_inject else [family.needs for family in FAULT_FAMILIES]
         suites = {suite: [one for one in can if one not in beyond_reach] for suite, can in said["suites"].items()}
         return Hello(redact(said["name"]), redact(said["version"]), suites, link.killable, probes)
 

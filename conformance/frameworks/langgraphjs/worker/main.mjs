@@ -23,7 +23,7 @@ const METHODS = {
     const canFailDisk = OPTIONS.claims.includes("durable") && process.platform === "linux";
     const faults = [...(factory.usesProxy ? ["proxy"] : []), ...(canFailDisk ? ["disk"] : [])];
     const suites = { [suite.name]: ["concurrent", ...OPTIONS.claims, ...faults] };
-    return { protocol: 1, name: factory.name, version: factory.release ?? "", suites };
+    return { protocol: 1, name: factory.name, version: factory.release ?? "", suites, probes: ["inject"] };
   },
   async open(params) {
     attachment = new Attachment(target, params);

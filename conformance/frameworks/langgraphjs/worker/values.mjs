@@ -45,7 +45,10 @@ export class Values {
     if (Array.isArray(value)) return Array.from(value, (item) => this.toJson(item));
     if (isPlainObject(value) && !isSnapshot(value)) return mapValues(value, (one) => this.toJson(one));
     const source = literal(value);
-    return { js: this.#namesBySource.get(source) ?? source };
+    if (this.#namesBySource.has(source)) return { js: this.#namesBySource.get(source) };
+    // As text, the numbers in a damaged one would be masked as somebody else's data.
+    const kind = [Map, Set, Uint8Array].find((one) => value instanceof one);
+    return { js: kind ? [kind.name, ...this.toJson([...value])] : source };
   }
 }
 
