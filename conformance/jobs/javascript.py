@@ -68,7 +68,9 @@ class Node(Launcher, frozen=True):
 
 
 def is_javascript(name: str) -> bool:
-    return bool(_REFERENCE.fullmatch(name))
+    """Tells whether a target names a JavaScript module. Without such a file, `stores.ts` may be a Python one."""
+    parts = _REFERENCE.fullmatch(name)
+    return bool(parts and (Path(parts["module"]).is_file() or not re.fullmatch(r"[\w.]+\.[jt]s", parts["module"])))
 
 
 def javascript_target(name: str, claims: Sequence[str], project: str = "") -> Target:

@@ -1,7 +1,7 @@
 """Follows a page of the docs from its Markdown, as a reader would.
 
-A `sh` block is run, and a `text` block after it is an excerpt of its output. A `python` block is saved under, and a
-`diff` block applied to, the file that the prose named last. Before any is named, Python is only an illustration.
+A `sh` block is run, and a `text` block after it is an excerpt of its output. A `python` or `js` block is saved under,
+and a `diff` block applied to, the file that the prose named last. Before any is named, code is only an illustration.
 """
 
 import os
@@ -27,7 +27,7 @@ class Block:
 def blocks_of(markdown: str) -> list[Block]:
     blocks, file_name = [], ""
     for prose, language, body in re.findall(r"(.*?)^```(\w+)\n(.*?)^```$", markdown, re.DOTALL | re.MULTILINE):
-        file_name = [file_name, *re.findall(r"`(\w+\.py)`", prose)][-1]
+        file_name = [file_name, *re.findall(r"`(\w+\.(?:py|mjs))`", prose)][-1]
         blocks.append(Block(language, body, file_name))
     return blocks
 
@@ -91,7 +91,7 @@ def follow(page: str, terminal: Terminal, left_out: str = "") -> list[int]:
     exit_codes_shown = []
 
     for block, following in zip(blocks, [*blocks[1:], None], strict=True):
-        if block.language == "python" and block.file_named_last:
+        if block.language in ("python", "js") and block.file_named_last:
             (terminal.folder / block.file_named_last).write_text(block.body)
         elif block.language == "diff":
             apply_diff(block.body, terminal.folder / block.file_named_last)

@@ -4,7 +4,7 @@ import { createHash, randomInt } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { Absent, isDeliberate } from "./errors.mjs";
+import { Absent } from "./errors.mjs";
 import { attempt, proxy } from "./faults.mjs";
 import { answerForAProgram } from "./programs.mjs";
 import { Subject } from "./subject.mjs";
@@ -31,7 +31,14 @@ export class Attachment {
     const digits = createHash("sha256").update(name).digest("hex").slice(0, 12);
     const { library, values } = target;
     const note = (place) => this.#note(place);
-    this.subject = new Subject({ prefix: `sc${digits}`, idTail: digits, library, values, beforeCall: renewDeadline, note });
+    this.subject = new Subject({
+      prefix: `sc${digits}`,
+      idTail: digits,
+      library,
+      values,
+      beforeCall: renewDeadline,
+      note,
+    });
     if (resume) this.subject.asides = 100 * randomInt(1, 100_000);
   }
 
@@ -74,14 +81,14 @@ export class Attachment {
 
   /** Returns the result of one of the suite's calls. */
   async answer(call, args) {
-    const { CALLS, SCANS, mayBeRefused } = this.target.suite;
+    const { CALLS, SCANS, isRefusal } = this.target.suite;
     if (call.endsWith("_program")) return answerForAProgram(this, call, args);
     if (!Object.hasOwn(CALLS, call)) throw new Absent(call);
     try {
       const work = () => CALLS[call](this.subject, args);
       return { outcome: "ok", value: (await (SCANS.includes(call) ? untimed(work) : work())) ?? null };
     } catch (error) {
-      if (error instanceof Absent || !mayBeRefused(call, args) || !isDeliberate(error)) throw error;
+      if (error instanceof Absent || !isRefusal(call, args, error)) throw error;
       return { outcome: "refused", reason: "invalid" };
     }
   }

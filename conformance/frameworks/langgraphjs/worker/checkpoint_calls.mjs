@@ -161,7 +161,10 @@ async function numbers(subject, ...args) {
 
 async function listed(subject, { thread, ns, id }) {
   const found = await subject.call("list", configOf(subject, thread, ns));
-  return summary(subject, found.find((saved) => saved.checkpoint.id === uuidOf(subject, id)));
+  return summary(
+    subject,
+    found.find((saved) => saved.checkpoint.id === uuidOf(subject, id)),
+  );
 }
 
 function search(subject, { thread, ns, filter, before, limit }) {
@@ -248,14 +251,19 @@ function parallelWrites(subject) {
     const found = await subject.call("list", configOf(subject, thread, ns));
     await putAside(subject, { thread, ns, id: id + 1 }, {}, ["a"]);
     const replayed = await subject.call("getDeltaChannelHistory", { config: child, channels: ["a"] });
-    const reads = { getTuple: saved?.pendingWrites, list: found[0]?.pendingWrites, getDeltaChannelHistory: replayed.a?.writes };
+    const reads = {
+      getTuple: saved?.pendingWrites,
+      list: found[0]?.pendingWrites,
+      getDeltaChannelHistory: replayed.a?.writes,
+    };
     return mapValues(reads, (writes) => subject.values.toJson((writes ?? []).map((write) => write[2])));
   });
 }
 
 /** Returns how many checkpoints one thread shows of another, whose long id differs only in its last character. */
 async function longNames(subject) {
-  const countTheOthers = async ({ thread }) => (await places(subject, configOf(subject, `${thread.slice(0, -1)}m`, ""))).length;
+  const countTheOthers = async ({ thread }) =>
+    (await places(subject, configOf(subject, `${thread.slice(0, -1)}m`, ""))).length;
   // A saver may set a limit.
   return inPassingThread(subject, countTheOthers, { name: LONG_NAME }).catch(() => 0);
 }
@@ -278,7 +286,11 @@ async function putAgain(subject, { thread, ns, id, metadata }) {
 
 async function listEverything(subject, { limit }) {
   try {
-    const found = await places(subject, { configurable: {} }, { filter: { owner: subject.prefix }, ...(limit && { limit }) });
+    const found = await places(
+      subject,
+      { configurable: {} },
+      { filter: { owner: subject.prefix }, ...(limit && { limit }) },
+    );
     hasListedEverything = true;
     return found;
   } catch (error) {
@@ -327,9 +339,10 @@ export const CALLS = {
 /** Those that read the whole table, and so may take long. */
 export const SCANS = ["list_everything"];
 
-/** Tells whether the call has a name that a saver may refuse. The model knows more exactly when it may. */
-export function mayBeRefused(_call, { thread = "", ns = "" }) {
-  return /[^\w-]/.test(thread) || (/[^\w-]/.test(ns) && !/^a:1|^research_assistant:/.test(ns));
+/** Tells whether an error refuses an unusual name. The model knows more exactly when a saver may do so. */
+export function isRefusal(_call, { thread = "", ns = "" }, error) {
+  const isUnusual = /[^\w-]/.test(thread) || (/[^\w-]/.test(ns) && !/^a:1|^research_assistant:/.test(ns));
+  return isUnusual && isDeliberate(error);
 }
 
 export async function discard(subject, threads) {

@@ -65,7 +65,10 @@ class Application {
     if (kind === "answer") await this.#invoke(this.#answer(thread, value), this.#latest(thread), action, when);
     if (kind === "edit") {
       const update = `{ value: ${value}, events: [["edit"]] }`;
-      await this.run.perform("edited", `await graph.updateState({ configurable: ${await this.#address(action, when)} }, ${update}, "intake")`);
+      await this.run.perform(
+        "edited",
+        `await graph.updateState({ configurable: ${await this.#address(action, when)} }, ${update}, "intake")`,
+      );
     }
     if (kind === "delete") {
       await this.run.perform("deleted", `await saver.deleteThread(${literal(threadId(this.run.subject, thread))})`);
@@ -98,7 +101,10 @@ class Application {
   }
 
   async lookAt(thread, when) {
-    const state = await this.run.read("state", `await graph.getState({ configurable: ${this.#latest(thread)} }, { subgraphs: true })`);
+    const state = await this.run.read(
+      "state",
+      `await graph.getState({ configurable: ${this.#latest(thread)} }, { subgraphs: true })`,
+    );
     await this.#observe("graph-state", `the state of thread ${thread} after ${when}`, `visible(${state})`);
     this.#states.delete(thread);
     if (this.run.scope[state].metadata) this.#states.set(thread, state);
@@ -106,15 +112,23 @@ class Application {
 
   async #history(thread, options, what) {
     this.#rule ??= "graph-history";
-    const history = await this.run.read("history", `await collect(graph.getStateHistory({ configurable: ${this.#latest(thread)} }${options}))`);
+    const history = await this.run.read(
+      "history",
+      `await collect(graph.getStateHistory({ configurable: ${this.#latest(thread)} }${options}))`,
+    );
     await this.#observe("graph-history", what, `${history}.map(visible)`);
     return history;
   }
 
   async #readHistory(thread, when) {
     const history = await this.#history(thread, "", `the history that ${when} reads`);
-    const isParent = "(other) => other.config.configurable.checkpoint_id === one.parentConfig?.configurable.checkpoint_id";
-    await this.#observe("graph-history", `the parents in that of ${when}`, `${history}.map((one) => ${history}.findIndex(${isParent}))`);
+    const isParent =
+      "(other) => other.config.configurable.checkpoint_id === one.parentConfig?.configurable.checkpoint_id";
+    await this.#observe(
+      "graph-history",
+      `the parents in that of ${when}`,
+      `${history}.map((one) => ${history}.findIndex(${isParent}))`,
+    );
   }
 
   #latest(thread) {

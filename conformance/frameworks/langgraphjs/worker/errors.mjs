@@ -4,8 +4,8 @@ import { inspect } from "node:util";
 
 const WORKER = new URL(".", import.meta.url).href;
 const MOST_FRAMES = 8;
-const ENGINE_MESSAGE = /Cannot (read|set|convert|destructure|use)|is not (a|iterable|defined)|Unexpected|malformed/;
-const LOST_CONNECTION = /connect|time[d ]*out|socket|closed|terminated|offline/i;
+const REFUSING_WORDS = /invalid|validation|must|contain|not allowed|reserved/i;
+const ACCIDENT_WORDS = /Cannot (read|set|convert|destructure)|is not (a function|iterable|defined)|JSON|URI|connection/i;
 const DRIVER_CLASS = /Reply|Driver|Database|Sql|Mongo|Redis|Prisma/i;
 
 /** A mistake in the set-up. It ends the job, and says nothing about the store. */
@@ -25,8 +25,10 @@ export class Absent extends Error {}
  * own stores throw a plain Error. So any error counts, unless it comes from a driver, a connection or the engine.
  */
 export function isDeliberate(error) {
-  if (!(error instanceof Error) || "code" in error || DRIVER_CLASS.test(error.constructor.name)) return false;
-  return !ENGINE_MESSAGE.test(error.message) && !LOST_CONNECTION.test(error.message);
+  if (!(error instanceof Error)) return false;
+  if (error.code !== undefined) return REFUSING_WORDS.test(error.code);
+  if (REFUSING_WORDS.test(headline(error))) return true;
+  return !DRIVER_CLASS.test(error.constructor.name) && !ACCIDENT_WORDS.test(error.message);
 }
 
 /** Returns the error's class and message. */

@@ -66,7 +66,11 @@ export class Factory {
   }
 
   async close(store) {
-    for (const closer of this.closers) await evaluate(`store${closer}`, { store });
+    for (const closer of this.closers) {
+      // How to close one of the store's clients is only a guess, so an error there is not the store's fault.
+      const isOfAClient = /^\.\w+[.[]/.test(closer);
+      await evaluate(`store${closer}`, { store }).catch((error) => isOfAClient || Promise.reject(error));
+    }
   }
 
   /** Makes a few stores, and only reads from them, to learn their interface, their release and how to close them. */
@@ -84,12 +88,14 @@ export class Factory {
       return { store, failure };
     };
     try {
-      const [first, second] = [await sample(folders[0]), await sample(folders[1])];
+      const first = await sample(folders[0]);
+      // A store may lock its database against a second one.
+      const second = await sample(folders[1]).catch(() => ({ store: {} }));
       this.closers = closersOf(first.store, second.store);
-      await this.close(first.store).catch(() => {});
+      for (const { store } of [first, second]) await this.close(store).catch(() => {});
       const third = await sample(folders[2]);
       if (third.failure && !first.failure && !second.failure) throw sharedClient(third.failure);
-      for (const { store } of [second, third]) await this.close(store).catch(() => {});
+      await this.close(third.store).catch(() => {});
     } finally {
       for (const folder of folders) rmSync(folder, { recursive: true, force: true });
     }
@@ -137,11 +143,11 @@ function spying(key, value, onRead) {
 
 /**
  * Returns how to close a store: by its own method, or else by those of the clients that it holds, as SqliteSaver holds
- * its `db`. Two stores that share a client are never closed.
+ * its `db`. Two stores that share a client, other than a logger, are never closed.
  */
 function closersOf(store, other) {
   const closerOf = (object) => CLOSERS.find((closer) => hasMethod(object, closer));
-  const clients = Object.keys(store).filter((key) => /^\w+$/.test(key) && closerOf(store[key]));
+  const clients = Object.keys(store).filter((key) => /^\w+$/.test(key) && !/log/i.test(key) && closerOf(store[key]));
   if (store === other || clients.some((key) => store[key] === other[key])) return [];
   const own = closerOf(store) ?? (overridesStop(store) && ".stop");
   return own ? [`${own}()`] : clients.map((key) => `.${key}${closerOf(store[key])}()`);

@@ -4,13 +4,14 @@ import { spawn, spawnSync } from "node:child_process";
 import { mkdtempSync, openSync, readSync, readdirSync, rmSync, statSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout } from "node:timers/promises";
 import { Absent, SetupError, headline } from "./errors.mjs";
 import { refuseIfGuarded } from "./guard.mjs";
 import { OPTIONS } from "./target.mjs";
 
 const DISK_FAULTS = ["disk-full", "no-descriptors", "locked"];
 const SLOW_MS = 900;
+const IDLE_MS = 30;
 
 /** Named pipes to the child, since `proxy` must answer at once and only those can be read so. */
 let pipes;
@@ -19,7 +20,9 @@ let refusedWrite = false;
 /** Returns the relay's `{ host, port }` for a server's. Given a URL alone, it returns the URL rewritten. */
 export function proxy(host, port) {
   const isUrl = port === undefined;
-  refuseIfGuarded(`connects to ${isUrl ? (URL.canParse(host) && new URL(host).host) || "a server" : `${host}:${port}`}`);
+  refuseIfGuarded(
+    `connects to ${isUrl ? (URL.canParse(host) && new URL(host).host) || "a server" : `${host}:${port}`}`,
+  );
   const relayed = isUrl ? ask("proxy", String(host)) : ask("proxy", host, port);
   return isUrl ? relayed : { host: relayed[0], port: relayed[1] };
 }
@@ -28,6 +31,8 @@ export function proxy(host, port) {
 export async function attempt(call, fault, folder) {
   const { kind, at = 0 } = fault ?? {};
   const end = !fault ? () => ({}) : DISK_FAULTS.includes(kind) ? failDisk(kind, at, folder) : loseConnection(kind, at);
+  // A pool that hears of it while nothing is being asked may throw where nothing can catch it.
+  if (kind === "idle-closed") await setTimeout(IDLE_MS);
   const began = performance.now();
   const [{ status, value, reason }] = await Promise.allSettled([call()]);
   const seen = { is_slow: performance.now() - began > SLOW_MS, ...(await end()) };
@@ -84,7 +89,9 @@ function startChild() {
   const [requests, replies] = [join(folder, "requests"), join(folder, "replies")];
   spawnSync("mkfifo", [requests, replies]);
   const redirected = 'exec <"$1" >"$2"; shift 2; exec "$@"';
-  spawn("/bin/sh", ["-c", redirected, "statecert", requests, replies, ...OPTIONS.faults], { stdio: ["ignore", "ignore", "inherit"] });
+  spawn("/bin/sh", ["-c", redirected, "statecert", requests, replies, ...OPTIONS.faults], {
+    stdio: ["ignore", "ignore", "inherit"],
+  });
   const opened = { requests: openSync(requests, "w"), replies: openSync(replies, "r") };
   rmSync(folder, { recursive: true });
   // This signal comes with a write past the limit, and so tells of an error that a store hides.

@@ -1,6 +1,6 @@
 // Writes the source of the graph that a program describes. Each node leaves its mark in the channel `events`.
 
-import { indented } from "./source.mjs";
+import { indented, literal } from "./source.mjs";
 
 const QUESTIONS = { ask: 1, "ask twice": 2 };
 const SNAPSHOT_FREQUENCIES = { deltas: 1000, "deltas and snapshots": 3 };
@@ -19,13 +19,15 @@ export function graphSource({ channels, nodes }) {
 function stateSource(channels, hasParallelNodes) {
   // A saver that keeps no task paths may replay the deltas of parallel nodes in another order.
   const sorted = hasParallelNodes ? ".sort((a, b) => a[0].localeCompare(b[0]))" : "";
-  const events = SNAPSHOT_FREQUENCIES[channels]
-    ? `new DeltaChannel((events, writes) => events.concat(...writes)${sorted}, { snapshotFrequency: ${SNAPSHOT_FREQUENCIES[channels]} })`
+  const snapshotFrequency = SNAPSHOT_FREQUENCIES[channels];
+  const reducer = `(events, writes) => events.concat(...writes)${sorted}`;
+  const events = snapshotFrequency
+    ? `new DeltaChannel(${reducer}, ${literal({ snapshotFrequency })})`
     : "Annotation({ reducer: (events, more) => events.concat(more), default: () => [] })";
   return `Annotation.Root({\n  value: Annotation(),\n  events: ${events},\n})`;
 }
 
-/** Names the nodes, and groups those that run in parallel. How far a failing node's siblings get is open, so it has none. */
+/** Names the nodes, and groups those that run in parallel. A failing one runs alone, as it stops its siblings. */
 function stagesOf(nodes, path) {
   const stages = [];
   for (const [at, node] of nodes.entries()) {
@@ -52,7 +54,8 @@ function builderSource(nodes, path, options, definitions) {
       calls.push(`.addNode("${gate}", () => ({}))`, ...previous.map((from) => `.addEdge("${from}", "${gate}")`));
       previous = [gate];
     }
-    for (const node of stage) calls.push(nodeSource(node, definitions), ...previous.map((from) => edgeSource(from, node)));
+    for (const node of stage)
+      calls.push(nodeSource(node, definitions), ...previous.map((from) => edgeSource(from, node)));
     previous = stage.map((node) => node.name);
   }
   return `new StateGraph(State)\n${indented([...calls, `.compile(${options})`].join("\n"))}`;

@@ -33,7 +33,9 @@ export function startGuard() {
   before(net.Socket.prototype, "connect", harmOfConnecting);
   for (const name of ["spawn", "spawnSync", "exec", "execSync", "execFile", "execFileSync", "fork"]) {
     before(childProcess, name, (program, ...rest) =>
-      JSON.stringify([program, rest[0]]).includes(SCRATCH) ? "" : `runs ${program.split(" ")[0]}, which may keep data anywhere`,
+      JSON.stringify([program, rest[0]]).includes(SCRATCH)
+        ? ""
+        : `runs ${program.split(" ")[0]}, which may keep data anywhere`,
     );
   }
   beforeFileCall(["open"], (path, flags) => (isForWriting(flags) ? harmOfWriting(path) : harmOfReading(path)));
@@ -115,7 +117,9 @@ function harmOfConnecting(...args) {
 }
 
 function isForWriting(flags) {
-  return typeof flags === "number" ? flags & (constants.O_WRONLY | constants.O_RDWR) : /^[wa]|^rs?\+/.test(typeof flags === "string" ? flags : "");
+  return typeof flags === "number"
+    ? flags & (constants.O_WRONLY | constants.O_RDWR)
+    : /^[wa]|^rs?\+/.test(typeof flags === "string" ? flags : "");
 }
 
 function harmOfReading(name) {

@@ -25,7 +25,10 @@ export async function answerForAProgram({ target, subject, root }, call, { progr
   if (call === "start_program") {
     const begun = program.portable ?? program;
     const { scope, error } = await on(store, begun, { stopAt });
-    writeFileSync(note, JSON.stringify({ begun, earlier: { done: stopAt, effects: scope.effects }, hasFailed: !!error }));
+    writeFileSync(
+      note,
+      JSON.stringify({ begun, earlier: { done: stopAt, effects: scope.effects }, hasFailed: !!error }),
+    );
     return { outcome: "ok", value: null };
   }
   const { begun, earlier, hasFailed } = JSON.parse(readFileSync(note, "utf8"));
@@ -35,7 +38,12 @@ export async function answerForAProgram({ target, subject, root }, call, { progr
     return on(reference, begun, { earlier: { ...earlier, effects: scope.effects } });
   };
   // What the first release could not do by itself says nothing of the second.
-  const value = hasFailed ? UNJUDGED : await compared(() => untimed(onReference), () => on(store, begun, { earlier }));
+  const value = hasFailed
+    ? UNJUDGED
+    : await compared(
+        () => untimed(onReference),
+        () => on(store, begun, { earlier }),
+      );
   return { outcome: "ok", value };
 }
 

@@ -10,7 +10,9 @@ import { evaluate } from "./source.mjs";
 /** For each loader of TypeScript, the source that registers it. A finding's script has that too. */
 const LOADERS = {
   tsx: 'await import(require.resolve("tsx"))',
-  "ts-node": 'require("ts-node/register/transpile-only"), require("node:module").register(require.resolve("ts-node/esm/transpile-only"), "file:")',
+  "ts-node":
+    'require("ts-node/register/transpile-only"), ' +
+    'require("node:module").register(require.resolve("ts-node/esm/transpile-only"), "file:")',
 };
 
 export class Project {
@@ -45,7 +47,8 @@ export class Project {
   /** Imports a package. Some package managers show the project only the runtime, and not what that depends on. */
   async importPackage(name) {
     const url = this.#find(name, this.url) ?? this.#find(name, this.#find("@langchain/langgraph", this.url));
-    if (!url) throw new SetupError(`${name} cannot be found from ${this.module}.`, `Run: npm install ${packageOf(name)}`);
+    if (!url)
+      throw new SetupError(`${name} cannot be found from ${this.module}.`, `Run: npm install ${packageOf(name)}`);
     return import(url);
   }
 

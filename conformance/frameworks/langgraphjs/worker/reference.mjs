@@ -65,7 +65,9 @@ export function plainSaver({ BaseCheckpointSaver }) {
     async *list({ configurable }, { filter = {}, before, limit = Infinity } = {}) {
       const { thread_id: thread, checkpoint_ns: ns, checkpoint_id: id } = configurable;
       const rows = this.checkpoints
-        .filter((row) => (thread ?? row.thread) === row.thread && (ns ?? row.ns) === row.ns && (id ?? row.id) === row.id)
+        .filter(
+          (row) => (thread ?? row.thread) === row.thread && (ns ?? row.ns) === row.ns && (id ?? row.id) === row.id,
+        )
         .filter((row) => !before || row.id < before.configurable.checkpoint_id);
       let left = limit;
       for (const row of rows.sort(byKeys((one) => [one.id])).reverse()) {
@@ -82,7 +84,9 @@ export function plainSaver({ BaseCheckpointSaver }) {
 
     async #loaded(row) {
       const [checkpoint, metadata] = await this.serde.loadsTyped(...row.stored);
-      const writes = this.writes.filter((one) => isAt(one, row)).sort(byKeys((one) => [one.taskPath, one.taskId, one.slot]));
+      const writes = this.writes
+        .filter((one) => isAt(one, row))
+        .sort(byKeys((one) => [one.taskPath, one.taskId, one.slot]));
       const load = async ({ taskId, channel, stored }) => [taskId, channel, await this.serde.loadsTyped(...stored)];
       const pendingWrites = await Promise.all(writes.map(load));
       const parentConfig = row.parent && configAt(row, row.parent);
@@ -97,7 +101,9 @@ function startsWith(labels, pattern, wildcard) {
 
 function meets(held, condition) {
   const isComparison = typeof condition === "object" && condition !== null && !Array.isArray(condition);
-  return Object.entries(isComparison ? condition : { $eq: condition }).every(([name, one]) => OPERATORS[name](held, one));
+  return Object.entries(isComparison ? condition : { $eq: condition }).every(([name, one]) =>
+    OPERATORS[name](held, one),
+  );
 }
 
 /** Returns the class, which extends the project's own BaseStore. */
@@ -134,9 +140,15 @@ export function plainStore({ BaseStore }) {
 
     #listNamespaces({ matchConditions = [], maxDepth }) {
       const fits = (labels, { matchType, path }) =>
-        matchType === "prefix" ? startsWith(labels, path, "*") : startsWith(labels.toReversed(), path.toReversed(), "*");
-      const found = [...this.items.values()].filter((item) => matchConditions.every((one) => fits(item.namespace, one)));
-      return [...new Set(found.map((item) => JSON.stringify(item.namespace.slice(0, maxDepth))))].map((one) => JSON.parse(one));
+        matchType === "prefix"
+          ? startsWith(labels, path, "*")
+          : startsWith(labels.toReversed(), path.toReversed(), "*");
+      const found = [...this.items.values()].filter((item) =>
+        matchConditions.every((one) => fits(item.namespace, one)),
+      );
+      return [...new Set(found.map((item) => JSON.stringify(item.namespace.slice(0, maxDepth))))].map((one) =>
+        JSON.parse(one),
+      );
     }
   };
 }

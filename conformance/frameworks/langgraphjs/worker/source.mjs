@@ -39,7 +39,12 @@ export function literal(value, nameOf = () => undefined) {
   if (typeof value === "function") return "() => {}";
   if (Array.isArray(value)) return enclosed("[", Array.from(value, of), "]");
   if (isSnapshot(value)) return `new DeltaSnapshot(${of(value.value)})`;
-  if (isPlainObject(value)) return enclosed("{ ", Object.keys(value).map((key) => `${keyLiteral(key)}: ${of(value[key])}`), " }");
+  if (isPlainObject(value))
+    return enclosed(
+      "{ ",
+      Object.keys(value).map((key) => `${keyLiteral(key)}: ${of(value[key])}`),
+      " }",
+    );
   if (isMessage(value)) return messageLiteral(value);
   if (value instanceof Date) return `new Date(${of(value.toJSON())})`;
   for (const kind of [Map, Set, Uint8Array]) if (value instanceof kind) return `new ${kind.name}(${of([...value])})`;
@@ -85,5 +90,6 @@ function textLiteral(text) {
 function messageLiteral(message) {
   const kind = { human: "HumanMessage", ai: "AIMessage" }[message._getType()] ?? message.constructor.name;
   const calls = message.tool_calls?.map(({ name, args, id }) => ({ name, args, id }));
-  return `new ${kind}(${literal({ content: message.content, id: message.id, ...(calls?.length && { tool_calls: calls }) })})`;
+  const fields = { content: message.content, id: message.id, ...(calls?.length && { tool_calls: calls }) };
+  return `new ${kind}(${literal(fields)})`;
 }

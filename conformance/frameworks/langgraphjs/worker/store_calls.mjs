@@ -1,5 +1,6 @@
 // The calls of langgraphjs-store, on a BaseStore. The subject's prefix is the first label of every namespace.
 
+import { isDeliberate } from "./errors.mjs";
 import { LONG_NAME } from "./subject.mjs";
 
 const INDEXES = { unindexed: false, indexed: ["text"] };
@@ -127,7 +128,9 @@ async function longNames(subject) {
 
 async function putInvalid(subject, { fault }) {
   const aside = `aside-${subject.prefix}`;
-  const namespace = { period: [aside, "a.b"], "empty label": [aside, ""], "reserved root": ["langgraph", aside] }[fault];
+  const namespace = { period: [aside, "a.b"], "empty label": [aside, ""], "reserved root": ["langgraph", aside] }[
+    fault
+  ];
   await subject.call("put", namespace, "k", { n: 1 });
   await subject.callInPassing("delete", namespace, "k").catch(() => {});
 }
@@ -164,7 +167,8 @@ function editAValue(subject, { edited }) {
 export const CALLS = {
   put: (subject, { namespace, key, value }) => putItem(subject, rooted(subject, namespace), key, value),
   delete: async (subject, { namespace, key }) => void (await subject.call("delete", rooted(subject, namespace), key)),
-  get: async (subject, { namespace, key }) => shown(subject, await subject.call("get", rooted(subject, namespace), key)),
+  get: async (subject, { namespace, key }) =>
+    shown(subject, await subject.call("get", rooted(subject, namespace), key)),
   search,
   search_in_pages: searchInPages,
   list_namespaces: listNamespaces,
@@ -183,10 +187,10 @@ export const CALLS = {
 /** Those that read the whole table, and so may take long. */
 export const SCANS = ["find_without_prefix"];
 
-/** Tells whether the call has a name that a store may refuse. The model knows more exactly when it may. */
-export function mayBeRefused(call, { namespace = [], prefix = [], suffix = [], key = "" }) {
-  const names = [...namespace, ...prefix, ...suffix, key];
-  return ["put_invalid", "read_dotted"].includes(call) || names.some((name) => /[^A-Za-z0-9-]/.test(name));
+/** Tells whether an error refuses an unusual name. The model knows more exactly when a store may do so. */
+export function isRefusal(call, { namespace = [], prefix = [], suffix = [], key = "" }, error) {
+  if (["put_invalid", "read_dotted"].includes(call)) return true;
+  return [...namespace, ...prefix, ...suffix, key].some((name) => /[^A-Za-z0-9-]/.test(name)) && isDeliberate(error);
 }
 
 export async function discard(subject, items) {

@@ -18,7 +18,8 @@ const MAKERS = {
   message: ({ HumanMessage }) => new HumanMessage({ content: "Gr\u00fc\u00dfe \u{1f600}\r\n", id: "1" }),
   "tool call": ({ AIMessage }) =>
     new AIMessage({ content: "", id: "2", tool_calls: [{ name: "charge", args: { cents: 1250 }, id: "call_1" }] }),
-  snapshot: ({ DeltaSnapshot }) => (DeltaSnapshot ? new DeltaSnapshot(["x"]) : { lg_name: "DeltaSnapshot", value: ["x"] }),
+  snapshot: ({ DeltaSnapshot }) =>
+    DeltaSnapshot ? new DeltaSnapshot(["x"]) : { lg_name: "DeltaSnapshot", value: ["x"] },
 };
 
 export class Values {

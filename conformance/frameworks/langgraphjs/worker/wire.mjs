@@ -14,12 +14,13 @@ let lastRenewal = 0;
 
 export function send(message) {
   const bytes = Buffer.from(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
-  for (let written = 0; written < bytes.length; ) written += writeSync(OUTPUT, bytes, written);
+  for (let written = 0; written < bytes.length;) written += writeSync(OUTPUT, bytes, written);
 }
 
 export function sendError(id, error) {
   const code = error instanceof Absent ? NO_SUCH_METHOD : INTERNAL_ERROR;
-  const data = error instanceof SetupError ? { setupError: { cause: error.message, nextStep: error.nextStep } } : undefined;
+  const data =
+    error instanceof SetupError ? { setupError: { cause: error.message, nextStep: error.nextStep } } : undefined;
   send({ id, error: { code, message: headline(error), data } });
 }
 

@@ -132,7 +132,10 @@ export class RangesAsTextStore extends CorrectStore {
 
   meets(held, wanted) {
     if (typeof held !== "number" || typeof wanted !== "object") return super.meets(held, wanted);
-    return super.meets(String(held), Object.fromEntries(Object.entries(wanted).map(([name, one]) => [name, String(one)])));
+    return super.meets(
+      String(held),
+      Object.fromEntries(Object.entries(wanted).map(([name, one]) => [name, String(one)])),
+    );
   }
 }
 

@@ -43,7 +43,9 @@ export class Table {
 
   /** Returns the keys and rows that match. A part that is undefined matches anything. */
   find(...pattern) {
-    return [...this.rows.values()].filter(([key]) => pattern.every((part, at) => part === undefined || part === key[at]));
+    return [...this.rows.values()].filter(([key]) =>
+      pattern.every((part, at) => part === undefined || part === key[at]),
+    );
   }
 }
 
@@ -75,7 +77,8 @@ export class CorrectSaver extends BaseCheckpointSaver {
     const changes = [[["checkpoint", thread_id, checkpoint_ns, checkpoint.id], row]];
     for (const [channel, version] of Object.entries(newVersions)) {
       const key = ["value", thread_id, checkpoint_ns, channel, version];
-      if (this.hasValue(values, channel) && !this.table.get(...key)) changes.push([key, await this.dump(values[channel])]);
+      if (this.hasValue(values, channel) && !this.table.get(...key))
+        changes.push([key, await this.dump(values[channel])]);
     }
     this.table.write(changes);
     return { configurable: { thread_id, checkpoint_ns, checkpoint_id: checkpoint.id } };
@@ -141,7 +144,9 @@ export class CorrectSaver extends BaseCheckpointSaver {
       checkpoint: { ...structuredClone(checkpoint), channel_values },
       metadata: await this.load(metadata),
       parentConfig: parent && configOf(parent),
-      pendingWrites: await Promise.all(writes.map(async (one) => [one.order[1], one.channel, await this.load(one.value)])),
+      pendingWrites: await Promise.all(
+        writes.map(async (one) => [one.order[1], one.channel, await this.load(one.value)]),
+      ),
     };
   }
 
@@ -179,15 +184,22 @@ export class CorrectStore extends BaseStore {
     if (key !== undefined) return this.itemOf(this.table.get(...this.keyOf(namespace, key)));
     const items = this.table.find().map(([, row]) => this.itemOf(row));
     if (namespacePrefix) {
-      const matches = (item) => Object.entries(filter).every(([field, wanted]) => this.meets(item.value[field], wanted));
-      return items.filter((item) => this.isUnder(item.namespace, namespacePrefix) && matches(item)).slice(offset, offset + limit);
+      const matches = (item) =>
+        Object.entries(filter).every(([field, wanted]) => this.meets(item.value[field], wanted));
+      return items
+        .filter((item) => this.isUnder(item.namespace, namespacePrefix) && matches(item))
+        .slice(offset, offset + limit);
     }
     const fits = (labels, { matchType, path }) => {
       const part = matchType === "prefix" ? labels : labels.slice(Math.max(labels.length - path.length, 0));
       return path.every((label, at) => at < part.length && [part[at], "*"].includes(label));
     };
-    const namespaces = items.map((item) => item.namespace).filter((labels) => matchConditions.every((one) => fits(labels, one)));
-    const distinct = new Map(namespaces.map((labels) => labels.slice(0, maxDepth)).map((labels) => [labels.join("."), labels]));
+    const namespaces = items
+      .map((item) => item.namespace)
+      .filter((labels) => matchConditions.every((one) => fits(labels, one)));
+    const distinct = new Map(
+      namespaces.map((labels) => labels.slice(0, maxDepth)).map((labels) => [labels.join("."), labels]),
+    );
     return [...distinct.values()].slice(offset, offset + limit);
   }
 

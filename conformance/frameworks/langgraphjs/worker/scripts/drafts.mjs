@@ -39,12 +39,29 @@ export async function draftOf(target, finding, isBrief, isOnAServer) {
   const worlds = [];
   for (const order of ordersOf(statements)) {
     const store = reference();
-    const scope = { ...target.library, ...runtime, assert, setTimeout, run: RUN, [target.suite.variable]: store, other: store };
-    for (const { name = "unused", source } of [...recorder.constants, ...order]) if (source) scope[name] = await evaluate(source, scope);
+    const scope = {
+      ...target.library,
+      ...runtime,
+      assert,
+      setTimeout,
+      run: RUN,
+      [target.suite.variable]: store,
+      other: store,
+    };
+    for (const { name = "unused", source } of [...recorder.constants, ...order])
+      if (source) scope[name] = await evaluate(source, scope);
     worlds.push(await Promise.all(views.map((view) => evaluate(view, scope))));
   }
-  const checks = views.flatMap((view, at) => checksOf(view, worlds.map((world) => world[at])));
-  const withSources = checks.map(([view, ...allowed]) => ({ view, allowed: allowed.map((one) => recorder.literal(one)) }));
+  const checks = views.flatMap((view, at) =>
+    checksOf(
+      view,
+      worlds.map((world) => world[at]),
+    ),
+  );
+  const withSources = checks.map(([view, ...allowed]) => ({
+    view,
+    allowed: allowed.map((one) => recorder.literal(one)),
+  }));
   return { constants: recorder.constants, statements, checks: withSources };
 }
 
@@ -96,7 +113,8 @@ function versionsFirst(statements) {
 export function needed(statements, sources) {
   const kept = [];
   for (const statement of statements.toReversed()) {
-    if (!statement.isOptional || isUsed(statement.name, [...sources, ...kept.map((one) => one.source)])) kept.unshift(statement);
+    if (!statement.isOptional || isUsed(statement.name, [...sources, ...kept.map((one) => one.source)]))
+      kept.unshift(statement);
   }
   return kept;
 }
@@ -149,7 +167,9 @@ function checksOf(view, values) {
 /** Tells whether a correct store may give another object for it than one that is strictly equal. */
 function hasLookalikes(value) {
   if (isMessage(value) || isSnapshot(value) || value instanceof Uint8Array || value instanceof Date) return true;
-  return value === DATE_TEXT || ((Array.isArray(value) || isPlainObject(value)) && Object.values(value).some(hasLookalikes));
+  return (
+    value === DATE_TEXT || ((Array.isArray(value) || isPlainObject(value)) && Object.values(value).some(hasLookalikes))
+  );
 }
 
 /** Yields short assertions that together say that the view has this value. */
@@ -157,10 +177,16 @@ function* narrowed(view, value) {
   const part = (key) => `${view}${accessor(key).startsWith(".") ? "?" : "?."}${accessor(key)}`;
   if (isMessage(value)) {
     yield [`${view}?.getType?.()`, value.getType()];
-    yield* [[part("content"), value.content], [part("id"), value.id]];
+    yield* [
+      [part("content"), value.content],
+      [part("id"), value.id],
+    ];
     yield [`${view}.tool_calls?.map((call) => call.args)`, value.tool_calls?.map((call) => call.args)];
   } else if (isSnapshot(value)) {
-    yield* [[part("lg_name"), value.lg_name], [part("value"), value.value]];
+    yield* [
+      [part("lg_name"), value.lg_name],
+      [part("value"), value.value],
+    ];
   } else if (value instanceof Uint8Array) {
     yield [`${view} instanceof Uint8Array && [...${view}]`, [...value]];
   } else if (value instanceof Date || value === DATE_TEXT) {
@@ -177,6 +203,8 @@ function* narrowed(view, value) {
 }
 
 function isShort(value) {
-  const source = literal(value, (part) => (typeof part === "string" && part.includes("-6000-8000-") ? "id" : undefined));
+  const source = literal(value, (part) =>
+    typeof part === "string" && part.includes("-6000-8000-") ? "id" : undefined,
+  );
   return source.length <= LONGEST_EXPECTATION;
 }

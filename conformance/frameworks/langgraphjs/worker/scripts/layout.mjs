@@ -48,8 +48,10 @@ export function layOut(target, finding, draft, checks) {
 }
 
 function assertion({ view, allowed, message, got }) {
-  const [method, expected] = allowed.length > 1 ? ["assertOneOf", enclosed("[", allowed, "]")] : ["assert.deepEqual", allowed[0]];
-  return `${enclosed(`${method}(`, [view, expected, ...(message ? [literal(message)] : [])], ")")};${got ? ` // got ${got}` : ""}`;
+  const [method, expected] =
+    allowed.length > 1 ? ["assertOneOf", enclosed("[", allowed, "]")] : ["assert.deepEqual", allowed[0]];
+  const call = enclosed(`${method}(`, [view, expected, ...(message ? [literal(message)] : [])], ")");
+  return got ? `${call}; // got ${got}` : `${call};`;
 }
 
 function heading({ factory }, { title }) {
@@ -74,7 +76,9 @@ function imports({ project, factory }, main) {
   if (isUsed("require", loading)) loading.unshift(`const require = createRequire(${file});`);
   return [
     ...(isUsed("assert", [main]) ? ['import assert from "node:assert/strict";'] : []),
-    ...namesIn(NODE_IMPORTS, [...loading, main].join("\n")).map(([from, names]) => `import { ${names} } from "${from}";`),
+    ...namesIn(NODE_IMPORTS, [...loading, main].join("\n")).map(
+      ([from, names]) => `import { ${names} } from "${from}";`,
+    ),
     "",
     ...(OPTIONS.isDisposable ? [DEMAND] : []),
     ...loading,

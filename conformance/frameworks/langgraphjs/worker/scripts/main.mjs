@@ -26,7 +26,8 @@ function tried({ text }) {
 }
 
 function showsTheFault({ symptom, evidence }, outcome) {
-  if (outcome.symptom === "threw") return ["threw", "died"].includes(symptom) && (!evidence || evidence.includes(outcome.name));
+  if (outcome.symptom === "threw")
+    return ["threw", "died"].includes(symptom) && (!evidence || evidence.includes(outcome.name));
   return outcome.symptom === symptom;
 }
 

@@ -9,7 +9,11 @@ process.on("uncaughtExceptionMonitor", (error) => {
   const frames = framesOf(error).filter((frame) => !frame.includes(process.argv[1]));
   const outcome =
     error?.code === "ERR_ASSERTION"
-      ? { symptom: "wrong", check: parseInt(error.message), got: error.operator === "rejects" ? "" : literal(error.actual) }
+      ? {
+          symptom: "wrong",
+          check: parseInt(error.message),
+          got: error.operator === "rejects" ? "" : literal(error.actual),
+        }
       : { symptom: "threw", name: error?.name, raised: [headline(error), ...frames].join("\n") };
   writeSync(3, JSON.stringify(outcome));
 });

@@ -5,7 +5,13 @@ import { RUN, accessor, enclosed, literal } from "../source.mjs";
 import { Subject } from "../subject.mjs";
 
 const UUID = /^([0-9a-f]{8})-[0-9a-f]{4}-6000-8000-/;
-const RESULT_NAMES = { getTuple: "saved", put: "stored", get: "item", batch: "results", getDeltaChannelHistory: "history" };
+const RESULT_NAMES = {
+  getTuple: "saved",
+  put: "stored",
+  get: "item",
+  batch: "results",
+  getDeltaChannelHistory: "history",
+};
 
 export class Recorder extends Subject {
   /** Definitions that need no store: ids, configs and helpers. */
@@ -75,7 +81,11 @@ export class Recorder extends Subject {
   }
 
   async #record(method, args, isOptional) {
-    const call = enclosed(`${this.variable}.${method}(`, args.map((one) => this.literal(one)), ")");
+    const call = enclosed(
+      `${this.variable}.${method}(`,
+      args.map((one) => this.literal(one)),
+      ")",
+    );
     const name = this.#newName(RESULT_NAMES[method] ?? "found");
     const statement = { name, source: `await ${method === "list" ? `collect(${call})` : call}`, isOptional };
     this.statements.push(statement);
@@ -85,7 +95,10 @@ export class Recorder extends Subject {
       return result;
     } catch (error) {
       // The reference store refuses only what every store must refuse to write, and may refuse to read.
-      statement.source = method === "put" ? `await assert.rejects(${call})` : `await ${call}.catch(() => ${method === "get" ? "null" : "[]"})`;
+      statement.source =
+        method === "put"
+          ? `await assert.rejects(${call})`
+          : `await ${call}.catch(() => ${method === "get" ? "null" : "[]"})`;
       throw error;
     }
   }

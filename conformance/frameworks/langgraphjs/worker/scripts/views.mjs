@@ -38,7 +38,8 @@ function ofAnItem(item) {
 
 /** The order of a search is open, and so is which items a page has. */
 function ofASearch(found, isAPage) {
-  const values = `${found}.toSorted((a, b) => \`\${[a.namespace, a.key]}\`.localeCompare([b.namespace, b.key])).map((item) => item.value)`;
+  const byPlace = "(a, b) => String([a.namespace, a.key]).localeCompare([b.namespace, b.key])";
+  const values = `${found}.toSorted(${byPlace}).map((item) => item.value)`;
   return isAPage ? [`${found}.length`] : [`${found}.map(${PLACE}).sort()`, values];
 }
 
@@ -95,7 +96,8 @@ const STORE_VIEWS = {
     operations.flatMap(({ kind }, at) => {
       // A read may or may not see the writes of its own batch.
       const isTouched = ({ kind: other, namespace }) =>
-        ["put", "delete"].includes(other) && operations[at].namespace.every((label, place) => label === namespace[place]);
+        ["put", "delete"].includes(other) &&
+        operations[at].namespace.every((label, place) => label === namespace[place]);
       if (operations.some(isTouched)) return [];
       return kind === "get" ? ofAnItem(`${results}[${at}]`) : ofASearch(`${results}[${at}]?`, false);
     }),
