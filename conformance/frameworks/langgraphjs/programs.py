@@ -26,6 +26,7 @@ GRAPH_RULES = rules_from(
 }
 NODE_RULES = rules_from(store_runtime.RULES, {"node-reads": f"{_RUNTIME}, which sends their calls in one batch"})
 
+_ONLY_IN_PYTHON = ("config-metadata", "copy-thread", "prune", "delete-for-runs")
 _DOCUMENT = {"js": "document"}
 _OBJECT = draw.choice(*([one] if one == {"js": "Uint8Array"} else one for one in OBJECTS))
 """Bare bytes take a way of their own through the serializer, which the direct calls test."""
@@ -107,6 +108,10 @@ GRAPHS = Programs(
     requires=_RUNTIME,
     installer="npm install",
     describe=_describe_graph,
+    rests_on={
+        rule: [one for one in direct if one not in _ONLY_IN_PYTHON]
+        for rule, direct in checkpoint_runtime.PROGRAMS.rests_on.items()
+    },
 )
 
 _USERS = ("ann", "anna", "Ann")
@@ -152,4 +157,5 @@ NODES = Programs(
     requires=_RUNTIME,
     installer="npm install",
     describe=_describe_turns,
+    rests_on=store_runtime.PROGRAMS.rests_on,
 )

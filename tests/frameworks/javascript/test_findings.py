@@ -11,6 +11,7 @@ from statecert.drive.first_check import scenarios
 from statecert.models.trace import KILL, REOPEN, Fault, Step, Trace
 from statecert.suite.programs import PORTABLE, RESUME, RUN, START
 from tests.backends.databases import server_url
+from tests.docs.following import Terminal, follow
 from tests.frameworks.javascript.projects import context_of, node, target_of
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.usefixtures("project")]
@@ -100,3 +101,7 @@ def test_a_lost_connection_that_ends_the_process_is_a_failure_with_its_stack(mon
     assert error.kind == "crash"
     assert "The process died of an error that nothing handled" in error.log
     assert "node_modules/pg/" in error.log
+
+
+def test_the_commands_of_the_page_work(project, tmp_path):
+    assert follow("docs/how-to/javascript.md", Terminal(project, tmp_path / "environment", small_plan=True)) == [1]

@@ -76,12 +76,21 @@ function filesIn(folder) {
 function ask(...request) {
   pipes ??= startChild();
   writeSync(pipes.requests, `${JSON.stringify(request)}\n`);
-  const buffer = Buffer.alloc(1 << 16);
-  const length = readSync(pipes.replies, buffer);
-  if (!length) throw new SetupError("The process that brings on faults has ended.", "See why in the store's log.");
-  const { result, error } = JSON.parse(buffer.toString("utf8", 0, length));
+  const { result, error } = JSON.parse(readLine(pipes.replies));
   if (error) throw new SetupError(error, "Correct the factory's call of `proxy`.");
   return result;
+}
+
+/** The child writes only ASCII, and only one line for each request. */
+function readLine(pipe) {
+  const buffer = Buffer.alloc(4096);
+  let line = "";
+  while (!line.endsWith("\n")) {
+    const length = readSync(pipe, buffer);
+    if (!length) throw new SetupError("The process that brings on faults has ended.", "See why in the store's log.");
+    line += buffer.toString("ascii", 0, length);
+  }
+  return line;
 }
 
 function startChild() {
