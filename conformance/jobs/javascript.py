@@ -19,7 +19,7 @@ from statecert.jobs.javascript_scripts import scripts_for
 from statecert.protocol.backend import Json
 from statecert.reports.result import Script
 from statecert.reports.trace_file import TraceFile
-from statecert.suite.catalogue import find_suite
+from statecert.suite.catalogue import Catalogue, find_suite
 from statecert.suite.foreign import WireLogMask
 from statecert.suite.model import DeclaredModel
 from statecert.transports.found import Bound
@@ -30,6 +30,7 @@ from statecert.transports.stdio.client import StdioLink
 from statecert.transports.targets import TESTED, Target
 
 _REFERENCE = re.compile(r"(?P<module>.+\.[cm]?[jt]s|@[\w.-]+/[\w./-]+)(:(?P<name>[\w$]*))?")
+_SUITES = ("langgraphjs-checkpoint", "langgraphjs-store")
 _OLDEST_NODE = (20, 6)
 _PACE = 0.7
 _NO_TRACING = {f"{product}_TRACING{end}": "false" for product in ("LANGSMITH", "LANGCHAIN") for end in ("", "_V2")}
@@ -73,7 +74,7 @@ def is_javascript(name: str) -> bool:
     return bool(parts and (Path(parts["module"]).is_file() or not re.fullmatch(r"[\w.]+\.[jt]s", parts["module"])))
 
 
-def javascript_target(name: str, claims: Sequence[str], project: str = "") -> Target:
+def javascript_target(name: str, claims: Sequence[str], suites: Catalogue | None, project: str = "") -> Target:
     """Returns the target for `FILE:EXPORT`. The worker itself watches where the store keeps its data."""
     parts = cast(re.Match[str], _REFERENCE.fullmatch(name))
     module = parts["module"]
@@ -82,13 +83,17 @@ def javascript_target(name: str, claims: Sequence[str], project: str = "") -> Ta
             f"There is no file {Path(project, module)}.", "Check its spelling, and the folder that you run from."
         )
     _node()
+    # Only the worker finds out which it is. Once they are loaded, a rule of either can be named without its suite.
+    if suites is not None:
+        for suite in _SUITES:
+            suites.get(suite)
     launcher = Node(module, parts["name"] or "default", tuple(claims), project=project)
     bound = Bound(check=lambda seconds: None, guard=nullcontext, mask=_LateMask)
     arguments = (name, *(f"--{claim}" for claim in claims))
     return Target(arguments, {TESTED: launcher}, _PACE, partial(_scripts, launcher), bound=bound)
 
 
-def javascript_release(name: str, is_disposable: bool, old: str | None = None) -> Target:
+def javascript_release(name: str, is_disposable: bool, suites: Catalogue, old: str | None = None) -> Target:
     """Returns one side of an upgrade. `old` is a copy of the project, in which the old packages are installed."""
     if old is not None:
         advice = "Give --from a copy of the project that has the old packages, and name the store by a relative path."
@@ -96,7 +101,7 @@ def javascript_release(name: str, is_disposable: bool, old: str | None = None) -
             raise SetupError(f"For a JavaScript store, --from names a folder, and {old} is none.", advice)
         if Path(old, name).resolve() == Path(name).resolve():
             raise SetupError(f"{name} is the same file in both releases.", advice)
-    target = javascript_target(name, (), old or "")
+    target = javascript_target(name, (), suites, old or "")
     return target.as_disposable() if is_disposable else target
 
 

@@ -102,7 +102,7 @@ def resolve_target(
     if url := postgresql_url(name):
         return _postgresql_target(name, url)
     if is_javascript(name):
-        return javascript_target(name, claims)
+        return javascript_target(name, claims, suites)
     folder = os.getcwd()
     found = find_backend(name, claims, suites) if suites else found_as_it_is(find_factory(name))
     interfaces = suites.interfaces_for(found.backend) if suites else {}

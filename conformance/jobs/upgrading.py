@@ -89,7 +89,7 @@ def old_release(connection: Connection, old: str, suites: Catalogue) -> Target:
     """Returns the target for what --from names."""
     if is_javascript(name := connection.target or ""):
         with in_release(OLD):
-            return javascript_release(name, connection.disposable, old)
+            return javascript_release(name, connection.disposable, suites, old)
     if connection.command or not _is_python(connection.target or ""):
         advice = "Name a store that keeps its data: package.module:factory, sqlite or postgresql://..."
         raise SetupError("An upgrade needs a target that can be started in each release's interpreter.", advice)
@@ -109,7 +109,7 @@ def _is_python(name: str) -> bool:
 def _release_in(python: str, connection: Connection, suites: Catalogue, environment: Mapping[str, str] = {}) -> Target:
     name = connection.target or ""
     if is_javascript(name):
-        return javascript_release(name, connection.disposable)
+        return javascript_release(name, connection.disposable, suites)
     if is_reference(name) and not name.startswith("statecert."):
         seconds = None if connection.disposable else connection.timeout
         target = target_elsewhere(name, python, suites, (), seconds, environment, checks_version=False)
