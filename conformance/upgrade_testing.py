@@ -34,8 +34,8 @@ def upgrade_test(
     `target` is a factory at the top level of a module, or a TARGET as on the command line. `old` is what --from takes,
     and the rest are the other options of `statecert upgrade`.
     """
-    single = {"from": old, "python": python, "migrate": migrate, "reset": reset, "level": level, "seed": seed}
-    single |= {"timeout": timeout, "baseline": baseline}
+    single: dict[str, object] = {"from": old, "python": python, "migrate": migrate, "reset": reset}
+    single |= {"level": level, "seed": seed, "timeout": timeout, "baseline": baseline}
     options = [f"--{name}={value}" for name, value in single.items() if value is not None]
     for name, values in (("suite", suites), ("skip", skip)):
         options += [f"--{name}={value}" for value in ([values] if isinstance(values, str) else values)]

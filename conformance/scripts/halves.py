@@ -154,7 +154,7 @@ def _run(halves: Halves, python: str, path: str) -> tuple[int | None, str]:
     with tempfile.TemporaryDirectory() as folder, suppress(subprocess.TimeoutExpired):
         script = Path(folder, "script.py")
         script.write_text(halves.script())
-        command, environment = [python, script, *["--disposable"] * halves.is_disposable], {"PYTHONPATH": path}
+        command, environment = [python, str(script), *["--disposable"] * halves.is_disposable], {"PYTHONPATH": path}
         ran = subprocess.run(command, env=os.environ | environment, capture_output=True, timeout=_SECONDS_FOR_A_RUN)
         sys.stderr.buffer.write(ran.stderr)  # STATECERT_DEBUG shows it.
         sys.stderr.flush()

@@ -8,8 +8,8 @@ from typing import Any
 from agents import FunctionTool
 
 from statecert.frameworks.openai.items import HOSTED_TOOLS, output_items, user_input, with_ids
+from statecert.frameworks.openai.reference import ReferenceSession
 from statecert.frameworks.openai.scripted import FAILING_TOOL, NESTED_AGENT, function_tools
-from statecert.frameworks.openai.session_programs import ReferenceSession
 from statecert.frameworks.playing import Run
 from statecert.scripts.outline import Outline, Sketch
 from statecert.scripts.values import quoted

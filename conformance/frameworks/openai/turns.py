@@ -7,7 +7,7 @@ from typing import Any
 from agents import Agent, Model, ModelResponse, RunConfig, Runner, SessionSettings, SQLiteSession, Usage
 from openai.types.responses import ResponseOutputMessage, ResponseOutputText
 
-from statecert.frameworks.openai.session_programs import ProtocolOnly
+from statecert.frameworks.openai.reference import ProtocolOnly
 
 
 class _Echo(Model):  # type: ignore[misc]
