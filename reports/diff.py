@@ -13,6 +13,9 @@ _ABSENT: Any = object()
 _MOST_SHOWN = 12
 _MOST_ALIGNED = 300
 """Aligning two lists is quadratic at worst."""
+_MOST_PAIRS = 2500
+_PLACEHOLDER = re.compile(r"<\S+ .*>", re.DOTALL)
+"""How a model's expectation that is more than one value is shown."""
 _WIDTH = 240
 _BEFORE = 30
 """How much of two long texts is shown before they part."""
@@ -50,9 +53,23 @@ def first_difference(wanted: Any, got: Any, at: str, said: str) -> str:
 
 def _first(count: int, wanted: Any, got: Any, at: str) -> list[_Difference]:
     try:
-        return list(islice(_differences(wanted, got, at), count))
+        narrowed = list(islice(_differences(_filled(wanted, got), got, at), count))
+        return narrowed or list(islice(_differences(wanted, got, at), count))
     except RecursionError:
         return [_Difference(at, wanted, got)]
+
+
+def _filled(wanted: Any, got: Any) -> Any:
+    """Returns what was expected with the reply's own value for each placeholder, such as `<a new id>`."""
+    if isinstance(wanted, str) and _PLACEHOLDER.fullmatch(wanted):
+        return got
+    if isinstance(wanted, dict) and isinstance(got, dict):
+        return {key: _filled(item, got[key]) if key in got else item for key, item in wanted.items()}
+    if not (isinstance(wanted, list) and isinstance(got, list)) or len(wanted) * len(got) > _MOST_PAIRS:
+        return wanted
+    if len(wanted) == len(got):
+        return list(map(_filled, wanted, got))
+    return [next((other for other in got if _text(_filled(item, other)) == _text(other)), item) for item in wanted]
 
 
 def _differences(wanted: Any, got: Any, path: str) -> Iterator[_Difference]:

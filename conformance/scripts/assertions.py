@@ -82,7 +82,9 @@ class Comparison:
             yield Check(f"{source} is {wanted}", (source,))
         elif wanted.kind != "leaf" and (len(str(wanted)) > _SHORT_VALUE or not is_steady):
             is_missing = got.text == "None"
-            yield Check(f"{source} is not None" if is_missing else f"{source} != {got}", (source,))
+            if got.value is not None and got.value not in self._sent:  # It may be someone else's.
+                return
+            yield Check(f"{source} is not None" if is_missing else f"{source} != {got}", (source,), got.imports)
         elif (not is_steady or wanted.value not in self._sent) and (
             earlier := self._earlier(self._wanted, wanted, source)
         ):
@@ -167,7 +169,13 @@ def _swapped(value: Any, path: Path, sides: tuple[Node | None, Node | None]) -> 
         else:
             value[key] = _rebuilt(next(filter(None, sides)))
         return value
-    inner = _swapped(getattr(value, key) if is_field else value[key], rest, sides)
+    old = getattr(value, key) if is_field else value[key]
+    if (inner := _swapped(old, rest, sides)) is old:
+        return value
+    if hasattr(value, "ListFields") and is_field:
+        value.ClearField(key)
+        value.MergeFrom(type(value)(**{key: inner}))
+        return value
     if isinstance(value, tuple):
         return value._replace(**{key: inner}) if is_field else (*value[:key], inner, *value[key + 1 :])  # type: ignore[attr-defined]
     if is_field:

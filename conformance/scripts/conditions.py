@@ -15,6 +15,7 @@ from statecert.scripts.outline import Order, reply_variable
 from statecert.scripts.values import snapshot, with_comprehensions
 from statecert.suite.matching import Comparison, Matcher, Mismatch, OneOf, SomeOf, Symbol, Under, is_refusal, parts_of
 from statecert.suite.model import Declared, DeclaredModel
+from statecert.suite.tagged import CLASS, from_json, is_scalar
 
 _MAX_WORLDS = 200
 _MAX_OVERLAPPING = 6
@@ -41,14 +42,11 @@ class Expectations:
         self._first_seen = max(cuts, default=-1) + 1
         self.refusable = {at for at, got in self._got.items() if is_refusal(got)}
         """The places of the calls that a correct store may refuse."""
-        self._worlds = self._all_worlds(start)
-        handles = {one for world in self._worlds for one in world.state.bound.values() if isinstance(one, str | float)}
         self.chosen: dict[Any, str] = {}
-        """The handles that the store chose, each with the expression for the reply that first had it."""
-        for at, got in self._got.items():
-            for source, node in snapshot(got).walk(reply_variable(at)):
-                if node.value in handles:
-                    self.chosen.setdefault(node.value, source)
+        """By the repr of each handle that the store chose: the expression for it, in the reply that first had it."""
+        self.imports: set[str] = set()
+        """Those that the conditions need."""
+        self._worlds = self._all_worlds(start)
 
     def orders(self) -> list[Order]:
         """Returns each order of the steps, with the reply that rules it out. There are none unless all are."""
@@ -84,17 +82,36 @@ class Expectations:
             subject, got = reply_variable(place), self._got[place]
             # With several ways, a correct reply may not have the part at which another way went wrong.
             if len(wrongs) == 1:
-                subject += "".join(f"[{snapshot(key)}]" for key in mismatch.path)
-                wanted, got = mismatch.wanted, mismatch.got
-            condition = self._condition(wanted, subject)
-            found[condition if self._rules_out(condition) else f"{subject} != {self._literal(got)}"] = subject
+                subject, wanted, got = self._expression(place, mismatch.path), mismatch.wanted, mismatch.got
+            found[self._demand(subject, wanted, got)] = subject
         return list(found), list(dict.fromkeys(found.values()))
 
-    def _rules_out(self, condition: str) -> bool:
+    def _demand(self, subject: str, wanted: Any, got: Any) -> str:
+        """Returns the model's condition, or where Python could not say it, that what came does not come again."""
+        has_records = any(isinstance(part, dict) and not is_scalar(part) for part in parts_of(wanted))
+        has_objects = any(isinstance(part, dict) and CLASS in part for part in parts_of(got))
+        # A correct store may give an object where the model has a dict.
+        if has_records and not is_refusal(wanted) and (has_objects or not got):
+            if isinstance(got, list) and isinstance(wanted, list | SomeOf):
+                count = wanted.count if isinstance(wanted, SomeOf) else len(wanted)
+                return f"len({subject}) == {count}"
+            return f"{subject} {'is not' if got is None else '!='} {self._literal(got)}"
+        condition = self._condition(wanted, subject)
         with suppress(Exception):
+            names = {reply_variable(at): from_json(one, builds_objects=False) for at, one in self._got.items()}
             # The text is made here, of literals alone.
-            return not eval(condition, {reply_variable(at): got for at, got in self._got.items()})
-        return False
+            exec("\n".join(self.imports), names)
+            if eval(condition, names):
+                return f"{subject} != {self._literal(got)}"
+        return condition
+
+    def _expression(self, place: int, path: Sequence[Any]) -> str:
+        """Returns the expression for a part of a reply, which may be a field of an object."""
+        source, value = reply_variable(place), self._got[place]
+        for key in path:
+            source += f".{key}" if isinstance(value, dict) and CLASS in value else f"[{snapshot(key)}]"
+            value = value[key]
+        return source
 
     def _all_worlds(self, start: Declared) -> list[World]:
         """Returns none at all if there are too many."""
@@ -134,6 +151,9 @@ class Expectations:
             mismatch = comparison.compare(alternative.reply, self._got[place]) if place in self._got else None
             if mismatch and not wrong and place >= self._first_seen:
                 wrong = place, alternative.reply, mismatch
+            for symbol in comparison.bound.keys() - state.bound.keys():
+                for path in _paths_to(handle := comparison.bound[symbol], self._got[place]):
+                    self.chosen.setdefault(repr(handle), self._expression(place, path))
             if is_refusal(alternative.reply):
                 self.refusable.add(place)
             after = model.after(replace(state, bound=comparison.bound), call, alternative)
@@ -159,7 +179,7 @@ class Expectations:
         parts, is_whole = list(wanted.parts), wanted.count == len(wanted.parts)
         if not wanted.count:
             return f"{subject} == []"
-        if is_whole and all(isinstance(one, str) and one not in self.chosen for one in parts):
+        if is_whole and all(isinstance(one, str) and repr(one) not in self.chosen for one in parts):
             return f"sorted({subject}) == {self._literal(sorted(parts))}"
         item = "item" + "_" * subject.count("item")
         each = [self._condition(one, item) for one in parts]
@@ -173,8 +193,20 @@ class Expectations:
         return _all([f"isinstance({subject}, list)", f"len({subject}) == {wanted.count}", *present])
 
     def _literal(self, value: Any) -> str:
-        node = snapshot(_listed(value), lambda part: self.chosen.get(part) if isinstance(part, str | float) else None)
+        def name_of(part: Any) -> str | None:
+            return self.chosen.get(repr(part)) if isinstance(part, str | float) else None
+
+        node = snapshot(from_json(_listed(value), builds_objects=False), name_of)
+        self.imports |= node.all_imports()
         return str(with_comprehensions(node))
+
+
+def _paths_to(handle: Any, value: Any) -> Iterator[list[Any]]:
+    if repr(value) == repr(handle):
+        yield []
+    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, item in items:
+        yield from ([key, *path] for path in _paths_to(handle, item))
 
 
 def _value(reply: Any) -> Any:

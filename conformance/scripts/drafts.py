@@ -8,11 +8,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from types import ModuleType
 from typing import Any
 
 from statecert.scripts.assertions import Comparison, Difference
+from statecert.scripts.excerpt import excerpt
 from statecert.scripts.factories import factory_of, imported
-from statecert.scripts.outline import Check, Factory, Order, Outline, Statement, reply_variable, variables_in
+from statecert.scripts.outline import (
+    OWN_IMPORT,
+    Check,
+    Factory,
+    Order,
+    Outline,
+    Statement,
+    reply_variable,
+    variables_in,
+)
 from statecert.scripts.recorder import Recorder
 from statecert.scripts.replay import RAISED, Recording, Replay, with_loops
 from statecert.scripts.running import Notes, apart
@@ -120,7 +131,7 @@ class Drafts:
         if (_literals_in(statements) & recording.received) - self._ours and not case.is_silent:
             return
         outline = Outline(case.steps, self._tolerant(statements), recording.stores, recording.prefix)
-        outline = trials.on_the_right_thread(outline)
+        outline = trials.on_the_right_thread(_with_our_classes(outline))
         raising = list(self._raising(outline, statements))
         is_an_error = bool(case.error) or case.is_silent or any(order.was_refused for order in case.orders)
         for one in raising if is_an_error else self._refusing(outline):
@@ -277,6 +288,16 @@ def _asserting(outline: Outline, differences: Sequence[Difference]) -> Outline:
         at for at, one in enumerate(outline.statements) if one.target in needed or outline.steps[one.place].client
     )
     return replace(outline, statements=outline.statements[: last + 1], check=check)
+
+
+def _with_our_classes(outline: Outline) -> Outline:
+    """Returns it with the definition of each class of ours that its arguments have, such as a kind of user."""
+    names: dict[ModuleType, list[str]] = {}
+    for line in sorted(set[str]().union(*(one.node.all_imports() for one in outline.statements))):
+        if line.startswith(OWN_IMPORT):
+            names.setdefault(importlib.import_module(line.split()[1]), []).append(line.split()[-1])
+    imports, definitions = excerpt(names)
+    return replace(outline, imports=tuple(imports), definitions="\n\n\n".join(definitions))
 
 
 def _literals_in(statements: Sequence[Statement]) -> set[Any]:

@@ -3,6 +3,7 @@
 import ast
 import importlib
 import inspect
+import re
 from collections.abc import Collection, Mapping
 from types import ModuleType
 
@@ -21,7 +22,8 @@ def excerpt(names: Mapping[ModuleType, Collection[str]]) -> tuple[list[str], lis
                 imports[ast.unparse(statement)] = None
             else:
                 first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
-                others[module, first] = "\n".join(source.splitlines()[first - 1 : statement.end_lineno])
+                lines = source.splitlines()[first - 1 : statement.end_lineno]
+                others[module, first] = re.sub(r"  # type: ignore.*", "", "\n".join(lines))
 
     for module, wanted in names.items():
         cut(module, wanted)

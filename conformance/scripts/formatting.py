@@ -58,8 +58,8 @@ def finished(source: str, prefix: str, new_prefix: str, keeps_numbers: bool) -> 
     return "\n".join(part for line in _renamed(source).split("\n") for part in _wrapped(line))
 
 
-def sorted_imports(lines: Iterable[str]) -> str:
-    """Returns the standard library's imports and then the others, with one line for each module."""
+def sorted_imports(lines: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Returns the standard library's imports and the others, with one line for each module."""
     names: dict[str, set[str]] = {}
     for line in lines:
         start, _, listed = line.rpartition("import ")
@@ -68,12 +68,9 @@ def sorted_imports(lines: Iterable[str]) -> str:
         else:
             names.update({f"import {module}": set() for module in listed.split(", ")})
     merged = [f"{start}import {', '.join(sorted(some))}" if some else start for start, some in names.items()]
-
-    def is_foreign(line: str) -> bool:
-        return line.split()[1].partition(".")[0] not in sys.stdlib_module_names
-
-    merged.sort(key=lambda line: (is_foreign(line), line.startswith("from"), line))
-    return "\n\n".join("\n".join(group) for _, group in itertools.groupby(merged, is_foreign))
+    merged.sort(key=lambda line: (line.startswith("from"), line))
+    standard = [line for line in merged if line.split()[1].partition(".")[0] in sys.stdlib_module_names]
+    return standard, [line for line in merged if line not in standard]
 
 
 def _renamed(source: str) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from statecert.scripts import stopping
 from statecert.scripts.excerpt import excerpt
 from statecert.scripts.formatting import finished, indented, inlined, sorted_imports
-from statecert.scripts.outline import Factory, Outline, Statement, variables_in
+from statecert.scripts.outline import OWN_IMPORT, Factory, Outline, Statement, variables_in
 from statecert.scripts.values import quoted, with_comprehensions
 
 HANG_SECONDS = 10
@@ -84,12 +84,12 @@ class Layout:
         wanted = {*outline.imports, *more, *(outline.check.imports if outline.check else ())}
         wanted = wanted.union(*(node.all_imports() for node in nodes))
         wanted = {line for line in wanted if re.search(rf"\b{line.split()[-1]}\b", body) or "," in line}
+        wanted = {line for line in wanted if not line.startswith(OWN_IMPORT)}
         middle = [_GUARD] * self.is_disposable
         middle += [f"sys.path.insert(0, {quoted(factory.path)})"] if factory.path is not None else []
         wanted |= {line for use, line in _USUAL_IMPORTS.items() if re.search(use, "\n".join([*middle, body]))}
-        if not middle:
-            return sorted_imports({*wanted, *factory.imports})
-        return sorted_imports(wanted - {*factory.imports}) + "\n\n" + "\n".join([*middle, *sorted(factory.imports)])
+        standard, others = sorted_imports({*wanted, *factory.imports})
+        return "\n\n".join(filter(None, ["\n".join(standard), "\n".join([*middle, *others])]))
 
     def _running(self, functions: dict[str, list[str]]) -> Iterator[str]:
         outline = self.outline
@@ -104,7 +104,8 @@ class Layout:
         if "folder" in str(functions):
             lines = ["with tempfile.TemporaryDirectory() as folder:", *indented(lines)]
         if self.is_disposable:
-            lines.insert(0, 'run = "sc" + uuid.uuid4().hex[:12]  # Keeps the ids apart from those of other runs.')
+            fresh = f'"sc" + uuid.uuid4().hex[:{len(outline.prefix) - 2}]'
+            lines.insert(0, f"run = {fresh}  # Keeps the ids apart from those of other runs.")
         if not outline.raises:
             yield f"faulthandler.dump_traceback_later({HANG_SECONDS}, exit=True)  # Shows where it hangs."
         if outline.leaves_threads:

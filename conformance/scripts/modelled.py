@@ -15,7 +15,7 @@ from statecert.scripts.excerpt import excerpt
 from statecert.scripts.factories import OFFERED, call_of, examined, imported, is_installed, located
 from statecert.scripts.outline import ANY_ERROR, FROM_A_REPLY, Case, Check, Factory, Outline, Statement, reply_variable
 from statecert.scripts.replay import taken_by
-from statecert.scripts.values import Node, named, quoted, snapshot, with_comprehensions
+from statecert.scripts.values import Node, Part, named, quoted, snapshot, with_comprehensions
 
 _PREFIX, _STORES = "sc0123456789ab_0", ("store_v9000", "other_store_v9001")
 _PLAYER = 'Player(play, reference, WRITES, Path(folder, "notes"))'
@@ -31,14 +31,17 @@ def bound_outline(case: Case, reference: str) -> tuple[Outline, Factory]:
 
     def call(callback: Any, path: str, first: str, args: Mapping[str, Node]) -> Node:
         listed = ", ".join(f"{quoted(key)}: {node}" for key, node in args.items())
-        through_the_binding = Node(f"{name}.{path}({f'{first}, ' * bool(first)}args={{{listed}}})", imports=own_import)
+        through_the_binding = Node(
+            f"{name}.{path}({f'{first}, ' * bool(first)}args={{{listed}}})",
+            imports=(*own_import, *(line for node in args.values() for line in node.all_imports())),
+        )
         return call_of(callback.function, args, first) or through_the_binding
 
     def step_on(store: str, method: str, args: dict[str, Any]) -> Node:
-        nodes = {key: _argument(value) for key, value in args.items()}
+        nodes = {key: _argument(value) for key, value in binding.suite.decoded(method, args).items()}
         if method in binding.functions:
             return call(binding.functions[method], f"functions[{quoted(method)}]", store, nodes)
-        return Node(f"{store}.{method}({', '.join(f'{key}={node}' for key, node in nodes.items())})")
+        return Node(f"{store}.{method}(", "object", tuple(Part(key, f"{key}=", nodes[key]) for key in nodes), ")")
 
     opener = call(
         binding.opener, "opener", "", {key: Node(OFFERED[key]) for key in ("folder", "store", "resume", "proxy")}
@@ -47,7 +50,7 @@ def bound_outline(case: Case, reference: str) -> tuple[Outline, Factory]:
     steps = {at: step for at, step in enumerate(case.steps) if step.call in binding.suite.interface.calls}
     nodes = {at: step_on(_STORES[step.process], step.call, step.args) for at, step in steps.items()}
     samples = {step.call: step_on("STORE", step.call, (step.rounds or [step.args])[0]) for step in steps.values()}
-    imports = {line for node in (opener, closer, *nodes.values()) for line in node.imports}
+    imports = {line for node in (opener, closer, *nodes.values()) for line in node.all_imports()}
     is_local = not all(is_installed(line.split()[1]) for line in imports)
     factory = Factory(opener.text, tuple(imports), folder if is_local else None, closer=closer.text)
     factory, awaited = examined(factory, [] if case.is_silent else list(samples.values()))
@@ -101,7 +104,7 @@ def variants(case: Case, outline: Outline) -> Iterator[Outline]:
         if kinds:
             yield replace(outline, statements=[*before, replace(last, refusals=kinds, must_be_refused=True)])
     if case.conditions:
-        yield replace(outline, check=Check(" or ".join(case.conditions), tuple(case.subjects)))
+        yield replace(outline, check=Check(" or ".join(case.conditions), tuple(case.subjects), tuple(case.imports)))
 
 
 def as_json(outline: Outline) -> Outline:

@@ -8,6 +8,8 @@ from statecert.scripts.values import Node, snapshot, with_comprehensions
 
 VARIABLE = re.compile(r"\b([a-z_0-9]+?)_v\d+\b")
 """Each variable has a number of its own until the script is laid out, so that text can be searched for it."""
+OWN_IMPORT = "from statecert."
+"""A script has a copy of any class of ours in place of such an import."""
 ANY_ERROR = "any"
 FROM_A_REPLY = "$from"
 """In a step's arguments, `{"$from": source}` stands for a value that the store chose, such as an id."""
@@ -78,6 +80,7 @@ class Case:
     """On the steps' replies. A correct store meets one of them."""
     subjects: list[str]
     """The parts of the replies that they are about."""
+    imports: list[str]
 
 
 @dataclass(frozen=True)

@@ -130,6 +130,8 @@ class Recorder:
             is_distinct = isinstance(node.value, float) or len(str(node.value)) >= _SHORTEST_ID or source == variable
             if isinstance(node.value, str | float) and is_distinct and node.value not in self._sent:
                 self._chosen.setdefault(node.value, (source, self.lane))
+            elif _is_a_token(node):
+                self._chosen.setdefault(node, (source, self.lane))
         return result
 
     def _arguments(self, method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Part, ...]:
@@ -156,8 +158,9 @@ class Recorder:
         return Node(variable)
 
     def _name_of(self, value: Any) -> str | None:
-        if isinstance(value, str | float):
-            source, lane = self._chosen.get(value, (None, 0))
+        is_wrapped = any(isinstance(key, Node) and key.text == f"{type(value).__name__}(" for key in self._chosen)
+        if isinstance(value, str | float) or is_wrapped:
+            source, lane = self._chosen.get(snapshot(value) if is_wrapped else value, (None, 0))
             return source if lane in (0, self.lane) else None
         if value is None or isinstance(value, int | bytes | date | tuple):
             return None
@@ -231,6 +234,11 @@ def _edits(source: str, before: Node, after: Node, named: Callable[[Node], Node]
             yield from _edits(inner, old, part.node, named)
         elif old is None or not is_same(old, part.node):
             yield statement(f"{inner} = VALUE", part.node)
+
+
+def _is_a_token(node: Node) -> bool:
+    """Tells whether it is an object around one number or text, as a version may be."""
+    return node.kind == "object" and len(node.parts) == 1 and bool(node.parts[0].node.value)
 
 
 def _name_for(method: str) -> str:

@@ -72,6 +72,7 @@ class Replay:
             for name, text in recording.notes.items():
                 (folder / "notes" / name).write_text(text.replace(recording.prefix, prefix))
             async with connected(self.factory, self.calls.connect, folder, prefix) as subject:
+                subject.prefix = prefix
                 await _called(self.calls.discard, subject)
 
         for prefix in prefixes:
@@ -113,6 +114,8 @@ class Replay:
                     subjects.clear()
                     recorder.forget()
             subject, recorder.is_on = await subject_of(0), False
+            # The suite's functions may put a shorter prefix before their ids.
+            recording.prefix = getattr(subject, "prefix", recording.prefix)
             recording.notes = {path.name: path.read_text() for path in (folder / "notes").iterdir() if path.is_file()}
             with suppress(Exception):
                 await _called(self.calls.discard, subject)

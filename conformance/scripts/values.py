@@ -6,7 +6,7 @@ import inspect
 import re
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -100,10 +100,13 @@ def snapshot(
     if isinstance(value, Mapping):
         parts = tuple(Part(_plain_key(key), f"{inside(key)}: ", inside(item)) for key, item in value.items())
         return Node("{", "mapping", parts, "}")
-    if isinstance(value, list | deque | set | frozenset | tuple) and not hasattr(value, "_fields"):
-        items = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
+    if isinstance(value, Sequence | Set) and not hasattr(value, "_fields"):
+        items = sorted(value, key=repr) if isinstance(value, Set) else value
         return _sequence(value, [inside(item) for item in items])
-    fields = [_field(value, name, inside(item), origin) for name, item, origin in _fields(value)]
+    if hasattr(value, "ListFields"):
+        fields = list(_protobuf_fields(value, inside))
+    else:
+        fields = [_field(value, name, inside(item), origin) for name, item, origin in _fields(value)]
     kind = named(type(value))
     return Node(f"{kind}(", "object", tuple(fields), ")", kind.imports)
 
@@ -114,7 +117,10 @@ def named(thing: Any) -> Node:
     if module == "builtins":
         return Node(name)
     top, packages = name.partition(".")[0], module.split(".")
-    homes = (".".join(packages[:count]) for count in range(1, len(packages)))
+    homes = [".".join(packages[:count]) for count in range(1, len(packages) + 1)]
+    # Generated code, such as protobuf's, may name a module that does not exist.
+    homes += [] if module in sys.modules else sorted((one for one in sys.modules if one.endswith(module)), key=len)
+    homes = [parent for one in homes for parent in (one.rpartition(".")[0], one)]
     home = next((one for one in homes if getattr(sys.modules.get(one), "__dict__", {}).get(top) is thing), module)
     return Node(name, imports=(f"from {home} import {top}",))
 
@@ -166,7 +172,9 @@ def with_comprehensions(node: Node) -> Node:
 
 def brief(node: Node) -> str:
     """Returns its source without times, and if that is long, with `...` for the later fields and the deeper parts."""
-    node = node.without(lambda part: part.origin == "generated" or ".fromisoformat(" in part.node.text)
+    node = node.without(
+        lambda part: part.origin == "generated" or (isinstance(part.key, str) and part.key.endswith("_at"))
+    )
 
     def cut(node: Node, depth: int, most: int) -> Node:
         shown = [part for part in node.parts if part.origin != "default"]
@@ -243,7 +251,7 @@ def _repeated(value: Any, middle: int, period: int) -> str:
 
 def _sequence(value: Any, items: list[Node]) -> Node:
     parts = tuple(Part(at, "", item) for at, item in enumerate(items))
-    if isinstance(value, list):
+    if not isinstance(value, tuple | deque | Set):
         return Node("[", "sequence", parts, "]")
     if isinstance(value, tuple):
         return Node("(", "sequence", parts, ",)" if len(items) == 1 else ")")
@@ -253,6 +261,20 @@ def _sequence(value: Any, items: list[Node]) -> Node:
 
 def _plain_key(key: Any) -> Any:
     return key if type(key) in (str, int) else repr(key)
+
+
+def _protobuf_fields(message: Any, inside: Callable[[Any], Node]) -> Iterator[Part]:
+    present = {field.name for field, _ in message.ListFields()}
+    for field in message.DESCRIPTOR.fields:
+        item, kind = getattr(message, field.name), named(type(message))
+        if field.enum_type and isinstance(item, int) and not field.enum_type.containing_type:
+            name, home = field.enum_type.name, kind.imports[0].partition(" import ")[0]
+            node = Node(f"{name}.{field.enum_type.values_by_number[item].name}", imports=(f"{home} import {name}",))
+        elif field.name not in present and hasattr(item, "ListFields") and not isinstance(item, Mapping):
+            node = Node(f"{named(type(item))}()", imports=named(type(item)).imports)
+        else:
+            node = inside(item)
+        yield Part(field.name, f"{field.name}=", node, "optional" if field.name in present else "default")
 
 
 def _field(owner: Any, name: str, node: Node, origin: Origin) -> Part:
@@ -280,8 +302,8 @@ def _fields(value: Any) -> Iterator[tuple[str, Any, Origin]]:
             )
         return
     for name, default in _parameters(kind).items():
-        if hasattr(value, name):
-            item = getattr(value, name)
+        if hasattr(value, name) or hasattr(value, f"_{name}"):
+            item = getattr(value, name if hasattr(value, name) else f"_{name}")
             yield name, item, "default" if type(item) is type(default) and item == default else "given"
 
 

@@ -9,7 +9,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, cast
 
 from msgspec import Struct, field
@@ -18,6 +18,7 @@ from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.reproduction import rejudge
 from statecert.errors import SetupError
 from statecert.judge.history import Event
+from statecert.models.step import Json
 from statecert.models.trace import KILL, REOPEN, rounds
 from statecert.reports.redaction import redact, spare
 from statecert.reports.result import Script
@@ -27,8 +28,8 @@ from statecert.scripts.conditions import Expectations
 from statecert.scripts.formatting import STRING, WIDTH
 from statecert.scripts.outline import FROM_A_REPLY, Case, Step, reply_variable
 from statecert.suite.foreign import ForeignData
-from statecert.suite.model import DeclaredModel
-from statecert.suite.programs import PROGRAM_CALLS
+from statecert.suite.model import Declared, DeclaredModel
+from statecert.suite.programs import PROGRAM_CALLS, Programs
 from statecert.suite.suite import Suite
 from statecert.transports.interpreters import command_in
 
@@ -99,42 +100,46 @@ def _case(suite: Suite, saved: TraceFile, diagnosis: Diagnosis) -> Case:
     model, events, failure = cast(DeclaredModel, suite.model), diagnosis.history.events, diagnosis.failure
     place, start = failure.place or 0, model.initial(saved.config, saved.level == "strict")
     error = failure.call_error.detail if failure.call_error else ""
-    orders, conditions, subjects, chosen, refusable = [], list[str](), list[str](), {}, set[int]()
+    case = Case(str(saved.rule), [], place, error, failure.is_silence, [], [], [], [])
     if suite.programs and events[place].step.call in PROGRAM_CALLS:
-        if not error:
-            comparison, reply = events[place].reply["value"], reply_variable(place)
-            at = suite.programs.first_difference(comparison, start.ignored) or 0
-            expected, observed = (
-                f'[one["value"] for one in {reply}["{run}"][{at}:{at + 1}]]' for run in ("expected", "observed")
-            )
-            conditions, subjects = [f"{observed} == {expected}"], []
-            if "wanted" in comparison["expected"][at]:
-                conditions.append(f'{observed} == [{reply}["expected"][{at}]["wanted"]]')
-            error = "" if comparison["observed"][at:] else comparison["error"]
-    else:
-        expectations = Expectations(model, start, events)
-        chosen, refusable = expectations.chosen, expectations.refusable
-        if not error:
-            orders, (conditions, subjects) = expectations.orders(), expectations.conditions()
-    steps = [_step(event, chosen, at in refusable) for at, event in enumerate(events)]
-    return Case(str(saved.rule), steps, place, error, failure.is_silence, orders, conditions, subjects)
+        case = replace(case, steps=[_step(event, {}, False) for event in events])
+        return case if error else _as_on_the_reference(case, suite.programs, events[place].reply["value"], start)
+    expected = Expectations(model, start, events)
+    case = replace(case, steps=[_step(one, expected.chosen, at in expected.refusable) for at, one in enumerate(events)])
+    if error or failure.is_silence:
+        return case
+    conditions, subjects = expected.conditions()
+    return replace(
+        case, orders=expected.orders(), conditions=conditions, subjects=subjects, imports=[*expected.imports]
+    )
+
+
+def _as_on_the_reference(case: Case, programs: Programs, comparison: Json, start: Declared) -> Case:
+    """Returns the case with the conditions on the observation at which its program went wrong."""
+    at, reply = programs.first_difference(comparison, start.ignored) or 0, reply_variable(case.place)
+    expected, observed = (
+        f'[one["value"] for one in {reply}["{run}"][{at}:{at + 1}]]' for run in ("expected", "observed")
+    )
+    conditions = [f"{observed} == {expected}"]
+    if "wanted" in comparison["expected"][at]:
+        conditions.append(f'{observed} == [{reply}["expected"][{at}]["wanted"]]')
+    return replace(case, conditions=conditions, error="" if comparison["observed"][at:] else comparison["error"])
 
 
 def _step(event: Event, chosen: Mapping[Any, str], may_be_refused: bool) -> Step:
-    def with_handles(value: Any) -> Any:
-        if isinstance(value, dict | list):
-            return (
-                list(map(with_handles, value))
-                if isinstance(value, list)
-                else {key: with_handles(item) for key, item in value.items()}
-            )
-        return {FROM_A_REPLY: chosen[value]} if isinstance(value, str | float) and value in chosen else value
+    def with_handles(written: Any, sent: Any) -> Any:
+        """Where the trace has a symbol, the value that was sent is a handle."""
+        if isinstance(written, list) and isinstance(sent, list):
+            return list(map(with_handles, written, sent))
+        if isinstance(written, dict) and isinstance(sent, dict) and written.keys() == sent.keys():
+            return {key: with_handles(written[key], item) for key, item in sent.items()}
+        return {FROM_A_REPLY: chosen[repr(sent)]} if written != sent and repr(sent) in chosen else sent
 
     step = event.step
     setup, source = VERBATIM[step.call](event) if step.call in VERBATIM else ("", "")
     return Step(
         call=step.call,
-        args=step.args if step.times else event.params if step.args == event.params else with_handles(event.params),
+        args=step.args if step.times else with_handles(step.args, event.params),
         rounds=list(rounds(step)),
         client=step.client,
         process=step.process,
@@ -157,12 +162,18 @@ def _shown(suite: Suite, diagnosis: Diagnosis, reply: dict[str, Any]) -> Script 
     # The script holds only what the harness sends, so what looks like a secret in it is none.
     spare([reply["text"], reply["code"]])
     data.learn([_value_of(string) for source in (reply["text"], *reply["ours"]) for string in STRING.finditer(source)])
-    got = [clipped(redact(_masked(value, data)), _LONGEST_VALUE) for value in reply["got"]]
+    got = [clipped(printable(_masked(value, data)).replace("\n", " "), _LONGEST_VALUE) for value in reply["got"]]
     comment = f"got {' and '.join(got)}" if got else ""
 
+    expected = diagnosis.failure.violation.expected
+    if " != " in reply["code"].rpartition("assert ")[2] and not re.search(r"[\[{\n]|null|true|false", expected):
+        comment = f"expected {redact(expected)}, and {comment}"
+
     def commented(assertion: re.Match[str]) -> str:
+        if not comment:
+            return assertion[0]
         if len(assertion[0].rpartition("\n")[2]) + len(comment) + 4 <= WIDTH:
-            return assertion[0] + f"  # {comment}" * bool(comment)
+            return assertion[0] + f"  # {comment}"
         margin = f"{assertion[1]}# "
         return f"{assertion[0]}\n" + textwrap.fill(comment, WIDTH, initial_indent=margin, subsequent_indent=margin)
 
@@ -177,7 +188,7 @@ def _masked(source: str, data: ForeignData) -> str:
 
     def masked(string: re.Match[str]) -> str:
         text = _value_of(string)
-        is_a_time = re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.+]+", text)
+        is_a_time = re.fullmatch(r"\d{4}-\d\d-\d\d(T[\d:.+]+)?", text)
         return f'"{data.masked(text)}"' if data.rows_in([text]) and not is_a_time else string[0]
 
     hidden = STRING.sub(masked, source)

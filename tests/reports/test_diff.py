@@ -40,3 +40,9 @@ def test_many_differences_are_cut_short():
 @given(VALUES, VALUES)
 def test_there_is_a_diff_exactly_when_the_values_differ(wanted, got):
     assert bool(diff(wanted, got)) != same_json(wanted, got)
+
+
+def test_a_field_for_which_any_value_will_do_is_not_named():
+    wanted = [{"id": name, "time": "<anything but a refusal>"} for name in "ab"]
+    lines = diff(wanted, [{"id": "b", "time": 7}]).splitlines()[2:]
+    assert len(lines) == 2 and '"id": "a"' in lines[0] and lines[1] == "+[0]: (nothing)"

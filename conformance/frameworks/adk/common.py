@@ -1,5 +1,6 @@
 """What both suites of the Agent Development Kit share: the names that they send, and a loose comparison."""
 
+import json
 import re
 from typing import Any
 
@@ -9,7 +10,7 @@ from statecert.frameworks.names import is_safe
 
 def including(wanted: dict[str, Any]) -> Any:
     """These fields. A store may add others, at any depth."""
-    return expect.such_that(lambda got: includes(got, wanted), f"at least {wanted}")
+    return expect.such_that(lambda got: includes(got, wanted), f"at least {json.dumps(wanted)}")
 
 
 def includes(got: Any, wanted: Any) -> bool:
