@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from statecert.reports.redaction import redact
+from statecert.reports.tags import as_text
 
 _BARE = re.compile(r"[A-Za-z0-9_()#:*./+@=-]+")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,59}")
@@ -31,7 +32,7 @@ def clipped(text: str, limit: int) -> str:
 
 def word(value: Any, limit: int = 40) -> str:
     """A value as ASCII, so that ids which only look alike can be told apart. Plain strings go without quotes."""
-    text = value if isinstance(value, str) and _BARE.fullmatch(value) else json.dumps(value, separators=(",", ":"))
+    text = value if isinstance(value, str) and _BARE.fullmatch(value) else as_text(value)
     length = f" ({len(value):,} characters)" if isinstance(value, str) and len(text) > limit else ""
     return clipped(text, limit) + length
 

@@ -13,7 +13,8 @@ from statecert.generate.material import Histories, Material
 MEASURED_COST = "measured_cost"
 """Among a history's counts, if the cost came out above 1."""
 
-_TRIAL_TRACES = 3
+_TRIAL_SEEDS = (0, 0, 1, 1)
+"""Each runs twice, since the first time may have to draw the values of a strategy."""
 _HIGHEST_COST = 64
 
 
@@ -23,7 +24,7 @@ def measure_cost(material: Material) -> Histories:
     if material.suite.has_a_cost or not plan.random_seconds or not plan.calls:
         return
     histories, seconds_per_call = [], math.inf
-    for number in range(_TRIAL_TRACES):
+    for number in _TRIAL_SEEDS:
         seed, started = f"{material.seed}:cost:{number}", time.monotonic()
         histories.append(retried(partial(explore, context, material.limits, seed, skipped=material.skipped)))
         if histories[-1].failure:

@@ -61,6 +61,7 @@ def bind(
         raise place.mistake(f"`open` asks for {argument}.", f"It can have {', '.join(_OFFERED_TO_OPEN)}.")
     functions = {method: Callback(function, 1) for method, function in given.items()}
     closer = Callback(close, 1) if close else None
+    suite.meet_classes()
     implied = {"proxy": "proxy" in opener.names, OBJECTS: suite.model.aliasing_rule}
     suites = {suite.name: [*capabilities, *filter(implied.get, implied)]}
     return Binding(suite, name or suite.name, version, suites, functions, refusals, opener, closer, place)

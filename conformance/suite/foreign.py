@@ -16,6 +16,7 @@ from statecert.models.step import Accepted, Call, Json
 from statecert.suite.matching import Matcher, parts_of
 from statecert.suite.model import DeclaredModel
 from statecert.suite.programs import PROGRAM_CALLS
+from statecert.suite.tagged import without_figures
 from statecert.transports.injection import INJECT
 from statecert.transports.scheduler.messages import SCHEDULE
 
@@ -74,8 +75,11 @@ class ForeignData:
 
     def rows_in(self, value: Any) -> int:
         """Counts the items of the outermost lists that have foreign text. Such text outside any list is one row."""
+        return self._rows_in(without_figures(value))
+
+    def _rows_in(self, value: Any) -> int:
         if isinstance(value, dict) and not any(self._is_foreign(part) for pair in value.items() for part in pair):
-            return sum(map(self.rows_in, value.values()))
+            return sum(map(self._rows_in, value.values()))
         is_a_table = isinstance(value, list) and len(set(map(type, value))) == 1
         return sum(any(map(self._is_foreign, _leaves(row))) for row in (value if is_a_table else [value]))
 

@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from statecert.errors import SetupError
+from statecert.reports.tags import CLASS
 from statecert.reports.text import clipped, word
 from statecert.structs import Struct, replace
-from statecert.suite.tagged import ATOMS, CLASS, SET, are_equal_scalars, from_json, is_plain, is_scalar, to_json
+from statecert.suite.tagged import ATOMS, SET, are_equal_scalars, from_json, is_plain, is_scalar, to_json
 
 Path = tuple[str | int, ...]
 

@@ -27,7 +27,7 @@ from statecert.suite.matching import (
 from statecert.suite.operations import Alternative, Operation
 from statecert.suite.programs import PROGRAM_CALLS, RESUME, START, Programs
 from statecert.suite.recent import Recent
-from statecert.suite.tagged import UnknownClass, from_json
+from statecert.suite.tagged import UnknownClass, from_json, is_scalar
 from statecert.transports.codec import encode
 
 IGNORING = "ignoring"
@@ -359,7 +359,7 @@ def _violation(operation: Operation, mismatch: Mismatch) -> Violation:
     both = shown(wanted), got
     if isinstance(wanted, SomeOf) and isinstance(got, list):
         both = sorted(both[0], key=repr), sorted(got, key=repr)
-    has_diff = all(isinstance(one, dict | list) and not is_refusal(one) for one in both)
+    has_diff = all(isinstance(one, dict | list) and not (is_refusal(one) or is_scalar(one)) for one in both)
     detail = f"the reply has {word(got, 80)} there" if path and not has_diff else ""
     wanted, got = both if has_diff else (None, None)
     return Violation(mismatch.rule or operation.rule, expected, wanted, got, at=path, detail=detail)

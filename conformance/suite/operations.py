@@ -85,19 +85,18 @@ class Operation:
     def decoded(self, args: Json) -> Json:
         """Returns the arguments with each tagged value as the Python value that it stands for."""
         try:
-            return self._decoded(args)
+            return cast(Json, from_json(args))
         except UnknownClass as error:
+            if self.meet_classes():
+                return self.decoded(args)
             cause = f"A call of {self.name} holds an object of the class {word(str(error), 100)}, which it never takes."
         except ValueError as error:
             cause = f"A call of {self.name} cannot be read: {clipped(str(error), 200)}."
         raise SetupError(cause, "Check that the trace was made with this version of the suite.")
 
-    def _decoded(self, args: Json) -> Json:
-        try:
-            return cast(Json, from_json(args))
-        except UnknownClass:
-            any(one.meet_classes_of(args) for one in self.arguments.walk() if isinstance(one, Strategy))
-        return cast(Json, from_json(args))
+    def meet_classes(self) -> bool:
+        """Has each strategy show a few more of its classes. Tells whether any had values left to draw."""
+        return sum(one.meet_classes() for one in self.arguments.inside if isinstance(one, Strategy)) > 0
 
     def definitions(self) -> Json:
         return {f"{self.name}.params": self.arguments.params_schema(), f"{self.name}.result": _RESULT}

@@ -13,16 +13,18 @@ from typing import TYPE_CHECKING, Any
 from statecert.strategies.choices import Choices
 from statecert.suite.arguments import Leaf, Scene, Theme
 from statecert.suite.mistakes import caller
-from statecert.suite.tagged import UnknownClass, as_key, from_json, to_json
+from statecert.suite.tagged import as_key, from_json, to_json
 from statecert.transports.codec import encode
 
 if TYPE_CHECKING:
     from statecert.suite.sampling import Example
 
-SAMPLES = 1000
-"""Each strategy gives this many values, by number, so that every process knows the same ones."""
 _BATCH = 50
-"""They are drawn so many at a time. Every run sends those of the first batch."""
+"""Values are drawn so many at a time, by number, so that every process knows the same. Each run sends the first."""
+_LEAST_BATCHES, _MOST_BATCHES = 4, 20
+_CHOICES = 15_000
+"""A strategy whose values are large gets fewer batches, so that Hypothesis makes about so many choices in all."""
+_VALUES_TO_MEET = 10
 _PLAIN_VALUES = 3
 _FRESH_PERCENT = 40
 """The other draws come from the trace's small pool, so that calls collide."""
@@ -41,6 +43,7 @@ class Strategy(Leaf):
         self._batches: dict[int, list[Any]] = {}
         self._examples: dict[str, Example] = {}
         self._trusted: set[str] = set()
+        self._met = 0
 
     @cached_property
     def plain(self) -> tuple[Any, ...]:  # type: ignore[override]
@@ -57,6 +60,11 @@ class Strategy(Leaf):
             raise self._place.mistake(cause, "Loosen its filters.")
         return list(_distinct(values))
 
+    @cached_property
+    def _batch_count(self) -> int:
+        choices = sum(len(self._examples[as_key(value)].choices) for value in self._batch(0))
+        return min(max(_CHOICES // (choices or 1), _LEAST_BATCHES), _MOST_BATCHES)
+
     def pick(self, scene: Scene) -> Any:
         is_fresh = not scene.theme.is_plain and scene.choices.chance(_FRESH_PERCENT)
         return self._any(scene.choices) if is_fresh else super().pick(scene)
@@ -71,15 +79,21 @@ class Strategy(Leaf):
     def trust(self, value: Any) -> None:
         self._trusted.add(as_key(value))
 
-    def meet_classes_of(self, value: Any) -> bool:
-        """Draws values until the classes that this one names are known, and tells whether they are."""
-        return self._draws_until(lambda: _is_known(value))
+    def meet_classes(self) -> bool:
+        """Draws a few more values, only so that their classes can be rebuilt. Tells whether any were left to draw."""
+        with _lock:
+            seeds = range(self._met, min(self._met + _VALUES_TO_MEET, _MOST_BATCHES * _BATCH))
+            self._met = seeds.stop
+            self._drawn(seeds)
+        return bool(seeds)
 
     def shrink(self, value: Any, accepts: Callable[[Any], bool]) -> None:
         """Offers ever simpler values to `accepts`, and goes on from each that it accepts."""
         from statecert.suite import sampling
 
-        verdicts = {as_key(value): True}
+        if not self._draws_until(lambda: as_key(value) in self._examples):
+            return
+        verdicts, known = {as_key(value): True}, set(self._examples)
 
         def is_accepted(example: "Example") -> bool:
             for simpler in self._kept(example):
@@ -88,14 +102,17 @@ class Strategy(Leaf):
                 return verdicts[key]
             return False
 
-        if self._draws_until(lambda: as_key(value) in self._examples):
-            sampling.shrink(self._strategy, self._examples[as_key(value)], is_accepted)
+        sampling.shrink(self._strategy, self._examples[as_key(value)], is_accepted)
+        # Only the result stays sendable, or the shrinker's other passes could wander back to a value on the way.
+        *_, result = filter(verdicts.get, verdicts)
+        for key in verdicts.keys() - known - {result}:
+            del self._examples[key]
 
     def _any(self, choices: Choices) -> Any:
-        return choices.pick(self._batch(choices.below(SAMPLES // _BATCH)) or self.odd)
+        return choices.pick(self._batch(choices.below(self._batch_count)) or self.odd)
 
     def _draws_until(self, is_enough: Callable[[], bool]) -> bool:
-        for number in range(SAMPLES // _BATCH):
+        for number in range(self._batch_count):
             if is_enough():
                 return True
             self._batch(number)
@@ -141,14 +158,6 @@ as_draw = cache(Strategy)
 
 def _distinct(values: Sequence[Any]) -> tuple[Any, ...]:
     return tuple({as_key(value): value for value in values}.values())
-
-
-def _is_known(value: Any) -> bool:
-    try:
-        from_json(value)
-    except UnknownClass:
-        return False
-    return True
 
 
 def _is_usable(value: Any) -> bool:

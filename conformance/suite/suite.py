@@ -269,6 +269,11 @@ class Suite:
 
         return declare
 
+    def meet_classes(self) -> None:
+        """Learns the usual classes of the arguments. That may be too slow to do within a call's deadline."""
+        for operation in self._operations.values():
+            operation.meet_classes()
+
     def decoded(self, method: str, args: Json) -> Json:
         """Returns the params of a call with each tagged value as the Python value that it stands for."""
         operation = self._operations.get(method)

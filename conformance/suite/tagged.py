@@ -12,14 +12,15 @@ from enum import Enum
 from functools import cached_property
 from typing import Any
 
+from statecert.reports.tags import CLASS, PREFIX
 from statecert.suite.scalars import SCALARS
 from statecert.transports.codec import encode
 
-PREFIX = "$py."
-CLASS, SET = f"{PREFIX}class", f"{PREFIX}set"
+SET = f"{PREFIX}set"
 _DICT, _TUPLE, _FROZENSET, _MEMBER = (PREFIX + name for name in ("dict", "tuple", "frozenset", "member"))
 _CONTAINERS = {_DICT: dict, _TUPLE: tuple, SET: set, _FROZENSET: frozenset}
 _SCALAR_TAGS = {PREFIX + name for name in SCALARS}
+_MAY_HOLD_DATA = ("bytes", "bytearray", "path", "uuid")
 _ENCODED_PREFIX = f'"{PREFIX}'.encode()
 ATOMS = frozenset({str, int, bool, type(None)})
 
@@ -122,6 +123,19 @@ def are_equal_scalars(left: Any, right: Any) -> bool:
         return bool(left == right or (left.keys() == right.keys() and from_json(left) == from_json(right)))
     except (ValueError, ArithmeticError):
         return False
+
+
+def without_figures(value: Any) -> Any:
+    """Returns tagged JSON without its tags, and with 0 for each date or the like, which says as little as a number."""
+    if type(value) is list:
+        return list(map(without_figures, value))
+    if type(value) is not dict:
+        return value
+    parts = {key: without_figures(item) for key, item in value.items() if key != CLASS}
+    tag = next(iter(parts), "")
+    if not tag.startswith(PREFIX):
+        return parts
+    return 0 if tag in _SCALAR_TAGS and tag.removeprefix(PREFIX) not in _MAY_HOLD_DATA else parts[tag]
 
 
 def as_key(value: Any) -> str:

@@ -76,11 +76,21 @@ def test_a_correct_store_passes_and_its_copies_are_tested():
     assert {rule.id: rule.status for rule in report.rules}["dated.own-copies"] == "passed"
 
 
+@pytest.mark.slow
 def test_a_date_that_comes_back_as_a_string_is_found():
     as_text = backend(loaded=lambda note: dataclasses.replace(note, day=note.day.isoformat()))
-    assert "day = " in report_on(as_text, level="core").findings[0].expected
+    finding = report_on(as_text, level="core").findings[0]
+    assert finding.expected == "day = date(2000-01-01); the reply has 2000-01-01 there"
+    assert finding.shown[0].arguments == "key=tuple([false])  note=Note(day=date(2000-01-01),size=5,labels=[bytes()])"
 
 
+@pytest.mark.slow
+def test_a_damaged_date_is_not_hidden_as_someone_elses_data():
+    later = backend(loaded=lambda note: dataclasses.replace(note, day=date(1987, 6, 5)))
+    assert report_on(later, level="core").findings[0].expected.endswith("the reply has date(1987-06-05) there")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("shallow", [{"stored": copy.copy}, {"loaded": copy.copy}, {"stored": lambda note: note}])
 def test_a_store_that_shares_objects_with_its_caller_fails_at_strict_only(shallow):
     assert [one.rule for one in report_on(backend(**shallow)).findings] == ["dated.own-copies"]

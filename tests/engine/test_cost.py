@@ -11,6 +11,7 @@ from tests.declared.test_declared_suites import report_on
 from tests.support import QUICK
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("given", "seconds_per_call", "measured"), [(None, 0.001, 0), (None, 0.07, 8), (1, 0.07, 0)])
 def test_a_slow_store_gets_fewer_random_calls_and_the_report_says_so(given, seconds_per_call, measured, monkeypatch):
     suite = Suite("timed", initial=0, rules={"answers": "It must answer."}, cost=given)

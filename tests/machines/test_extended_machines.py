@@ -94,6 +94,7 @@ class AsyncShelf(shelves.Shelf):
         return super().keys()
 
 
+@pytest.mark.slow
 def test_an_invariant_can_await_the_store_and_an_async_rule_is_refused():
     machine = state_machine(shelves.kv, shelves.bound(AsyncShelf))
 
