@@ -5,7 +5,7 @@ nothing to do with the fault.
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 
 from msgspec.structs import replace
 
@@ -32,7 +32,7 @@ def plainer_failure(context: RunContext, diagnosis: Diagnosis, may_guess: bool) 
 
 def same_reply_without_an_ingredient(context: RunContext, diagnosis: Diagnosis) -> History | None:
     """Returns a run in which the call is as wrong, though one thing is left out, and so breaks another rule."""
-    for other in (*diagnosis.neighbours, *_reordered(context, diagnosis)):
+    for other in chain(diagnosis.neighbours, _with_a_null(context, diagnosis), _reordered(context, diagnosis)):
         if other.failure and _is_as_wrong(context, diagnosis, other, other.failure):
             return other
     return None
@@ -81,7 +81,20 @@ def _is_as_wrong(context: RunContext, diagnosis: Diagnosis, other: History, thei
     # Without its hold, a call has its reply at once, and no longer at the release.
     if first.paused and not second.paused:
         return is_same_reply and first.is_wrong_like(second)
-    return first.shows_like(second) and second.shows_like(first)
+    # Without its limit, say, a reply has an item too many where it had another item.
+    is_after_the_same_steps = history.trace.steps[:-1] == other.trace.steps[:-1]
+    return first.outline == second.outline and (is_after_the_same_steps or first.is_wrong_like(second))
+
+
+def _with_a_null(context: RunContext, diagnosis: Diagnosis) -> Iterator[History]:
+    """Yields the runs with null for one argument of the last calls. A declared suite leaves an option out that way."""
+    config, steps = diagnosis.history.config, diagnosis.history.trace.steps
+    for place in reversed(range(len(steps))[-_MOST_TRIED:]):
+        step = steps[place]
+        for name in (name for name, value in step.args.items() if value is not None):
+            trace = Trace(config, (*steps[:place], replace(step, args=step.args | {name: None}), *steps[place + 1 :]))
+            if not context.suite.fault_in(trace):
+                yield run_trace(context, trace)
 
 
 def _reordered(context: RunContext, diagnosis: Diagnosis) -> Iterator[History]:
@@ -115,7 +128,7 @@ def _earlier_fault(context: RunContext, diagnosis: Diagnosis, may_guess: bool) -
     if is_earlier and not _is_a_change(context, last):
         # The very read that is at fault may be wrong by then already.
         sooner = run_trace(context, Trace(history.config, (*audited.trace.steps[:-1], last)))
-        if sooner.failure and sooner.failure.pending == ours.pending and not sooner.failure.call_error:
+        if sooner.failure and late.shows_like(signature_of(context, sooner, sooner.failure)):
             return sooner
     if theirs.pending == ours.pending or (late.traits and not _is_a_change(context, last)):
         return None
