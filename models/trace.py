@@ -21,6 +21,7 @@ FaultKind = Literal[
     "no-descriptors",
     "locked",
 ]
+DISK_KINDS = ("disk-full", "no-descriptors", "locked")
 NEVER = 2**40
 """A fault at this exchange or size does not come, and only shows what the call does beneath the store."""
 
@@ -53,7 +54,7 @@ class Fault(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
 
     @property
     def is_of_the_disk(self) -> bool:
-        return self.kind in ("disk-full", "no-descriptors", "locked")
+        return self.kind in DISK_KINDS
 
 
 class Step(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -129,7 +129,7 @@ def _place_at_fault(history: History, failure: Failure) -> int | None:
 def _reply_in_words(event: Event, failure: Failure, at_fault: bool) -> str:
     if event.step.call == KILL:
         return ""
-    if event.attempt and event.attempt.error and (event.reply is None or (at_fault and failure.call_error)):
+    if event.attempt and event.has_raised and (event.reply is None or (at_fault and failure.call_error)):
         return f"raised {event.attempt.error.partition(':')[0]}"
     if at_fault and _is_malformed(failure):
         return word(event.reply, 80)

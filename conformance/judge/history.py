@@ -28,6 +28,10 @@ class Event(Struct, gc=False):
     attempt: Attempt | None = None
     """What came of its fault, or of its last try that raised after an earlier call's."""
 
+    @property
+    def has_raised(self) -> bool:
+        return bool(self.attempt and self.attempt.error)
+
 
 class Failure(Struct, frozen=True):
     violation: Violation

@@ -136,7 +136,7 @@ class Expectations:
         step, state, order = event.step, world.state, (*world.order, place)
         if step.call in ENGINE_STEPS or step.kill_after_us is not None:
             yield replace(world, state=model.detached(state))
-        if step.cancel:
+        if step.cancel or (event.has_raised and event.reply is None):
             yield world
         if step.call in ENGINE_STEPS:
             return

@@ -150,6 +150,8 @@ class Drafts:
             caught = [named(kind) for kind in kinds if kinds[kind] == reason][:1] or [raised] if raised else []
             if step.client and step.may_be_refused and one.role == "call":
                 caught = list(map(named, kinds))
+            if step.fault or step.has_raised:  # The layout surrounds the whole step.
+                caught = []
             if str(raised) != "NotImplementedError":
                 kept.append(replace(one, refusals=tuple((kind, _REFUSED) for kind in caught if kind)))
         return kept
@@ -173,7 +175,7 @@ class Drafts:
             before = [other for other in outline.statements if _comes_before(other, one, recorded)]
             last = replace(one, refusals=(), comment=f"raises {name}")
             yield replace(outline, statements=[*before, last], steps=case.steps[: one.place + 1], raises=name)
-        if any(step.client or step.stops or step.kills for step in case.steps):
+        if any(step.client or step.stops or step.kills or step.fault for step in case.steps):
             yield from (replace(outline, raises=name) for name in error_names(case.error))
 
     def _refusing(self, outline: Outline) -> Iterator[Outline]:

@@ -18,6 +18,7 @@ from types import ModuleType
 from typing import Any
 
 from statecert.reports.redaction import redact
+from statecert.scripts.faults import NO_RELAY
 from statecert.scripts.opening import settled
 from statecert.scripts.outline import Factory
 from statecert.scripts.values import Node, named, quoted
@@ -28,7 +29,7 @@ OFFERED = {
     "session_id": "SESSION_ID",
     "store": "PREFIX",
     "resume": "RESUME",
-    "proxy": "lambda *address: address if address[1:] else address[0]",
+    "proxy": NO_RELAY,
 }
 """The source of each argument that a factory may ask for."""
 

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from statecert.scripts import stopping
+from statecert.scripts import faults, stopping
 from statecert.scripts.excerpt import excerpt
 from statecert.scripts.formatting import finished, indented, inlined, sorted_imports
 from statecert.scripts.outline import OWN_IMPORT, Factory, Outline, Statement, variables_in
@@ -59,6 +59,8 @@ class Layout:
         names = [f"before_kill_{number}" for number in range(1, len(processes))]
         functions = dict(zip([*(["before_the_kill"] if len(names) == 1 else names), "main"], processes, strict=True))
         appendix = excerpt({stopping: ["scheduled"]}) if "scheduled(" in str(processes) else ([], [])
+        beneath = faults.definitions(outline.steps) if not self.is_steady else ([], [])
+        appendix = [*appendix[0], *beneath[0]], [*appendix[1], *beneath[1]]
         blocks = [outline.definitions, *(function_of(name, lines) for name, lines in functions.items())]
         blocks += [outline.appendix, *appendix[1], "\n".join(self._running(functions))]
         body = "\n\n\n".join(filter(None, blocks))
@@ -139,6 +141,10 @@ class Layout:
         if self.is_steady:
             return self._lines([place])
         lines = [step.source] if step.source else self._lines([place])
+        if step.fault:
+            lines = faults.meeting(step, lines)
+        elif step.has_raised:
+            lines = faults.tried_again(lines, is_last=place == len(self.outline.steps) - 1 and not self.outline.check)
         if step.stops:
             lines = function_of("cut_short", self._lines([place], is_a_lane=True)).split("\n")
             lines.append(f"await scheduled(cut_short, {self._stops([place])}, action={quoted(step.at_stop)})")
@@ -218,6 +224,7 @@ class Layout:
             words = {"SESSION_ID": quoted(session_id), "PREFIX": quoted(self.outline.prefix), "STORE": name}
             words |= {"RESUME": str(resumes or bool(process)), "DISCARD": str(is_last and not process)}
             call, closer = _filled(factory.call, words), _filled(factory.closer, words)
+            call = call if self.is_steady else faults.through_the_relay(call, self.outline.steps)
             lines = _around(lines or ["pass"], name, call, closer, factory)
         return lines
 

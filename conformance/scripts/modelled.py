@@ -86,7 +86,8 @@ def long_outline(case: Case, interface: Interface) -> Outline:
 
 def connecting(factory: Factory) -> Factory:
     """Returns the factory of what the suite's functions take."""
-    call = f"connected({factory.call.partition('(')[0]}, connect, Path(folder), PREFIX)"
+    proxy = f", proxy={OFFERED['proxy']}" * ("proxy=" in factory.call)
+    call = f"connected({factory.call.partition('(')[0]}, connect, Path(folder), PREFIX{proxy})"
     return Factory(call, factory.imports, factory.path, entered="async with")
 
 

@@ -35,16 +35,18 @@ async def entered(made: Any, stack: contextlib.AsyncExitStack) -> Any:
 
 
 @contextlib.asynccontextmanager
-async def connected(factory: Any, connect: Any, folder: Path, prefix: str, watched: Any = None) -> AsyncIterator[Any]:
+async def connected(
+    factory: Any, connect: Any, folder: Path, prefix: str, watched: Any = None, proxy: Any = None
+) -> AsyncIterator[Any]:
     """Gives what the suite's functions take as their first argument."""
     for name in ("store", "notes"):
         (folder / name).mkdir(exist_ok=True)
     async with contextlib.AsyncExitStack() as stack:
 
         async def make(session_id: str = prefix) -> Any:
-            offered: dict[str, Any] = {"folder": folder / "store", "session_id": session_id}
-            if not inspect.isclass(factory):
-                offered["proxy"] = lambda *address: address if address[1:] else address[0]
+            offered: dict[str, Any] = {"folder": Path(folder, "store"), "session_id": session_id}
+            if proxy or not inspect.isclass(factory):
+                offered["proxy"] = proxy or (lambda *address: address if address[1:] else address[0])
             made = await settled(lambda: called_with(factory, **offered))
             store = await entered(made, stack)
             return watched(store, session_id) if watched else store

@@ -37,6 +37,13 @@ class Step:
     """The line that takes a step which is no call on the store."""
     setup: str = ""
     """What that line needs to have run before the store is made."""
+    fault: tuple[str, int] | None = None
+    """The kind of fault that the call meets, and where."""
+    fault_in_words: str = ""
+    has_raised: bool = False
+    """Whether it raised, with its fault or after another step's."""
+    breaks_the_object: bool = False
+    """Whether only a new store object works after it."""
 
     @property
     def kills(self) -> bool:
@@ -44,7 +51,7 @@ class Step:
 
     @property
     def restarts(self) -> bool:
-        return self.kills or self.call == "reopen"
+        return self.kills or self.call == "reopen" or self.breaks_the_object
 
 
 @dataclass(frozen=True)

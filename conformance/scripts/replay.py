@@ -11,14 +11,18 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from statecert.scripts import faults
 from statecert.scripts.opening import connected
 from statecert.scripts.outline import FROM_A_REPLY, Statement, Step, reply_variable
 from statecert.scripts.recorder import Recorder
 from statecert.scripts.values import Node, folded, named
+from statecert.transports.disk_faults import Notes
+from statecert.transports.relay import Relay
 
 RAISED = "$raised"
 """`{"$raised": name}` stands for the reply of a call that raised an exception which is no refusal."""
@@ -83,6 +87,7 @@ class Replay:
         self, steps: Sequence[Step], order: Sequence[int], recorder: Recorder, recording: Recording
     ) -> None:
         folder, subjects = Path(tempfile.mkdtemp()), dict[int, Any]()
+        relay = Relay() if faults.cut_connections(steps) and not self.is_steady else None
         player = self.player and self.player(folder / "notes")
 
         async def subject_of(process: int) -> Any:
@@ -94,7 +99,9 @@ class Replay:
 
             if process not in subjects:
                 recorder.is_on = False
-                connecting = connected(self.factory, self.calls.connect, folder, recording.prefix, watched)
+                connecting = connected(
+                    self.factory, self.calls.connect, Notes(folder), recording.prefix, watched, relay and relay.proxy
+                )
                 subjects[process] = await stack.enter_async_context(connecting)
             recorder.is_on = True
             return subjects[process]
@@ -106,7 +113,8 @@ class Replay:
                     subject = await subject_of(0 if self.is_steady else step.process)
                     for args in step.rounds or [step.args]:
                         with recorder.round() if step.rounds else nullcontext():
-                            reply = await self._reply(function, subject, _resolved(args, recording.replies))
+                            call = partial(self._reply, function, subject, _resolved(args, recording.replies))
+                            reply = await (call() if self.is_steady else faults.met(step, call, relay, folder))
                         recording.replies[reply_variable(place)] = reply
                 if step.restarts and not self.is_steady:
                     recorder.is_on = False

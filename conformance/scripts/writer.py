@@ -18,8 +18,10 @@ from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.reproduction import rejudge
 from statecert.errors import SetupError
 from statecert.judge.history import Event
+from statecert.models.rules import FAULT_FAMILIES
 from statecert.models.step import Json
 from statecert.models.trace import KILL, REOPEN, rounds
+from statecert.reports.fault_words import fault_in_words
 from statecert.reports.redaction import redact, spare
 from statecert.reports.result import Script
 from statecert.reports.text import clipped, printable
@@ -67,7 +69,7 @@ class Writer(Struct, frozen=True):
     def _diagnosis(self, saved: TraceFile) -> Diagnosis | None:
         """Returns the failure in the trace, unless it has a kind of step that no script can take."""
         known = {*self.suite.interface.calls, KILL, REOPEN, *VERBATIM}
-        if all(step.call in known and not step.fault for step in saved.steps):
+        if all(step.call in known and not (step.fault and step.call in PROGRAM_CALLS) for step in saved.steps):
             with suppress(SetupError):
                 found = rejudge(self.suite, saved.redacted())
                 return found if isinstance(found, Diagnosis) and found.failure.place is not None else None
@@ -108,6 +110,12 @@ def _case(suite: Suite, saved: TraceFile, diagnosis: Diagnosis) -> Case:
     case = replace(case, steps=[_step(one, expected.chosen, at in expected.refusable) for at, one in enumerate(events)])
     if error or failure.is_silence:
         return case
+    if any(diagnosis.history.counts[family.stuck_counted_as] for family in FAULT_FAMILIES):
+        # The harness went on with a new store object, on which no call raised.
+        steps = [
+            replace(one, breaks_the_object=True) if one.fault else replace(one, has_raised=False) for one in case.steps
+        ]
+        case = replace(case, steps=steps)
     conditions, subjects = expected.conditions()
     return replace(
         case, orders=expected.orders(), conditions=conditions, subjects=subjects, imports=[*expected.imports]
@@ -149,6 +157,11 @@ def _step(event: Event, chosen: Mapping[Any, str], may_be_refused: bool) -> Step
         may_be_refused=may_be_refused,
         source=source,
         setup=setup,
+        fault=step.fault and (step.fault.kind, step.fault.at),
+        fault_in_words=fault_in_words(step.fault, event.attempt.commands if event.attempt else ())
+        if step.fault
+        else "",
+        has_raised=event.has_raised,
     )
 
 
@@ -159,6 +172,7 @@ def _shown(suite: Suite, diagnosis: Diagnosis, reply: dict[str, Any]) -> Script 
         for args in list(rounds(event.step))[:-1]:
             data.follow(event.step.call, args)
         data.follow(event.step.call, event.params, event.reply)
+    data.learn_the_state()
     # The script holds only what the harness sends, so what looks like a secret in it is none.
     spare([reply["text"], reply["code"]])
     data.learn([_value_of(string) for source in (reply["text"], *reply["ours"]) for string in STRING.finditer(source)])

@@ -11,6 +11,7 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -68,6 +69,14 @@ class Relay:
             fault, self._fault = self._fault, _Fault("", 0)
         fault.has_ended.set()
         return {"exchanges": fault.exchanges, "is_met": fault.is_met, "commands": fault.commands}
+
+    @contextlib.contextmanager
+    def fault(self, kind: str, at: int = 0) -> Iterator[None]:
+        self.arm(kind, at)
+        try:
+            yield
+        finally:
+            self.disarm()
 
     def _accept(self, listener: socket.socket, host: str, port: int) -> None:
         while True:
@@ -179,9 +188,13 @@ def _parts_of(url: str) -> tuple[str, str, str, int, str]:
     raise ValueError("proxy(url) needs one host and its port, as in scheme://host:port/. Or call proxy(host, port).")
 
 
-if __name__ == "__main__":
-    # As a program, it answers each line `[method, *arguments]` of its input, and ends with that input.
+def _serve() -> None:
+    """Answers each line `[method, *arguments]` of the standard input, until that ends."""
     relay = Relay()
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         print(json.dumps(getattr(relay, method)(*arguments)), flush=True)
+
+
+if __name__ == "__main__":
+    _serve()

@@ -131,6 +131,7 @@ STORES = [
         in_ci=True,
         findings={
             "adk-session.separate-sessions": "User `1:1` with session `1`, and user `1` with session `1:1`, collide.",
+            "adk-session.connection-loss": "An append whose reply to `EXEC` is lost stores its event twice.",
             "adk-session.tool-results": "An append raises if a tool has returned bytes that are not UTF-8.",
         },
     ),
