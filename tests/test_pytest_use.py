@@ -127,4 +127,5 @@ def test_the_public_names():
         "expect",
         "refused",
         "state_machine",
+        "upgrade_test",
     ]

@@ -71,13 +71,13 @@ class Outline(Struct, frozen=True):
 def outlines(material: Material) -> list[Outline]:
     """Returns scenarios, sweeps of awkward values, random walks and long histories."""
     choices, generator = Choices(material.seed_of(0).encode()), material.suite.generator
+    unjudged = material.suite.policy_rules if material.context.strict else ()
 
     def outline(trace: Trace | None, is_split: bool) -> Outline:
         seed = bytes(choices.byte() for _ in range(8))
-        if trace:
-            return Outline(material, seed, trace.config, trace.steps, is_split)
         walk = generator(Choices(seed), material.limits)
-        return Outline(material, seed, walk.config, [None] * walk.length, is_split)
+        config = material.suite.model.ignoring((trace or walk).config, unjudged)
+        return Outline(material, seed, config, trace.steps if trace else [None] * walk.length, is_split)
 
     def count(usual: int) -> int:
         return math.ceil(usual * material.plan.share)

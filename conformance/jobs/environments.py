@@ -28,24 +28,26 @@ def interpreter_of(release: str) -> str:
     if release.endswith(".txt") and os.path.isfile(release):
         path = Path(release).resolve()
         return _built(["--requirement", str(path)], path.read_text(errors="replace"))
-    requirements = _requirements_in(release)
-    is_a_command = release.startswith("python") and shutil.which(release)
-    if requirements and not is_a_command and not os.path.exists(os.path.join(release, "bin", "python")):
+    if requirements := _requirements_in(release):
         return _built(requirements)
-    if not (is_a_command or os.sep in release or os.path.exists(release)):
-        raise SetupError(f"{redact(release)!r} is neither an interpreter nor requirements.", _FORMS)
+    if not (os.sep in release or os.path.exists(release) or shutil.which(release)):
+        raise SetupError(f"{redact(release)!r} is neither an interpreter nor requirements with a version.", _FORMS)
     python = find_interpreter(release)
     search_path_of(python)
     return python
 
 
 def _requirements_in(text: str) -> list[str]:
-    """Returns none unless the text is one requirement, or several with spaces between them."""
+    """Returns none unless the text is one requirement, or several with spaces between them.
+
+    One of them must name a release, or else a folder's misspelt name would be installed as a package.
+    """
     for parts in ([text], text.split()):
         try:
-            return sorted(str(Requirement(part)) for part in parts)
+            found = [Requirement(part) for part in parts]
         except InvalidRequirement:
             continue
+        return sorted(map(str, found)) if any(one.specifier or one.url for one in found) else []
     return []
 
 

@@ -103,6 +103,8 @@ class Suite:
         """For each flavour that a store's methods may come in, the call that only a store with all of them has."""
         self.features = dict.fromkeys(PROGRAM_CALLS if programs else (), "programs on the runtime")
         """For each optional call, the feature that it is part of."""
+        self.policy_rules: tuple[str, ...] = ()
+        """Those that hold a store to a choice that it has made. Another release may choose otherwise."""
         self._initial, self._place = initial, caller()
         self._overlaps = Callback(overlaps, 2) if overlaps else None
         self._when_overlapped = Callback(when_overlapped, 3) if when_overlapped else None

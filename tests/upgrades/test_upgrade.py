@@ -132,7 +132,7 @@ def test_a_server_must_be_emptied_before_each_store(releases, tmp_path):
 def test_an_error_names_its_side(releases, tmp_path):
     for old, message in [
         (str(tmp_path / "missing/python"), "In the old release: .* does not exist"),
-        ("not a=requirement", "In the old release: .* neither an interpreter nor requirements"),
+        ("misspelt-venv", "In the old release: .* neither an interpreter nor requirements"),
         (releases.new, "the new release's interpreter too"),
     ]:
         with pytest.raises(SetupError, match=message):

@@ -100,6 +100,7 @@ SUITE = Suite(
     shares_objects=True,
     programs=SESSION_PROGRAMS,
 )
+SUITE.policy_rules = ("uniform-staleness",)
 
 _INVALID, _EXISTS = refused("invalid"), refused("exists")
 _SHORT = 12
