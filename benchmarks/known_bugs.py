@@ -29,13 +29,13 @@ from statecert.jobs.selection import select
 from statecert.suite.catalogue import SUITES
 from statecert.transports.targets import factory_target
 
-WHOLE = replace(DEFAULT, calls=2000, examples=0, overlaps=2, schedules=40, held_races=20, word_calls=0, soak=0)
-WHOLE = replace(WHOLE, refusals=10, sizes=(6, 12, 34), minimising_seconds=200)
+SEQUENTIAL = replace(DEFAULT, examples=0, overlaps=0, schedules=0, held_races=0, word_calls=0, soak=0)
+WHOLE = replace(SEQUENTIAL, calls=2000, refusals=10, sizes=(6, 12), minimising_seconds=200)
 WITHOUT_SWEEPS = replace(WHOLE, share=0.0)
 """The sweeps are the same on every seed."""
 TIMEOUT_SECONDS = 20.0
 LEFT_OUT = ("responsive", "readers-not-blocked", "linearizable")
-"""Each hang costs a timeout, and so few schedules find few races."""
+"""Each hang costs a timeout, and these jobs overlap no calls."""
 
 
 def job(factory, suite, seed, plan, baseline):
