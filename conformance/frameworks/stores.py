@@ -116,7 +116,7 @@ def _script_writer(backend: Binding, target: str | Factory, interface: StoreInte
         reference = target if isinstance(target, str) else reference_to(target)
         if reference is None:
             return [None] * len(traces)
-        subject, hints = f"{backend.name} {backend.version}", interface and interface.for_scripts()
+        subject, hints = f"{backend.name} {backend.version}", interface.for_scripts() if interface else None
         return Writer(backend.suite, reference, subject, hints, folder=folder)(traces, is_disposable)
 
     return write
