@@ -37,7 +37,7 @@ _SPELLINGS = {
 hints beside it. Every repeat is bounded, or ends where the next match could begin, so the time is linear."""
 
 _PORT_AND_PATH = re.compile(r"(?:http|ws)s?://[^:]*:\d+/")
-_PLACEHOLDER = rf"(?:bearer )?(?:{REDACTED}|{_NAME}|none|null|true|false|str|statecert|\W*)"
+_PLACEHOLDER = rf"(?:bearer )?(?:{REDACTED}|{_NAME}|none|null|true|false|str|statecert|(?-i:FILE)|\W*)"
 _FIELD = rf"(?:{_PASSWORD}|{_KEY}|secret|authorization)\Z"
 
 

@@ -5,9 +5,11 @@ import textwrap
 import time
 from urllib.parse import quote
 
+import click
 import pytest
 
 from statecert import state_machine
+from statecert.cli import statecert as command_group
 from statecert.errors import SetupError
 from statecert.jobs.streams import redacted_output
 from statecert.reports import redaction
@@ -240,3 +242,10 @@ def test_no_output_of_a_run_has_a_secret_and_its_traces_are_judged_the_same(tmp_
     for finding in json.loads(files[tmp_path / "out/report.json"])["findings"][:1] if code == 1 else ():
         again = statecert("repro", "--recorded", os.path.join("out", finding["trace"]), cwd=tmp_path)
         assert again.returncode == 1 and finding["rule"] in again.stdout
+
+
+def test_no_help_text_is_taken_for_a_secret():
+    context = click.Context(command_group)
+    commands = (command_group.get_command(context, name) for name in command_group.list_commands(context))
+    texts = [command.get_help(click.Context(command)) for command in commands]
+    assert list(map(redact, texts)) == texts
