@@ -43,6 +43,7 @@ class UpgradeCampaign(Campaign):
         super().__init__(material, pool)
         self._port, self._abilities = cast(ReleasePort, material.context.port), Abilities()
         self._share_done = 0.0
+        self._is_upgrade_hopeless = False
 
     @property
     def progress(self) -> float:
@@ -52,7 +53,8 @@ class UpgradeCampaign(Campaign):
         self._check_each_release()
         yield regressions
         yield self._direct_calls()
-        yield self._programs()
+        if not self._is_upgrade_hopeless:
+            yield self._programs()
 
     def _check_each_release(self) -> None:
         """Learns which calls either release lacks, and tries the migration on the least data."""
@@ -82,6 +84,7 @@ class UpgradeCampaign(Campaign):
                 history.counts[_GIVEN_UP] = is_hopeless
                 yield history
                 if is_hopeless:
+                    self._is_upgrade_hopeless |= change == UPGRADE
                     break
 
     def _carried_across(self, outline: Outline, change: str) -> History:
