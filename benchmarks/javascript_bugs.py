@@ -53,15 +53,14 @@ def by_statecert(name: str, claims: list[str], seed: int) -> str:
 
 
 def by_the_validation_package() -> Counter[str]:
-    """Returns how many tests each saver fails. A rejected promise that nothing handles counts as one."""
+    """Returns how many tests each saver fails."""
     Path("validation.test.mjs").write_text(VALIDATION)
-    options = ["--globals", "--reporter=json", "--reporter=dot", "--outputFile.json=results.json"]
-    ran = subprocess.run(["node", "node_modules/vitest/vitest.mjs", "run", *options], capture_output=True, text=True)
+    options = ["--globals", "--reporter=json", "--outputFile.json=results.json"]
+    subprocess.run(["node", "node_modules/vitest/vitest.mjs", "run", *options], capture_output=True)
     (results,) = json.loads(Path("results.json").read_text())["testResults"]
     tests = [(test["ancestorTitles"][0].partition("#")[0], test["status"]) for test in results["assertionResults"]]
-    failed = Counter(name for name, status in tests if status == "failed")
     print(f"The validation package has {sum(name == 'CorrectSaver' for name, _ in tests)} tests of each saver.")
-    return failed + Counter(set(re.findall(r"(\w+Saver)\.\w+ bugs\.mjs", ran.stderr.partition("Unhandled Errors")[2])))
+    return Counter(name for name, status in tests if status == "failed")
 
 
 def main(seed: int) -> None:

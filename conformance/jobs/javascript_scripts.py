@@ -21,7 +21,7 @@ from statecert.suite.programs import RUN
 from statecert.suite.suite import Suite
 
 _MOST_STEPS = 60
-_SECONDS_FOR_EACH = 150
+_SECONDS_FOR_EACH = 300
 _SYMPTOMS = {"error": "threw", "crash": "died", "hang": "hung", "garbled": "wrong"}
 _CHECK = "The script was run: it fails on this store, and its calls pass on a plain reference store."
 

@@ -7,7 +7,10 @@ import pytest
 
 from statecert.drive.executor import run_trace
 from statecert.errors import SetupError
+from statecert.jobs.resolving import Connection
+from statecert.jobs.upgrading import Upgrade
 from statecert.models.trace import Step, Trace
+from statecert.suite.catalogue import Catalogue
 from tests.frameworks.javascript.projects import context_of, target_of
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.usefixtures("project")]
@@ -105,3 +108,15 @@ def test_a_store_is_stopped_before_it_reaches_outside_its_folder(harm, said):
         with pytest.raises(BlockingIOError):
             server.accept()
     assert Path("data.json").read_text() == "precious"
+
+
+def test_the_old_release_of_an_upgrade_is_loaded_from_its_own_folder():
+    Path("old").mkdir()
+    Path("store.mjs").touch()
+    Path("old/store.mjs").write_text("export const older = 1;")
+    connection = Connection(target="./store.mjs:make", timeout=60)
+    releases = Upgrade(old="old").resolve(connection, Catalogue())
+    with pytest.raises(SetupError, match="It exports older"), context_of(releases.old):
+        pass
+    with pytest.raises(SetupError, match="names a folder"):
+        Upgrade(old="@langchain/langgraph@1.0.0").resolve(connection, Catalogue())

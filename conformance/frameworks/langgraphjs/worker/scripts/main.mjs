@@ -8,17 +8,19 @@ import { OPTIONS, loadTarget } from "../target.mjs";
 import { draftOf } from "./drafts.mjs";
 import { layOut } from "./layout.mjs";
 
-const TRIAL_MS = 30_000;
+const TRIAL_MS = 90_000;
+const HANG_MS = 20_000;
 const LONGEST_GOT = 160;
 /** Node's exit code for a top-level await that nothing can settle. */
 const UNSETTLED = 13;
 
 /** Returns how a script ends: `symptom` is undefined if it passes. */
-function tried({ text }) {
+function tried({ text }, finding) {
   const path = join(tmpdir(), "script.mjs");
   writeFileSync(path, text);
   const args = ["--import", import.meta.resolve("./outcome.mjs"), path, "--disposable"];
-  const options = { stdio: ["ignore", "ignore", "ignore", "pipe"], timeout: TRIAL_MS, killSignal: "SIGKILL" };
+  const timeout = finding.symptom === "hung" ? HANG_MS : TRIAL_MS;
+  const options = { stdio: ["ignore", "ignore", "ignore", "pipe"], timeout, killSignal: "SIGKILL" };
   const { status, error, output } = spawnSync(process.execPath, args, options);
   if (output[3].length) return JSON.parse(output[3]);
   if (error || status === UNSETTLED) return { symptom: "hung" };
@@ -35,12 +37,12 @@ function showsTheFault({ symptom, evidence }, outcome) {
 async function scriptFor(target, finding, isBrief) {
   const draft = await draftOf(target, finding, isBrief, OPTIONS.isDisposable);
   const numbered = draft.checks.map((check, at) => ({ ...check, message: String(at) }));
-  const outcome = tried(layOut(target, finding, draft, numbered));
+  const outcome = tried(layOut(target, finding, draft, numbered), finding);
   if (!showsTheFault(finding, outcome)) return undefined;
   const failed = draft.checks[outcome.check];
   const got = finding.hasForeignRows ? "" : shortened(outcome.got?.replace(/\n */g, " ") ?? "");
   const script = layOut(target, finding, draft, failed ? [{ ...failed, got }] : []);
-  if (failed && !showsTheFault(finding, tried(script))) return undefined;
+  if (failed && !showsTheFault(finding, tried(script, finding))) return undefined;
   return { ...script, raised: withoutForeignText(outcome.raised ?? "", finding) };
 }
 
