@@ -50,7 +50,8 @@ def _output_of(command: Sequence[str], environment: Mapping[str, str], findings:
 def _script(written: Json | None) -> Script | None:
     if written is None:
         return None
-    return Script(*(redact(written[part]) for part in ("text", "code", "raised")), _CHECK, ".mjs")
+    text, code, raised = (redact(written[part]) for part in ("text", "code", "raised"))
+    return Script(text, code, raised, _CHECK, ".mjs")
 
 
 def _finding(suite: Suite, saved: TraceFile) -> Json | None:

@@ -85,7 +85,7 @@ SUITE.write("pending-writes", thread=USED_THREAD, ns=NS, id=WRITTEN_TO, task=TAS
 
 def _shown(thread: str, ns: str, namespace: Namespace, number: int | None, rule: str | None = None) -> Any:
     """Returns a checkpoint tuple. JavaScript's has no updated channels, and no metadata from the config."""
-    if number not in namespace.checkpoints:
+    if number is None or number not in namespace.checkpoints:
         return None
     parts = shown(thread, ns, namespace, number, rule)
     written = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(milliseconds=number)
