@@ -47,10 +47,10 @@ def show_finding(finding: Finding) -> str:
 
 
 def heading(finding: Finding) -> str:
-    """Returns the first lines. Above a store's own calls they begin with the harm, and otherwise with the rule."""
+    """Returns the first lines. For a library's own store they begin with the harm, and otherwise with the rule."""
     label, rule = "KNOWN" if finding.excuse else "FAIL", finding.rule + also_broken(finding)
     reruns = f"reproduced {finding.reproduced} of {finding.attempts}" if finding.attempts else "not run again"
-    if not finding.code:
+    if not (finding.code or finding.script):
         return f"{label} {rule}   {reruns}\n{finding.statement}"
     margin = len(label) + 2
     details = [f"{rule}   {reruns}", *[finding.statement] * bool(finding.effect)]

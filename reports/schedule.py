@@ -13,6 +13,8 @@ def stops_in_words(finding: Finding) -> list[tuple[str, str, str]]:
     stops = sorted(
         ((number, step, stop) for number, step in steps for stop in step.stops or ()), key=lambda one: one[2].start
     )
+    if finding.code:  # It has no numbered steps.
+        return [(f"A call was {stop.action} at {place_of(stop)}", stop.text, "") for _, _, stop in stops]
     return [
         (
             f"Step {number}, {step.call}, was {stop.action} at {place_of(stop)}",

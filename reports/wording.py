@@ -178,7 +178,7 @@ def remarks(finding: Finding) -> list[str]:
     """What a reader might otherwise take amiss."""
     is_by_order = bool(not finding.problem and not finding.in_adapter and any(step.client for step in finding.shown))
     by_order = "No order of the overlapping calls fits every reply. The one that fits best gives what was expected."
-    return list(filter(None, [by_order * is_by_order, _why_not_always(finding)]))
+    return list(filter(None, [by_order * (is_by_order and not finding.code), _why_not_always(finding)]))
 
 
 def _why_not_always(finding: Finding) -> str:

@@ -95,7 +95,8 @@ class Session(Struct, frozen=True, kw_only=True):
                 output.save_progress(result)
                 result = wire_check.added_to(result, budget)
         result = output.concluded(result)
-        write = target.script
+        # Scripts are run before they are offered, which a job that was stopped or ended in an error must not wait for.
+        write = None if budget.is_stopped or result.report.error else target.script
         return with_scripts(result, lambda traces: write(traces, target.is_disposable)) if write else result
 
     def _check_paths(self) -> None:

@@ -80,7 +80,7 @@ class Comparison:
         is_steady = is_same(wanted, again)
         if wanted.text in ("None", "True", "False"):
             yield Check(f"{source} is {wanted}", (source,))
-        elif wanted.kind != "leaf" and (len(str(wanted)) > _SHORT_VALUE or not is_steady):
+        elif wanted.kind != "leaf" and (len(str(wanted)) > _SHORT_VALUE or not is_steady or got.text == "None"):
             is_missing = got.text == "None"
             if got.value is not None and got.value not in self._sent:  # It may be someone else's.
                 return

@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from statecert.judge.history import Event
 from statecert.models.step import Call
 from statecert.models.trace import ENGINE_STEPS, rounds
+from statecert.reports.tags import CLASS
 from statecert.scripts.outline import Order, reply_variable
 from statecert.scripts.values import snapshot, with_comprehensions
 from statecert.suite.matching import Comparison, Matcher, Mismatch, OneOf, SomeOf, Symbol, Under, is_refusal, parts_of
 from statecert.suite.model import Declared, DeclaredModel
-from statecert.suite.tagged import CLASS, from_json, is_scalar
+from statecert.suite.tagged import from_json, is_scalar
 
 _MAX_WORLDS = 200
 _MAX_OVERLAPPING = 6

@@ -57,9 +57,10 @@ def factory_of(reference: str) -> Factory:
     module, name, folder = located(reference)
     parameters = inspect.signature(imported(reference)).parameters
     arguments = [f"{one}={OFFERED[one]}" for one in ("folder", "session_id") if one in parameters]
-    arguments += [f"proxy={OFFERED['proxy']}"] * asks_for_a_proxy(imported(reference))
+    arguments += [f"proxy={NO_RELAY}"] * asks_for_a_proxy(imported(reference))
     imports = (f"from {module} import {name.partition('.')[0]}",)
-    return examined(Factory(f"{name}({', '.join(arguments)})", imports, folder))[0]
+    needs_a_proxy = "proxy" in parameters and parameters["proxy"].default is inspect.Parameter.empty
+    return examined(Factory(f"{name}({', '.join(arguments)})", imports, folder, needs_a_proxy=needs_a_proxy))[0]
 
 
 def examined(factory: Factory, calls: Sequence[Node] = ()) -> tuple[Factory, list[bool]]:

@@ -15,6 +15,7 @@ from statecert.scripts.values import quoted, with_comprehensions
 HANG_SECONDS = 10
 _LANES = ("first", "second", "third", "fourth")
 _KILL = "os.kill(os.getpid(), signal.SIGKILL)"
+_STOPPING = "# The rest stops a call at a line of the store, so that the timing is the same on every run."
 _GUARD = """\
 if "--disposable" not in sys.argv:
     argparse.ArgumentParser().error("a faulty store may empty its database: run this again with --disposable")"""
@@ -58,14 +59,15 @@ class Layout:
             processes += [[]] * (ending == "kill")
         names = [f"before_kill_{number}" for number in range(1, len(processes))]
         functions = dict(zip([*(["before_the_kill"] if len(names) == 1 else names), "main"], processes, strict=True))
-        appendix = excerpt({stopping: ["scheduled"]}) if "scheduled(" in str(processes) else ([], [])
-        beneath = faults.definitions(outline.steps) if not self.is_steady else ([], [])
-        appendix = [*appendix[0], *beneath[0]], [*appendix[1], *beneath[1]]
+        imports, appendix = faults.definitions(outline.steps) if not self.is_steady else ([], [])
+        if "scheduled(" in str(processes):
+            more, definitions = excerpt({stopping: ["scheduled"]})
+            imports, appendix = [*imports, *more], [_STOPPING, *definitions, *appendix]
         blocks = [outline.definitions, *(function_of(name, lines) for name, lines in functions.items())]
-        blocks += [outline.appendix, *appendix[1], "\n".join(self._running(functions))]
+        blocks += [outline.appendix, *appendix, "\n".join(self._running(functions))]
         body = "\n\n\n".join(filter(None, blocks))
         setup = [step.setup for step in outline.steps if step.setup and not self.is_steady]
-        head = "\n\n".join([f'"""{title}"""', self._imports(body, appendix[0]), *setup])
+        head = "\n\n".join([f'"""{title}"""', self._imports(body, imports), *setup])
         return head, body
 
     def code(self) -> str:
@@ -225,6 +227,7 @@ class Layout:
             words |= {"RESUME": str(resumes or bool(process)), "DISCARD": str(is_last and not process)}
             call, closer = _filled(factory.call, words), _filled(factory.closer, words)
             call = call if self.is_steady else faults.through_the_relay(call, self.outline.steps)
+            call = call if factory.needs_a_proxy else re.sub(f"(, )?proxy={re.escape(faults.NO_RELAY)}", "", call)
             lines = _around(lines or ["pass"], name, call, closer, factory)
         return lines
 

@@ -125,6 +125,8 @@ class Factory:
     closer: str = ""
     """The call that closes it, which may use STORE and DISCARD."""
     closes_async: bool = False
+    needs_a_proxy: bool = True
+    """If not, a script that cuts no connection leaves that argument out."""
     needs_a_thread: bool = False
     """Whether it refuses to run inside an event loop."""
 

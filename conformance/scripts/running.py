@@ -6,6 +6,7 @@ import importlib
 import linecache
 import os
 import pickle
+import re
 import select
 import signal
 import sys
@@ -134,6 +135,20 @@ def run_script(text: str, subjects: Sequence[str] = ()) -> Outcome:
     names.clear()
     outcome.leaves_threads = _has_lasting_threads()
     return outcome
+
+
+def silence(output: str) -> Outcome:
+    """Returns the outcome of a script that hung or died, from the frames that `faulthandler` printed."""
+    ours, standard = os.path.dirname(os.path.dirname(__file__)), sysconfig.get_path("stdlib")
+    frames = re.findall(r'(?m)^  File "(.*)", line (\d+) in (.*)$', output)
+    lines = [
+        f"  {os.path.basename(file)}:{line}, in {function}\n    {linecache.getline(file, int(line)).strip()}"
+        for file, line, function in frames
+        if not file.startswith((ours, _SCRIPT)) and (file.startswith(_INSTALLED) or not file.startswith(standard))
+    ]
+    heading = "The call hung here:" if "Timeout (" in output else "The process died here:"
+    account = "\n".join([heading, *reversed(lines[:_SHOWN_FRAMES])]) if lines else ""
+    return Outcome("failure" if "Traceback (" in output else "silence", account=account)
 
 
 def _describe(error: BaseException, outcome: Outcome, subjects: Sequence[str]) -> None:

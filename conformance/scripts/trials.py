@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from statecert.scripts.layout import HANG_SECONDS, Layout
-from statecert.scripts.outline import ANY_ERROR, Case, Factory, Outline, variables_in
-from statecert.scripts.running import Notes, Outcome, apart, run_script
+from statecert.scripts.outline import ANY_ERROR, Case, Factory, Outline, Statement, variables_in
+from statecert.scripts.running import Notes, Outcome, apart, run_script, silence
 from statecert.scripts.values import Node, is_same
 
 T = TypeVar("T")
@@ -145,7 +145,7 @@ class Trials:
         )
         outcome = self.apart(lambda: run_script(text, subjects), seconds)
         if isinstance(outcome, str):
-            return Outcome("silence", account=outcome)
+            return silence(outcome)
         self.ids += outcome.ids
         return outcome
 
@@ -200,7 +200,7 @@ def _without_idle_reads(outline: Outline) -> Outline:
 
 def _with_shared_arguments(outline: Outline) -> Outline:
     """Uses an earlier argument or result in place of an equal argument."""
-    earlier, same, kept = dict[str, Node](), dict[str, str](), []
+    earlier, same, kept = dict[str, Node](), dict[str, str](), list[Statement]()
     for one in outline.statements:
         step, node = outline.steps[one.place], one.node.renamed(same)
         twin = next((name for name, value in earlier.items() if is_same(value, node)), None)

@@ -77,7 +77,9 @@ class Node:
     def literals(self) -> set[Any]:
         """Returns its keys, text and numbers."""
         keys = {part.key for part in self.parts if self.kind == "mapping"}
-        return keys.union({self.value} - {None}, *(part.node.literals() for part in self.parts))
+        return keys.union(
+            {self.value} - {None}, *(part.node.literals() for part in self.parts if part.origin != "default")
+        )
 
     def all_imports(self) -> set[str]:
         return set(self.imports).union(*(part.node.all_imports() for part in self.parts if part.origin != "default"))
@@ -289,11 +291,11 @@ def _field(owner: Any, name: str, node: Node, origin: Origin) -> Part:
 
 def _fields(value: Any) -> Iterator[tuple[str, Any, Origin]]:
     """Yields the arguments that would make the object again."""
-    kind = type(value)
+    kind: Any = type(value)
     if hasattr(kind, "model_fields"):
         blank, other = _blanks(kind)
         for name, item in value:
-            is_generated = name in blank and blank[name] != other[name]
+            is_generated = isinstance(blank.get(name), str | float | date) and blank[name] != other[name]
             is_default = name in blank and type(item) is type(blank[name]) and item == blank[name]
             yield (
                 name,

@@ -157,7 +157,7 @@ def _step(event: Event, chosen: Mapping[Any, str], may_be_refused: bool) -> Step
         may_be_refused=may_be_refused,
         source=source,
         setup=setup,
-        fault=step.fault and (step.fault.kind, step.fault.at),
+        fault=(step.fault.kind, step.fault.at) if step.fault else None,
         fault_in_words=fault_in_words(step.fault, event.attempt.commands if event.attempt else ())
         if step.fault
         else "",

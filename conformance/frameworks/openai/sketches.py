@@ -66,7 +66,7 @@ def _outputs(turn: Any, number: int) -> tuple[list[Any], dict[str, Any]]:
     ]
     results = {tool.name: asyncio.run(tool.on_invoke_tool(None, "")) for tool in plain}
     ending = turn["ending"] if turn["ending"] in ("citation", "refusal") else "answer"
-    outputs, pending, tools = [], list[Any](), {}
+    outputs, pending, tools = [], list[Any](), dict[str, Any]()
     for place, acts in enumerate([*turn["responses"], [ending]]):
         for at, act in enumerate(act for act in acts if act in (*results, *_SAID, ending)):
             key = f"{number}_{place}_{at}"
