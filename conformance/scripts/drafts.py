@@ -231,10 +231,14 @@ class Drafts:
         return bool(_part_at(before, order.path) != _part_at(after, order.path))
 
     def _with_fewer_calls(self, found: Verified) -> Verified:
-        """Leaves out calls of a step that makes many of one kind, which the trace's minimiser could not."""
+        """Leaves out calls or edits of a step that makes many of one kind, which the trace's minimiser could not."""
         statements = found.outline.statements
-        kinds = Counter((one.place, one.node.text) for one in statements if one.role == "call")
-        spare = [one for one in statements if one.role == "call" and kinds[one.place, one.node.text] >= _MANY_CALLS]
+
+        def kind_of(one: Statement) -> tuple[int, str]:
+            return one.place, one.node.text if one.role == "call" else one.role
+
+        kinds = Counter(kind_of(one) for one in statements if one.role in ("call", "edit"))
+        spare = [one for one in statements if kinds[kind_of(one)] >= _MANY_CALLS]
         size = len(spare) // 2 if found.outline.check and found.outline.rounds == 1 else 0
         while size:
             for some in [spare[at : at + size] for at in range(0, len(spare), size)]:
