@@ -86,7 +86,11 @@ GRAPHS = Programs(
     directed=[
         _graph([_node("write"), _node("ask twice")], _do("invoke", value=CHAT), "answer", "answer", "invoke"),
         _graph([_node("write"), _node("ask", parallel=True)], _do("invoke", value={"js": "message"}), "answer"),
-        _graph([_node("ask", sends=12), _node("nothing", parallel=True)], "invoke", _do("answer", value={"js": "Map"})),
+        _graph(
+            [_node("ask", sends=12), _node("nothing", parallel=True, sends=2)],
+            "invoke",
+            _do("answer", value={"js": "Map"}),
+        ),
         _graph([_node("ask", depth=5)], "invoke", _do("answer", value=CHAT)),
         _graph([_node("ask twice", sends=2, depth=1)], _do("invoke", durability="exit"), "answer", "answer"),
         _graph([_node("fail"), _node("write")], _do("invoke", value=_DOCUMENT, durability="sync"), "continue"),

@@ -33,8 +33,9 @@ function stagesOf(nodes, path) {
   for (const [at, node] of nodes.entries()) {
     const isAlone = node.does === "fail";
     if (isAlone || !node.parallel || !stages.length || stages.at(-1)[0].does === "fail") stages.push([]);
-    // Many deep subgraphs cost too much.
-    const sends = isAlone ? 0 : Math.min(node.sends, node.depth ? 2 : Infinity);
+    // A node can have only one conditional edge, and many deep subgraphs cost too much.
+    const maySend = !isAlone && !stages.at(-1).some((sibling) => sibling.sends);
+    const sends = maySend ? Math.min(node.sends, node.depth ? 2 : Infinity) : 0;
     stages.at(-1).push({ ...node, sends, path: `${path}${at + 1}`, name: `agent${path}${at + 1}` });
   }
   return stages;
