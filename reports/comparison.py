@@ -11,7 +11,7 @@ from typing import NamedTuple
 from packaging.version import InvalidVersion, Version
 
 from statecert.models.rules import CONNECTION_FAULTS, DISK_FAULTS, DURABLE, HARMS, LINEARIZABLE, Level
-from statecert.models.trace import KILL, Step
+from statecert.models.trace import KILL, RELEASE_CHANGES, Step
 from statecert.reports.merging import STRONGEST_FIRST
 from statecert.reports.result import Finding, Report, Result, RuleResult, Stats, Status
 from statecert.reports.wording import suite_of, why_not_tested
@@ -62,6 +62,7 @@ FAULTS = (
         lambda step: step.fault is not None and step.fault.is_of_the_disk,
         lambda stats: stats.stuck_after_disk_faults,
     ),
+    Fault("Upgrades", "upgrade-keeps", lambda stats: stats.upgrades, lambda step: step.call in RELEASE_CHANGES),
 )
 
 

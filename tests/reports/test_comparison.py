@@ -93,6 +93,8 @@ FULL_DISK = Step("get", fault=Fault("disk-full"))
             "survived, once reopened",
         ),
         ("Lost connections", [bug("disk-failure", FULL_DISK)], {"stats": Stats(disk_faults=5)}, "not tested"),
+        ("Upgrades", [], {"stats": Stats(upgrades=5), "statuses": {"upgrade-keeps": "passed"}}, "survived"),
+        ("Upgrades", [bug("upgrade-opens", Step("upgrade release"))], {"stats": Stats(upgrades=5)}, "failed"),
         ("Disk faults", [bug("disk-failure", FULL_DISK)], {"stats": Stats(disk_faults=5)}, "failed"),
     ],
 )
