@@ -5,23 +5,20 @@ from tests.support import ROOT
 
 PAGE = ROOT / "docs/reference/framework-findings.md"
 
+HEADING_OF_THE_LISTS = "## The frameworks' own stores\n"
+"""What comes before it is written by `benchmarks.findings`."""
+
 _TEXT = """\
-# Findings in the frameworks' own stores
-
-`python -m tests.frameworks.findings_page` writes this page from the lists in `tests/frameworks/stores/`, which also
-have each store's factory. `.ci/frameworks` runs one store for each suite and kind of storage, and `.ci/other-stores`
-the rest, with seed 1. They fail if they find other rules broken than these, or if a finding's script passes. A finding
-marked as a race depends on timing, so it is allowed without being demanded.
-The readings are model-written, from the scripts and the frameworks' docs. The frameworks' maintainers have not
-confirmed them.
-
-## Current releases
+`.ci/frameworks` and `.ci/other-stores` run these with the default plan and seed 1, on Python 3.11 and a file system
+that tells upper from lower case. They fail if they find other rules broken than these, or if a finding's script passes.
+A race depends on timing, so it is allowed without being demanded. `python -m tests.frameworks.findings_page` writes
+this section from the lists in `tests/frameworks/stores/`, which also have each store's factory.
 
 | Store | Release | Options | Broken rule | Reading |
 |---|---|---|---|---|
 {current}
 
-## Faults of old releases
+### Faults of old releases
 
 A run of its rule, with the default plan, must find each of these on the release that has it.
 The finding's trace and script must pass on the next.
@@ -51,7 +48,8 @@ def markdown():
         _row(store.name, fault.summary, store.package, fault.broken_in, fault.fixed_in, f"`{fault.rule}`")
         for store, fault in FAULTS
     )
-    return _TEXT.format(current="\n".join(current), old="\n".join(old))
+    comparison = PAGE.read_text().partition(HEADING_OF_THE_LISTS)[0]
+    return f"{comparison}{HEADING_OF_THE_LISTS}\n" + _TEXT.format(current="\n".join(current), old="\n".join(old))
 
 
 if __name__ == "__main__":

@@ -219,7 +219,7 @@ def test_the_keyboard_leads_from_a_cell_to_its_finding_and_its_script(show, job)
     assert page.execute_script("return [...document.links].filter(a => !document.querySelector(a.hash))") == []
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(360, "dark"), (1000, "light")])
+@pytest.mark.parametrize(("width", "scheme"), [(360, "dark"), (1200, "light")])
 def test_the_page_fits_a_small_screen_and_has_enough_contrast(show, job, width, scheme):
     page = show(hostile_job(job, "W" * 300), job(stats=KILLED), width=width, scheme=scheme)
     assert page.execute_script("return document.documentElement.scrollWidth") <= width

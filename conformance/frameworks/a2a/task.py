@@ -41,12 +41,14 @@ def _plain_save(id: str, time: str) -> Json:
     return {"owner": "alice", "id": id, "task": task}
 
 
-def _paging() -> Iterator[tuple[str, Json]]:
-    """Yields the saves of tasks whose ids are not in the order of their times, and listings of them in pages."""
+def _listings() -> Iterator[tuple[str, Json]]:
+    """Yields the saves of tasks whose ids are not in the order of their times, and listings in pages and by filters."""
     for number, time in enumerate((_TIMES[1], _TIMES[0], _TIMES[2], _TIMES[1])):
         yield "save", _plain_save(f"t{number + 1}", time)
     for size, since in ((1, None), (2, None), (1, _TIMES[1])):
         yield "list_tasks", _EVERYTHING | {"owner": "alice", "page_size": size, "since": since}
+    for condition in ({"since": _TIMES[1]}, {"context": "c2"}, {"status": _OPEN[1]}):
+        yield "list_tasks", _EVERYTHING | {"owner": "alice"} | condition
 
 
 def _two_lives() -> Iterator[tuple[str, Json]]:
@@ -65,7 +67,7 @@ SUITE = Suite(
     strict_rules=STRICT_RULES,
     harms=HARMS,
     overlaps=_may_overlap,
-    scenarios=[_paging(), _two_lives()],
+    scenarios=[_listings(), _two_lives()],
     cost=15,
     shares_objects=True,
 )
@@ -150,7 +152,9 @@ def _neighbours(state: State) -> list[Json]:
     """Returns the tasks that the last write is likeliest to have hit, and its own id as another owner's."""
     if state.last is None:
         return []
-    keys = [*nearest(state.tasks, state.last, 1), ("bob" if state.last[0] == "alice" else "alice", state.last[1])]
+    owner, id = state.last
+    namesakes = [key for key in state.tasks if key[1] == id and key[0] != owner]
+    keys = [*nearest(state.tasks, state.last, 1), *(namesakes or [("bob" if owner == "alice" else "alice", id)])]
     return [{"owner": owner, "id": id} for owner, id in keys]
 
 

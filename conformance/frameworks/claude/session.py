@@ -34,7 +34,7 @@ class State(NamedTuple):
 
 def _may_overlap(first: tuple[str, Json], second: tuple[str, Json]) -> bool:
     """Appends may race for one session. Nothing says that a batch, a delete or a listing is atomic."""
-    calls, (_, one), (_, other) = {first[0], second[0]}, first, second
+    calls, one, other = {call.removesuffix("_more") for call, _ in (first, second)}, first[1], second[1]
     if one["project"] != other["project"] or calls.isdisjoint(("append", "append_in_turn", "delete")):
         return True
     if not calls <= {"append", "delete", "load"}:
@@ -67,9 +67,10 @@ _SUBPATH = draw.ids("subagents/agent-1", "subagents/agent-2", allowed=is_safe)
 _KEY = {"project": _PROJECT, "session": _SESSION, "subpath": draw.maybe(_SUBPATH)}
 _MESSAGE = draw.records(type=draw.choice("user", "assistant"), uuid=draw.serial(), message=draw.values())
 _TITLE = draw.records(type=draw.choice("custom-title"), customTitle=draw.texts())
+_ENTRY = draw.one_of(_MESSAGE, _MESSAGE, _TITLE)
 
 
-@SUITE.write("load", atomic=False, **_KEY, entries=draw.lists(draw.one_of(_MESSAGE, _MESSAGE, _TITLE)))
+@SUITE.write("load", atomic=False, **_KEY | {"subpath": draw.choice(None)}, entries=draw.lists(_ENTRY, 1))
 def append(state: State, entries: list[Json], strict: bool, **named: Any) -> Outcomes:
     key = Key(**named)
     stored = state.transcripts.get(key, [])
@@ -83,6 +84,13 @@ def append(state: State, entries: list[Json], strict: bool, **named: Any) -> Out
         yield State(state.transcripts | {key: stored + kept}, key, cause), expect.under("load", None, tests=False)
     if _may_refuse(state, key):
         yield state, expect.under("load", _INVALID, tests=False)
+
+
+@SUITE.write("load", atomic=False, **_KEY, entries=draw.lists(_ENTRY, 0, 3))
+def append_more(state: State, entries: list[Json], strict: bool, **named: Any) -> Outcomes:
+    """Appends to a session that exists: perhaps to a subagent's transcript, and perhaps nothing."""
+    if Key(**named).main in state.transcripts:
+        yield from append(state, entries, strict, **named)
 
 
 @SUITE.write("retry", atomic=False, **_KEY, entries=draw.lists(_MESSAGE, 1, 2))

@@ -48,6 +48,10 @@ async def append(subject: Subject, project: str, session: str, subpath: str | No
     await subject.store.append(key_of(subject, project, session, subpath), copy.deepcopy(sent))
 
 
+async def append_more(subject: Subject, project: str, session: str, subpath: str | None, entries: list[Any]) -> None:
+    await append(subject, project, session, subpath, entries)
+
+
 async def append_twice(subject: Subject, project: str, session: str, subpath: str | None, entries: list[Any]) -> None:
     await append(subject, project, session, subpath, entries)
     await append(subject, project, session, subpath, entries)

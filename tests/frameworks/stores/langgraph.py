@@ -99,7 +99,7 @@ STORES = [
         races={
             "langgraph-checkpoint.linearizable": Race(
                 "Two overlapping first calls on a thread or namespace each make its "
-                "`defaultdict`, and the later one replaces what the other has put.",
+                "`defaultdict`, and the later one replaces what the other has put. It does not occur on Python 3.14.",
                 "defaultdict",
             )
         },
