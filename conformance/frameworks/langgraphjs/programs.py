@@ -140,8 +140,11 @@ def _turn(*writes: tuple[str, str, Any]) -> Json:
 
 
 def _describe_turns(program: Json) -> str:
-    turns = (turn["writes"] + turn["reads"] for turn in program["turns"])
-    return "; then ".join(", ".join(f"{one['do']} {one['user']}/{one['key'][:8]}" for one in turn) for turn in turns)
+    def in_words(request: Json) -> str:
+        value = f" = {request['value']!a}" if request["do"] == "put" else ""
+        return f"{request['do']} {request['user']}/{request['key'][:8]}{value}"
+
+    return "; then ".join(", ".join(map(in_words, turn["writes"] + turn["reads"])) for turn in program["turns"])
 
 
 NODES = Programs(

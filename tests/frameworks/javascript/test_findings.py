@@ -71,7 +71,8 @@ def test_a_script_fails_on_the_fault_and_passes_on_a_correct_store(name, steps, 
         histories = (run_trace(context, Trace({}, tuple(steps))) for _ in range(20))
         history = next(history for history in histories if history.failure)
     saved = trace_file_of(context.suite, "core", Diagnosis(history.failure.rule, history, history.failure))
-    (script,) = target.script([saved], False)
+    # One for a server makes new ids at each run.
+    (script,) = target.script([saved], steps[0].call == RUN)
     assert shown in f"{script.code}\n{script.raised}"
     assert "statecert" not in script.code
 
@@ -79,7 +80,7 @@ def test_a_script_fails_on_the_fault_and_passes_on_a_correct_store(name, steps, 
     module, _, export = name.partition(":")
     Path(module).write_text(f'export {{ Correct{export[-5:]} as {export} }} from "./correct.mjs";')
     (tmp_path / "script.mjs").write_text(script.text)
-    mended = node(tmp_path / "script.mjs")
+    mended = node(tmp_path / "script.mjs", "--disposable")
     assert mended.returncode == 0, mended.stderr
 
 

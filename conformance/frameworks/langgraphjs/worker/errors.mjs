@@ -5,7 +5,8 @@ import { inspect } from "node:util";
 const WORKER = new URL(".", import.meta.url).href;
 const MOST_FRAMES = 8;
 const REFUSING_WORDS = /invalid|validation|must|contain|not allowed|reserved/i;
-const ACCIDENT_WORDS = /Cannot (read|set|convert|destructure)|is not (a function|iterable|defined)|JSON|URI|connection/i;
+const ACCIDENT_WORDS =
+  /Cannot (read|set|convert|destructure)|is not (a function|iterable|defined)|JSON|URI|connection/i;
 const DRIVER_CLASS = /Reply|Driver|Database|Sql|Mongo|Redis|Prisma/i;
 
 /** A mistake in the set-up. It ends the job, and says nothing about the store. */

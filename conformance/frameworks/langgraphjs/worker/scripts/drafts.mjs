@@ -92,7 +92,7 @@ async function recordCalls({ suite }, { steps, place, field }, recorder) {
 }
 
 async function recordProgram({ suite }, { steps: [{ args }], observation }, recorder, runtime) {
-  const { statements, origins } = await played(suite, recorder, recorder.store, runtime, args.program);
+  const { statements, origins } = await played(suite, recorder, recorder.store, { ...runtime, run: RUN }, args.program);
   const { expression, after } = origins[observation] ?? origins.at(-1);
   recorder.constants = [];
   statements[after - 1].isOptional = false;
