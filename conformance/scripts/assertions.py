@@ -82,7 +82,7 @@ class Comparison:
             yield Check(f"{source} is {wanted}", (source,))
         elif wanted.kind != "leaf" and (len(str(wanted)) > _SHORT_VALUE or not is_steady or got.text == "None"):
             is_missing = got.text == "None"
-            if got.value is not None and got.value not in self._sent:  # It may be someone else's.
+            if got.literals() - self._sent:  # It may be someone else's.
                 return
             yield Check(f"{source} is not None" if is_missing else f"{source} != {got}", (source,), got.imports)
         elif (not is_steady or wanted.value not in self._sent) and (

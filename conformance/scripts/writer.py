@@ -40,6 +40,7 @@ VERBATIM: Mapping[str, Callable[[Event], tuple[str, str]]] = {}
 
 _SECONDS_FOR_A_SCRIPT = 120
 _LONGEST_VALUE, _LONGEST_ERROR = 300, 3000
+_TIME = re.compile(r"\d{4}-\d\d-\d\d(T[\d:.+]+)?")
 _ASSERTION = re.compile(r"(?m)^( *)assert .*(?:\n\1    .*)*")
 
 
@@ -198,19 +199,17 @@ def _shown(suite: Suite, diagnosis: Diagnosis, reply: dict[str, Any]) -> Script 
 
 
 def _masked(source: str, data: ForeignData) -> str:
-    """Returns a value's source with a mark for each text that is not ours. Beside such a text, no number is shown."""
+    """Returns a value's source. If it has someone else's text, each text and number that is not ours is masked."""
 
-    def masked(string: re.Match[str]) -> str:
-        text = _value_of(string)
-        is_a_time = re.fullmatch(r"\d{4}-\d\d-\d\d(T[\d:.+]+)?", text)
-        return f'"{data.masked(text)}"' if data.rows_in([text]) and not is_a_time else string[0]
+    def masked(literal: re.Match[str]) -> str:
+        text = _value_of(literal) if literal[2] else literal[0]
+        mark = data.masked(text)
+        return literal[0] if mark == text else f'"{mark}"'
 
-    hidden = STRING.sub(masked, source)
-    if hidden == source:
+    texts = (_value_of(string) for string in STRING.finditer(source))
+    if not data.rows_in([text for text in texts if not _TIME.fullmatch(text)]):
         return source
-    return re.sub(
-        rf"{STRING.pattern}|(?<![\w.])\d[\d.]*", lambda one: one[0] if one[2] else str(data.masked(one[0])), hidden
-    )
+    return re.sub(rf"{STRING.pattern}|(?<![\w.])\d[\d.]*", masked, source)
 
 
 def _value_of(string: re.Match[str]) -> str:
