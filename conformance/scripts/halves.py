@@ -111,8 +111,21 @@ def written_in_halves(case: Case, request: dict[str, Any], title: str) -> dict[s
         if ended := _ended(case, replace(outline, has_short_ids=True)):
             halves = Halves(ended, factory, is_disposable, sides=sides, store_folder=folder)
             if reply := _verified(halves, title):
-                return reply
+                return _tidied(halves, title, request["interface"], reply)
     return None
+
+
+def _tidied(halves: Halves, title: str, interface: Any, reply: dict[str, Any]) -> dict[str, Any]:
+    """Returns the reply for a script without incidental arguments, if that raises the very same error."""
+    if not (interface and reply["code"]):
+        return reply
+
+    def is_incidental(part: Any) -> bool:
+        return isinstance(part.key, str) and part.key.startswith(tuple(interface["incidental"]))
+
+    statements = [replace(one, node=one.node.without(is_incidental)) for one in halves.outline.statements]
+    tidy = _verified(replace(halves, outline=replace(halves.outline, statements=statements)), title)
+    return tidy if tidy and tidy["raised"] == reply["raised"] else reply
 
 
 def _raises(case: Case) -> bool:
@@ -126,7 +139,7 @@ def _ended(case: Case, outline: Outline) -> Outline | None:
         statements = [replace(one, refusals=()) if one.place == case.place else one for one in outline.statements]
         return replace(outline, statements=statements, raises=next(iter(error_names(case.error)), ANY_ERROR))
     condition = " or ".join(case.conditions) + "".join(f", {subject}" for subject in case.subjects[:1])
-    return as_json(replace(outline, check=Check(condition, ()))) if case.conditions else None
+    return as_json(replace(outline, check=Check(condition, (), tuple(case.imports)))) if case.conditions else None
 
 
 def _verified(halves: Halves, title: str) -> dict[str, Any] | None:
