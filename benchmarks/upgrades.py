@@ -36,7 +36,7 @@ class Store(NamedTuple):
 ADK = Package("google-adk", ("2.13.0", "2.14.1", "2.15.1", "2.16.1", "2.17.1"), "sqlalchemy[asyncio] aiosqlite")
 OPENAI = Package("openai-agents", ("0.26.2", "0.27.0", "0.28.0", "0.29.0", "0.30.0"), "sqlalchemy[asyncio] aiosqlite")
 # Its fifth last, 1.0, needs a LangGraph before 0.6.
-SQLITE = Package("langgraph-checkpoint-sqlite", ("2.0.11", "3.0.3", "3.1.2", "3.2.0"), "langgraph")
+SQLITE = Package("langgraph-checkpoint-sqlite", ("2.0.11", "3.0.3", "3.1.2", "3.2.0"), "langgraph orjson")
 POSTGRES = Package(
     "langgraph-checkpoint-postgres", ("2.0.25", "3.0.5", "3.1.3", "3.2.0", "3.3.0"), "langgraph psycopg[binary]"
 )

@@ -46,6 +46,8 @@ class Upgrade(Struct, frozen=True, kw_only=True):
         if self.reset and not connection.disposable:
             cause = "The command of --reset empties a database."
             raise SetupError(cause, "Say with --disposable that this database can be thrown away.")
+        with in_release(NEW):
+            connection = replace(connection, python=connection.python and interpreter_of(connection.python))
         python = connection.python or sys.executable
         migration, reset = (
             ShellCommand(option, text, os.path.dirname(python)) if text else None

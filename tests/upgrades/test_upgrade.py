@@ -166,7 +166,7 @@ def test_a_finding_is_reproduced_and_excused(releases, tmp_path, monkeypatch):
     (finding,) = read_report(out)["findings"]
     script = subprocess.run([releases.new, out / finding["script"]], capture_output=True, text=True)
     assert "in the_new_release" in script.stderr and "AssertionError" in script.stderr
-    both = (JOURNAL, "--from", releases.old, "--python", releases.new)
+    both = (JOURNAL, "--from", releases.old, "--python", Path(releases.new).parents[1])
     assert statecert("repro", out / finding["trace"], *both).returncode == 1
     assert statecert("baseline", known, out, "--reason", "Known.", "--suite", JOURNAL).returncode == 0
     again = statecert("upgrade", *both, "--baseline", known, env=SMALL_PLAN)
