@@ -166,9 +166,20 @@ def _simplifications(incidental: Sequence[str]) -> Iterator[Change]:
     for key in incidental:
         yield without(lambda part, key=key: isinstance(part.key, str) and part.key.startswith(key))
     yield lambda outline: replace(outline, statements=[one for one in outline.statements if one.role != "edit"])
+    yield _without_finished_trials
     yield _without_unchecked_fields
     yield _without_idle_reads
     yield _with_shared_arguments
+
+
+def _without_finished_trials(outline: Outline) -> Outline:
+    """A step may try several things in turn, and delete what it wrote after each. This keeps its last try."""
+    statements, place = outline.statements, outline.statements[-1].place
+    own = [at for at, one in enumerate(statements) if one.place == place]
+    deletions = [at for at in own[:-2] if statements[at].role == "call" and "delete" in statements[at].node.text]
+    if not deletions or outline.steps[place].rounds:
+        return outline
+    return replace(outline, statements=[*statements[: own[0]], *statements[deletions[-1] + 1 :]])
 
 
 def _without_unchecked_fields(outline: Outline) -> Outline:
