@@ -24,8 +24,8 @@ RULES = [
     for suite, rules in ((task.SUITE, task_rules), (session.SUITE, session_rules))
     for rule in (*rules.RULES, *rules.STRICT_RULES)
 ]
-PLAN = replace(DEFAULT, examples=0, soak=0, word_calls=0, sizes=(6,), minimising_seconds=0.05)
-BRIEF = replace(PLAN, calls=1500, share=0, overlaps=4, schedules=8, refusals=0)
+PLAN = replace(DEFAULT, calls=1500, refusals=0, examples=0, soak=0, word_calls=0, sizes=(6,), minimising_seconds=0.05)
+BRIEF = replace(PLAN, share=0, overlaps=4, schedules=8)
 
 
 def bugs_of(framework):
@@ -45,7 +45,8 @@ def report_on(factory, level, rules=(), claims=(), plan=PLAN):
 def test_a_planted_bug_is_found(rule):
     name, level = rule.partition(".")[2], Catalogue()[rule.partition(".")[0]].rules[rule].level
     bug = bugs_of(rule.partition("-")[0]).BUGS[name]
-    report = report_on(bug, level, [rule], ["durable"] * (name == "durable"))
+    plan = replace(PLAN, calls=0, share=0) if name in ("linearizable", "cancel-safe", "durable") else PLAN
+    report = report_on(bug, level, [rule], ["durable"] * (name == "durable"), plan)
     assert [finding.rule for finding in report.findings] == [rule]
 
 
@@ -63,7 +64,9 @@ def test_a_session_store_needs_only_append_and_load():
     class Least:
         __init__, place, append, load = whole.__init__, whole.place, whole.append, whole.load
 
-    assert report_on(Least, "core", plan=replace(BRIEF, calls=0)).verdict == "pass"
+    report = report_on(Least, "core", plan=replace(BRIEF, overlaps=24))
+    assert [rule.id for rule in report.rules if rule.status == "untested"] == []
+    assert (report.verdict, report.incidents) == ("pass", [])
 
 
 @pytest.mark.frameworks

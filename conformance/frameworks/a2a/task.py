@@ -77,7 +77,7 @@ _OWNER = draw.ids("alice", "bob", allowed=is_safe)
 # The SDK's tables have 36 characters for an id, and the calls put 8 before a task's.
 _ID = draw.ids("t1", "t2", "t3", allowed=lambda name: is_safe(name) and len(name) <= 28)
 _CONTEXT = draw.ids("c1", "c2", allowed=lambda name: is_safe(name) and len(name) <= 36)
-_KEY = {"owner": draw.known(lambda state: [owner for owner, _ in state.tasks], _OWNER), "id": _ID}
+_KEY: Json = {"owner": draw.known(lambda state: [owner for owner, _ in state.tasks], _OWNER), "id": _ID}
 _STATE = draw.choice(*_OPEN, "TASK_STATE_COMPLETED", "TASK_STATE_FAILED")
 _PART = draw.one_of(draw.records(text=draw.texts()), draw.records(data=draw.values()), draw.choice(*_PARTS))
 _MESSAGE = draw.records(
@@ -115,7 +115,7 @@ def delete(state: State, owner: str, id: str) -> Outcomes:
     yield from _refusal_of_a_name(state, owner, id)
 
 
-@SUITE.write("versions", optional=True, **_KEY, task=_TASK, version=draw.maybe(VERSION.seen()))
+@SUITE.write("versions", optional="versions", **_KEY, task=_TASK, version=draw.maybe(VERSION.seen()))
 def save_from_version(state: State, owner: str, id: str, task: Json, version: Any) -> Outcomes:
     key = (owner, id)
     if _is_anothers(state, owner, id) or key in state.deleted:
@@ -128,7 +128,7 @@ def save_from_version(state: State, owner: str, id: str, task: Json, version: An
     yield from _refusal_of_a_name(state, owner, id)
 
 
-@SUITE.write("cancel", optional=True, **_KEY, task=_TASK, version=draw.maybe(VERSION.seen()))
+@SUITE.write("cancel", optional="versions", **_KEY, task=_TASK, version=draw.maybe(VERSION.seen()))
 def save_as_canceled(state: State, owner: str, id: str, task: Json, version: Any) -> Outcomes:
     key = (owner, id)
     if key in state.deleted:
@@ -141,7 +141,7 @@ def save_as_canceled(state: State, owner: str, id: str, task: Json, version: Any
         yield from _refusal_of_a_name(state, owner, id)
 
 
-@SUITE.write("versions-after-delete", optional=True, **_KEY, task=_TASK, version=VERSION.seen())
+@SUITE.write("versions-after-delete", optional="versions", **_KEY, task=_TASK, version=VERSION.seen())
 def save_from_before_a_delete(state: State, owner: str, id: str, task: Json, version: Any) -> Outcomes:
     key = (owner, id)
     if version in [VERSION(*key, number + 1) for number in range(state.deleted.get(key, 0))]:
@@ -169,7 +169,7 @@ def get(state: State, owner: str, id: str) -> Any:
     return expect.under(rule, _unless_refused(task, owner, id), tests=tests)
 
 
-@SUITE.read("versions", optional=True, read_back=1, **_KEY)
+@SUITE.read("versions", optional="versions", read_back=1, **_KEY)
 def get_version(state: State, owner: str, id: str) -> Any:
     key = (owner, id)
     return _version(state, key) if key in state.tasks and key not in state.deleted else expect.never_sent

@@ -64,13 +64,14 @@ _SESSION = draw.by_level(
     draw.ids("s1", "s2", "s3", allowed=is_safe),
 )
 _SUBPATH = draw.ids("subagents/agent-1", "subagents/agent-2", allowed=is_safe)
-_KEY = {"project": _PROJECT, "session": _SESSION, "subpath": draw.maybe(_SUBPATH)}
+_KEY: Json = {"project": _PROJECT, "session": _SESSION, "subpath": draw.maybe(_SUBPATH)}
+_MAIN_KEY: Json = _KEY | {"subpath": draw.choice(None)}
 _MESSAGE = draw.records(type=draw.choice("user", "assistant"), uuid=draw.serial(), message=draw.values())
 _TITLE = draw.records(type=draw.choice("custom-title"), customTitle=draw.texts())
 _ENTRY = draw.one_of(_MESSAGE, _MESSAGE, _TITLE)
 
 
-@SUITE.write("load", atomic=False, **_KEY | {"subpath": draw.choice(None)}, entries=draw.lists(_ENTRY, 1))
+@SUITE.write("load", atomic=False, **_MAIN_KEY, entries=draw.lists(_ENTRY, 1))
 def append(state: State, entries: list[Json], strict: bool, **named: Any) -> Outcomes:
     key = Key(**named)
     stored = state.transcripts.get(key, [])
