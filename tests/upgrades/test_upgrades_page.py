@@ -6,9 +6,9 @@ from tests.support import need
 
 @pytest.mark.frameworks
 @pytest.mark.other_stores
-def test_the_fault_of_google_adk_is_found_and_its_migration_passes(tmp_path, monkeypatch):
+def test_both_faults_of_google_adk_are_found(tmp_path, monkeypatch):
     need("bash", "uv")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     (tmp_path / "work").mkdir()
     terminal = Terminal(tmp_path / "work", tmp_path / "environment", small_plan=True)
-    assert follow("docs/how-to/upgrades.md", terminal) == [1, 0]
+    assert follow("docs/how-to/upgrades.md", terminal) == [1, 1]
