@@ -1,7 +1,5 @@
 """The pages of the manual that are made from the suites. `UPDATE_DOCS=1 pytest tests/docs` writes them."""
 
-from collections import Counter
-
 from statecert.scaffold.outline import outline_of
 from statecert.scaffold.shapes import Choice, ListOf, MapOf, Record, Scalar, Tagged, Union
 from statecert.scaffold.typescript import TypeScript
@@ -33,15 +31,15 @@ def rule_row(rule):
 
 
 def rules_page():
-    rows = {suite.name: list(map(rule_row, suite.rules.values())) for suite in suites()}
-    counts = Counter(row for name in CONTRACTS for row in rows[name])
-    shared = [row for row, count in counts.items() if count > 2]
-    tables = {"In several suites": shared} | {name: [row for row in rows[name] if row not in shared] for name in rows}
-    lines = [RULES_HEADING]
-    for heading, table in tables.items():
-        lines += [f"## {heading}", "", "| Rule | Level | Harm | Statement |", "|---|---|---|---|", *table, ""]
-        if also := [row.split()[1] for row in rows.get(heading, ()) if row in shared]:
-            lines += [f"It also has {', '.join(also)}.", ""]
+    """Gives each rule once. A suite only names those that an earlier suite has in the same words."""
+    lines, first_in = [RULES_HEADING], {}
+    for suite in suites():
+        rows = {rule_row(rule): rule.name for rule in suite.rules.values()}
+        own = [row for row in rows if first_in.setdefault(row, suite.name) == suite.name]
+        lines += [f"## {suite.name}", "", "| Rule | Level | Harm | Statement |", "|---|---|---|---|", *own, ""]
+        for earlier in dict.fromkeys(first_in[row] for row in rows if row not in own):
+            names = ", ".join(f"`{name}`" for row, name in rows.items() if first_in[row] == earlier)
+            lines += [f"As in [{earlier}](#{earlier}): {names}.", ""]
     return "\n".join(lines)
 
 

@@ -55,7 +55,7 @@ def test_every_page_with_commands_is_followed_by_a_test():
     [
         ("docs/how-to/concurrency.md", [1, 1, 1, 0]),
         ("docs/reference/command-line.md", [0]),
-        ("docs/reference/python-api.md", [0, 0]),
+        ("docs/reference/python-api.md", [0]),
         ("docs/reference/replay.md", []),
         ("docs/explanation/detection.md", [0]),
     ],

@@ -11,5 +11,5 @@ def test_the_commands_of_the_page_work(tmp_path):
     terminal = Terminal(tmp_path / "work", tmp_path / "environment")
     # In CI, Hypothesis would ignore the seed and keep no database.
     terminal.run("unset CI GITHUB_ACTIONS")
-    assert follow("docs/how-to/hypothesis.md", terminal) == [0, 0, 0]
+    assert follow("docs/how-to/pytest.md", terminal) == [0, 0, 0, 0]
     assert [path for path in (tmp_path / "work/.hypothesis/examples").rglob("*") if path.is_file()]
