@@ -68,7 +68,7 @@ class Filing:
         Returns the failure of the bug's own trace, if the bug is thereby shown.
         """
         own = Variant(saved.rule or "", saved.signature or Signature(), saved.config, saved.steps)
-        if any(one.bug.saved and one.variant.trace == own.trace for one in self._bugs.sightings()):
+        if any(_is_saved_as(bug, saved) for bug in self._bugs.all):
             return None
         diagnosis = _rerun(context, saved, deadline)
         if not (_still_fails(context, own, diagnosis, is_exact=bool(saved.variants)) or is_down_to_luck(own.trace)):
@@ -157,6 +157,14 @@ def variant_of(context: RunContext, diagnosis: Diagnosis) -> Variant:
     is_exact = diagnosis.is_minimal and diagnosis.reproduced == diagnosis.attempts
     rule = f"{context.suite.name}.{diagnosis.rule}"
     return Variant(rule, generalised(signature, is_exact), history.config, history.trace.steps)
+
+
+def _is_saved_as(bug: Bug, saved: TraceFile) -> bool:
+    """Tells whether the file is another copy of a known bug, as when both the baseline and the corpus have it."""
+    if not bug.saved:
+        return False
+    has_the_name = (bug.saved.rule, fingerprint_of(bug.saved)) == (saved.rule, fingerprint_of(saved))
+    return has_the_name or any(one.variant.trace == saved.trace for one in bug.sightings)
 
 
 def _is_out_of_proportion(

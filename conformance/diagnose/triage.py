@@ -283,8 +283,6 @@ class Triage:
             self._note_silence(diagnosis.failure)
             sighting = self._file(context, located.rule, diagnosis)
         self._provisional = None if is_first else self._provisional
-        if sighting and diagnosis.failure.rule == located.failure.rule:
-            sighting.bug.rules.add(located.failure.rule)
         if self._summary() != before or is_first:
             self._on_finding()
         return sighting

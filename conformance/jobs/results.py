@@ -26,6 +26,9 @@ from statecert.reports.result import NOT_OFFERED, RuleResult, Status
 from statecert.reports.text import clipped
 from statecert.suite.suite import Suite
 
+_LEAST_OBSTRUCTED_SHARE = 0.05
+"""Of the traces. A bug that ends fewer is hardly why a rule went untested."""
+
 
 class SuiteResults:
     def __init__(self, triage: Triage, selection: Selection, minimum_hits: int) -> None:
@@ -114,15 +117,14 @@ class SuiteResults:
         """Yields a line on the rules that a bug has left no way to test, and one on failures that were passed over."""
         seldom = (rule for rule in rules if rule.hits < self._minimum_hits and not (rule.needs or rule.absent))
         blocked = [rule.id for rule in seldom if rule.status in ("untested", "failed")]
-        if blocked and (obstacle := self.triage.obstacle()):
-            rule, count = obstacle
+        rule, count = self.triage.obstacle() or ("", 0)
+        if blocked and count > _LEAST_OBSTRUCTED_SHARE * self.counts["traces"]:
             yield (
                 f"{', '.join(blocked)}: too few traces got a right reply here, so further bugs may be hidden. "
                 f"The bug under {rule} ended {count:,} of {counted(self.counts['traces'], 'trace')} early."
             )
         if count := self.triage.passed_over:
-            failures = counted(count, "further failure")
-            yield f"{self._name}: {failures} with the rule and the symptom of a new finding went unexamined."
+            yield f"{self._name}: further failures with the rule and symptom of a new finding ({count:,} times)."
 
     def _features_lacking(self, rules: list[RuleResult]) -> Iterator[str]:
         """Yields a line for each optional feature, and one for the required calls whose rules were all left out."""

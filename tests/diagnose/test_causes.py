@@ -14,7 +14,7 @@ from statecert.jobs.job import Settings, not_started
 from statecert.jobs.selection import select
 from statecert.models.trace import REOPEN, Step, Trace
 from statecert.reports.result import Result, revised
-from statecert.reports.signature import Signature
+from statecert.reports.signature import IN_A_RACE, Signature, Variant
 from statecert.transports.targets import factory_target
 from tests.engine.jobs import BARE, report_of, statuses
 
@@ -169,3 +169,14 @@ def test_a_rule_that_a_bug_leaves_untestable_is_reported_with_that_bug():
     report = report_of(bind(SUITE, open=log(add=lambda self, tags: "done")))
     assert statuses(report)["count"] == "untested"
     assert any("log.count" in note and "The bug under log.add ended" in note for note in report.notes)
+
+
+def test_races_of_the_same_two_calls_are_told_apart_by_the_call_and_the_line_that_is_stopped():
+    def race(paused, line):
+        signature = Signature(("wrong", IN_A_RACE), ("apply", "end"), paused=(paused,), lines=(line,))
+        return Variant("permissions.linearizable", signature, {}, ())
+
+    known = race("apply", "self.land(grant)")
+    assert known.covers(race("apply", "self.land(grant)"))
+    assert not known.covers(race("apply", "self.count += 1"))
+    assert not known.covers(race("end", "self.seal()")) and not known.resembles(race("end", "self.seal()"))
