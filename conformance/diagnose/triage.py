@@ -123,6 +123,10 @@ class Triage:
                 "bug, and a failure that was not examined is not excused. Run again, with more time if you gave --time."
             )
 
+    @property
+    def has_known_bugs(self) -> bool:
+        return any(bug.saved for bug in self._bugs.all)
+
     def obstacle(self) -> tuple[str, int] | None:
         """Returns the rule of the bug that has ended most traces early, and how many those were."""
         worst = max((bug for bug in self._bugs.all if bug.is_shown), key=lambda bug: bug.traces_ended, default=None)

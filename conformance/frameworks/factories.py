@@ -28,7 +28,7 @@ class StoreFactory:
         if unknown := [name for name in self._callback.required if name not in OFFERED]:
             name = getattr(function, "__qualname__", "The factory")
             raise SetupError(
-                f"{name} needs {' and '.join(unknown)}, and a factory is given only {', '.join(OFFERED)}.",
+                f"{name} needs {' and '.join(unknown)}, and a factory is given only these: {', '.join(OFFERED)}.",
                 f"Name a function that makes the store, as in `def make_store(folder): return {name}(...)`.",
             )
 

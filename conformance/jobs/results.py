@@ -116,7 +116,9 @@ class SuiteResults:
     def _hidden_by_findings(self, rules: list[RuleResult]) -> Iterator[str]:
         """Yields a line on the rules that a bug has left no way to test, and one on failures that were passed over."""
         seldom = (rule for rule in rules if rule.hits < self._minimum_hits and not (rule.needs or rule.absent))
-        blocked = [rule.id for rule in seldom if rule.status in ("untested", "failed")]
+        # A rule that a new bug breaks is a finding already. One that a known bug breaks may look as if it were tested.
+        statuses = ("untested", "failed") if self.triage.has_known_bugs else ("untested",)
+        blocked = [rule.id for rule in seldom if rule.status in statuses]
         rule, count = self.triage.obstacle() or ("", 0)
         if blocked and count > _LEAST_OBSTRUCTED_SHARE * self.counts["traces"]:
             yield (

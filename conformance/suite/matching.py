@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from statecert.errors import SetupError
-from statecert.reports.tags import CLASS
+from statecert.reports.tags import CLASS, PREFIX
 from statecert.reports.text import clipped, word
 from statecert.structs import Struct, replace
-from statecert.suite.tagged import ATOMS, SET, are_equal_scalars, from_json, is_plain, is_scalar, to_json
+from statecert.suite.tagged import ATOMS, DICT, SET, are_equal_scalars, from_json, is_plain, is_scalar, to_json
 
 Path = tuple[str | int, ...]
 
@@ -80,6 +80,8 @@ class Comparison:
         """Compares a dict with a reply that has other keys. A dict may stand for an object with those fields."""
         if not is_json_outside(wanted):
             return self._compare_tagged(wanted, got, path)
+        if type(got) is dict and DICT in got and DICT not in wanted and any(key.startswith(PREFIX) for key in wanted):
+            return self._compare_tagged(wanted, got, path)  # A key of the user's looks like a tag.
         if type(got) is dict and CLASS in got and CLASS not in wanted:
             fields = {name: item for name, item in got.items() if name in wanted or not name.startswith(("_", CLASS))}
             return self.compare(wanted, fields, path)

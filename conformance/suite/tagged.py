@@ -17,8 +17,8 @@ from statecert.suite.scalars import SCALARS
 from statecert.transports.codec import encode
 
 SET = f"{PREFIX}set"
-_DICT, _TUPLE, _FROZENSET, _MEMBER = (PREFIX + name for name in ("dict", "tuple", "frozenset", "member"))
-_CONTAINERS = {_DICT: dict, _TUPLE: tuple, SET: set, _FROZENSET: frozenset}
+DICT, _TUPLE, _FROZENSET, _MEMBER = (PREFIX + name for name in ("dict", "tuple", "frozenset", "member"))
+_CONTAINERS = {DICT: dict, _TUPLE: tuple, SET: set, _FROZENSET: frozenset}
 _SCALAR_TAGS = {PREFIX + name for name in SCALARS}
 _MAY_HOLD_DATA = ("bytes", "bytearray", "path", "uuid")
 _ENCODED_PREFIX = f'"{PREFIX}'.encode()
@@ -51,7 +51,7 @@ def to_json(value: Any, exact: bool = False, special: Callable[[Any], Any] = lam
             if all(_is_plain_key(key) or (isinstance(key, str) and type(key) is not str and not exact) for key in item):
                 return {convert(key): convert(part) for key, part in item.items()}
             pairs = [[convert(key), convert(part)] for key, part in item.items()]
-            return {_DICT: pairs if exact else sorted(pairs, key=lambda pair: repr(pair[0]))}
+            return {DICT: pairs if exact else sorted(pairs, key=lambda pair: repr(pair[0]))}
         if isinstance(item, Enum) and (exact or not isinstance(item, str | int)):
             return {CLASS: _name_of(type(item)), _MEMBER: convert(item.value)}
         if isinstance(item, list | tuple) and not exact:

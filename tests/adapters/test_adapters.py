@@ -111,7 +111,7 @@ def test_a_missing_framework_gets_the_command_that_installs_it(monkeypatch):
     ("target", "claims", "words"),
     [
         ("sqlite3:Row", [], "The backend's factory raised"),
-        ("string:Template", [], "needs template, and a factory is given only folder and session_id"),
+        ("string:Template", [], "needs template, and a factory is given only these: folder, session_id, proxy"),
         ("collections:OrderedDict", [], "BaseCheckpointSaver"),
         ("memory", ["durable"], "--durable is for a framework's own store"),
         ("http://127.0.0.1:1", ["shared"], "--shared is for a framework's own store"),

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -128,6 +128,7 @@ SCALARS = st.one_of(
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(st.lists(SCALARS, max_size=2) | st.dictionaries(SCALARS, st.tuples(SCALARS), max_size=2) | st.from_type(Note))
+@example({"$py.date": (Colour.RED,)})
 def test_a_value_survives_json_and_matches_itself(value):
     back = from_json(json.loads(json.dumps(to_json(value, exact=True), allow_nan=False)))
     assert repr(back) == repr(value)

@@ -168,7 +168,9 @@ def test_a_failure_that_there_was_no_time_to_examine_is_not_excused():
 def test_a_rule_that_a_bug_leaves_untestable_is_reported_with_that_bug():
     report = report_of(bind(SUITE, open=log(add=lambda self, tags: "done")))
     assert statuses(report)["count"] == "untested"
-    assert any("log.count" in note and "The bug under log.add ended" in note for note in report.notes)
+    (note,) = (note for note in report.notes if "The bug under log.add ended" in note)
+    blocked = note.partition(":")[0].split(", ")
+    assert "log.count" in blocked and "log.add" not in blocked
 
 
 def test_races_of_the_same_two_calls_are_told_apart_by_the_call_and_the_line_that_is_stopped():

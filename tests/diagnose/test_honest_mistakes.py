@@ -124,7 +124,7 @@ def test_a_malformed_input_is_named_by_its_field(evidence, field):
 
 
 def test_a_refusal_is_not_taken_for_a_value_that_the_backend_chose():
-    new_tag = Symbol("tag", (), is_scoped=False)
+    new_tag = Symbol("tag", (), scoping_parts=0)
     assert Comparison({}, ()).compare(new_tag, "t1") is None
     assert Comparison({}, ()).compare(new_tag, {"outcome": "refused", "reason": "conflict"})
 

@@ -106,7 +106,7 @@ def test_the_page_gives_the_verdict_then_the_findings_the_gaps_and_the_rules(sho
     expected = {
         ".banner": ["It crashed once.", "An entry expired.", "Fixed: fork.durable 0c51", "acme 2.1"],
         "#tested": ["permissions: 2 of 3 rules", "1,000 calls"],
-        "#not-tested": ["fork.inherits", "Needs the capability durable", "No kills were tried."],
+        "#not-tested": ["fork.inherits", "Durability: nothing was restarted or killed", "No kills were tried."],
         "#rules": ["grant-lands\nA grant must land.\n\tpassed\t1,234", "restore-race\tfailed\t0"],
         "#finding-1": [f"{RACE} new", "reproduced 9 of 10", "allow Bash(ls)", "panic: oh", "3fa9"],
         "#finding-1 .at-fault": ["restored", "expected: refused (raced)"],
