@@ -59,5 +59,6 @@ def assert_script_shows(finding, out, env=None):
     """A script that merely cannot run exits with an error too, so the error must be the finding's."""
     ran = run_script(out / finding["script"], env)
     assert ran.returncode != 0, f"{finding['script']} passed"
-    raised = re.findall(r"\b[A-Z]\w*(?:Error|Exception|Violation)\b", finding["raised"] or finding["problem"])
+    named = re.findall(r"\b[A-Z]\w*(?:Error|Exception|Violation)\b", finding["problem"])
+    raised = re.findall(r"^[\w.]+", finding["raised"]) or named
     assert "AssertionError" in ran.stderr or any(name in ran.stderr for name in raised), ran.stderr

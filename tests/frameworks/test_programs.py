@@ -100,7 +100,7 @@ def test_a_program_that_is_not_deterministic_accuses_nobody(monkeypatch):
 
 
 def test_without_the_runtime_the_rules_are_untested_and_the_report_says_what_to_install(monkeypatch):
-    def missing(calls):
+    def missing(calls, is_portable):
         raise ModuleNotFoundError("No module named 'agents.run'")
 
     monkeypatch.setattr(runtime, "programs_module", missing)
