@@ -115,7 +115,7 @@ class Layout:
         if outline.leaves_threads:
             yield _ENDING_BY_FORCE
         if outline.rounds > 1 and not self.is_steady:
-            yield "sys.setswitchinterval(1e-6)"
+            yield from ["sys.setswitchinterval(1e-6)"] * any(step.client for step in outline.steps)
             lines = [f"for _ in range({outline.rounds}):  # The fault depends on timing.", *indented(lines)]
         yield from lines + ["os._exit(0)"] * outline.leaves_threads
 

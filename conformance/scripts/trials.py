@@ -3,9 +3,11 @@
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from statecert.scripts.faults import cut_connections
 from statecert.scripts.layout import HANG_SECONDS, Layout
 from statecert.scripts.outline import ANY_ERROR, Case, Factory, Outline, Statement, variables_in
 from statecert.scripts.running import Notes, Outcome, apart, run_script, silence
@@ -15,7 +17,7 @@ T = TypeVar("T")
 
 _SECONDS_FOR_A_RUN, _SECONDS_FOR_ROUNDS = 30, 40
 _SHORT_ARGUMENT, _LARGE_ARGUMENT = 40, 400
-_RACE_ROUNDS, _KILL_ROUNDS = 500, 25
+_RACE_ROUNDS, _TIMED_ROUNDS = 500, 25
 
 
 @dataclass
@@ -107,16 +109,25 @@ class Trials:
         return Verified(replace(outline, leaves_threads=outcome.leaves_threads), outcome, next(iter(passed), ""))
 
     def timings(self, outline: Outline) -> Iterator[Outline]:
-        """Yields the ways to bring about the trace's overlaps and kills, the plainest first."""
+        """Yields the ways to bring about the trace's overlaps, kills and faults, the plainest first."""
         steps = outline.steps
         overlaps, has_stops = any(step.client for step in steps), any(step.client and step.stops for step in steps)
         is_timed = any(step.kill_after_us is not None and not step.stops for step in steps)
-        yield replace(outline, uses_stops=False, rounds=_KILL_ROUNDS if is_timed else 1)
+        yield replace(outline, uses_stops=False, rounds=_TIMED_ROUNDS if is_timed else 1)
         if has_stops:
             yield outline
+        if _cuts_a_later_request(outline):
+            yield replace(outline, rounds=_TIMED_ROUNDS)
         if overlaps and outline.raises:
             has_kills = any(step.kills for step in steps)
-            yield replace(outline, uses_stops=False, rounds=_KILL_ROUNDS if has_kills else _RACE_ROUNDS)
+            yield replace(outline, uses_stops=False, rounds=_TIMED_ROUNDS if has_kills else _RACE_ROUNDS)
+
+    def steadied(self, found: Verified) -> Verified:
+        """Repeats a script that may have shown its fault only because its requests came in the right order."""
+        if found.outline.rounds == 1 and found.outline.raises and _cuts_a_later_request(found.outline):
+            with suppress(TimeoutError):
+                return self.verified(replace(found.outline, rounds=_TIMED_ROUNDS), bool(found.passed_on)) or found
+        return found
 
     def tidied(self, found: Verified, incidental: Sequence[str]) -> Verified:
         """Leaves out whatever the fault does not need. Only a correct store can show that the rest makes sense."""
@@ -148,6 +159,11 @@ class Trials:
             return silence(outcome)
         self.ids += outcome.ids
         return outcome
+
+
+def _cuts_a_later_request(outline: Outline) -> bool:
+    """Which request that is can vary, if the store uses two connections at once."""
+    return cut_connections([step for step in outline.steps if step.fault and step.fault[1]])
 
 
 Change = Callable[[Outline], Outline]

@@ -19,6 +19,8 @@ from statecert.scripts.trials import Trials, Verified
 from statecert.scripts.values import brief, quoted
 
 PURPOSE = "This exits with an error while the store has the fault."
+_RUN = "{run}"
+"""How a script spells the prefix of its ids, which is random."""
 
 
 def main(argument: None) -> None:
@@ -57,20 +59,25 @@ def written(case: Case, request: dict[str, Any]) -> dict[str, Any] | None:
                 trials.factory = connecting(trials.factory)
                 trials.references = {name: connecting(factory) for name, factory in trials.references.items()}
                 found = _modelled(trials, long_outline(case, interface))
+            found = found and trials.steadied(found)
         finally:
             drafts.discard()
     else:
         outline, factory = result_of(lambda: bound_outline(case, target))
         trials = trials_with(factory, ends_at=time.monotonic() + request["seconds"])
         found = _modelled(trials, replace(outline, has_short_ids=True))
+        found = found and trials.steadied(found)
     if not found:
         return None
     layout, title = trials.layout(found.outline), f"{case.rule} on {request['subject']}."
+    values = found.outcome.values
+    for run in found.outcome.ids[-1:]:
+        values = [value.respelled(run, _RUN) for value in values]
     return {
         "text": layout.script(title + (" " if len(title) < 58 else "\n") + PURPOSE),
         "code": layout.code() if is_on_its_own_api else "",
-        "got": list(map(brief, found.outcome.values)),
-        "ours": [*map(quoted, [found.outline.prefix, *trials.ids]), *trials.words],
+        "got": list(map(brief, values)),
+        "ours": [*map(quoted, [_RUN, found.outline.prefix, *trials.ids]), *trials.words],
         "raised": found.outcome.account,
         "passed_on": found.passed_on,
     }
