@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -29,7 +29,7 @@ def main(given: Json) -> None:
     order: Order = convert(given, Order)
     output = claim_stdout()
     try:
-        with telling_the_client(output), _naming_the_interpreter():
+        with telling_the_client(output), _naming_the_interpreter() if order.is_elsewhere else nullcontext():
             found, dispatcher = load(order)
     except SetupError as error:
         sys.exit(f"Error: {printable(str(error))}")

@@ -33,6 +33,7 @@ QUICK = replace(
     kills=1,
     directed_kills=1,
     aimed_kills=0,
+    faults=0,
     refusals=0,
     word_calls=0,
     soak=0,

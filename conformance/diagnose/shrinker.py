@@ -24,6 +24,7 @@ _SHORT = 5
 """Items are dropped one at a time from a list this short. A longer one is cut by bisection."""
 _LONG = 2 * _SHORT
 _MAX_VALUES = 20
+_DEEP = 4
 
 Path = tuple[Any, ...]
 Run = Callable[[RunContext, Trace], History]
@@ -229,7 +230,14 @@ class Shrinker:
         for root in range(-1, len(self.steps)):
             self._drop_items_at((root,))
 
+    def _drop_levels(self, path: Path) -> None:
+        """Puts an inner part of a deeply nested value in its place."""
+        levels = _levels_of(self._at(path))
+        if len(levels) > _DEEP:
+            self.bisect(len(levels) - 1, lambda kept: self._accepts(self._put(path, levels[-1 - kept])))
+
     def _drop_items_at(self, path: Path) -> None:
+        self._drop_levels(path)
         whole = self._at(path)
         if not isinstance(whole, dict | list) or not whole:
             return
@@ -321,6 +329,16 @@ def _due(failure: Failure) -> str | None:
 def _keys(container: Any) -> Iterator[Any]:
     if isinstance(container, dict | list):
         yield from container if isinstance(container, dict) else range(len(container))
+
+
+def _levels_of(value: Any) -> list[Any]:
+    """Returns the value, and those of its type within it for as long as each level holds just one container."""
+    levels, inner = [], [value] if isinstance(value, dict | list) else []
+    while len(inner) == 1:
+        (outer,) = inner
+        levels += [outer] * (type(outer) is type(value))
+        inner = [outer[key] for key in _keys(outer) if isinstance(outer[key], dict | list)]
+    return levels
 
 
 def _part(container: Any, start: int, stop: int | None) -> Any:

@@ -70,6 +70,10 @@ class Interpreter(Launcher, frozen=True):
         # The environment may hold a password.
         return f"Interpreter({self.target!r}, python={self.python!r})"
 
+    @property
+    def is_elsewhere(self) -> bool:
+        return self.python != sys.executable
+
     def connect(self) -> Link:
         return self._start()
 

@@ -18,6 +18,8 @@ class Order(Struct, frozen=True):
     """Whether to block a bound store that reaches outside its folder."""
     checks_version: bool = True
     """Whether to refuse a release of a framework that is older than any that is supported."""
+    is_elsewhere: bool = False
+    """Whether the interpreter is another than the harness's, which an error should then say."""
 
 
 class Description(Struct, frozen=True):

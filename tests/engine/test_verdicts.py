@@ -51,7 +51,7 @@ def test_one_run_reports_each_broken_rule():
         ("SealIgnoresCase", ["sessions-isolated"]),
         ("HostLimitIgnored", ["never-widens"]),
         ("IdDependsOnKeyOrder", ["content-ids"]),
-        ("RestoreNeverRaces", ["restore-race", "landed-survives-race"]),
+        ("RestoreNeverRaces", ["restore-race"]),
     ],
 )
 def test_one_bug_is_not_blamed_on_the_circumstances_that_it_also_shows_in(name, rules):

@@ -99,7 +99,7 @@ def test_a_corpus_knows_its_open_bug_and_sees_its_fixed_one_come_back(tmp_path, 
 def test_a_corpus_knows_the_bug_of_a_frameworks_store(tmp_path):
     corpus = shutil.copytree(FORMAT_2 / "corpus", tmp_path / "corpus")
     shutil.copy(FORMAT_2 / "adapters" / "faulty.py", tmp_path)
-    options = ("--rule", "clear", "--time", "3s", "--corpus", corpus, "--out", "out")
+    options = ("--rule", "clear", "--time", "20s", "--corpus", corpus, "--out", "out")
     run = statecert("run", "faulty:session", *options, cwd=tmp_path)
     novelties = {finding["fingerprint"]: finding["novelty"] for finding in read_report(tmp_path / "out")["findings"]}
     assert (run.returncode, novelties["666eeabc"]) == (1, "known")

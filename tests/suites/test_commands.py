@@ -33,9 +33,9 @@ def test_a_bound_target_needs_no_suite_for_workers_a_corpus_a_baseline_or_repro(
     (project / "known.toml").write_text('[[known]]\nrule = "notes.first-wins"\nreason = "It folds case."\n')
     assert statecert("baseline", "known.toml", "one", *SUITE, cwd=project).stdout.startswith("Renewed")
     run = statecert("fuzz", *job, "--time", "2s", "--baseline", "known.toml", "--out", "two", cwd=project)
-    assert "KNOWN notes.first-wins" in run.stdout, run.stdout + run.stderr
+    assert re.search(r"KNOWN .*\n +notes.first-wins", run.stdout), run.stdout + run.stderr
     run = statecert("merge", "one", "two", *SUITE, "--baseline", "known.toml", "--out", "both", cwd=project)
-    assert "KNOWN notes.first-wins" in run.stdout, run.stdout + run.stderr
+    assert re.search(r"KNOWN .*\n +notes.first-wins", run.stdout), run.stdout + run.stderr
     assert statecert("rules", "notes:NOTES", cwd=project).stdout.startswith("notes.first-wins")
 
 
