@@ -72,9 +72,9 @@ def test_the_options_of_run_and_the_seed_of_hypothesis(tmp_path):
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["fork"]
     known = read_report(tmp_path / "known/registry")
     assert known["seed"] == 3
-    assert [finding["excuse"] for finding in known["findings"]][:1] == ["It counts from zero."]
+    assert {one["rule"]: one["excuse"] for one in known["findings"]}["registry.starts-at-one"] == "It counts from zero."
     assert "FAILED test_options.py::test_bound[kv]" in output
-    assert "FAIL kv.cas" in output
+    assert "kv.cas   reproduced" in output
     assert "time=-1 is not a duration" in output
 
 

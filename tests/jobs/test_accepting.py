@@ -117,7 +117,9 @@ def test_an_accepted_race_excuses_no_race_of_other_calls(tmp_path):
     night(tmp_path, SnapshotReadsTwice, **options)
     accept(tmp_path, "--reason", "a torn read")
     assert night(tmp_path, SnapshotReadsTwice, seed=2, **options).verdict == "pass"
-    assert sorted(one.excuse for one in night(tmp_path, TwoRaces, **options).findings) == ["", "a torn read"]
+    findings = night(tmp_path, TwoRaces, **options).findings
+    is_excused = {("snapshot" in (step.call for step in one.shown), bool(one.excuse)) for one in findings}
+    assert is_excused == {(True, True), (False, False)}
 
 
 def test_an_entry_of_format_1_excuses_nothing_until_it_is_renewed(tmp_path):

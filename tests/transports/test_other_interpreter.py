@@ -143,7 +143,7 @@ def test_a_mistake_names_the_interpreter(python, project, target, interpreter, s
 @pytest.mark.slow
 def test_a_kill_at_a_line_finds_a_torn_write_and_the_printed_command_reproduces_it(python, project):
     options = ["--python", python, "--rule", "durable", "--seed", 1, "--timeout", 60, "--out", "out"]
-    ran = statecert("run", "box_suite:torn", *options, env=SMALL_PLAN)
+    ran = statecert("run", "box_suite:torn", *options)
     assert ran.returncode == 1, ran.stdout + ran.stderr
     (finding,) = read_report(project / "out")["findings"]
     assert any(step.get("stops") for step in json.loads(Path("out", finding["trace"]).read_text())["steps"])
