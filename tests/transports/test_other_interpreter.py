@@ -16,7 +16,7 @@ from statecert.suite.catalogue import Catalogue
 from statecert.transports import importing
 from statecert.transports.launchers import Interpreter
 from statecert.transports.orders import DESCRIBE
-from tests.support import ROOT, SMALL_PLAN, read_report, statecert
+from tests.support import ROOT, read_report, statecert
 
 LIBRARY = """
 class Box:
