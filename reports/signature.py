@@ -68,13 +68,15 @@ class Signature(Struct, frozen=True, omit_defaults=True):
         return self.shows_like(other) and set(self.needs) <= set(other.needs)
 
     def covers(self, other: "Signature") -> bool:
-        """As `may_cover`, but the other needs no awkward input of its own."""
-        return self.may_cover(other) and other.traits <= {*self.needs, *self.awkward}
+        """As `may_cover`, but the other needs no awkward input of its own, and no hold where this needs none."""
+        has_a_new_hold = bool(other.paused and not self.paused)
+        return self.may_cover(other) and other.traits <= {*self.needs, *self.awkward} and not has_a_new_hold
 
     def shared_with(self, other: "Signature") -> "Signature":
         wrong = ", ".join(sorted(self.wrong & other.wrong))
         symptom = self.outline & other.outline | ({_IN + wrong} if wrong else set())
-        return Signature(tuple(sorted(symptom)), tuple(sorted({*self.needs} & {*other.needs})), self.area)
+        needs, paused = {*self.needs} & {*other.needs}, {*self.paused, *other.paused}
+        return Signature(tuple(sorted(symptom)), tuple(sorted(needs)), self.area, paused=tuple(sorted(paused)))
 
 
 NOT_DETERMINISTIC = Signature(("a wrong reply that does not repeat",), area="not deterministic")
@@ -104,7 +106,9 @@ class Variant(Struct, frozen=True):
         if IN_A_RACE in one.symptom or IN_A_RACE in two.symptom:
             return _is_one_race(self, other) or _is_one_race(other, self)
         if not (one.awkward or two.awkward):
-            return is_one_rule and one.area == two.area
+            # A call that makes its own data reports the same fault in a reply of another shape.
+            is_alike = (len(self.steps) == 1) != (len(other.steps) == 1) and one.wrong == two.wrong != set()
+            return is_one_rule and (one.area == two.area or is_alike)
         if is_one_rule:
             return _meet(one.awkward, two.awkward) or bool(one.confused and one.confused == two.confused)
         return _meet(one.traits - {MANY}, two.traits) and _meet(one.odd_fields, two.odd_fields)

@@ -15,7 +15,7 @@ from tests.support import ROOT
 
 @contextmanager
 def servers():
-    """Starts them, and gives the variables that hold their URLs."""
+    """Starts them, and gives the variables that hold their URLs and a folder for settings."""
     if not shutil.which("mongod"):
         sys.exit("mongod is missing. Run `micromamba create -p DIR -c conda-forge mongodb`, and put DIR/bin on PATH.")
     with ExitStack() as stack:
@@ -25,6 +25,7 @@ def servers():
             "STATECERT_POSTGRESQL_URL": stack.enter_context(_of_ci("postgresql", scratch)),
             "STATECERT_REDIS_URL": stack.enter_context(_of_ci("redis", scratch)),
             "STATECERT_MONGODB_URL": stack.enter_context(_mongodb(scratch)),
+            "XDG_CONFIG_HOME": str(scratch / "config"),  # inspeximus keeps a key there for each store.
         }
 
 

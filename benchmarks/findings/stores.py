@@ -22,6 +22,8 @@ class Row(NamedTuple):
 _FRAMEWORKS, _HERE = str(ROOT / "tests/frameworks/requirements.txt"), "benchmarks.findings.factories"
 _LANGGRAPH, _ADK, _OPENAI = ("langgraph", "langgraph-checkpoint"), ("google-adk",), ("openai-agents",)
 _IN_A_FOLDER, _ON_A_SERVER = ("--durable",), ("--durable", "--shared", "--disposable")
+_WITH_KEYS = (*_IN_A_FOLDER, "--disposable")
+"""For a store that keeps its data in its folder, and a key outside it."""
 
 
 def _published(package, factory, framework, options, *beside):
@@ -45,9 +47,9 @@ ROWS = [
     _published("langgraph-checkpoint-plainredis==0.1.0", "plainredis_saver", _LANGGRAPH, _ON_A_SERVER),
     _published("langgraph-checkpoint-lmdb==0.3.1", "lmdb_saver", _LANGGRAPH, _IN_A_FOLDER),
     _published("langgraph-checkpoint-objectstorage==0.1.15", "objectstorage_saver", _LANGGRAPH, _IN_A_FOLDER),
-    _published("langgraph-checkpoint-inspeximus==0.1.0", "inspeximus_saver", _LANGGRAPH, _IN_A_FOLDER),
+    _published("langgraph-checkpoint-inspeximus==0.1.0", "inspeximus_saver", _LANGGRAPH, _WITH_KEYS),
     _published("langgraph-store-mongodb==0.4.0", "mongodb_store", _LANGGRAPH, _ON_A_SERVER),
-    _published("langgraph-store-inspeximus==0.1.0", "inspeximus_store", _LANGGRAPH, _IN_A_FOLDER),
+    _published("langgraph-store-inspeximus==0.1.0", "inspeximus_store", _LANGGRAPH, _WITH_KEYS),
     _published("langgraph-store-mnestic==0.1.0", "mnestic_store", _LANGGRAPH, _IN_A_FOLDER),
     _published("langgraph-store-postgres==0.1.0", "postgres_store", _LANGGRAPH, _ON_A_SERVER),
     _published("google-adk-community==0.5.0", "community_redis_sessions", _ADK, _ON_A_SERVER),

@@ -33,6 +33,7 @@ from statecert.scripts.values import named
 PROGRAM_CALLS = ("run_program", "start_program", "resume_program")
 _MOST_STATEMENTS, _MOST_ORDERS, _MOST_DIFFERENCES, _MOST_CHECKS = 80, 6, 25, 4
 _MOST_STEPS, _MANY_CALLS, _MOST_REFERENCES = 20, 4, 2
+_ABSENT = NotImplementedError.__name__
 _REFUSED = '"refused"'
 
 
@@ -152,7 +153,7 @@ class Drafts:
                 caught = list(map(named, kinds))
             if step.fault or step.has_raised:  # The layout surrounds the whole step.
                 caught = []
-            if str(raised) != "NotImplementedError":
+            if str(raised) != _ABSENT:
                 kept.append(replace(one, refusals=tuple((kind, _REFUSED) for kind in caught if kind)))
         return kept
 
@@ -172,6 +173,8 @@ class Drafts:
             return
         for one in [one for one in recorded if one.place == case.place and one.refusals][::-1][:2]:
             name = str(one.refusals[0][0])
+            if name == _ABSENT and name not in case.error:
+                continue  # The step went on with the method's other flavour.
             before = [other for other in outline.statements if _comes_before(other, one, recorded)]
             last = replace(one, refusals=(), comment=f"raises {name}")
             yield replace(outline, statements=[*before, last], steps=case.steps[: one.place + 1], raises=name)

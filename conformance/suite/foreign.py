@@ -24,8 +24,9 @@ _RUN = re.compile(r"[^\W\d_]+|\d+")
 _SHORTEST_WORD = 3
 """In bytes. A shorter run of letters or digits may come from a store that mangles our own text."""
 _ANYONES_WORDS = ("true", "false", "null", "none", "nan", "infinity", "utf")
-_QUOTED_DATA = re.compile(r"(?<!\w)b?'(?![\w.]*'|/)([^'\n]*)'")
-"""A value that an error message quotes. A name or a path there is the store's own."""
+_QUOTED = re.compile(r"(?<!\w)b?'([^'\n]*)'")
+_NAME_OR_PATH = re.compile(r"[\w.]*|/.*")
+"""Where an error message quotes one of these, it is the store's own."""
 
 
 class ForeignData:
@@ -71,7 +72,7 @@ class ForeignData:
         """What the reference store gave is ours, and so is an error's message, but for the data that it quotes."""
         self.learn([list(comparison), comparison["expected"], comparison["framework_faults"], comparison["writes"]])
         self.learn([one["what"] for one in comparison["observed"]])
-        self.learn(_QUOTED_DATA.sub("", comparison["error"]))
+        self.learn(_QUOTED.sub(lambda one: one[0] if _NAME_OR_PATH.fullmatch(one[1]) else "", comparison["error"]))
 
     def rows_in(self, value: Any) -> int:
         """Counts the items of the outermost lists that have foreign text. Such text outside any list is one row."""
@@ -105,7 +106,11 @@ class ForeignData:
         return result | {"value": self.masked(result["value"])} if self.rows_in(result.get("value")) else result
 
     def masked_message(self, text: str) -> str:
-        return _QUOTED_DATA.sub(lambda one: self.masked(one[1]) if self._is_foreign(one[1]) else one[0], text)
+        def masked(quoted: re.Match[str]) -> str:
+            is_data = self._is_foreign(quoted[1]) and not _NAME_OR_PATH.fullmatch(quoted[1])
+            return str(self.masked(quoted[1])) if is_data else quoted[0]
+
+        return _QUOTED.sub(masked, text)
 
     def _is_foreign(self, value: Any) -> bool:
         words = set(_words_in(value)) - self._words if isinstance(value, str) else ()

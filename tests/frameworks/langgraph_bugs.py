@@ -220,6 +220,14 @@ class SortsWritesByTaskId(Saver):
         super().put_writes(config, writes, task_id)
 
 
+async def _absent(*args, **options):
+    raise NotImplementedError
+
+
+class SortsByTaskIdAndIsSync(SortsWritesByTaskId):
+    aget_tuple = aput = aget_delta_channel_history = _absent
+
+
 @breaks("list")
 class ListsTheOldestFirst(Saver):
     def list(self, config, **options):

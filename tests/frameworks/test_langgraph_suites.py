@@ -127,3 +127,14 @@ def test_a_program_that_is_stopped_at_any_write_ends_as_if_it_had_not_been(name)
     compared = [comparison for comparison in map(comparison_in, histories) if comparison["expected"]]
     assert len(compared) > len(histories) / 2 and not list(broken_in(histories))
     assert not any(comparison["framework_faults"] for comparison in compared)
+
+
+def test_a_fault_of_a_sync_saver_is_one_finding_whose_script_calls_only_sync_methods():
+    need_package("langgraph")
+    target = resolve_target(f"{BUGS}:SortsByTaskIdAndIsSync", suites=Catalogue())
+    plan = replace(DEFAULT, calls=0, examples=0, share=0.0, word_calls=0, soak=0, refusals=0)
+    selection = select(SUITES, "core", ["langgraph-checkpoint"], ["write-order"])
+    result = run_job(LivePort(target, 60), Settings(label="", selection=selection, plan=plan, seed=1))
+    (saved,) = result.traces.values()
+    (script,) = target.script([saved], False)
+    assert "assert " in script.code and "await saver.aget_tuple" not in script.code and not script.raised
