@@ -159,3 +159,8 @@ def test_our_own_text_is_shown_after_a_store_has_encoded_it_wrongly(mangled):
     data = ForeignData(SUITE.model)
     data.learn("Grüße aus Zürich")
     assert (data.rows_in([mangled]), data.masked(mangled), data.masked("diary")) == (0, mangled, "<not ours 1>")
+
+
+def test_a_quoted_path_in_an_error_does_not_put_the_prose_after_it_in_quotes():
+    message = "it is one segment of a '/'-separated key, so 'Quarterly payroll' cannot be '..'"
+    assert ForeignData(SUITE.model).masked_message(message) == message.replace("'Quarterly payroll'", "<not ours 1>")

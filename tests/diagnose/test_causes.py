@@ -182,3 +182,10 @@ def test_races_of_the_same_two_calls_are_told_apart_by_the_call_and_the_line_tha
     assert known.covers(race("apply", "self.land(grant)"))
     assert not known.covers(race("apply", "self.count += 1"))
     assert not known.covers(race("end", "self.seal()")) and not known.resembles(race("end", "self.seal()"))
+
+
+def test_a_bug_that_needs_no_hold_does_not_cover_one_that_does():
+    plain = Signature(("accepted",))
+    held = Signature(("accepted", "at release"), ("restore with hold",), paused=("restore",))
+    assert plain.may_cover(held) and not plain.covers(held)
+    assert plain.shared_with(held).covers(held)
