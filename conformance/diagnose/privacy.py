@@ -23,6 +23,8 @@ def without_foreign_rows(suite: Suite, diagnosis: Diagnosis) -> tuple[Diagnosis,
     violation = failure.violation
     data.learn([violation.wanted, violation.expected, [entry.arguments for entry in history.tape]])
     values = [event.reply.get("value") for event in history.events if isinstance(event.reply, dict)]
+    if any(map(data.rows_in, values)):
+        data.learn_the_shapes()
     rows = max(map(data.rows_in, values), default=0)
     if rows:
         failure = replace(failure, violation=replace(violation, got=data.masked(violation.got), detail=""))

@@ -16,6 +16,7 @@ from statecert.models.step import Accepted, Call, Json
 from statecert.suite.matching import Matcher, parts_of
 from statecert.suite.model import DeclaredModel
 from statecert.suite.programs import PROGRAM_CALLS
+from statecert.suite.simulation import smoke_test
 from statecert.suite.tagged import without_figures
 from statecert.transports.injection import INJECT
 from statecert.transports.scheduler.messages import SCHEDULE
@@ -25,6 +26,7 @@ _SHORTEST_WORD = 3
 """In bytes. A shorter run of letters or digits may come from a store that mangles our own text."""
 _ANYONES_WORDS = ("true", "false", "null", "none", "nan", "infinity", "utf")
 _QUOTED = re.compile(r"(?<!\w)b?'([^'\n]*)'")
+_FIELD_NAME = re.compile("[a-z_]+")
 _NAME_OR_PATH = re.compile(r"[\w.]*|/.*")
 """Where an error message quotes one of these, it is the store's own."""
 
@@ -39,6 +41,13 @@ class ForeignData:
         self._model, self._state = model, model.initial({}, True)
         self._words = set(_ANYONES_WORDS)
         self._marks: dict[str, str] = {}
+
+    def learn_the_shapes(self) -> None:
+        """Takes the words of the suite's usual replies for ours. The model expects none where a refusal was due."""
+        usual = ForeignData(self._model)
+        for step in smoke_test(self._model, True):
+            usual.follow(step.call, step.args)
+        self._words |= usual._words
 
     def learn(self, data: Any) -> None:
         """Takes all the text in it for ours."""
@@ -76,7 +85,7 @@ class ForeignData:
 
     def rows_in(self, value: Any) -> int:
         """Counts the items of the outermost lists that have foreign text. Such text outside any list is one row."""
-        return self._rows_in(without_figures(value))
+        return self._rows_in(_without_empty_fields(without_figures(value)))
 
     def _rows_in(self, value: Any) -> int:
         if isinstance(value, dict) and not any(self._is_foreign(part) for pair in value.items() for part in pair):
@@ -138,6 +147,16 @@ class WireLogMask:
                 self._data.follow(method.rpartition("/")[2], params, entry.get("result"))
         masked: Json = self._data.masked_result(entry)
         return masked
+
+
+def _without_empty_fields(value: Any) -> Any:
+    """Leaves out each field that holds nothing. A store's own types have many, which no call sends."""
+    if isinstance(value, list):
+        return list(map(_without_empty_fields, value))
+    if not isinstance(value, dict):
+        return value
+    fields = ((key, _without_empty_fields(item)) for key, item in value.items())
+    return {key: item for key, item in fields if item not in (None, {}) or not _FIELD_NAME.fullmatch(str(key))}
 
 
 def _leaves(data: Any) -> Iterator[Any]:

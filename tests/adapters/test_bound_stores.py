@@ -164,3 +164,9 @@ def test_our_own_text_is_shown_after_a_store_has_encoded_it_wrongly(mangled):
 def test_a_quoted_path_in_an_error_does_not_put_the_prose_after_it_in_quotes():
     message = "it is one segment of a '/'-separated key, so 'Quarterly payroll' cannot be '..'"
     assert ForeignData(SUITE.model).masked_message(message) == message.replace("'Quarterly payroll'", "<not ours 1>")
+
+
+def test_an_empty_field_of_a_stores_own_type_is_no_foreign_row():
+    data = ForeignData(SUITE.model)
+    assert data.rows_in([{"actions": {"agent_state": None}}]) == 0
+    assert data.rows_in([{"actions": {"salary": 5}}]) == data.rows_in([{"ann@example.com": None}]) == 1
