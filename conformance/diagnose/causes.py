@@ -27,7 +27,11 @@ def plainer_failure(context: RunContext, diagnosis: Diagnosis, may_guess: bool) 
     """Returns a run that shows the same fault without the ingredient of this rule, or at an earlier step."""
     if diagnosis.failure.call_error or is_down_to_luck(diagnosis.history.trace):
         return None
-    return same_reply_without_an_ingredient(context, diagnosis) or _earlier_fault(context, diagnosis, may_guess)
+    return (
+        same_reply_without_an_ingredient(context, diagnosis)
+        or _behind_a_lost_reply(context, diagnosis.history.trace)
+        or _earlier_fault(context, diagnosis, may_guess)
+    )
 
 
 def same_reply_without_an_ingredient(context: RunContext, diagnosis: Diagnosis) -> History | None:
@@ -107,6 +111,18 @@ def _reordered(context: RunContext, diagnosis: Diagnosis) -> Iterator[History]:
             other = run_trace(context, Trace(trace.config, steps))
             if other.failure and other.failure.rule in names[: names.index(diagnosis.failure.rule)]:
                 yield other
+
+
+def _behind_a_lost_reply(context: RunContext, trace: Trace) -> History | None:
+    """Returns the run without an injected fault, if the reply that the fault had hidden is wrong."""
+    faults = context.suite.interface.fault_params
+    for place, step in enumerate(trace.steps[:-1]):
+        if not faults.isdisjoint(step.args):
+            plain = replace(step, args={name: value for name, value in step.args.items() if name not in faults})
+            run = run_trace(context, Trace(trace.config, (*trace.steps[:place], plain)))
+            if run.failure and not run.failure.call_error:
+                return run
+    return None
 
 
 def _earlier_fault(context: RunContext, diagnosis: Diagnosis, may_guess: bool) -> History | None:
