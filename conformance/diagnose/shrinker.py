@@ -231,9 +231,9 @@ class Shrinker:
             self._drop_items_at((root,))
 
     def _drop_levels(self, path: Path) -> None:
-        """Puts an inner part of a deeply nested value in its place."""
+        """Puts an inner part of a deeply nested argument in its place."""
         levels = _levels_of(self._at(path))
-        if len(levels) > _DEEP:
+        if len(path) > 1 and len(levels) > _DEEP:
             self.bisect(len(levels) - 1, lambda kept: self._accepts(self._put(path, levels[-1 - kept])))
 
     def _drop_items_at(self, path: Path) -> None:

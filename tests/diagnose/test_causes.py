@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from statecert import Suite, bind, draw, expect
+from statecert.bugs import ManagedSourceIsForked
 from statecert.deadlines import Deadline
 from statecert.diagnose.triage import Triage
 from statecert.drive.context import RunContext
@@ -15,8 +16,10 @@ from statecert.jobs.selection import select
 from statecert.models.trace import REOPEN, Step, Trace
 from statecert.reports.result import Result, revised
 from statecert.reports.signature import IN_A_RACE, Signature, Variant
+from statecert.strategies.fork.steps import create, fork, host
 from statecert.transports.targets import factory_target
 from tests.engine.jobs import BARE, report_of, statuses
+from tests.support import context_on
 
 SUITE = Suite("log", initial=(), rules=dict.fromkeys(("add", "count", "filter", "limit"), "It holds."), cost=20)
 
@@ -189,3 +192,13 @@ def test_a_bug_that_needs_no_hold_does_not_cover_one_that_does():
     held = Signature(("accepted", "at release"), ("restore with hold",), paused=("restore",))
     assert plain.may_cover(held) and not plain.covers(held)
     assert plain.shared_with(held).covers(held)
+
+
+def test_a_wrong_write_whose_reply_is_lost_is_filed_under_its_own_rule():
+    steps = create(managed=True), fork(fault="lost_after_commit"), Step("sessions")
+    with context_on(ManagedSourceIsForked, "fork") as context:
+        triage = Triage(context, {rule.name for rule in context.suite.rules.values()}, Deadline, lambda: None)
+        history = run_trace(context, Trace({"host": host()}, steps))
+        triage.examine(history, history.failure, 0)
+    assert history.failure.rule != "preconditions"
+    assert [finding.rule for finding, _ in triage.in_order()] == ["fork.preconditions"]
