@@ -86,8 +86,10 @@ def _is_as_wrong(context: RunContext, diagnosis: Diagnosis, other: History, thei
     if first.paused and not second.paused:
         return is_same_reply and first.is_wrong_like(second)
     # Without its limit, say, a reply has an item too many where it had another item.
-    is_after_the_same_steps = history.trace.steps[:-1] == other.trace.steps[:-1]
-    return first.outline == second.outline and (is_after_the_same_steps or first.is_wrong_like(second))
+    if history.trace.steps[:-1] == other.trace.steps[:-1]:
+        # Where the model allows several replies, it names no field.
+        return first.outline <= second.outline or second.outline <= first.outline
+    return first.outline == second.outline and first.is_wrong_like(second)
 
 
 def _with_a_null(context: RunContext, diagnosis: Diagnosis) -> Iterator[History]:

@@ -14,7 +14,7 @@ from statecert.errors import SetupError
 from statecert.jobs.resolving import resolve_target
 from statecert.reports.terminal import show_report
 from statecert.transports.link import CallError
-from statecert.transports.stdio.client import StdioLink
+from statecert.transports.stdio.client import StdioLink, failure_of
 from statecert.transports.targets import served_target
 from tests.support import QUICK, STATECERT, broken_rules, read_report, run_job, statecert
 
@@ -230,3 +230,8 @@ def test_stdio_needs_neither_waitid_nor_low_descriptors(monkeypatch):
         for descriptor in taken:
             os.close(descriptor)
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_an_exception_in_another_process_is_worded_as_one_in_this_process():
+    assert failure_of({"code": -32603, "message": "KeyError: 'a'"}).detail == "the backend raised KeyError: 'a'"
+    assert "JSON-RPC error" in failure_of({"code": -32603, "message": "disk on fire"}).detail

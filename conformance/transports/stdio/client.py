@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import signal
 import subprocess
@@ -22,7 +23,7 @@ from statecert.reports.redaction import redact
 from statecert.transports.codec import NOT_JSON, decode_result, encode, half_a_pair_in
 from statecert.transports.link import Absent, Arrival, CallError, Link, Request, no_reply
 from statecert.transports.setup_errors import from_wire
-from statecert.transports.stdio.rpc import NO_SUCH_METHOD, RENEWAL
+from statecert.transports.stdio.rpc import INTERNAL_ERROR, NO_SUCH_METHOD, RENEWAL
 from statecert.transports.store_log import STORE_LOG
 
 _CHUNK_BYTES = 1 << 16
@@ -30,6 +31,7 @@ _LOG_CHARACTERS = 2000
 _EXIT_SECONDS = 1.0
 _QUICK_MILLISECONDS = 100
 _FINEST_SECONDS = 0.00005
+_NAMES_AN_EXCEPTION = re.compile(r"[A-Z]\w*: ")
 
 
 class _Reply(msgspec.Struct):
@@ -256,7 +258,11 @@ def failure_of(error: Any, what: str = "answered a JSON-RPC error", if_absent: t
     """Returns the exception for the `error` of a reply."""
     fields = error if type(error) is dict else {}
     failure = if_absent if fields.get("code") == NO_SUCH_METHOD else CallError
-    return from_wire(fields.get("data")) or failure("error", f"the adapter {what}: {_excerpt(encode(error))}")
+    if setup_error := from_wire(fields.get("data")):
+        return setup_error
+    if fields.get("code") == INTERNAL_ERROR and _NAMES_AN_EXCEPTION.match(message := str(fields.get("message"))):
+        return CallError("error", f"the backend raised {_excerpt(message.encode(errors='replace'))}")
+    return failure("error", f"the adapter {what}: {_excerpt(encode(error))}")
 
 
 def _garbled(problem: str, line: bytes) -> CallError:
