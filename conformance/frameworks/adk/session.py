@@ -353,6 +353,9 @@ def _appended(state: State, number: int, events: list[Json], rule: str, strict: 
         if whole:
             yield dropped.written(key, "deleted-session"), expect.under("deleted-session", _INVALID)
         return
+    numbers = {event["number"] for event in events}
+    if any(event["number"] in numbers for event in state.sessions[key].events):
+        return  # The reply tells events apart by their numbers.
     delta = {name: value for event in whole for name, value in event["delta"].items()}
     temp = handle.temp | in_scope(delta, "temp")
     reply = {
