@@ -58,12 +58,13 @@ class Expectations:
             place, _, mismatch = world.wrong
             wanted, known = mismatch.wanted, furthest.get(world.order)
             is_page = isinstance(wanted, SomeOf) and wanted.count < len(wanted.parts)
+            options = wanted.parts if isinstance(wanted, OneOf) else [wanted]
             order = Order(
                 steps=list(world.order),
                 place=place,
                 path=list(mismatch.path),
                 items="some" if is_page else "in any order" if isinstance(wanted, SomeOf) else "in order",
-                refusal=wanted["reason"] if is_refusal(wanted) else None,
+                refusals=[one["reason"] for one in options] if all(map(is_refusal, options)) else [],
                 was_refused=is_refusal(mismatch.got),
             )
             if known is None or (place, len(order.path)) > (known.place, len(known.path)):

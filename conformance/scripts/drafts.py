@@ -183,8 +183,8 @@ class Drafts:
 
     def _refusing(self, outline: Outline) -> Iterator[Outline]:
         """Yields scripts that demand a refusal of one of the calls in the step at fault."""
-        if len(self._case.orders) == 1 and (order := self._case.orders[0]).refusal:
-            kinds = tuple((named(kind), "") for kind, why in self.calls.REFUSALS.items() if why == order.refusal)
+        if len(self._case.orders) == 1 and (order := self._case.orders[0]).refusals:
+            kinds = tuple((named(kind), "") for kind, why in self.calls.REFUSALS.items() if why in order.refusals)
             for at, one in enumerate(outline.statements):
                 if (
                     one.place == order.place
@@ -213,7 +213,7 @@ class Drafts:
         comparison = Comparison(got, wanted[0], wanted[1], _literals_in(outline.statements), order.items)
         for difference in comparison.differences([one.target for one in reversed(calls)]):
             if _REFUSED in map(str, difference.sides):
-                yield from [difference] * bool(order.refusal or order.was_refused)
+                yield from [difference] * bool(order.refusals or order.was_refused)
                 continue
             place = order.place, difference.target, difference.variable
             around = [(*place, difference.path[:depth]) for depth in range(len(difference.path) + 1)]

@@ -129,7 +129,7 @@ def _tidied(halves: Halves, title: str, interface: Any, reply: dict[str, Any]) -
 
 
 def _raises(case: Case) -> bool:
-    is_refused = any(order.was_refused and not order.refusal for order in case.orders)
+    is_refused = any(order.was_refused and not order.refusals for order in case.orders)
     return is_refused or bool(case.error and not case.conditions)
 
 

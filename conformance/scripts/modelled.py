@@ -98,10 +98,10 @@ def variants(case: Case, outline: Outline) -> Iterator[Outline]:
     if case.is_silent or (case.error and not case.conditions):
         yield from (replace(outline, raises=name) for name in ([""] if case.is_silent else error_names(case.error)))
         return
-    if order and order.was_refused and not order.refusal:
+    if order and order.was_refused and not order.refusals:
         yield replace(outline, statements=[*before, replace(last, refusals=())], raises=ANY_ERROR)
-    if order and order.refusal and not order.was_refused:
-        kinds = tuple(pair for pair in last.refusals if quoted(order.refusal) in pair[1])
+    if order and order.refusals and not order.was_refused:
+        kinds = tuple(pair for pair in last.refusals if any(quoted(why) in pair[1] for why in order.refusals))
         if kinds:
             yield replace(outline, statements=[*before, replace(last, refusals=kinds, must_be_refused=True)])
     if case.conditions:

@@ -64,8 +64,8 @@ class Order:
     """Of the wrong part, in the reply."""
     items: Literal["in order", "in any order", "some"] = "in order"
     """How that part must have its items, if it is a list."""
-    refusal: str | None = None
-    """The reason for which the call had to be refused."""
+    refusals: list[str] = field(default_factory=list)
+    """The call had to be refused, for any of these reasons."""
     was_refused: bool = False
 
 
