@@ -77,8 +77,9 @@ def test_ci_runs_the_test_command_of_the_readme():
 
 
 @pytest.mark.slow
-def test_the_other_commands_of_the_readme_work_in_a_new_environment(tmp_path):
+def test_the_other_commands_of_the_readme_work_in_a_new_environment(tmp_path, monkeypatch):
     need("bash")
+    monkeypatch.setenv("PIP_COMPILE", "0")  # Most of what the frameworks install is never imported.
     terminal = Terminal(copy_of_the_repository(tmp_path / "clone"), tmp_path / "environment")
     assert follow("README.md", terminal, left_out=readme_test_command()) == [0, 1]
 

@@ -98,6 +98,12 @@ STORES = [
         ),
     ),
     _store(
+        "FileArtifactService, on a failing disk",
+        file_artifacts,
+        options=("--durable", "--rule", "disk-failure"),
+        findings={"adk-artifact.disk-failure": "With no file descriptor left, a listing is empty and raises nothing."},
+    ),
+    _store(
         "FsspecArtifactService on local files",
         fsspec_artifacts,
         # As it documents, this file system leaves it no place for these.
@@ -128,10 +134,10 @@ STORES = [
         "RedisSessionService",
         redis_sessions,
         server="redis",
-        in_ci=True,
         findings={
             "adk-session.separate-sessions": "User `1:1` with session `1`, and user `1` with session `1:1`, collide.",
-            "adk-session.connection-loss": "An append whose reply to `EXEC` is lost stores its event twice.",
+            "adk-session.connection-loss": "An append whose reply to `EXEC` is lost stores its event twice. A create "
+            "that raises can leave its session without its `app:` state.",
             "adk-session.tool-results": "An append raises if a tool has returned bytes that are not UTF-8.",
         },
     ),

@@ -174,7 +174,6 @@ STORES = [
         name="AsyncSqliteStore",
         target=f"{HERE}:async_sqlite_store",
         package=SQLITE,
-        in_ci=True,
         findings=RESETS_CREATED_AT,
     ),
     Store(
