@@ -51,6 +51,12 @@ def first_difference(wanted: Any, got: Any, at: str, said: str) -> str:
     return ""
 
 
+def only_lacks(wanted: Any, got: Any) -> bool:
+    """Tells whether the reply is wrong only in that something is missing from it."""
+    found = _first(_MOST_SHOWN, wanted, got, "")
+    return bool(found) and all(one.got is _ABSENT for one in found)
+
+
 def _first(count: int, wanted: Any, got: Any, at: str) -> list[_Difference]:
     try:
         narrowed = list(islice(_differences(_filled(wanted, got), got, at), count))

@@ -11,7 +11,7 @@ from statecert.judge.history import Event, Failure, History
 from statecert.models.rules import DURABLE, LINEARIZABLE, WELL_FORMED, Level
 from statecert.models.step import counted
 from statecert.models.trace import ENGINE_STEPS, KILL, SCRIBBLE
-from statecert.reports.diff import diff, first_difference
+from statecert.reports.diff import diff, first_difference, only_lacks
 from statecert.reports.fault_words import fault_in_words
 from statecert.reports.result import NO_REPLY, NOT_SENT, Finding, ShownStep, ShownStop
 from statecert.reports.steps import describe_reply
@@ -34,10 +34,11 @@ def finding_of(suite: Suite, diagnosis: Diagnosis, calls_until_found: int = 0) -
     at_fault = _place_at_fault(history, failure)
     shown = [_shown(suite, event, failure, place == at_fault) for place, event in enumerate(history.events)]
     detail = violation.detail or first_difference(violation.wanted, violation.got, violation.at, violation.expected)
+    harm = suite.rules[rule].harm
     return Finding(
         rule=rule,
         statement=suite.rules[rule].statement,
-        harm=suite.rules[rule].harm,
+        harm="data loss" if harm == "data leak" and only_lacks(violation.wanted, violation.got) else harm,
         effect=suite.rules[rule].effect,
         steps=len(shown),
         is_minimal=diagnosis.is_minimal,

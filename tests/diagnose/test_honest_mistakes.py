@@ -2,6 +2,7 @@
 
 import pytest
 
+from statecert.bugs import EndDeletesByKeyPrefix, OneListForAllSessions
 from statecert.deadlines import Deadline
 from statecert.diagnose.diagnosis import Diagnosis, blame, investigate
 from statecert.diagnose.findings import finding_of
@@ -12,7 +13,7 @@ from statecert.drive.live_port import LivePort
 from statecert.models.trace import Step, Trace
 from statecert.reports.finding_text import show_finding
 from statecert.reports.timeline import timeline_of
-from statecert.strategies.permissions.steps import add, apply, rule, snapshot
+from statecert.strategies.permissions.steps import add, apply, end, read, rule, snapshot
 from statecert.strategies.registry.steps import content
 from statecert.suite.catalogue import SUITES
 from statecert.suite.matching import Comparison, Symbol
@@ -132,3 +133,14 @@ def test_a_refusal_is_not_taken_for_a_value_that_the_backend_chose():
 def test_a_wrong_id_comes_with_the_text_that_it_should_be_the_hash_of():
     steps = (Step("replace", {"content": content({"a": "p"})}), Step("ids", {"agent": "a", "tool": "t"}))
     assert finding_on(mistakes.HashesThePromptAlone, *steps).expected.endswith(r"is the hash of 'a\x1fsystem\x1fp'")
+
+
+@pytest.mark.parametrize(
+    ("bug", "ending", "harm"),
+    [(OneListForAllSessions, [read("s")], "data leak"), (EndDeletesByKeyPrefix, [end("s"), read("s:1")], "data loss")],
+)
+def test_a_reply_that_only_lacks_something_is_no_leak(bug, ending, harm):
+    with context_on(bug, "permissions") as context:
+        outcome = run_trace(context, Trace({}, (apply("s:1", rule(), add()), *ending)))
+    finding = finding_of(context.suite, Diagnosis(outcome.failure.rule, outcome, outcome.failure))
+    assert (finding.rule, finding.harm) == ("permissions.sessions-isolated", harm)

@@ -8,7 +8,8 @@ from statecert.suite.catalogue import CONTRACTS, Catalogue
 RULES_HEADING = """# Rules
 
 A rule's id is `<suite>.<rule>`. Its *harm* says what breaking it does to an application, and findings are sorted by
-that. A *divergence* only sets a store apart from others. The brackets name the source of a framework's promise. This
+that. A *divergence* only sets a store apart from others. A finding whose reply only lacks something is a data loss,
+even under a rule about leaks. The brackets name the source of a framework's promise. This
 page is generated from the suites, and `statecert rules SUITE` also prints what an application would see.
 """
 CALLS_HEADING = """# The calls of the frameworks' suites
