@@ -1,7 +1,7 @@
 """Runs `statecert upgrade` from each of a framework's last five minor releases to the next, for its durable stores.
 
-It prints a row for each pair, which docs/how-to/upgrades.md sums up. uv builds each release's environment once. A pair whose report is in
-the output folder is not run again, so the table can be filled in several sittings. The stores on PostgreSQL need
+It prints a row for each pair. uv builds each release's environment once. A pair whose report is in the output folder
+is not run again, so the table can be filled in several sittings. The stores on PostgreSQL need
 STATECERT_POSTGRESQL_URL and psql, and THIS DROPS EVERY TABLE OF THAT DATABASE, so they run only with --disposable.
 
 Usage: python -m benchmarks.upgrades OUT [STORE...] [--latest N] [--disposable]
