@@ -22,12 +22,13 @@ _READINGS = tomllib.loads(Path(__file__).with_name("readings.toml").read_text())
 _INTRODUCTION = """\
 # Findings in real stores
 
-These tables are [comparisons](../how-to/compare.md) of published stores, at the core level with seed 1, on Linux with
-Python {python} and on local servers. A finding is listed only if its script was run and showed the fault. The readings
-are model-labelled, and the stores' maintainers have not confirmed them. A *brief* run had a small part of the default
-plan and no kills, so its "none found" and "held" are weak evidence. No run was on a file system that ignores case,
-where a store that makes file names of its ids may confuse more of them. A finding's harm comes from its rule, and may
-be worse than what its reading says was seen. One cause can have several findings.
+These tables are [comparisons](../how-to/compare.md) of published stores, with seed 1, on Linux with Python {python}
+and on local servers. They are at the core level unless a row says otherwise. A finding is listed only if its script
+was run and showed the fault. The readings are model-labelled, and the stores' maintainers have not confirmed them. A
+*brief* run had a small part of the default plan and no kills, so its "none found" and "held" are weak evidence. No
+run was on a file system that ignores case, where a store that makes file names of its ids may confuse more of them. A
+finding's harm comes from its rule, and may be worse than what its reading says was seen. One cause can have several
+findings.
 
 `python -m benchmarks.findings out --missing` runs every row and rewrites these tables. It needs MongoDB, and `--help`
 says how to run a few rows. It also writes `out/comparison.html`, which has each finding's script.

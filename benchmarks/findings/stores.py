@@ -22,6 +22,7 @@ class Row(NamedTuple):
 _FRAMEWORKS, _HERE = str(ROOT / "tests/frameworks/requirements.txt"), "benchmarks.findings.factories"
 _LANGGRAPH, _ADK, _OPENAI = ("langgraph", "langgraph-checkpoint"), ("google-adk",), ("openai-agents",)
 _IN_A_FOLDER, _ON_A_SERVER = ("--durable",), ("--durable", "--shared", "--disposable")
+_STRICTLY = (*_ON_A_SERVER, "--level", "strict")
 _WITH_KEYS = (*_IN_A_FOLDER, "--disposable")
 """For a store that keeps its data in its folder, and a key outside it."""
 
@@ -42,7 +43,7 @@ ROWS = [
     *(_own(store) for store in STORES if "--rule" not in store.options),
     Row("InMemoryTaskStore", "a2a.server.tasks:InMemoryTaskStore", _FRAMEWORKS),
     Row("DatabaseTaskStore on PostgreSQL", f"{_HERE}:postgresql_tasks", _FRAMEWORKS, _ON_A_SERVER),
-    Row("VersionedDatabaseTaskStore on PostgreSQL", f"{_HERE}:versioned_postgresql_tasks", _FRAMEWORKS, _ON_A_SERVER),
+    Row("VersionedDatabaseTaskStore, at strict", f"{_HERE}:versioned_postgresql_tasks", _FRAMEWORKS, _STRICTLY),
     _published("langgraph-checkpoint-mongodb==0.5.1", "mongodb_saver", _LANGGRAPH, _ON_A_SERVER),
     _published("langgraph-checkpoint-plainredis==0.1.0", "plainredis_saver", _LANGGRAPH, _ON_A_SERVER),
     _published("langgraph-checkpoint-lmdb==0.3.1", "lmdb_saver", _LANGGRAPH, _IN_A_FOLDER),

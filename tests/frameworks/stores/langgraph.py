@@ -80,10 +80,14 @@ async def async_postgres_store(proxy):
 
 HERE = "tests.frameworks.stores.langgraph"
 MEMORY, SQLITE, POSTGRES = "langgraph-checkpoint", "langgraph-checkpoint-sqlite", "langgraph-checkpoint-postgres"
+_REPORTED = "[Reported](https://github.com/langchain-ai/langgraph/issues/{}).".format
 RESETS_CREATED_AT = {"langgraph-store.created-at": "A put that replaces an item resets its `created_at`."}
-COMPARES_AS_TEXT = {"langgraph-store.search-range": "Range filters compare numbers as text, so 10 is less than 2."}
+COMPARES_AS_TEXT = {
+    "langgraph-store.search-range": f"Range filters compare numbers as text, so 10 is less than 2. {_REPORTED(7684)}"
+}
 REFUSES_NUL_IN_STATE = {
-    "langgraph-checkpoint.graph-nul": "A graph raises `UntranslatableCharacter` if a string in its state has a NUL."
+    "langgraph-checkpoint.graph-nul": "A graph raises `UntranslatableCharacter` if a string in its state has a NUL. "
+    + _REPORTED(1878)
 }
 REFUSES_NUL_IN_VALUES = {"langgraph-store.node-reads": "A put raises `UntranslatableCharacter` if its value has a NUL."}
 MISSES_NESTED_TEXT = {
@@ -146,7 +150,7 @@ STORES = [
         name="InMemoryStore",
         target="langgraph.store.memory:InMemoryStore",
         package=MEMORY,
-        findings=RESETS_CREATED_AT,
+        findings={rule: f"{reading} {_REPORTED(7411)}" for rule, reading in RESETS_CREATED_AT.items()},
         races={
             "langgraph-store.well-formed": Race(
                 "A search raises `RuntimeError` if another thread adds a namespace.",
