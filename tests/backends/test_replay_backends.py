@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from statecert.backends.memory.replay import MemoryReplay
+from statecert.models.rules import OF_FAULTS
 from statecert.protocol.backend import refused
 from statecert.transports.targets import served_target
 from tests.backends.replay_variants import Contrary, CoreOnly, Unsure, backend_of
@@ -95,6 +96,7 @@ def test_only_strict_minds_what_a_killed_prepare_leaves(level, broken, monkeypat
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     target = served_target("tests.backends.replay_variants:SavesEachWrite")
     # It saves all that it has after each write, so its largest prepare takes seconds.
-    result = run_job(target, suites=["replay"], level=level, plan=replace(QUICK, calls=0, kills=25), timeout=60)
+    plan = replace(QUICK, calls=0, kills=25)
+    result = run_job(target, suites=["replay"], level=level, skip=OF_FAULTS, plan=plan, timeout=60)
     assert result.report.stats.kills > 0
     assert broken_rules(result) == broken

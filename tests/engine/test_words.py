@@ -19,6 +19,7 @@ from statecert.generate.plan import DEFAULT
 from statecert.jobs import runner
 from statecert.jobs.job import Settings
 from statecert.jobs.selection import select
+from statecert.models.rules import OF_FAULTS
 from statecert.reports.trace_file import Exchange
 from statecert.selftest import hunt
 from statecert.suite.catalogue import Catalogue
@@ -286,8 +287,8 @@ def test_the_words_reach_a_worker(tmp_path):
 def test_the_same_words_are_sent_however_many_stores_are_in_flight():
     def traces(parallel):
         seen, target = [], served_target("sqlite", environment={"PYTHONHASHSEED": str(os.getpid() + parallel)})
-        plan = replace(WORDS_ALONE, word_calls=900, soak=64, directed_kills=0)
-        run_job(target, suites=["registry"], skip=["durable"], plan=plan, parallel=parallel, on_history=seen.append)
+        plan, skip = replace(WORDS_ALONE, word_calls=900, soak=64, directed_kills=0), ["durable", *OF_FAULTS]
+        run_job(target, suites=["registry"], skip=skip, plan=plan, parallel=parallel, on_history=seen.append)
         return [one.trace for one in seen if not any(event.step.args.get("hold") for event in one.events)]
 
     alone = traces(1)

@@ -24,6 +24,7 @@ from statecert.jobs import runner
 from statecert.jobs.job import Settings
 from statecert.jobs.resolving import resolve_target
 from statecert.jobs.selection import select
+from statecert.models.rules import OF_FAULTS
 from statecert.models.trace import Step, Stop, Trace
 from statecert.reports.finding_text import show_finding
 from statecert.reports.html import report_html
@@ -56,7 +57,8 @@ def registry_of(store):
 
 def hunt(name, plan=UNTIL_FOUND, timeout=60):
     bug = bank()[name]
-    settings = Settings(label=name, selection=select(SUITES, "core", [bug.suite]), plan=plan, seed=1)
+    # A write that a kill can tear is torn by a full disk too.
+    settings = Settings(label=name, selection=select(SUITES, "core", [bug.suite], skip=OF_FAULTS), plan=plan, seed=1)
     port = LivePort(resolve_target(bug.target), timeout)
     result = runner.run_job(port, settings, until=lambda job: bug.rule in job.broken_rules)
     assert broken_rules(result) == [bug.rule]
