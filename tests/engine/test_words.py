@@ -19,7 +19,6 @@ from statecert.generate.plan import DEFAULT
 from statecert.jobs import runner
 from statecert.jobs.job import Settings
 from statecert.jobs.selection import select
-from statecert.models.rules import OF_FAULTS
 from statecert.reports.trace_file import Exchange
 from statecert.selftest import hunt
 from statecert.suite.catalogue import Catalogue
@@ -287,9 +286,10 @@ def test_the_words_reach_a_worker(tmp_path):
 def test_the_same_words_are_sent_however_many_stores_are_in_flight():
     def traces(parallel):
         seen, target = [], served_target("sqlite", environment={"PYTHONHASHSEED": str(os.getpid() + parallel)})
-        plan, skip = replace(WORDS_ALONE, word_calls=900, soak=64, directed_kills=0), ["durable", *OF_FAULTS]
-        run_job(target, suites=["registry"], skip=skip, plan=plan, parallel=parallel, on_history=seen.append)
-        return [one.trace for one in seen if not any(event.step.args.get("hold") for event in one.events)]
+        plan = replace(WORDS_ALONE, word_calls=900, soak=64, directed_kills=0)
+        run_job(target, suites=["registry"], skip=["durable"], plan=plan, parallel=parallel, on_history=seen.append)
+        # What follows a hold or a fault depends on timing, and on the size of a file.
+        return [one.trace for one in seen if not any(step.args.get("hold") or step.fault for step in one.trace.steps)]
 
     alone = traces(1)
     assert "a.sqlite-wal" in repr(alone) and "put_agent" in {s.args.get("agent") for t in alone for s in t.steps}
