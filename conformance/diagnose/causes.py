@@ -10,14 +10,14 @@ from itertools import chain, islice, pairwise
 from msgspec.structs import replace
 
 from statecert.diagnose.diagnosis import Diagnosis
-from statecert.diagnose.signatures import FIELD, OF_ITEMS, refusal_due, reply_kind, signature_of
+from statecert.diagnose.signatures import FIELD, OF_ITEMS, SEVERAL, refusal_due, reply_kind, signature_of
 from statecert.diagnose.timing import is_down_to_luck
 from statecert.diagnose.values import vocabulary_of
 from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
 from statecert.judge.history import Failure, History
 from statecert.models.trace import ENGINE_STEPS, Step, Trace
-from statecert.reports.signature import Signature, Variant
+from statecert.reports.signature import MANY, Signature, Variant
 from statecert.suite.model import IGNORING
 
 _LEAST_LEAD_UP, _MOST_TRIED = 2, 3
@@ -28,7 +28,8 @@ def plainer_failure(context: RunContext, diagnosis: Diagnosis, may_guess: bool) 
     if diagnosis.failure.call_error or is_down_to_luck(diagnosis.history.trace):
         return None
     return (
-        same_reply_without_an_ingredient(context, diagnosis)
+        _with_one_wrong_item(context, diagnosis)
+        or same_reply_without_an_ingredient(context, diagnosis)
         or _behind_a_lost_reply(context, diagnosis.history.trace)
         or _earlier_fault(context, diagnosis, may_guess)
     )
@@ -113,6 +114,19 @@ def _reordered(context: RunContext, diagnosis: Diagnosis) -> Iterator[History]:
             other = run_trace(context, Trace(trace.config, steps))
             if other.failure and other.failure.rule in names[: names.index(diagnosis.failure.rule)]:
                 yield other
+
+
+def _with_one_wrong_item(context: RunContext, diagnosis: Diagnosis) -> History | None:
+    """Returns a shorter run, if a trace was kept longer only so that several items are wrong.
+
+    An odd value in it may serve only to tell those items apart. A trace with many items may have met a cap.
+    """
+    history, ours = diagnosis.history, diagnosis.failure
+    signature = signature_of(context, history, ours)
+    if SEVERAL not in signature.wrong or MANY in signature.needs:
+        return None
+    shorter = (run for run in diagnosis.neighbours if len(run.events) < len(history.events))
+    return next((run for run in shorter if run.failure and run.failure.rule == ours.rule), None)
 
 
 def _behind_a_lost_reply(context: RunContext, trace: Trace) -> History | None:

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from statecert import Suite, bind, draw, expect
-from statecert.bugs import ManagedSourceIsForked
+from statecert.bugs import ManagedSourceIsForked, RestoreMerges
 from statecert.deadlines import Deadline
 from statecert.diagnose.triage import Triage
 from statecert.drive.context import RunContext
@@ -17,6 +17,7 @@ from statecert.models.trace import REOPEN, Step, Trace
 from statecert.reports.result import Result, revised
 from statecert.reports.signature import IN_A_RACE, Signature, Variant
 from statecert.strategies.fork.steps import create, fork, host
+from statecert.strategies.permissions import steps as grants
 from statecert.transports.targets import factory_target
 from tests.engine.jobs import BARE, report_of, statuses
 from tests.support import context_on
@@ -202,3 +203,14 @@ def test_a_wrong_write_whose_reply_is_lost_is_filed_under_its_own_rule():
         triage.examine(history, history.failure, 0)
     assert history.failure.rule != "preconditions"
     assert [finding.rule for finding, _ in triage.in_order()] == ["fork.preconditions"]
+
+
+def test_an_odd_value_that_only_tells_two_wrong_items_apart_makes_no_second_finding():
+    plain = grants.apply("s1", grants.rule(), grants.add(1))
+    wild = grants.apply("s1", grants.rule(match="prefix"), grants.add(2))
+    with context_on(RestoreMerges, "permissions") as context:
+        triage = Triage(context, {"restore-replaces"}, Deadline, lambda: None)
+        for applied in ([plain], [wild, plain]):
+            history = run_trace(context, Trace({}, (*applied, grants.restore("s1", []), grants.read("s1"))))
+            triage.examine(history, history.failure, 0)
+    assert [finding.rule for finding, _ in triage.in_order()] == ["permissions.restore-replaces"]
