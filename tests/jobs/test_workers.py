@@ -67,7 +67,8 @@ def test_one_worker_does_without_pytest(tmp_path):
 
 @pytest.mark.slow
 def test_run_reports_a_bug_once_however_many_workers_find_it(tmp_path):
-    done = statecert("run", troubled("Buggy"), "--workers", 3, "--out", "out", cwd=tmp_path, env=FINDS_TROUBLED)
+    options = "--workers", 3, "--seed", 1, "--out", "out"
+    done = statecert("run", troubled("Buggy"), *options, cwd=tmp_path, env=FINDS_TROUBLED)
     report = read_report(tmp_path / "out")
     assert (done.returncode, report["incidents"], len(worker_ids(tmp_path))) == (1, [], 3)
     assert [finding["trace"] for finding in report["findings"]] == ["traces/permissions.restore-replaces.json"]
@@ -89,7 +90,7 @@ def test_a_gateway_gets_the_corpus_and_sends_back_its_findings(tmp_path):
     here, there = tmp_path / "here", tmp_path / "there"
     here.mkdir()
     there.mkdir()
-    options = "--rule", "restore-replaces", "--corpus", "corpus", "--out", "out"
+    options = "--rule", "restore-replaces", "--seed", 1, "--corpus", "corpus", "--out", "out"
     with socket_server(there) as gateway:
         assert statecert("fuzz", BUG, "--tx", gateway, "--time", "2s", *options, cwd=here).returncode == 1
         assert statecert("repro", "out/traces/permissions.restore-replaces.json", BUG, cwd=here).returncode == 1
