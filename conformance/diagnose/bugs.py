@@ -82,6 +82,10 @@ class Bugs:
         self.all: list[Bug] = []
         self._suite, self._selected, self._taken = suite, selected, taken
 
+    @property
+    def has_saved(self) -> bool:
+        return any(bug.saved for bug in self.all)
+
     def sightings(self) -> Iterator[Sighting]:
         return (sighting for bug in self.all for sighting in bug.sightings)
 

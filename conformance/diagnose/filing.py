@@ -119,7 +119,7 @@ class Filing:
         return True
 
     def _file_under_its_cause(self, context: RunContext, diagnosis: Diagnosis, variant: Variant) -> Sighting | None:
-        other = plainer_failure(context, diagnosis, may_guess=not any(bug.saved for bug in self._bugs.all))
+        other = plainer_failure(context, diagnosis, may_guess=not self._bugs.has_saved)
         siblings = (one.variant for one in self._bugs.sightings() if one.variant.rule == variant.rule)
         other = other or same_lead_up(context, diagnosis, siblings)
         if not (other and (failure := other.failure)):

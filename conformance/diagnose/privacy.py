@@ -23,9 +23,9 @@ def without_foreign_rows(suite: Suite, diagnosis: Diagnosis) -> tuple[Diagnosis,
     violation = failure.violation
     data.learn([violation.wanted, violation.expected, [entry.arguments for entry in history.tape]])
     values = [event.reply.get("value") for event in history.events if isinstance(event.reply, dict)]
-    if any(map(data.rows_in, values)):
+    if suspect := [value for value in values if data.rows_in(value)]:
         data.learn_the_shapes()
-    rows = max(map(data.rows_in, values), default=0)
+    rows = max(map(data.rows_in, suspect), default=0)
     if rows:
         failure = replace(failure, violation=replace(violation, got=data.masked(violation.got), detail=""))
     if (broken := failure.call_error) is not None:

@@ -232,8 +232,7 @@ class Shrinker:
 
     def _drop_levels(self, path: Path) -> None:
         """Puts an inner part of a deeply nested argument in its place."""
-        levels = _levels_of(self._at(path))
-        if len(path) > 1 and len(levels) > _DEEP:
+        if len(path) > 1 and len(levels := _levels_of(self._at(path))) > _DEEP:
             self.bisect(len(levels) - 1, lambda kept: self._accepts(self._put(path, levels[-1 - kept])))
 
     def _drop_items_at(self, path: Path) -> None:

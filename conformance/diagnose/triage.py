@@ -125,7 +125,7 @@ class Triage:
 
     @property
     def has_known_bugs(self) -> bool:
-        return any(bug.saved for bug in self._bugs.all)
+        return self._bugs.has_saved
 
     def obstacle(self) -> tuple[str, int] | None:
         """Returns the rule of the bug that has ended most traces early, and how many those were."""
