@@ -53,11 +53,11 @@ def first_difference(wanted: Any, got: Any, at: str, said: str) -> str:
 
 def only_lacks(wanted: Any, got: Any) -> bool:
     """Tells whether the reply is wrong only in that something is missing from it."""
-    found = _first(_MOST_SHOWN, wanted, got, "")
+    found = _first(None, wanted, got, "")
     return bool(found) and all(one.got is _ABSENT for one in found)
 
 
-def _first(count: int, wanted: Any, got: Any, at: str) -> list[_Difference]:
+def _first(count: int | None, wanted: Any, got: Any, at: str) -> list[_Difference]:
     try:
         narrowed = list(islice(_differences(_filled(wanted, got), got, at), count))
         return narrowed or list(islice(_differences(wanted, got, at), count))

@@ -11,6 +11,7 @@ from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
 from statecert.drive.live_port import LivePort
 from statecert.models.trace import Step, Trace
+from statecert.reports.diff import only_lacks
 from statecert.reports.finding_text import show_finding
 from statecert.reports.timeline import timeline_of
 from statecert.strategies.permissions.steps import add, apply, end, read, rule, snapshot
@@ -144,3 +145,8 @@ def test_a_reply_that_only_lacks_something_is_no_leak(bug, ending, harm):
         outcome = run_trace(context, Trace({}, (apply("s:1", rule(), add()), *ending)))
     finding = finding_of(context.suite, Diagnosis(outcome.failure.rule, outcome, outcome.failure))
     assert (finding.rule, finding.harm) == ("permissions.sessions-isolated", harm)
+
+
+def test_something_extra_is_seen_after_many_missing_keys():
+    wanted = {f"k{number}": 1 for number in range(20)}
+    assert only_lacks(wanted, {}) and not only_lacks(wanted, {"another's": 1})
