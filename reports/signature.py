@@ -5,6 +5,7 @@ that was seen before. `resembles` is lax, and only decides which new failures ar
 """
 
 from collections.abc import Iterable
+from itertools import product
 
 from msgspec import Struct
 
@@ -14,7 +15,12 @@ from statecert.models.trace import Step, Trace
 ODD = "an odd "
 MANY = "many items"
 IN_A_RACE, BY_TIMING = "in a race", "by timing"
-_IN = "in "
+IGNORES, LOSES, CONFUSES = "ignores", "loses", "confuses"
+_IN, _IS = "in ", " is "
+_TO_THE_ARGUMENT, _TO_THE_KEY = 3, 4
+
+Explanation = tuple[str, ...]
+"""What a store would have to do to give a wrong reply. `diagnose/explanations.py` lists the three kinds."""
 
 
 class Signature(Struct, frozen=True, omit_defaults=True):
@@ -28,8 +34,10 @@ class Signature(Struct, frozen=True, omit_defaults=True):
     """Those of the needs that set a bug apart from others with its symptom: NUL, say, or an odd value in one field."""
     odd_fields: tuple[str, ...] = ()
     """The fields that hold its odd values."""
-    confused: str = ""
-    """The field in which the store takes either of two values for the other."""
+    explanations: tuple[Explanation, ...] = ()
+    """What the store would have to ignore or confuse to give its reply."""
+    writes: tuple[str, ...] = ()
+    """The calls that change the store."""
     paused: tuple[str, ...] = ()
     """The calls that were held, or that the scheduler stopped."""
     lines: tuple[str, ...] = ()
@@ -52,6 +60,25 @@ class Signature(Struct, frozen=True, omit_defaults=True):
     def traits(self) -> set[str]:
         """The awkward input that it needs, whatever field that is in."""
         return {one for one in self.awkward if not one.startswith(ODD)}
+
+    @property
+    def choices(self) -> set[str]:
+        """The values that it needs, of those that a schema lists."""
+        return {one for one in self.needs if _IS in one}
+
+    def accounts_for(self, other: "Signature") -> bool:
+        """Tells whether the two have one explanation, and the other's trace has all that this one needs for it."""
+        is_contained = set(self.writes) <= set(other.writes) and self.choices <= other.choices
+        pairs = product(self.explanations, other.explanations)
+        return is_contained and self.traits == other.traits and any(_agree(*pair) for pair in pairs)
+
+    def is_explained_like(self, other: "Signature") -> bool:
+        """Tells whether the two have explanations that differ at most in the key, or in the field that is confused."""
+        ours, theirs = (
+            {one[: 1 if one[0] == CONFUSES else _TO_THE_ARGUMENT] for one in some.explanations}
+            for some in (self, other)
+        )
+        return _meet(ours, theirs)
 
     def is_wrong_like(self, other: "Signature") -> bool:
         """Tells whether the two replies are wrong in a common way. One that says nothing of it fits any other."""
@@ -105,13 +132,22 @@ class Variant(Struct, frozen=True):
             return True
         if IN_A_RACE in one.symptom or IN_A_RACE in two.symptom:
             return _is_one_race(self, other) or _is_one_race(other, self)
-        if not (one.awkward or two.awkward):
-            # A call that makes its own data reports the same fault in a reply of another shape.
-            is_alike = (len(self.steps) == 1) != (len(other.steps) == 1) and one.wrong == two.wrong != set()
-            return is_one_rule and (one.area == two.area or is_alike)
-        if is_one_rule:
-            return _meet(one.awkward, two.awkward) or bool(one.confused and one.confused == two.confused)
-        return _meet(one.traits - {MANY}, two.traits) and _meet(one.odd_fields, two.odd_fields)
+        if one.accounts_for(two) or two.accounts_for(one):
+            return True
+        if not is_one_rule:
+            return _meet(one.traits - {MANY}, two.traits) and _meet(one.odd_fields, two.odd_fields)
+        if one.awkward and two.awkward:
+            confusions = (some for some in one.explanations if some[0] == CONFUSES)
+            return _meet(one.awkward, two.awkward) or _meet(confusions, two.explanations)
+        # A call that makes its own data reports the same fault in a reply of another shape.
+        is_alike = (len(self.steps) == 1) != (len(other.steps) == 1) and one.wrong == two.wrong != set()
+        return not (one.awkward or two.awkward) and (one.area == two.area or is_alike or one.is_explained_like(two))
+
+
+def _agree(first: Explanation, second: Explanation) -> bool:
+    """Tells whether they are the same, or one names a part of the value whose key the other names."""
+    shared = max(_TO_THE_KEY, min(len(first), len(second)))
+    return first[:shared] == second[:shared]
 
 
 def _is_one_race(first: Variant, second: Variant) -> bool:
@@ -133,5 +169,5 @@ def _lists_differences(part: str) -> bool:
     return part.startswith(_IN) and part != IN_A_RACE
 
 
-def _meet(first: Iterable[str], second: Iterable[str]) -> bool:
+def _meet(first: Iterable[object], second: Iterable[object]) -> bool:
     return not set(first).isdisjoint(second)

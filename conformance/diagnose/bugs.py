@@ -183,39 +183,52 @@ class Bugs:
         return sighting.is_derived, sighting.is_a_program, not sighting.is_steady, is_broad, harm, steps
 
     def _grouped(self, bugs: list[Bug]) -> list[list[Bug]]:
-        """Puts each bug into the first group that it resembles. One that resembles two does not join them."""
+        """Puts each bug with those that share its cause, or else into the first group that it resembles."""
         groups: list[list[Bug]] = []
-        for bug in bugs:
+        for bug in sorted(bugs, key=lambda bug: self.plainest(bug).rule in self._suite.rests_on):
             own = self.plainest(bug)
-            alike = [group for group in groups if any(_resemble(bug, other) for other in group)]
-            if own.is_a_program:
-                alike += self._beneath(own, groups)
+            alike = [group for group in groups if any(_any_pair(Variant.resembles, bug, other) for other in group)]
+            beneath = self._beneath(own, groups)
+            explained = [group for group in alike if any(_any_pair(_have_one_cause, bug, other) for other in group)]
             rivals = [group for group in groups if self.plainest(group[0]).rule == own.rule]
             by_field = [group for group in rivals if _differ_only_in_a_field(own, self.plainest(group[0]))]
-            if not alike and len(by_field) >= _MOST_ODD_FIELDS:
-                alike = by_field[:1]
-                for other in by_field[1:]:
-                    alike[0] += other
-                    groups.remove(other)
-            alike += rivals[_MOST_UNDER_A_RULE - 1 :]
-            if alike:
-                alike[0].append(bug)
+            if explained:
+                homes = [*explained, *beneath[:1]]
+            elif not (alike or beneath) and len(by_field) >= _MOST_ODD_FIELDS:
+                homes = by_field
             else:
-                groups.append([bug])
-        return groups
+                # Resemblance is too lax to join two groups.
+                homes = [*alike, *beneath, *rivals[_MOST_UNDER_A_RULE - 1 :]][:1]
+            joined = [*(other for group in groups if group in homes for other in group), bug]
+            place = min(map(groups.index, homes), default=len(groups))
+            groups = [*groups[:place], joined, *(group for group in groups[place:] if group not in homes)]
+        return list(map(self._with_the_cause_first, groups))
 
-    def _beneath(self, program: Sighting, groups: list[list[Bug]]) -> list[list[Bug]]:
-        """Returns the groups of faults in direct calls that would account for a program's, the likeliest first.
+    def _with_the_cause_first(self, group: list[Bug]) -> list[Bug]:
+        """Leads with the shortest trace that accounts for the first one, whatever harm each does."""
+        variants = {bug: self.plainest(bug).variant for bug in group}
+        causes = (bug for bug in group if variants[bug].signature.accounts_for(variants[group[0]].signature))
+        first = min([group[0], *causes], key=lambda bug: len(variants[bug].steps))
+        return [first, *(bug for bug in group if bug is not first)]
 
-        The engine does not see a program's calls, so the suite says which rules each kind of observation rests on.
+    def _beneath(self, own: Sighting, groups: list[list[Bug]]) -> list[list[Bug]]:
+        """Returns the groups of more basic faults that would account for this one, the likeliest first.
+
+        The engine does not see the calls of a program, or of a step that makes several. So the suite says which rules
+        each rule rests on.
         """
-        traits, programs = program.variant.signature.traits, self._suite.programs
-        rests_on = (program.rule, *(programs.rests_on.get(program.rule, ()) if programs else ()))
+        traits, kinds = own.variant.signature.traits, _kinds_of_explanation(own)
         direct = [(one, group) for group in groups for bug in group for one in bug.sightings if not one.is_a_program]
         if traits:
-            return [group for one, group in direct if one.variant.signature.traits & traits]
+            return [group for one, group in direct if own.is_a_program and one.variant.signature.traits & traits]
         plain = [(one, group) for one, group in direct if not (one.variant.signature.traits or one.is_derived)]
-        return [group for rule in rests_on for one, group in plain if one.rule == rule]
+        fitting = [(one, group) for one, group in plain if not kinds or kinds & _kinds_of_explanation(one)]
+        rules = (*[own.rule] * own.is_a_program, *self._suite.rests_on.get(own.rule, ()))
+        return [group for rule in rules for one, group in fitting if one.rule == rule]
+
+
+def _kinds_of_explanation(sighting: Sighting) -> set[str]:
+    return {explanation[0] for explanation in sighting.variant.signature.explanations}
 
 
 def new_fingerprint(name: str, signature: Signature, taken: Collection[str] = ()) -> str:
@@ -241,9 +254,13 @@ def _to_save(sightings: list[Sighting]) -> tuple[Variant, ...]:
     return (*(one.variant for one in sightings[:_MOST_SAVED_VARIANTS]), *shared)
 
 
-def _resemble(first: Bug, second: Bug) -> bool:
+def _any_pair(are_related: Callable[[Variant, Variant], bool], first: Bug, second: Bug) -> bool:
     ones, others = ([one.variant for one in bug.sightings if not one.is_derived] for bug in (first, second))
-    return any(one.resembles(other) for one in ones for other in others)
+    return any(are_related(one, other) for one in ones for other in others)
+
+
+def _have_one_cause(first: Variant, second: Variant) -> bool:
+    return first.signature.accounts_for(second.signature) or second.signature.accounts_for(first.signature)
 
 
 def _differ_only_in_a_field(first: Sighting, second: Sighting) -> bool:

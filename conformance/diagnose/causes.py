@@ -5,6 +5,7 @@ nothing to do with the fault.
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice, pairwise
 
 from msgspec.structs import replace
@@ -37,7 +38,9 @@ def plainer_failure(context: RunContext, diagnosis: Diagnosis, may_guess: bool) 
 
 def same_reply_without_an_ingredient(context: RunContext, diagnosis: Diagnosis) -> History | None:
     """Returns a run in which the call is as wrong, though one thing is left out, and so breaks another rule."""
-    for other in chain(diagnosis.neighbours, _with_a_null(context, diagnosis), _reordered(context, diagnosis)):
+    trace = diagnosis.history.trace
+    edited = (one for one in _with_other_nulls(context, trace) if not context.suite.fault_in(one))
+    for other in chain(diagnosis.neighbours, map(partial(run_trace, context), edited), _reordered(context, diagnosis)):
         if other.failure and _is_as_wrong(context, diagnosis, other, other.failure):
             return other
     return None
@@ -62,18 +65,6 @@ def same_lead_up(context: RunContext, diagnosis: Diagnosis, variants: Iterable[V
     return None
 
 
-def confused_field(context: RunContext, diagnosis: Diagnosis) -> str:
-    """Returns the field that holds two values which the store takes for each other, whichever comes first."""
-    vocabulary, trace = vocabulary_of(context.suite, context.capabilities), diagnosis.history.trace
-    texts = [value for value in vocabulary.values_in(trace) if value.kind is str]
-    for field in dict.fromkeys(value.field for value in texts if vocabulary.is_odd(value)):
-        if len(pair := [value for value in texts if value.field == field]) == 2:
-            failure = run_trace(context, vocabulary.exchanged(trace, *pair)).failure
-            if failure and (failure.rule, failure.place) == (diagnosis.failure.rule, diagnosis.failure.place):
-                return field
-    return ""
-
-
 def _is_as_wrong(context: RunContext, diagnosis: Diagnosis, other: History, theirs: Failure) -> bool:
     history, ours = diagnosis.history, diagnosis.failure
     # A rule that had to be left unjudged is that of another bug, which lay in the way.
@@ -93,15 +84,22 @@ def _is_as_wrong(context: RunContext, diagnosis: Diagnosis, other: History, thei
     return first.outline == second.outline and first.is_wrong_like(second)
 
 
-def _with_a_null(context: RunContext, diagnosis: Diagnosis) -> Iterator[History]:
-    """Yields the runs with null for one argument of the last calls. A declared suite leaves an option out that way."""
-    config, steps = diagnosis.history.config, diagnosis.history.trace.steps
+def _with_other_nulls(context: RunContext, trace: Trace) -> Iterator[Trace]:
+    """Yields the trace with null for one argument of its last calls, and then with text for a null in its data.
+
+    The shrinker tries neither. A declared suite leaves an option out by a null, and a null in data may be the cause.
+    """
+    steps = trace.steps
     for place in reversed(range(len(steps))[-_MOST_TRIED:]):
-        step = steps[place]
-        for name in (name for name, value in step.args.items() if value is not None):
-            trace = Trace(config, (*steps[:place], replace(step, args=step.args | {name: None}), *steps[place + 1 :]))
-            if not context.suite.fault_in(trace):
-                yield run_trace(context, trace)
+        for name in (name for name, value in steps[place].args.items() if value is not None):
+            step = replace(steps[place], args=steps[place].args | {name: None})
+            yield Trace(trace.config, (*steps[:place], step, *steps[place + 1 :]))
+    vocabulary, options = (
+        vocabulary_of(context.suite, context.capabilities),
+        {name for one in steps for name in one.args},
+    )
+    for null in (value for value in vocabulary.values_in(trace) if value.value is None and value.field not in options):
+        yield from vocabulary.swapped(trace, null, null.become("x"))
 
 
 def _reordered(context: RunContext, diagnosis: Diagnosis) -> Iterator[History]:

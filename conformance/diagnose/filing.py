@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from statecert.deadlines import Deadline
 from statecert.diagnose.bugs import Bug, Bugs, Found, Sighting
-from statecert.diagnose.causes import confused_field, plainer_failure, same_lead_up, same_reply_without_an_ingredient
+from statecert.diagnose.causes import plainer_failure, same_lead_up, same_reply_without_an_ingredient
 from statecert.diagnose.diagnosis import ATTEMPTS, Diagnosis, counted
+from statecert.diagnose.explanations import explanations_of
 from statecert.diagnose.findings import fingerprint_of
 from statecert.diagnose.reproduction import reproduce
 from statecert.diagnose.shrinker import Shrinker
@@ -56,10 +57,6 @@ class Filing:
             like = min(covering, key=lambda one: bool(one.bug.saved))
             is_hidden = not like.bug.saved and not like.bug.is_shown
             return self._add(like.bug, variant, diagnosis, like.is_derived, is_reported=not is_hidden)
-        if variant.signature.traits and diagnosis.is_minimal:
-            variant = replace(
-                variant, signature=replace(variant.signature, confused=confused_field(context, diagnosis))
-            )
         return self._add(Bug(), variant, diagnosis)
 
     def recall(self, context: RunContext, saved: TraceFile, deadline: Deadline) -> Diagnosis | None:
@@ -155,6 +152,9 @@ def variant_of(context: RunContext, diagnosis: Diagnosis) -> Variant:
     history = diagnosis.history
     signature = signature_of(context, history, diagnosis.failure, diagnosis.incidental)
     is_exact = diagnosis.is_minimal and diagnosis.reproduced == diagnosis.attempts
+    if is_exact and (explanations := explanations_of(context, history)):
+        writes = {step.call for step in history.trace.steps} & context.suite.model.writes
+        signature = replace(signature, explanations=explanations, writes=tuple(sorted(writes)))
     rule = f"{context.suite.name}.{diagnosis.rule}"
     return Variant(rule, generalised(signature, is_exact), history.config, history.trace.steps)
 

@@ -157,9 +157,6 @@ class Vocabulary:
                 taken.add(plainer[value.value])
         return self._mapped(trace, lambda one: plainer.get(one.value, one.value) if self.is_odd(one) else one.value)
 
-    def exchanged(self, trace: Trace, first: Value, second: Value) -> Trace:
-        return self._mapped(trace, lambda value: {first: second, second: first}.get(value, value).value)
-
     def swapped(self, trace: Trace, old: Value, new: Value) -> Iterator[Trace]:
         """Yields the trace with the value replaced in every field, as an id needs, and then in its own field only."""
         if old.kind is new.kind is str and old.value and not self.is_out_of_place(old):

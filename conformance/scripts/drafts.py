@@ -59,6 +59,8 @@ class Drafts:
         """The keys, text and numbers that correct stores are sent."""
         self._matters: dict[tuple[Any, ...], bool | None] = {}
         """By the place of a difference: whether the reply depends on it."""
+        self._discarded = 0
+        self._right_stores: list[str] = []
 
     def find_references(self) -> None:
         """Keeps the first reference stores that answer the steps rightly. A plain one may lack a feature."""
@@ -67,14 +69,15 @@ class Drafts:
                 return
             if (factory := _reference_factory(reference)) and (self.is_a_program or self._is_right(reference)):
                 self._trials.references[reference.rpartition(":")[2]] = factory
+                self._right_stores.append(reference)
 
     def best(self) -> Verified | None:
-        outlines = self._sketched() if self.is_a_program else self._recorded()
-        found = next(filter(None, outlines), None)
+        found = next(filter(None, self._sketched() if self.is_a_program else self._recorded()), None)
         with suppress(TimeoutError):
             if found:
                 found = self._with_fewer_calls(found)
                 found = self._trials.tidied(found, self._interface.incidental)
+                found = self._trials.shortened(found)
         return found
 
     def as_recorded(self) -> Outline | None:
@@ -88,8 +91,9 @@ class Drafts:
 
     def discard(self) -> None:
         """Deletes what the scripts have left in a database."""
-        if self._trials.ids and (recording := self._recording):
-            apart(lambda: self._replay(self._target).discard(recording, self._trials.ids), 30)
+        ids, self._discarded = self._trials.ids[self._discarded :], len(self._trials.ids)
+        if ids and (recording := self._recording):
+            apart(lambda: self._replay(self._target).discard(recording, ids), 30)
 
     def _replay(self, reference: str) -> Replay:
         player = None
@@ -100,9 +104,9 @@ class Drafts:
             )
         return Replay(self.calls, imported(reference), self._interface.variable, reference != self._target, player)
 
-    def _record(self, reference: str, order: Sequence[int], *after_call: Any) -> Recording | None:
+    def _record(self, reference: str, order: Sequence[int], **options: Any) -> Recording | None:
         recording = self._trials.apart(
-            lambda: self._replay(reference).record(self._case.steps, order, Recorder(*after_call))
+            lambda: self._replay(reference).record(self._case.steps, order, Recorder(**options))
         )
         return None if isinstance(recording, str) else recording
 
@@ -123,8 +127,20 @@ class Drafts:
         return False
 
     def _recorded(self) -> Iterator[Verified | None]:
+        """Yields scripts with the calls that the store got, and then with those that a correct one gets.
+
+        The first may repeat a value that the store chose wrongly, and then a correct store fails them too.
+        """
+        case = self._case
+        if len(case.steps) > _MOST_STEPS or not (recording := self._recording):
+            return
+        yield from self._with_the_calls_of(recording)
+        absent = {one.node.text for one in recording.statements if one.refusals and str(one.refusals[0][0]) == _ABSENT}
+        for store in [] if case.is_silent or case.error else self._right_stores:
+            yield from self._with_the_calls_of(self._record(store, range(len(case.steps)), absent=absent))
+
+    def _with_the_calls_of(self, recording: Recording | None) -> Iterator[Verified | None]:
         case, trials = self._case, self._trials
-        recording = self._recording if len(case.steps) <= _MOST_STEPS else None
         statements = recording and with_loops(recording.statements, case.steps)
         if not recording or not statements or len(statements) > _MOST_STATEMENTS:
             return
@@ -201,10 +217,13 @@ class Drafts:
         wanted = [trials.correct_notes(outline, order.steps) for order in orders]
         for got in trials.notes(outline).notes if all(wanted) else ():
             per_order = [self._differences(outline, one, got, *runs) for one, runs in zip(orders, wanted, strict=True)]
-            differences = None
-            for differences in itertools.islice(zip(*per_order, strict=False), _MOST_CHECKS):
-                yield _asserting(outline, differences)
-            if differences:
+            fitting = itertools.islice(zip(*per_order, strict=False), _MOST_CHECKS)
+            asserting = (_asserting(outline, differences) for differences in fitting)
+            one = None
+            # An assertion that allows several orders is long in any case.
+            for one in sorted(asserting, key=lambda one: len(str(one.check))) if orders[1:] else asserting:
+                yield one
+            if one:
                 return
 
     def _differences(self, outline: Outline, order: Order, got: Notes, *wanted: Notes) -> Iterator[Difference]:
@@ -225,7 +244,11 @@ class Drafts:
 
     def _changes_the_reply(self, difference: Difference, order: Order) -> bool | None:
         """Takes the steps again, with the other store's value at the difference. Returns None if that raises."""
-        changed = self._record(self._target, range(len(self._case.steps)), difference.swap)
+        self.discard()  # A faulty store may show the steps what an earlier script has left.
+        if any(step.client for step in self._case.steps):
+            # One by one, the steps go right, so it is the faulty side that makes a change.
+            difference = replace(difference, sides=difference.sides[::-1])
+        changed = self._record(self._target, range(len(self._case.steps)), after_call=difference.swap)
         if not changed or not self._recording:
             return None
         before, after = (one.replies.get(reply_variable(order.place)) for one in (self._recording, changed))

@@ -6,7 +6,7 @@ import inspect
 import itertools
 import keyword
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -31,8 +31,16 @@ class _Held:
 
 
 class Recorder:
-    def __init__(self, after_call: Callable[[str, dict[str, Any]], None] = lambda variable, objects: None) -> None:
-        """`after_call` gets the variable of a call's result, and all objects by variable. It may change them."""
+    def __init__(
+        self,
+        after_call: Callable[[str, dict[str, Any]], None] = lambda variable, objects: None,
+        absent: Collection[str] = (),
+    ) -> None:
+        """`after_call` gets the variable of a call's result, and all objects by variable. It may change them.
+
+        The store is taken to lack the `absent` methods, each of which is given as the beginning of a call.
+        """
+        self._absent = absent
         self.statements: list[Statement] = []
         self.errors: dict[int, BaseException] = {}
         """By the number of the statement that raised each."""
@@ -78,6 +86,8 @@ class Recorder:
         node = Node(f"{name}(", "object", parts, ")")
         self.statements.append(Statement(self.place, self._variable(_name_for(own_name)), node, role))
         with self._inside(number):
+            if node.text in self._absent:
+                raise NotImplementedError
             result = method(*args, **kwargs)
             if isinstance(result, Iterator):
                 self._mark(number, is_listing=True)
@@ -138,7 +148,7 @@ class Recorder:
         parameters: Any = {}
         with suppress(ValueError, TypeError, NameError):
             parameters = inspect.signature(method).parameters
-        names = itertools.chain(parameters, itertools.repeat("value"))
+        names = itertools.chain(_positional_names(method), itertools.repeat("value"))
         given = [(name, "", value) for name, value in zip(names, args, strict=False)]
         for name, value in kwargs.items():
             if not (value is None and name in parameters and parameters[name].default is None):
@@ -234,6 +244,16 @@ def _edits(source: str, before: Node, after: Node, named: Callable[[Node], Node]
             yield from _edits(inner, old, part.node, named)
         elif old is None or not is_same(old, part.node):
             yield statement(f"{inner} = VALUE", part.node)
+
+
+def _positional_names(method: Any) -> list[str]:
+    """Returns the names of a method's parameters. One that takes only `*args` has those of the method it overrides."""
+    for kind in type(getattr(method, "__self__", None)).__mro__:
+        with suppress(AttributeError, ValueError, TypeError, NameError):
+            _, *parameters = inspect.signature(getattr(kind, method.__name__)).parameters.values()
+            if all(one.kind is not one.VAR_POSITIONAL for one in parameters):
+                return [one.name for one in parameters]
+    return []
 
 
 def _is_a_token(node: Node) -> bool:

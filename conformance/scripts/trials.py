@@ -18,6 +18,8 @@ T = TypeVar("T")
 _SECONDS_FOR_A_RUN, _SECONDS_FOR_ROUNDS = 30, 40
 _SHORT_ARGUMENT, _LARGE_ARGUMENT = 40, 400
 _RACE_ROUNDS, _TIMED_ROUNDS = 500, 25
+_LINES = 28
+"""Of a script that is short enough. Its title and what came back may each add one."""
 
 
 @dataclass
@@ -140,12 +142,30 @@ class Trials:
             outline = _changed(found.outline, some)
             if outline == found.outline:
                 continue
-            tried = self.verified(outline)
-            if tried and tried.outcome.account.partition(":")[0] == found.outcome.account.partition(":")[0]:
+            if tried := self._showing_the_same(found, outline):
                 found = tried
             elif some[1:]:
                 waiting += [some[len(some) // 2 :], some[: len(some) // 2]]
         return found
+
+    def shortened(self, found: Verified) -> Verified:
+        """Leaves out one call after another from a long script. A step may make several, and be needed for one."""
+        is_quick = found.passed_on and found.outline.raises and found.outline.rounds == 1
+        calls = [one.target for one in found.outline.statements[:-1] if one.role in ("call", "read")]
+        for target in reversed(calls if is_quick and not any(step.client for step in found.outline.steps) else []):
+            if self.layout(found.outline).script().count("\n") <= _LINES:
+                break
+            rest = [one for one in found.outline.statements if one.target != target]
+            if target not in variables_in([found.outline.check, *(str(one.node) for one in rest)]):
+                found = (
+                    self._showing_the_same(found, _without_idle_reads(replace(found.outline, statements=rest))) or found
+                )
+        return found
+
+    def _showing_the_same(self, found: Verified, outline: Outline) -> Verified | None:
+        tried = self.verified(outline)
+        is_same_error = tried and tried.outcome.account.partition(":")[0] == found.outcome.account.partition(":")[0]
+        return tried if is_same_error else None
 
     def _run(self, layout: Layout) -> Outcome:
         outline = replace(layout.outline, leaves_threads=False)

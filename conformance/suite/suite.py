@@ -105,6 +105,8 @@ class Suite:
         """For each optional call, the feature that it is part of."""
         self.policy_rules: tuple[str, ...] = ()
         """Those that hold a store to a choice that it has made. Another release may choose otherwise."""
+        self.rests_on = dict(programs.rests_on) if programs else {}
+        """For a rule, the others whose faults would break it too, the likeliest first."""
         self._initial, self._place = initial, caller()
         self._overlaps = Callback(overlaps, 2) if overlaps else None
         self._when_overlapped = Callback(when_overlapped, 3) if when_overlapped else None

@@ -214,3 +214,22 @@ def test_an_odd_value_that_only_tells_two_wrong_items_apart_makes_no_second_find
             history = run_trace(context, Trace({}, (*applied, grants.restore("s1", []), grants.read("s1"))))
             triage.examine(history, history.failure, 0)
     assert [finding.rule for finding, _ in triage.in_order()] == ["permissions.restore-replaces"]
+
+
+def findings_of(factory, suite, *traces):
+    with context_on(factory, suite) as context:
+        triage = Triage(context, {rule.name for rule in context.suite.rules.values()}, Deadline, lambda: None)
+        for steps in traces:
+            history = run_trace(context, Trace({}, steps))
+            triage.examine(history, history.failure, 0)
+    return [finding.rules for finding, _ in triage.in_order()]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_failures_that_one_ignored_write_explains_are_one_finding(order):
+    seeded, given = (grants.apply("s1", grants.rule(), grants.add(1, origin=one)) for one in ("starter", "user"))
+    emptied, read = grants.restore("s1", []), grants.read("s1")
+    traces = [(given, emptied, read), (seeded, emptied, given, read)][::order]
+    assert findings_of(RestoreMerges, "permissions", *traces) == [
+        ["permissions.restore-replaces", "permissions.grant-lands"]
+    ]

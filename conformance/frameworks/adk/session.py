@@ -101,6 +101,7 @@ SUITE = Suite(
     programs=SESSION_PROGRAMS,
 )
 SUITE.policy_rules = ("uniform-staleness",)
+SUITE.rests_on |= {"user-state": ["app-state"], "get-user-state": ["user-state"], "filtered-append": ["stale-append"]}
 
 _INVALID, _EXISTS = refused("invalid"), refused("exists")
 _SHORT = 12

@@ -367,3 +367,4 @@ def edit_a_value(state: Store) -> Any:
 
 
 flavours.declare_flavours(SUITE)
+SUITE.rests_on["whole-store"] = ["search-equal"]

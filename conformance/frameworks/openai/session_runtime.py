@@ -87,5 +87,7 @@ PROGRAMS = Programs(
     random=10,
     requires="openai-agents>=0.13",
     describe=_described,
-    rests_on=dict.fromkeys(("agent-memory", "agent-result"), ("history", "isolation", "pop", "clear", "limit")),
+    rests_on=dict.fromkeys(
+        ("agent-memory", "agent-result"), ("history", "isolation", "pop", "clear", "limit", "zero-limit")
+    ),
 )

@@ -1,0 +1,124 @@
+"""Explains a wrong reply by the small edits of its trace after which the model accepts it.
+
+A store that ignores a filter answers as if it had been given none, whichever rule that breaks. So failures with one
+explanation are likely to have one cause. Only the model is asked, and the store is not run.
+
+- `IGNORES`, a call and an argument: that option of a read was left out, or the value under the keys that follow.
+- `LOSES`, the last call and an earlier one: that write was left out, or one of its arguments. The fault may as well
+  lie in the read, so that is named too.
+- `CONFUSES` and a field: one text stood in place of another.
+"""
+
+from collections.abc import Iterator
+from itertools import islice, permutations
+from typing import Any
+
+from msgspec.structs import replace
+
+from statecert.diagnose.values import Vocabulary, vocabulary_of
+from statecert.drive.context import RunContext
+from statecert.judge.history import History
+from statecert.judge.worlds import is_indeterminate
+from statecert.models.rules import WELL_FORMED
+from statecert.models.step import Call, Violation
+from statecert.models.trace import Step, Trace
+from statecert.reports.signature import CONFUSES, IGNORES, LOSES, Explanation
+
+_MOST_STEPS, _MOST_EDITS = 8, 150
+
+Steps = list[Step | None]
+"""A trace's steps, with None for one that is left out."""
+Edits = Iterator[tuple[tuple[str, ...], Steps]]
+"""Each has the place that was edited."""
+
+
+def explanations_of(context: RunContext, history: History) -> tuple[Explanation, ...]:
+    """Returns the narrowest explanations of the last reply of a short trace of plain calls."""
+    steps, calls = history.trace.steps, context.suite.interface.calls
+    is_plain = all(step.call in calls and step == Step(step.call, step.args) for step in steps)
+    if not (is_plain and len(steps) <= _MOST_STEPS and _has_decided_replies(history)):
+        return ()
+    vocabulary = vocabulary_of(context.suite, context.capabilities)
+
+    def accepted(edits: Edits) -> set[tuple[str, ...]]:
+        return {place for place, edited in islice(edits, _MOST_EDITS) if _is_accepted(context, history, edited)}
+
+    omitted = accepted(_omissions(steps))
+    # A write that is lost also looks as if it had had the value of the one before.
+    confused = accepted(_confusions(vocabulary, history.trace, must_be_odd=bool(omitted)))
+    narrowest = (
+        one for one in omitted if not any(len(other) > len(one) and other[: len(one)] == one for other in omitted)
+    )
+    named = (_named(context, steps[-1], *one) for one in narrowest)
+    return tuple(sorted({*named, *((CONFUSES, *field) for field in confused)}))
+
+
+def _named(context: RunContext, last: Step, call: str, *path: str) -> Explanation:
+    if call not in context.suite.model.writes and path:
+        # Which part of a read's option the trace happens to have says nothing of the bug.
+        return IGNORES, call, path[0]
+    return (IGNORES, call, *path) if path[1:] else (LOSES, last.call, call, *path)
+
+
+def _has_decided_replies(history: History) -> bool:
+    """Tells whether each reply is one that a model can judge."""
+    failure = history.failure
+    if failure is None or failure.call_error or failure.rule == WELL_FORMED:
+        return False
+    return not any(is_indeterminate(event.reply) for event in history.events)
+
+
+def _omissions(steps: tuple[Step, ...]) -> Edits:
+    """Yields the steps without one of them, or without a part of one's arguments."""
+    for place, step in reversed(list(enumerate(steps))):
+        before, after = steps[:place], steps[place + 1 :]
+        if after:
+            yield (step.call,), [*before, None, *after]
+        for path, args in _without_a_part(step.args):
+            yield (step.call, *path), [*before, replace(step, args=args), *after]
+
+
+def _without_a_part(value: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Yields the value with each part left out or null, and the keys that lead to that part."""
+    if isinstance(value, list):
+        for at, item in enumerate(value):
+            yield (), [*value[:at], *value[at + 1 :]]
+            yield from ((path, [*value[:at], rest, *value[at + 1 :]]) for path, rest in _without_a_part(item))
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield (key,), {other: kept for other, kept in value.items() if other != key}
+            if item is not None:
+                yield (key,), value | {key: None}
+            yield from (((key, *path), value | {key: rest}) for path, rest in _without_a_part(item))
+
+
+def _confusions(vocabulary: Vocabulary, trace: Trace, must_be_odd: bool) -> Edits:
+    """Yields the steps with one text in place of another of the same field, in one step at a time."""
+    texts = [value for value in vocabulary.values_in(trace) if value.kind is str]
+    for old, new in permutations(texts, 2):
+        if old.field == new.field and (not must_be_odd or vocabulary.is_odd(old) or vocabulary.is_odd(new)):
+            *_, swapped = vocabulary.swapped(trace, old, new)
+            for place, step in enumerate(swapped.steps):
+                if step != trace.steps[place]:
+                    yield (old.field,), [*trace.steps[:place], step, *trace.steps[place + 1 :]]
+
+
+def _is_accepted(context: RunContext, history: History, steps: Steps) -> bool:
+    """Tells whether the model accepts the history's last reply after these steps. Earlier ones need not fit."""
+    model = context.suite.model
+    if context.suite.fault_in(Trace(history.config, tuple(filter(None, steps)))):
+        return False
+    state, fits = model.initial(history.config, context.strict), False
+    for step, event in zip(steps, history.events, strict=True):
+        params = model.resolve(state, step.call, step.args) if step else None
+        if step is None or params is None:
+            fits = False
+            continue
+        call = Call(step.call, params)
+        judged = model.step(state, call, event.reply, ())
+        fits = not isinstance(judged, Violation)
+        if not isinstance(judged, Violation):
+            state = judged.state
+        elif step.call in model.writes:
+            state = next(iter(model.effects(state, call)), state)
+    return fits
