@@ -15,12 +15,12 @@ from statecert.models.trace import Step, Trace
 ODD = "an odd "
 MANY = "many items"
 IN_A_RACE, BY_TIMING = "in a race", "by timing"
-IGNORES, LOSES, CONFUSES = "ignores", "loses", "confuses"
+IGNORES, LOSES, CONFUSES, REFUSES = "ignores", "loses", "confuses", "refuses"
 _IN, _IS = "in ", " is "
 _TO_THE_ARGUMENT, _TO_THE_KEY = 3, 4
 
 Explanation = tuple[str, ...]
-"""What a store would have to do to give a wrong reply. `diagnose/explanations.py` lists the three kinds."""
+"""What a store would have to do to give a wrong reply. `diagnose/explanations.py` lists the kinds."""
 
 
 class Signature(Struct, frozen=True, omit_defaults=True):
@@ -140,7 +140,7 @@ class Variant(Struct, frozen=True):
             confusions = (some for some in one.explanations if some[0] == CONFUSES)
             return _meet(one.awkward, two.awkward) or _meet(confusions, two.explanations)
         # A call that makes its own data reports the same fault in a reply of another shape.
-        is_alike = (len(self.steps) == 1) != (len(other.steps) == 1) and one.wrong == two.wrong != set()
+        is_alike = (len(self.steps) == 1) != (len(other.steps) == 1) and _meet(one.wrong, two.wrong)
         return not (one.awkward or two.awkward) and (one.area == two.area or is_alike or one.is_explained_like(two))
 
 

@@ -2,11 +2,12 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from statecert.cli.options import TargetCommand, suites_option
 from statecert.cli.release_options import release_options
 from statecert.diagnose.diagnosis import Diagnosis
-from statecert.diagnose.findings import finding_of, is_about_the_wire
+from statecert.diagnose.findings import finding_of, is_about_the_wire, trace_file_of
 from statecert.diagnose.health import Health
 from statecert.diagnose.reproduction import context_for, load_trace, rejudge, reproduce, why_inconclusive
 from statecert.diagnose.timing import is_down_to_luck
@@ -69,7 +70,12 @@ def repro(
         return EXIT_CODES["incomplete"]
     if not isinstance(result, Diagnosis):
         return _no_failure(saved, result, printable(name))
-    click.echo(show_finding(finding_of(suite, result)))
+    finding = finding_of(suite, result)
+    if target.script and not recorded:
+        # The script is not saved, but its calls are what the store's author understands.
+        (script,) = target.script([trace_file_of(suite, saved.level, result)], target.is_disposable)
+        finding = replace(finding, code=script.code, raised=script.raised) if script else finding
+    click.echo(show_finding(finding))
     if not _stops_of(result.history.trace) <= _stops_of(saved.trace):
         click.echo("\nThe saved schedule no longer fails, but this one does. The code may have moved.")
     return EXIT_CODES["fail"]

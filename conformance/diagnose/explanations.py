@@ -7,6 +7,7 @@ explanation are likely to have one cause. Only the model is asked, and the store
 - `LOSES`, the last call and an earlier one: that write was left out, or one of its arguments. The fault may as well
   lie in the read, so that is named too.
 - `CONFUSES` and a field: one text stood in place of another.
+- `REFUSES`, a field and what is awkward in it: the reply is a refusal, and the shrinker had to keep that text.
 """
 
 from collections.abc import Iterator
@@ -20,11 +21,11 @@ from statecert.drive.context import RunContext
 from statecert.judge.history import History
 from statecert.judge.worlds import is_indeterminate
 from statecert.models.rules import WELL_FORMED
-from statecert.models.step import Call, Violation
+from statecert.models.step import Accepted, Call
 from statecert.models.trace import Step, Trace
-from statecert.reports.signature import CONFUSES, IGNORES, LOSES, Explanation
+from statecert.reports.signature import CONFUSES, IGNORES, LOSES, REFUSES, Explanation
 
-_MOST_STEPS, _MOST_EDITS = 8, 150
+_MOST_STEPS, _MOST_EDITS, _MOST_STATES = 8, 150, 16
 
 Steps = list[Step | None]
 """A trace's steps, with None for one that is left out."""
@@ -43,14 +44,22 @@ def explanations_of(context: RunContext, history: History) -> tuple[Explanation,
     def accepted(edits: Edits) -> set[tuple[str, ...]]:
         return {place for place, edited in islice(edits, _MOST_EDITS) if _is_accepted(context, history, edited)}
 
+    if history.events[-1].reply.get("outcome") == "refused" and (awkward := _awkward_texts(vocabulary, steps[-1])):
+        return awkward
     omitted = accepted(_omissions(steps))
-    # A write that is lost also looks as if it had had the value of the one before.
-    confused = accepted(_confusions(vocabulary, history.trace, must_be_odd=bool(omitted)))
+    # A write or a key that is lost also looks as if it had had the value of the one before.
+    is_lost = any(len(path) != 1 for _, *path in omitted)
+    confused = accepted(_confusions(vocabulary, history.trace, must_be_odd=is_lost))
     narrowest = (
         one for one in omitted if not any(len(other) > len(one) and other[: len(one)] == one for other in omitted)
     )
     named = (_named(context, steps[-1], *one) for one in narrowest)
     return tuple(sorted({*named, *((CONFUSES, *field) for field in confused)}))
+
+
+def _awkward_texts(vocabulary: Vocabulary, step: Step) -> tuple[Explanation, ...]:
+    texts = (value for value in vocabulary.values_in(Trace({}, (step,))) if value.kind is str)
+    return tuple((REFUSES, text.field, *sorted(traits)) for text in texts if (traits := vocabulary.traits_of(text)))
 
 
 def _named(context: RunContext, last: Step, call: str, *path: str) -> Explanation:
@@ -108,17 +117,12 @@ def _is_accepted(context: RunContext, history: History, steps: Steps) -> bool:
     model = context.suite.model
     if context.suite.fault_in(Trace(history.config, tuple(filter(None, steps)))):
         return False
-    state, fits = model.initial(history.config, context.strict), False
+    states, fitting = [model.initial(history.config, context.strict)], list[Any]()
     for step, event in zip(steps, history.events, strict=True):
-        params = model.resolve(state, step.call, step.args) if step else None
-        if step is None or params is None:
-            fits = False
-            continue
-        call = Call(step.call, params)
-        judged = model.step(state, call, event.reply, ())
-        fits = not isinstance(judged, Violation)
-        if not isinstance(judged, Violation):
-            state = judged.state
-        elif step.call in model.writes:
-            state = next(iter(model.effects(state, call)), state)
-    return fits
+        sendable = [(state, model.resolve(state, step.call, step.args)) for state in states] if step else []
+        calls = [(state, Call(event.step.call, params)) for state, params in sendable if params is not None]
+        judged = (model.step(state, call, event.reply, ()) for state, call in calls)
+        fitting = [state for one in judged if isinstance(one, Accepted) for state in (one.state, *one.others)]
+        landed = (after for state, call in calls if call.method in model.writes for after in model.effects(state, call))
+        states = (fitting or list(landed) or states)[:_MOST_STATES]
+    return bool(fitting)

@@ -52,6 +52,8 @@ class Filing:
             covering = []
         elif not covering and (derived := self._file_under_its_cause(context, diagnosis, variant)):
             return derived
+        elif not covering and (known := self._known_cause(context, variant)):
+            return self._add(known, variant, diagnosis, is_derived=True)
         if covering:
             # A known bug takes in only what no new one accounts for.
             like = min(covering, key=lambda one: bool(one.bug.saved))
@@ -130,6 +132,15 @@ class Filing:
         bug = Bug()
         self._add(bug, variant_of(context, Diagnosis(failure.rule, other, failure, 1, 1, is_minimal=True)), None)
         return self._add(bug, variant, diagnosis, is_derived=True, is_reported=failure.rule not in self._skipped)
+
+    def _known_cause(self, context: RunContext, variant: Variant) -> Bug | None:
+        """Returns a known bug that has the variant's explanation. New bugs that share one are grouped at the end."""
+        for one in self._bugs.sightings():
+            is_known = one.bug.saved and one.bug.is_shown
+            is_explained = is_known and one.variant.signature.accounts_for(variant.signature)
+            if is_explained and is_in_proportion(context, variant.trace, one.variant.trace):
+                return one.bug
+        return None
 
     def _add(
         self,

@@ -15,6 +15,7 @@ from statecert.scripts.assertions import Comparison, Difference
 from statecert.scripts.excerpt import excerpt
 from statecert.scripts.factories import factory_of, imported
 from statecert.scripts.outline import (
+    ANY_ERROR,
     OWN_IMPORT,
     Check,
     Factory,
@@ -55,6 +56,8 @@ class Drafts:
         self._trials, self._case, self._interface, self._target = trials, trials.case, interface, target
         self.calls = importlib.import_module(interface.calls_module)
         self.is_a_program = any(step.call in PROGRAM_CALLS for step in self._case.steps)
+        case = self._case
+        self._is_an_error = bool(case.error) or case.is_silent or any(order.was_refused for order in case.orders)
         self._ours: set[Any] = set()
         """The keys, text and numbers that correct stores are sent."""
         self._matters: dict[tuple[Any, ...], bool | None] = {}
@@ -150,14 +153,13 @@ class Drafts:
         outline = Outline(case.steps, self._tolerant(statements), recording.stores, recording.prefix)
         outline = trials.on_the_right_thread(_with_our_classes(outline))
         raising = list(self._raising(outline, statements))
-        is_an_error = bool(case.error) or case.is_silent or any(order.was_refused for order in case.orders)
-        for one in raising if is_an_error else self._refusing(outline):
+        for one in raising if self._is_an_error else self._refusing(outline):
             yield from (trials.verified(timed, needs_a_reference=False) for timed in trials.timings(one))
         if not case.is_silent and len(case.orders) <= _MOST_ORDERS:
             for timed in trials.timings(self._with_overlap_refusals(outline)):
                 yield from map(trials.verified, self._compared(timed))
         # The suite's function may have caught the exception, and told of it in its reply.
-        yield from map(trials.verified, [] if is_an_error else raising)
+        yield from map(trials.verified, [] if self._is_an_error else raising)
 
     def _tolerant(self, statements: Sequence[Statement]) -> list[Statement]:
         """Returns the statements without calls of methods that the store lacks, and with each refusal caught."""
@@ -194,8 +196,8 @@ class Drafts:
             before = [other for other in outline.statements if _comes_before(other, one, recorded)]
             last = replace(one, refusals=(), comment=f"raises {name}")
             yield replace(outline, statements=[*before, last], steps=case.steps[: one.place + 1], raises=name)
-        if any(step.client or step.stops or step.kills or step.fault for step in case.steps):
-            yield from (replace(outline, raises=name) for name in error_names(case.error))
+        if self._is_an_error and any(step.client or step.stops or step.kills or step.fault for step in case.steps):
+            yield from (replace(outline, raises=name) for name in error_names(case.error) or [ANY_ERROR])
 
     def _refusing(self, outline: Outline) -> Iterator[Outline]:
         """Yields scripts that demand a refusal of one of the calls in the step at fault."""

@@ -90,11 +90,11 @@ BY_VALUE, BY_RANGE, ALL = ([putting(), listing(op)] for op in ("is", "above", No
 TAG, NULL_TAG, NULL_TEXT = ([putting(**note), GET] for note in ({"tag": "x"}, {"tag": None}, {"text": None}))
 
 
-def found(faults, traces):
+def found(faults, traces, saved=()):
     backend = bind(SUITE, open=type("Faulty", faults, {}))
     with LivePort(factory_target(lambda: backend, "test"), 20) as port:
         context = RunContext(SUITE, port, True, frozenset())
-        triage = Triage(context, set(RULES), Deadline, lambda: None)
+        triage = Triage(context, set(RULES), Deadline, lambda: None, saved)
         for steps in traces:
             history = run_trace(context, Trace({}, tuple(steps)))
             triage.examine(history, history.failure, 0)
@@ -131,3 +131,15 @@ def test_there_is_one_finding_for_each_cause(faults, traces, causes, order):
 
 def test_a_null_that_the_failure_does_not_need_does_not_name_the_finding():
     assert [finding.rule for finding, _ in found((DropsTags,), [NULL_TAG])] == ["notes.tags"]
+
+
+@pytest.mark.parametrize(
+    ("faults", "first", "later", "novelties"),
+    [
+        ((IgnoresFilters,), BY_VALUE, BY_RANGE, ["known"]),
+        ((DropsTags, DropsNulls), TAG, NULL_TEXT, ["known", "new"]),
+    ],
+)
+def test_a_known_bug_takes_in_only_the_failures_that_have_its_explanation(faults, first, later, novelties):
+    saved = [trace for _, trace in found(faults, [first])]
+    assert sorted(finding.novelty for finding, _ in found(faults, [later], saved)) == novelties

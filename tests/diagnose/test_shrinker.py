@@ -104,3 +104,13 @@ def test_an_id_that_stands_as_a_title_is_made_plain_there_alone():
         first = run_trace(context, Trace(first_scenario(context).config, steps))
         best = Shrinker(context, first, 1, Deadline(60)).shrink().trace
     assert [(step.args.get("source"), step.args["title"]) for step in best.steps] == [(None, "S"), *[("s1", "S")] * 2]
+
+
+def test_a_repeated_step_becomes_its_last_round_if_a_later_step_needs_only_that():
+    def script(port, method, params, reply):
+        was_put = any("t28" in str(earlier) for _, earlier in port.calls[:-1])
+        return skipping(removes)(port, method, params, reply) if was_put and "t28" in str(params) else None
+
+    adding = Step("update", update(put_tool({"$n": "t"})).args, times=29)
+    best = shrinker_of(script, adding, update(remove("tool", "t28"))).shrink()
+    assert [step.times for step in best.trace.steps] == [0, 0]

@@ -68,9 +68,10 @@ class Repeat(PlainCall):
         super().shrink(search, place)
         if self.step.times > 1:
             search.bisect(self.step.times, partial(_accepts_times, search, place))
-        if place < len(search.steps) and (step := search.steps[place]).times == 1:
-            # As a plain call, its numbered ids can be made plain too.
-            search.accepts_step(place, times=0, args=next(rounds(step)))
+        if place < len(search.steps) and (step := search.steps[place]).times:
+            # A later step may name the last round's ids. As those of a plain call, they can be made plain too.
+            *_, last = rounds(step)
+            search.accepts_step(place, times=0, args=last)
 
 
 def send(store: OpenStore, step: Step, call: Call) -> str | None:

@@ -393,8 +393,8 @@ def _state_of(state: State, key: Key) -> Json:
         others = (other.events for name, other in state.sessions.items() if name != key)
         is_telling = any(in_scope(event["delta"], scope) for events in others for event in events)
         values = values_of(state.shared.get(owner, {}))
-        is_edited = state.cause == "no-aliasing"
-        wanted[scope] = expect.under("no-aliasing" if is_edited else f"{scope}-state", values, is_edited or is_telling)
+        rule = state.cause if state.cause in ("no-aliasing", "partial-events") else f"{scope}-state"
+        wanted[scope] = expect.under(rule, values, rule == "no-aliasing" or (is_telling and rule != "partial-events"))
     return wanted | {"temp": expect.under("temp-state", {}, tests=any(in_scope(delta, "temp") for delta in deltas))}
 
 

@@ -19,10 +19,10 @@ CORE = {
     "langgraph.pregel).",
     "pending-writes": "A checkpoint must give back each task's writes once, in that task's order, however often they "
     "were sent (LangGraph's conformance suite, and langgraph.pregel, which applies them in that order on resuming).",
-    "early-writes": "Writes that arrive before their checkpoint must be kept (langgraph.pregel sends both from a pool "
-    "of threads).",
     "special-writes": "A task's error, interrupt and resume must each have a slot of their own, which a call of only "
     "such writes replaces (WRITES_IDX_MAP, and a second interrupt of one node in langgraph.pregel).",
+    "early-writes": "Writes that arrive before their checkpoint must be kept (langgraph.pregel sends both from a pool "
+    "of threads).",
     "write-order": "Pending writes must be sorted by task path, task id and position, in releases that have "
     "writes_sort_key (docstring of get_tuple).",
     "list": "A listing must have each checkpoint of its namespace, newest first (LangGraph's conformance suite).",
