@@ -25,10 +25,14 @@ class Difference:
     """What the two stores have there. None if there is no such key."""
     check: Check
 
-    def swap(self, target: str, objects: dict[str, Any]) -> None:
-        """Gives the place its value on the other store, to see whether the suite's reply depends on it."""
+    def swap(self, own_prefix: str, target: str, objects: dict[str, Any], prefix: str) -> None:
+        """Gives the place its value on the other store, to see whether the suite's reply depends on it.
+
+        The ids in the sides begin with `own_prefix`, and those in the objects with `prefix`.
+        """
         if target == self.target and self.variable in objects:
-            objects[self.variable] = _swapped(objects[self.variable], self.path, self.sides)
+            got, wanted = (side and side.respelled(own_prefix, prefix) for side in self.sides)
+            objects[self.variable] = _swapped(objects[self.variable], self.path, (got, wanted))
 
 
 class Comparison:

@@ -62,7 +62,6 @@ class Drafts:
         """The keys, text and numbers that correct stores are sent."""
         self._matters: dict[tuple[Any, ...], bool | None] = {}
         """By the place of a difference: whether the reply depends on it."""
-        self._discarded = 0
         self._right_stores: list[str] = []
 
     def find_references(self) -> None:
@@ -92,11 +91,10 @@ class Drafts:
         outline = Outline(self._case.steps, self._tolerant(statements), recording.stores, recording.prefix)
         return self._trials.on_the_right_thread(outline)
 
-    def discard(self) -> None:
-        """Deletes what the scripts have left in a database."""
-        ids, self._discarded = self._trials.ids[self._discarded :], len(self._trials.ids)
-        if ids and (recording := self._recording):
-            apart(lambda: self._replay(self._target).discard(recording, ids), 30)
+    def discard(self, prefixes: Sequence[str]) -> None:
+        """Deletes what the scripts with these prefixes have left in a database."""
+        if recording := self._recording:
+            apart(lambda: self._replay(self._target).discard(recording, prefixes), 30)
 
     def _replay(self, reference: str) -> Replay:
         player = None
@@ -241,16 +239,15 @@ class Drafts:
             if any(self._matters.get(one) is False for one in around):
                 continue
             if around[-1] not in self._matters and len(self._matters) < _MOST_DIFFERENCES:
-                self._matters[around[-1]] = self._changes_the_reply(difference, order)
+                self._matters[around[-1]] = self._changes_the_reply(difference, order, outline.prefix)
             yield from [difference] * bool(self._matters.get(around[-1]))
 
-    def _changes_the_reply(self, difference: Difference, order: Order) -> bool | None:
+    def _changes_the_reply(self, difference: Difference, order: Order, prefix: str) -> bool | None:
         """Takes the steps again, with the other store's value at the difference. Returns None if that raises."""
-        self.discard()  # A faulty store may show the steps what an earlier script has left.
         if any(step.client for step in self._case.steps):
             # One by one, the steps go right, so it is the faulty side that makes a change.
             difference = replace(difference, sides=difference.sides[::-1])
-        changed = self._record(self._target, range(len(self._case.steps)), after_call=difference.swap)
+        changed = self._record(self._target, range(len(self._case.steps)), after_call=partial(difference.swap, prefix))
         if not changed or not self._recording:
             return None
         before, after = (one.replies.get(reply_variable(order.place)) for one in (self._recording, changed))

@@ -33,10 +33,10 @@ class _Held:
 class Recorder:
     def __init__(
         self,
-        after_call: Callable[[str, dict[str, Any]], None] = lambda variable, objects: None,
+        after_call: Callable[[str, dict[str, Any], str], None] = lambda variable, objects, prefix: None,
         absent: Collection[str] = (),
     ) -> None:
-        """`after_call` gets the variable of a call's result, and all objects by variable. It may change them.
+        """`after_call` gets the variable of a result, all objects by variable, which it may change, and the prefix.
 
         The store is taken to lack the `absent` methods, each of which is given as the beginning of a call.
         """
@@ -46,6 +46,8 @@ class Recorder:
         """By the number of the statement that raised each."""
         self.place = self.lane = 0
         self.is_on = False
+        self.prefix = ""
+        """What the suite's functions put before their ids."""
         self._after_call, self._numbers = after_call, itertools.count(1)
         self._held: list[_Held] = []
         self._chosen: dict[Any, tuple[str, int]] = {}
@@ -130,7 +132,7 @@ class Recorder:
     def _finished(self, number: int, result: Any) -> Any:
         variable = self.statements[number].target
         objects = {held.variable: held.value for held in self._held} | {variable: result}
-        self._after_call(variable, objects)
+        self._after_call(variable, objects, self.prefix)
         result = objects[variable]
         self._held.append(_Held(variable, result, snapshot(result), self.lane, self.place))
         if self.statements[number].role == "call":

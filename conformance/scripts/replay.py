@@ -103,6 +103,8 @@ class Replay:
                     self.factory, self.calls.connect, Notes(folder), recording.prefix, watched, relay and relay.proxy
                 )
                 subjects[process] = await stack.enter_async_context(connecting)
+                # The suite's functions may put a shorter prefix before their ids.
+                recorder.prefix = getattr(subjects[process], "prefix", recording.prefix)
             recorder.is_on = True
             return subjects[process]
 
@@ -122,8 +124,7 @@ class Replay:
                     subjects.clear()
                     recorder.forget()
             subject, recorder.is_on = await subject_of(0), False
-            # The suite's functions may put a shorter prefix before their ids.
-            recording.prefix = getattr(subject, "prefix", recording.prefix)
+            recording.prefix = recorder.prefix
             recording.notes = {path.name: path.read_text() for path in (folder / "notes").iterdir() if path.is_file()}
             with suppress(Exception):
                 await _called(self.calls.discard, subject)

@@ -40,6 +40,8 @@ class Trials:
     """By name: the stores that answer the finding's steps rightly."""
     ids: list[str] = field(default_factory=list)
     """The prefixes with which scripts have written to the store."""
+    discard: Callable[[Sequence[str]], None] = lambda prefixes: None
+    """Deletes what a script has written, which a faulty store might show to the next one."""
     words: set[str] = field(default_factory=set)
     """The text that correct stores have given. None of it can be someone else's."""
 
@@ -152,7 +154,7 @@ class Trials:
         """Leaves out one call after another from a long script. A step may make several, and be needed for one."""
         is_quick = found.passed_on and found.outline.raises and found.outline.rounds == 1
         calls = [one.target for one in found.outline.statements[:-1] if one.role in ("call", "read")]
-        for target in reversed(calls if is_quick and not any(step.client for step in found.outline.steps) else []):
+        for target in calls if is_quick and not any(step.client for step in found.outline.steps) else []:
             if self.layout(found.outline).script().count("\n") <= _LINES:
                 break
             rest = [one for one in found.outline.statements if one.target != target]
@@ -178,6 +180,8 @@ class Trials:
         if isinstance(outcome, str):
             return silence(outcome)
         self.ids += outcome.ids
+        if outcome.ids and not layout.is_steady:
+            self.discard(outcome.ids)
         return outcome
 
 

@@ -48,20 +48,18 @@ def written(case: Case, request: dict[str, Any]) -> dict[str, Any] | None:
         __import__(interface.calls_module)
         trials = trials_with(result_of(lambda: factory_of(target)), ends_at=time.monotonic() + request["seconds"])
         drafts, found = Drafts(trials, interface, target), None
+        trials.discard = drafts.discard
         try:
-            try:
-                drafts.find_references()
-                found = drafts.best()
-            except Exception:  # The long script does without all that could go wrong there.
-                traceback.print_exc()
-            if not found:
-                is_on_its_own_api, trials.ends_at = False, time.monotonic() + request["seconds"]
-                trials.factory = connecting(trials.factory)
-                trials.references = {name: connecting(factory) for name, factory in trials.references.items()}
-                found = _modelled(trials, long_outline(case, interface))
-            found = found and trials.steadied(found)
-        finally:
-            drafts.discard()
+            drafts.find_references()
+            found = drafts.best()
+        except Exception:  # The long script does without all that could go wrong there.
+            traceback.print_exc()
+        if not found:
+            is_on_its_own_api, trials.ends_at = False, time.monotonic() + request["seconds"]
+            trials.factory = connecting(trials.factory)
+            trials.references = {name: connecting(factory) for name, factory in trials.references.items()}
+            found = _modelled(trials, long_outline(case, interface))
+        found = found and trials.steadied(found)
     else:
         outline, factory = result_of(lambda: bound_outline(case, target))
         trials = trials_with(factory, ends_at=time.monotonic() + request["seconds"])
