@@ -96,7 +96,7 @@ def test_only_strict_minds_what_a_killed_prepare_leaves(level, broken, monkeypat
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     target = served_target("tests.backends.replay_variants:SavesEachWrite")
     # It saves all that it has after each write, so its largest prepare takes seconds.
-    plan = replace(QUICK, calls=0, kills=25)
+    plan = replace(QUICK, calls=0, kills=25, minimising_seconds=0)
     result = run_job(target, suites=["replay"], level=level, skip=OF_FAULTS, plan=plan, timeout=60)
     assert result.report.stats.kills > 0
     assert broken_rules(result) == broken

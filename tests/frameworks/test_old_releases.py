@@ -1,5 +1,6 @@
 """Faults that the frameworks really had are found on the release that has them, and are gone from the next."""
 
+import os
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 
 from tests.frameworks.listed import FAULTS
 from tests.frameworks.running import assert_script_shows, command, need_store, run, run_script
+from tests.support import SMALL_PLAN
 
 pytestmark = pytest.mark.frameworks
 
@@ -30,13 +32,18 @@ def test_the_default_plan_finds_a_fault_that_the_next_release_has_fixed(store, f
     broken, fixed = (with_release(store.package, version, tmp_path) for version in (fault.broken_in, fault.fixed_in))
     out = tmp_path / "out"
 
-    report, printed = run(store.target, out, "--rule", fault.rule, env=broken)
-    assert f"{store.package} {fault.broken_in}" in report["backend"]["version"]
+    def is_mended(finding):
+        """The rule may also have findings of faults that the next release still has."""
+        again = finding["rule"] == fault.rule and command("repro", out / finding["trace"], store.target, env=fixed)
+        return again and again.returncode == 0
 
-    # The rule may also have findings of faults that the next release still has.
-    findings = (finding for finding in report["findings"] if finding["rule"] == fault.rule)
-    mended = (one for one in findings if command("repro", out / one["trace"], store.target, env=fixed).returncode == 0)
-    finding = next(mended, None)
+    # The small plan is a part of the default one, and is enough for most of the faults.
+    for paths in ([SMALL_PLAN["PYTHONPATH"]], []):
+        environment = {"PYTHONPATH": os.pathsep.join([broken["PYTHONPATH"], *paths])}
+        report, printed = run(store.target, out, "--rule", fault.rule, env=environment)
+        assert f"{store.package} {fault.broken_in}" in report["backend"]["version"]
+        if finding := next(filter(is_mended, report["findings"]), None):
+            break
     assert finding, printed
     assert_script_shows(finding, out, broken)
     script = run_script(out / finding["script"], fixed)
