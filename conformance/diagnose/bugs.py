@@ -12,7 +12,7 @@ from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.findings import fingerprint_of, first_format_fingerprint
 from statecert.models.rules import HARMS, is_own
 from statecert.reports.result import Finding
-from statecert.reports.signature import BY_TIMING, IN_A_RACE, Signature, Variant
+from statecert.reports.signature import BY_TIMING, IN_A_RACE, MANY, Signature, Variant
 from statecert.reports.trace_file import TraceFile
 from statecert.suite.programs import PROGRAM_CALLS
 from statecert.suite.suite import Suite
@@ -221,7 +221,9 @@ class Bugs:
         direct = [(one, group) for group in groups for bug in group for one in bug.sightings if not one.is_a_program]
         if traits:
             return [group for one, group in direct if own.is_a_program and one.variant.signature.traits & traits]
-        plain = [(one, group) for one, group in direct if not (one.variant.signature.traits or one.is_derived)]
+        # A runtime writes many items, however short its program is.
+        usual = {MANY} if own.is_a_program else set()
+        plain = [(one, group) for one, group in direct if one.variant.signature.traits <= usual and not one.is_derived]
         fitting = [(one, group) for one, group in plain if not kinds or kinds & _kinds_of_explanation(one)]
         rules = (*[own.rule] * own.is_a_program, *self._suite.rests_on.get(own.rule, ()))
         return [group for rule in rules for one, group in fitting if one.rule == rule]

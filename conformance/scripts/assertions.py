@@ -130,7 +130,8 @@ class Comparison:
             if sample.kind == "leaf" and all(accessor in row for side in rows for row in side):
                 has, due, due_again = ([row[accessor] for row in side] for side in rows)
                 is_ours = not accessor or all(node.value is not None and node.value in self._sent for node in due + has)
-                if is_ours and due == due_again and has != due:
+                is_telling = len({*has, *due}) > 1 or (len(due) == 1 and isinstance(sample.value, str))
+                if is_ours and is_telling and due == due_again and has != due:
                     found.append((accessor, has, due))
         found.sort(key=lambda one: (-len({*one[1], *one[2]}), len(str(one[2]))))
         checks = (self._projection(source, got.text == "[", *one) for one in found)

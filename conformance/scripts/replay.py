@@ -153,15 +153,22 @@ def with_loops(statements: Sequence[Statement], steps: Sequence[Step]) -> list[S
     """Returns the statements with one round in `n` for each repeated step, unless its rounds are too unlike."""
     result = []
     for place, step in enumerate(steps):
-        own = [one for one in statements if one.place == place]
-        length, rest = divmod(len(own), len(step.rounds) or 1)
-        for at in range(length):
-            nodes = [one.node.without(lambda part: part.origin in ("default", "generated")) for one in own[at::length]]
-            node = folded(nodes) if step.rounds else own[at].node
-            if rest or node is None:
+        own, times = [one for one in statements if one.place == place], len(step.rounds)
+        if times:
+            # The first round may differ, since it finds the store empty. The loop then goes one number further.
+            later = own[len(own) // times :]
+            if not (own := _one_round(own, times) or (times > 2 and _one_round(later, times - 1)) or []):
                 return None
-            result.append(replace(own[at], node=node))
+        result += own
     return result
+
+
+def _one_round(statements: Sequence[Statement], times: int) -> list[Statement] | None:
+    length, rest = divmod(len(statements), times)
+    nodes = [one.node.without(lambda part: part.origin in ("default", "generated")) for one in statements]
+    columns = [] if rest else [folded(nodes[at::length]) for at in range(length)]
+    kept = [replace(one, node=node) for one, node in zip(statements, columns, strict=False) if node]
+    return kept if len(kept) == length else None
 
 
 async def _called(function: Any, subject: Any, **args: Any) -> Any:

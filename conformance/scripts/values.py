@@ -3,7 +3,6 @@
 import dataclasses
 import enum
 import inspect
-import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
@@ -11,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, lru_cache
+from itertools import takewhile
 from keyword import iskeyword
 from typing import Any, Literal
 
@@ -153,13 +153,26 @@ def folded(nodes: Sequence[Node]) -> Node | None:
         return Node(f"{first.value} + n" if first.value else "n")
     if all(node == nodes[n % 2] for n, node in enumerate(nodes)):
         return Node(f"({first}, {nodes[1]})[n % 2]")
-    for number in re.finditer(r"\d", first.text) if isinstance(first.value, str) else ():
-        for end in range(number.end(), len(first.text)):
-            before, digits, after = first.text[: number.start()], first.text[number.start() : end], first.text[end:]
-            if digits.isdigit() and all(one.text == f"{before}{int(digits) + n}{after}" for n, one in enumerate(nodes)):
-                counter = f"{{{int(digits)} + n}}" if int(digits) else "{n}"
-                return Node(f"f{braces_doubled(before)}{counter}{braces_doubled(after)}")
+    texts = [node.value for node in nodes]
+    return _counting(texts) if all(isinstance(text, str) and len(text) <= LONG for text in texts) else None
+
+
+def _counting(texts: Sequence[str]) -> Node | None:
+    """Returns an f-string, if the texts differ only in one number that rises evenly, as ids and times may."""
+    before = _shared_start(texts)
+    after = _shared_start([one[len(before) :][::-1] for one in texts])[::-1]
+    middles = [one[len(before) : len(one) - len(after)] for one in texts]
+    for base, form in ((10, ""), (10, f"0{len(middles[0])}"), (16, f"0{len(middles[0])}x")):
+        with suppress(ValueError):
+            start, step = int(middles[0], base), int(middles[1], base) - int(middles[0], base)
+            if all(one == format(start + step * n, form) for n, one in enumerate(middles)):
+                counter = f"{start} + " * bool(start) + f"{step} * " * (step != 1) + "n" + f":{form}" * bool(form)
+                return Node(f"f{braces_doubled(quoted(before)[:-1])}{{{counter}}}{braces_doubled(quoted(after)[1:])}")
     return None
+
+
+def _shared_start(texts: Sequence[str]) -> str:
+    return "".join(column[0] for column in takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False)))
 
 
 def with_comprehensions(node: Node) -> Node:
