@@ -5,6 +5,7 @@ import click
 from statecert.cli.options import loaded_suites_option
 from statecert.jobs.selection import matching
 from statecert.suite.catalogue import CONTRACTS, Catalogue
+from statecert.suite.releases import every_rule_of
 from statecert.transports.importing import is_reference
 
 
@@ -17,7 +18,10 @@ def rules(rule: str | None, suites: Catalogue) -> None:
         suites.add([rule])
         rule = None
     listed = [suites[name] for name in suites.named] or suites.mentioned_by([rule] if rule else [])
-    catalogue = {rule_id: found for suite in listed for rule_id, found in suite.rules.items()}
+    # An upgrade's rules are the same for every suite, so they are explained but not listed.
+    catalogue = {
+        key: found for suite in listed for key, found in (every_rule_of(suite) if rule else suite.rules).items()
+    }
     chosen = matching(rule, catalogue) if rule else catalogue
     for rule_id, found in catalogue.items():
         if rule_id in chosen:

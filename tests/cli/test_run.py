@@ -121,6 +121,7 @@ def test_a_usage_mistake_exits_2_with_the_cause(arguments, cause, tmp_path):
 def test_rules_lists_a_suite_or_one_rule():
     assert statecert("rules", "registry").stdout.count("\nregistry.") == 17
     assert statecert("rules", "seal-race").stdout.startswith("permissions.seal-race  (core, needs hold)\n")
+    assert statecert("rules", "fork.upgrade-opens").stdout.startswith("fork.upgrade-opens  (core)\n")
 
 
 @pytest.mark.slow
