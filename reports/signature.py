@@ -72,13 +72,17 @@ class Signature(Struct, frozen=True, omit_defaults=True):
         pairs = product(self.explanations, other.explanations)
         return is_contained and self.traits == other.traits and any(_agree(*pair) for pair in pairs)
 
+    def has_the_input_of(self, other: "Signature") -> bool:
+        """Tells whether the same awkward input, in the same field, gets the same kind of reply, by whichever call."""
+        is_awkward_alike = self.traits == other.traits and _meet(self.odd_fields, other.odd_fields)
+        return is_awkward_alike and bool(self.traits - {MANY}) and self.area == other.area
+
     def is_explained_like(self, other: "Signature") -> bool:
-        """Tells whether the two have explanations that differ at most in the key, or in the field that is confused."""
-        ours, theirs = (
-            {one[: 1 if one[0] == CONFUSES else _TO_THE_ARGUMENT] for one in some.explanations}
-            for some in (self, other)
-        )
-        return _meet(ours, theirs)
+        """Tells whether two explanations begin with the same call and argument, or end in the same key."""
+        for one, two in product(self.explanations, other.explanations):
+            if one[0] == two[0] == CONFUSES or one[:_TO_THE_ARGUMENT] == two[:_TO_THE_ARGUMENT] or one[-1] == two[-1]:
+                return True
+        return False
 
     def is_wrong_like(self, other: "Signature") -> bool:
         """Tells whether the two replies are wrong in a common way. One that says nothing of it fits any other."""

@@ -49,10 +49,11 @@ def same_reply_without_an_ingredient(context: RunContext, diagnosis: Diagnosis) 
 def same_lead_up(context: RunContext, diagnosis: Diagnosis, variants: Iterable[Variant]) -> History | None:
     """Returns a run in which the trace's lead-up, ended with the last call of another variant, shows that variant.
 
-    It takes a lead-up of several steps to count. One step, such as a first write, leads up to all kinds of bugs.
+    It takes several steps, or a refused one, to count. A first write that lands leads up to all kinds of bugs.
     """
-    trace, failure = diagnosis.history.trace, diagnosis.failure
-    if failure.call_error or is_down_to_luck(trace) or len(trace.steps) <= _LEAST_LEAD_UP:
+    trace, failure, earlier = diagnosis.history.trace, diagnosis.failure, diagnosis.history.events[:-1]
+    has_a_refusal = any(isinstance(one.reply, dict) and one.reply.get("outcome") == "refused" for one in earlier)
+    if failure.call_error or is_down_to_luck(trace) or not (has_a_refusal or len(earlier) >= _LEAST_LEAD_UP):
         return None
     *lead_up, last = trace.steps
     alike = (one for one in variants if len(one.steps) == len(trace.steps) and one.steps[-1].call != last.call)

@@ -134,10 +134,10 @@ class Filing:
         return self._add(bug, variant, diagnosis, is_derived=True, is_reported=failure.rule not in self._skipped)
 
     def _known_cause(self, context: RunContext, variant: Variant) -> Bug | None:
-        """Returns a known bug that has the variant's explanation. New bugs that share one are grouped at the end."""
-        for one in self._bugs.sightings():
-            is_known = one.bug.saved and one.bug.is_shown
-            is_explained = is_known and one.variant.signature.accounts_for(variant.signature)
+        """Returns a known bug with the variant's explanation or input. New bugs that share those are grouped later."""
+        for one in (one for one in self._bugs.sightings() if one.bug.saved and one.bug.is_shown):
+            known, new = one.variant.signature, variant.signature
+            is_explained = known.accounts_for(new) or known.has_the_input_of(new)
             if is_explained and is_in_proportion(context, variant.trace, one.variant.trace):
                 return one.bug
         return None

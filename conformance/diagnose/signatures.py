@@ -12,7 +12,7 @@ from statecert.drive.context import RunContext
 from statecert.judge.history import Failure, History
 from statecert.models.rules import LINEARIZABLE
 from statecert.models.step import same_json
-from statecert.models.trace import KILL, Trace
+from statecert.models.trace import KILL, SCRIBBLE, Trace
 from statecert.reports.redaction import redact
 from statecert.reports.signature import BY_TIMING, IN_A_RACE, MANY, ODD, Signature
 from statecert.suite.model import IGNORING
@@ -42,8 +42,9 @@ def signature_of(
     vocabulary, call = vocabulary_of(context.suite, context.capabilities), failure.pending[0]
     reply, is_program = reply_kind(history, failure), call in PROGRAM_CALLS
     kind = reply if failure.call_error else _kind(reply)
-    # Where a program first parts from the reference depends more on the program than on the bug.
-    wrong = set() if is_program else wrong_in(context, history, failure)
+    # Where a program first parts from the reference, or an edit first shows, depends more on the data than on the bug.
+    is_edited = any(step.call == SCRIBBLE for step in history.trace.steps)
+    wrong = set() if is_program or is_edited else wrong_in(context, history, failure)
     symptom = {kind, reply, f"at {call}", *([f"in {_listed(wrong)}"] if wrong else [])}
     if kind == "accepted" and (due := refusal_due(failure)):
         symptom.add(f"instead of {due}")

@@ -1,6 +1,7 @@
 """State-aware steps for the permissions suite: few sessions, few rules, and dots that have been used before."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -234,7 +235,12 @@ class PermissionsGenerator(Generator[Permissions]):
                 plainer = plain[: plain.index(old)] if old in plain else plain
                 # A failure may need two of them to differ.
                 for new in dict.fromkeys([*plainer[:1], *[one for one in plainer if one not in used][:1]]):
-                    yield Trace(trace.config, tuple(_respelled(step, part, old, new) for step in trace.steps))
+                    yield _respelled(trace, {part: old}, {part: new})
+        # A prefix may serve only to tell two rules apart, which another command does as well.
+        unused = [one for one in _PLAIN_PARTS["command"] if all(rule["command"] != one for rule in rules)]
+        for match, command in product(dict.fromkeys(rule["match"] for rule in rules), unused[:1]):
+            if match != "exact":
+                yield _respelled(trace, {"match": match}, {"match": "exact", "command": command})
 
 
 def _rule_of(entry: Entry) -> Json:
@@ -254,12 +260,12 @@ def _rules_in(args: Json) -> list[Json]:
     return [args["grant"]] if "grant" in args else args.get("rows", [])
 
 
-def _respelled(step: Step, part: str, old: str, new: str) -> Step:
-    """Returns the step with that part of its rules replaced. A rule that was misspelled keeps its spelling."""
-    args = to_builtins(step.args)
-    for rule in (rule for rule in _rules_in(args) if rule[part] == old):
+def _respelled(trace: Trace, old: Json, new: Json) -> Trace:
+    """Returns the trace with new parts in each rule that has the old ones. A misspelled rule keeps its spelling."""
+    copies = [replace(step, args=to_builtins(step.args)) for step in trace.steps]
+    for rule in (rule for step in copies for rule in _rules_in(step.args) if old.items() <= rule.items()):
         was_sound = rule["rule"] == spell(rule["tool"], rule["match"], rule["command"])
-        rule[part] = new
+        rule.update(new)
         if was_sound:
             rule["rule"] = spell(rule["tool"], rule["match"], rule["command"])
-    return replace(step, args=args)
+    return Trace(trace.config, tuple(copies))

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from statecert import Suite, bind, draw, expect
-from statecert.bugs import ManagedSourceIsForked, RestoreMerges
+from statecert.bugs import KnownDotIsARetry, ManagedSourceIsForked, RestoreMerges
 from statecert.deadlines import Deadline
 from statecert.diagnose.triage import Triage
 from statecert.drive.context import RunContext
@@ -233,3 +233,12 @@ def test_failures_that_one_ignored_write_explains_are_one_finding(order):
     assert findings_of(RestoreMerges, "permissions", *traces) == [
         ["permissions.restore-replaces", "permissions.grant-lands"]
     ]
+
+
+def test_a_prefix_that_only_tells_two_rules_apart_is_no_part_of_the_bug():
+    first, second = (grants.apply("s1", grants.rule(match=one), grants.add(1)) for one in ("exact", "prefix"))
+    with context_on(KnownDotIsARetry, "permissions") as context:
+        triage = Triage(context, {"dot-unique"}, Deadline, lambda: None)
+        history = run_trace(context, Trace({}, (first, second)))
+        triage.examine(history, history.failure, 0)
+    assert [saved.signature.awkward for saved in saved_by(triage)] == [()]

@@ -137,7 +137,11 @@ def create_session(state: State, initial: Json, strict: bool, **ids: str) -> Out
         yield state.written(key, "unique-id"), expect.under("unique-id", refusal)
         return
     given = {name: value for name, value in initial.items() if scope_of(name) != "temp"}
-    created = {"ids": list(key), "events": 0, "state": values_of(given)}
+    values = values_of(given)
+    # A value that is given for a shared key must replace the one that other sessions have left.
+    if replaced := [name for name in given for owner in (key[:1], key[:2]) if name in state.shared.get(owner, {})]:
+        values = expect.under(f"{scope_of(replaced[0])}-state", values, tests=False)
+    created = {"ids": list(key), "events": 0, "state": values}
     rule = "separate-sessions" if state.sessions and not are_plain(*key) else "create"
     yield state.with_session(key, initial).written(key), expect.under(rule, created, tests=bool(given))
     if not are_plain(*key):
