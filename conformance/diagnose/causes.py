@@ -4,6 +4,7 @@ A model names a rule by the situation, as in "this call had a limit". That is a 
 nothing to do with the fault.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice, pairwise
@@ -150,9 +151,9 @@ def _earlier_fault(context: RunContext, diagnosis: Diagnosis, may_guess: bool) -
     theirs = audited.failure
     if not theirs or theirs.call_error or _is_itself(context, audited, history):
         return None
-    plain = _without_awkward_input(context, history.trace)
-    if plain != history.trace and not run_trace(context, plain, audited=True).failure:
-        return audited
+    plainer = (one for one in _without_its_ingredient(context, history.trace) if one != history.trace)
+    if any(not context.suite.fault_in(one) and not run_trace(context, one, audited=True).failure for one in plainer):
+        return audited  # Both faults need the same thing.
     late, early = signature_of(context, history, ours), signature_of(context, audited, theirs)
     last, writes = history.trace.steps[-1], _writes(context, audited)
     is_earlier = writes != _writes(context, history)
@@ -178,11 +179,19 @@ def _is_itself(context: RunContext, audited: History, history: History) -> bool:
     )
 
 
-def _without_awkward_input(context: RunContext, trace: Trace) -> Trace:
-    """Returns the trace with plain values, and without its holds and injected faults."""
-    staging = context.suite.interface.staging_params
+def _without_its_ingredient(context: RunContext, trace: Trace) -> Iterator[Trace]:
+    """Yields the trace with no odd value, hold or injected fault, and then with the usual text in one field."""
+    staging, vocabulary = context.suite.interface.staging_params, vocabulary_of(context.suite, context.capabilities)
     steps = (replace(step, args={k: v for k, v in step.args.items() if k not in staging}) for step in trace.steps)
-    return vocabulary_of(context.suite, context.capabilities).tamed(Trace(trace.config, tuple(steps)), lambda _: False)
+    yield vocabulary.tamed(Trace(trace.config, tuple(steps)), lambda _: False)
+    # Where a field has several values, they may only have to differ.
+    values = vocabulary.values_in(trace)
+    counts = Counter(value.field for value in values)
+    alone = (value for value in values if value.kind is str and counts[value.field] == 1)
+    for value in islice((value for value in alone if not vocabulary.is_plain(value)), _MOST_TRIED):
+        if usual := vocabulary.commonest_for(value):
+            *_, in_its_field = vocabulary.swapped(trace, value, usual)
+            yield in_its_field
 
 
 def _fields(signature: Signature) -> list[str]:

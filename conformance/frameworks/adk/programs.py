@@ -201,7 +201,7 @@ ARTIFACT_PROGRAMS = Programs(
     describe=_described,
     rests_on={
         "model-input": (*_OF_FILES, "list-keys"),
-        "run-events": _OF_FILES,
+        "run-events": (*_OF_FILES, "rewind-marker"),
         "run-files": ("rewind-marker", "list-versions", *_OF_FILES),
         "concurrent-runs": ("linearizable",),
     },
