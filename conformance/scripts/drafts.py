@@ -28,7 +28,7 @@ from statecert.scripts.outline import (
 from statecert.scripts.recorder import Recorder
 from statecert.scripts.replay import RAISED, Recording, Replay, with_loops
 from statecert.scripts.running import Notes, apart
-from statecert.scripts.trials import Trials, Verified
+from statecert.scripts.trials import Trials, Verified, with_fewer
 from statecert.scripts.values import named
 
 PROGRAM_CALLS = ("run_program", "start_program", "resume_program")
@@ -262,16 +262,13 @@ class Drafts:
         def kind_of(one: Statement) -> tuple[int, str]:
             return one.place, one.node.text if one.role == "call" else one.role
 
+        def without(found: Verified, some: list[Statement]) -> Verified | None:
+            fewer = replace(found.outline, statements=[one for one in found.outline.statements if one not in some])
+            return next(map(self._trials.verified, self._compared(fewer)), None)
+
         kinds = Counter(kind_of(one) for one in statements if one.role in ("call", "edit"))
         spare = [one for one in statements if kinds[kind_of(one)] >= _MANY_CALLS]
-        size = len(spare) // 2 if found.outline.check and found.outline.rounds == 1 else 0
-        while size:
-            for some in [spare[at : at + size] for at in range(0, len(spare), size)]:
-                fewer = replace(found.outline, statements=[one for one in found.outline.statements if one not in some])
-                if shorter := next(map(self._trials.verified, self._compared(fewer)), None):
-                    found, spare = shorter, [one for one in spare if one not in some]
-            size //= 2
-        return found
+        return with_fewer(found, spare, without) if found.outline.check and found.outline.rounds == 1 else found
 
     def _sketched(self) -> Iterator[Verified | None]:
         """Yields scripts with a small graph or agent, each of which does a part of what the program did."""

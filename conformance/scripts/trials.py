@@ -1,6 +1,5 @@
 """Runs outlines on the store under test and on correct ones, and makes those that show the fault shorter."""
 
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -9,15 +8,17 @@ from typing import Any, TypeVar
 
 from statecert.scripts.faults import cut_connections
 from statecert.scripts.layout import HANG_SECONDS, Layout
-from statecert.scripts.outline import ANY_ERROR, Case, Factory, Outline, Statement, variables_in
+from statecert.scripts.outline import ANY_ERROR, Case, Factory, Outline, variables_in
 from statecert.scripts.running import Notes, Outcome, apart, run_script, silence
-from statecert.scripts.values import Node, is_same
+from statecert.scripts.simplifying import LARGE_ARGUMENT, changed, simplifications, without_idle_reads
+from statecert.scripts.values import Part
 
 T = TypeVar("T")
 
 _SECONDS_FOR_A_RUN, _SECONDS_FOR_ROUNDS = 30, 40
-_SHORT_ARGUMENT, _LARGE_ARGUMENT = 40, 400
 _RACE_ROUNDS, _TIMED_ROUNDS = 500, 25
+_LEVELS = 4
+"""Of a large argument, in which fields are left out."""
 _LINES = 28
 """Of a script that is short enough. Its title and what came back may each add one."""
 
@@ -135,13 +136,13 @@ class Trials:
 
     def tidied(self, found: Verified, incidental: Sequence[str]) -> Verified:
         """Leaves out whatever the fault does not need. Only a correct store can show that the rest makes sense."""
-        changes = list(_simplifications(incidental)) if found.passed_on else []
+        changes = list(simplifications(incidental)) if found.passed_on else []
         if not found.outline.raises or found.outline.rounds > 1:  # Each run is slow.
-            return self.verified(_changed(found.outline, changes)) or found if changes else found
+            return self.verified(changed(found.outline, changes)) or found if changes else found
         waiting = [changes]
         while waiting:
             some = waiting.pop()
-            outline = _changed(found.outline, some)
+            outline = changed(found.outline, some)
             if outline == found.outline:
                 continue
             if tried := self._showing_the_same(found, outline):
@@ -151,17 +152,38 @@ class Trials:
         return found
 
     def shortened(self, found: Verified) -> Verified:
-        """Leaves out one call after another from a long script. A step may make several, and be needed for one."""
-        is_quick = found.passed_on and found.outline.raises and found.outline.rounds == 1
-        calls = [one.target for one in found.outline.statements[:-1] if one.role in ("call", "read")]
-        for target in calls if is_quick and not any(step.client for step in found.outline.steps) else []:
-            if self.layout(found.outline).script().count("\n") <= _LINES:
-                break
-            rest = [one for one in found.outline.statements if one.target != target]
-            if target not in variables_in([found.outline.check, *(str(one.node) for one in rest)]):
-                found = (
-                    self._showing_the_same(found, _without_idle_reads(replace(found.outline, statements=rest))) or found
-                )
+        """Leaves out calls and fields of a long script. A step may make many, and be needed for one."""
+        outline = found.outline
+        if not (found.passed_on and outline.raises and outline.rounds == 1) or any(one.client for one in outline.steps):
+            return found
+        with suppress(TimeoutError):
+            for target in (one.target for one in outline.statements[:-1] if one.role in ("call", "read")):
+                rest = [one for one in found.outline.statements if one.target != target]
+                is_used = target in variables_in([found.outline.check, *(str(one.node) for one in rest)])
+                if not is_used and self._is_long(found):
+                    fewer = without_idle_reads(replace(found.outline, statements=rest))
+                    found = self._showing_the_same(found, fewer) or found
+            for at, one in enumerate(found.outline.statements):
+                if one.role == "argument" and len(str(one.node)) > LARGE_ARGUMENT and self._is_long(found):
+                    found = self._with_fewer_fields(found, at)
+        return found
+
+    def _is_long(self, found: Verified) -> bool:
+        return self.layout(found.outline).script().count("\n") > _LINES
+
+    def _with_fewer_fields(self, found: Verified, at: int) -> Verified:
+        """Leaves out the optional fields of the argument at this place, and then those of the fields that stay."""
+
+        def without(found: Verified, parts: Sequence[Part]) -> Verified | None:
+            statements = list(found.outline.statements)
+            statements[at] = replace(statements[at], node=statements[at].node.without(parts.__contains__))
+            return self._showing_the_same(found, replace(found.outline, statements=statements))
+
+        for depth in range(_LEVELS):
+            parts = found.outline.statements[at].node.parts
+            for _ in range(depth):
+                parts = tuple(inner for part in parts for inner in part.node.parts)
+            found = with_fewer(found, [part for part in parts if part.origin == "optional"], without)
         return found
 
     def _showing_the_same(self, found: Verified, outline: Outline) -> Verified | None:
@@ -185,94 +207,17 @@ class Trials:
         return outcome
 
 
+def with_fewer(found: Verified, spare: list[T], without: Callable[[Verified, list[T]], Verified | None]) -> Verified:
+    """Leaves out what it can of the spare things: first in halves, and at last one by one."""
+    size = len(spare) // 2
+    while size:
+        for some in [spare[at : at + size] for at in range(0, len(spare), size)]:
+            if shorter := without(found, some):
+                found, spare = shorter, [one for one in spare if one not in some]
+        size //= 2
+    return found
+
+
 def _cuts_a_later_request(outline: Outline) -> bool:
     """Which request that is can vary, if the store uses two connections at once."""
     return cut_connections([step for step in outline.steps if step.fault and step.fault[1]])
-
-
-Change = Callable[[Outline], Outline]
-
-
-def _simplifications(incidental: Sequence[str]) -> Iterator[Change]:
-    def without(is_unwanted: Any) -> Change:
-        def change(outline: Outline) -> Outline:
-            statements = [replace(one, node=one.node.without(is_unwanted)) for one in outline.statements]
-            return replace(outline, statements=statements)
-
-        return change
-
-    yield lambda outline: replace(outline, has_short_ids=True)
-    yield without(lambda part: part.origin == "generated")
-    for key in incidental:
-        yield without(lambda part, key=key: isinstance(part.key, str) and part.key.startswith(key))
-    yield lambda outline: replace(outline, statements=[one for one in outline.statements if one.role != "edit"])
-    yield _without_finished_trials
-    yield _without_unchecked_fields
-    yield _without_idle_reads
-    yield _with_shared_arguments
-
-
-def _without_finished_trials(outline: Outline) -> Outline:
-    """A step may try several things in turn, and delete what it wrote after each. This keeps its last try."""
-    statements, place = outline.statements, outline.statements[-1].place
-    own = [at for at, one in enumerate(statements) if one.place == place]
-    deletions = [at for at in own[:-2] if statements[at].role == "call" and "delete" in statements[at].node.text]
-    if not deletions or outline.steps[place].rounds:
-        return outline
-    return replace(outline, statements=[*statements[: own[0]], *statements[deletions[-1] + 1 :]])
-
-
-def _without_unchecked_fields(outline: Outline) -> Outline:
-    """Keeps of a large object the fields that the assertion names, and those that it cannot do without."""
-    names = set(re.findall(r"\w+", outline.check.condition)) if outline.check else set()
-
-    def pruned(node: Node) -> Node:
-        is_named = node.kind == "object" and any(part.key in names for part in node.parts)
-        kept = (part for part in node.parts if not (is_named and part.origin == "optional" and part.key not in names))
-        return replace(node, parts=tuple(replace(part, node=pruned(part.node)) for part in kept))
-
-    large = (one for one in outline.statements if one.role == "argument" and len(str(one.node)) > _LARGE_ARGUMENT)
-    nodes = {one.target: pruned(one.node) for one in large}
-    return replace(
-        outline, statements=[replace(one, node=nodes.get(one.target, one.node)) for one in outline.statements]
-    )
-
-
-def _without_idle_reads(outline: Outline) -> Outline:
-    kept, used = [], set(variables_in(outline.check))
-    for one in reversed(outline.statements):
-        is_at_fault = one is outline.statements[-1] and not outline.check
-        is_a_read = one.role in ("read", "observation") and not outline.steps[one.place].client
-        if one.target in used or is_at_fault or not (is_a_read or one.role == "argument"):
-            kept.append(one)
-            used.update(variables_in(one.node))
-    return replace(outline, statements=kept[::-1])
-
-
-def _with_shared_arguments(outline: Outline) -> Outline:
-    """Uses an earlier argument or result in place of an equal argument."""
-    earlier, same, kept = dict[str, Node](), dict[str, str](), list[Statement]()
-    for one in outline.statements:
-        step, node = outline.steps[one.place], one.node.renamed(same)
-        twin = next((name for name, value in earlier.items() if is_same(value, node)), None)
-        if twin and one.role == "argument" and one.target not in variables_in(outline.check):
-            if twin.startswith("result_") and twin not in same.values() and twin not in variables_in(outline.check):
-                # The argument has the better name.
-                kept = [replace(other, target=one.target) if other.target == twin else other for other in kept]
-                earlier[one.target] = earlier.pop(twin)
-            else:
-                same[one.target] = twin
-            continue
-        value = node if one.role == "argument" else one.result
-        if step.kills:
-            earlier.clear()
-        elif value and len(str(value)) > _SHORT_ARGUMENT and not (step.client or step.stops or step.rounds):
-            earlier[one.target] = value
-        kept.append(replace(one, node=node))
-    return replace(outline, statements=kept)
-
-
-def _changed(outline: Outline, changes: Sequence[Change]) -> Outline:
-    for change in changes:
-        outline = change(outline)
-    return outline

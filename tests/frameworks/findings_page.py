@@ -9,10 +9,11 @@ HEADING_OF_THE_LISTS = "## The frameworks' own stores\n"
 """What comes before it is written by `benchmarks.findings`."""
 
 _TEXT = """\
-`.ci/frameworks` and `.ci/other-stores` run these with the default plan and seed 1, on Python 3.11 and a file system
-that tells upper from lower case. They fail if they find other rules broken than these, or if a finding's script passes.
-A race depends on timing, so it is allowed without being demanded. `python -m tests.frameworks.findings_page` writes
-this section from the lists in `tests/frameworks/stores/`, which also have each store's factory.
+`.ci/frameworks` and `.ci/other-stores` between them run these with the default plan and seed 1, on Python 3.11 and a
+file system that tells upper from lower case. They fail if they find other rules broken than these, or if a
+finding's script passes. A race depends on timing, so it is allowed without being demanded.
+`python -m tests.frameworks.findings_page` writes this section from the lists in `tests/frameworks/stores/`, which also
+have each store's factory.
 
 | Store | Release | Options | Broken rule | Reading |
 |---|---|---|---|---|
@@ -20,7 +21,7 @@ this section from the lists in `tests/frameworks/stores/`, which also have each 
 
 ### Faults of old releases
 
-A run of its rule, with the default plan, must find each of these on the release that has it.
+A run of its rule, with the default plan or a part of it, must find each of these on the release that has it.
 The finding's trace and script must pass on the next.
 
 | Store | Fault | Package | Has it | Fixed | Broken rule |
