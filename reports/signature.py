@@ -68,9 +68,12 @@ class Signature(Struct, frozen=True, omit_defaults=True):
 
     def accounts_for(self, other: "Signature") -> bool:
         """Tells whether the two have one explanation, and the other's trace has all that this one needs for it."""
-        is_contained = set(self.writes) <= set(other.writes) and self.choices <= other.choices
-        pairs = product(self.explanations, other.explanations)
-        return is_contained and self.traits == other.traits and any(_agree(*pair) for pair in pairs)
+        needed = ({*some.writes, *some.odd_fields, *some.choices} for some in (self, other))
+        if not set.issubset(*needed) or self.traits != other.traits:
+            return False
+        shared = (one for one, two in product(self.explanations, other.explanations) if _agree(one, two))
+        # Any further write may be what makes an earlier one get lost.
+        return any(one[0] != LOSES or self.writes == other.writes for one in shared)
 
     def has_the_input_of(self, other: "Signature") -> bool:
         """Tells whether the same awkward input, in the same field, gets the same kind of reply, by whichever call."""

@@ -16,6 +16,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from statecert.diagnose.signatures import refusal_due
 from statecert.diagnose.values import Vocabulary, vocabulary_of
 from statecert.drive.context import RunContext
 from statecert.judge.history import History
@@ -24,8 +25,9 @@ from statecert.models.rules import WELL_FORMED
 from statecert.models.step import Accepted, Call
 from statecert.models.trace import Step, Trace
 from statecert.reports.signature import CONFUSES, IGNORES, LOSES, REFUSES, Explanation
+from statecert.transports.codec import encode
 
-_MOST_STEPS, _MOST_EDITS, _MOST_STATES = 8, 150, 16
+_MOST_STEPS, _MOST_BYTES, _MOST_EDITS, _MOST_STATES = 8, 4000, 150, 16
 
 Steps = list[Step | None]
 """A trace's steps, with None for one that is left out."""
@@ -37,7 +39,8 @@ def explanations_of(context: RunContext, history: History) -> tuple[Explanation,
     """Returns the narrowest explanations of the last reply of a short trace of plain calls."""
     steps, calls = history.trace.steps, context.suite.interface.calls
     is_plain = all(step.call in calls and step == Step(step.call, step.args) for step in steps)
-    if not (is_plain and len(steps) <= _MOST_STEPS and _has_decided_replies(history)):
+    is_short = len(steps) <= _MOST_STEPS and len(encode(history.trace)) <= _MOST_BYTES
+    if not (is_plain and is_short and _has_decided_replies(history)):
         return ()
     vocabulary = vocabulary_of(context.suite, context.capabilities)
 
@@ -46,7 +49,8 @@ def explanations_of(context: RunContext, history: History) -> tuple[Explanation,
 
     if history.events[-1].reply.get("outcome") == "refused" and (awkward := _awkward_texts(vocabulary, steps[-1])):
         return awkward
-    omitted = accepted(_omissions(steps))
+    # Any call that must be refused becomes lawful without the part at fault, so that explains nothing.
+    omitted = accepted(_omissions(steps, len(steps) - bool(history.failure and refusal_due(history.failure))))
     # A write or a key that is lost also looks as if it had had the value of the one before.
     is_lost = any(len(path) != 1 for _, *path in omitted)
     confused = accepted(_confusions(vocabulary, history.trace, must_be_odd=is_lost))
@@ -77,9 +81,9 @@ def _has_decided_replies(history: History) -> bool:
     return not any(is_indeterminate(event.reply) for event in history.events)
 
 
-def _omissions(steps: tuple[Step, ...]) -> Edits:
-    """Yields the steps without one of them, or without a part of one's arguments."""
-    for place, step in reversed(list(enumerate(steps))):
+def _omissions(steps: tuple[Step, ...], count: int) -> Edits:
+    """Yields the steps without one of the first `count`, or without a part of its arguments."""
+    for place, step in reversed(list(enumerate(steps[:count]))):
         before, after = steps[:place], steps[place + 1 :]
         if after:
             yield (step.call,), [*before, None, *after]
