@@ -75,6 +75,7 @@ def sorted_imports(lines: Iterable[str]) -> tuple[list[str], list[str]]:
 
 def _renamed(source: str) -> str:
     taken = set(re.findall(r"(?m)(?:^\s*| as |def |import )([a-z_]\w*)(?= =|:|\(|$)", source)) | {"folder", "run", "n"}
+    taken.update(re.findall(r"(?<![.\w])([a-z_]\w*)\(", source))  # A factory may be named as its store would be.
     names: dict[str, str] = {}
     for variable in VARIABLE.finditer(source):
         if variable[0] not in names:

@@ -10,6 +10,8 @@ from statecert.transports.targets import served_target
 from tests.backends.replay_variants import Contrary, CoreOnly, Unsure, backend_of
 from tests.support import QUICK, ROOT, STATECERT, broken_rules, read_report, run_job, statecert
 
+pytestmark = pytest.mark.slow
+
 STRICT_RULES = ["replay.merge-order-free", "replay.prepare-atomic", "replay.restores-all-valid", "replay.verify-exact"]
 
 
@@ -75,7 +77,6 @@ def test_strict_finds_each_shortcut_of_a_core_backend_in_a_short_trace():
         assert sum(len(step.arguments) for step in finding.shown) < 300
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(("store", "level"), [(Contrary, "strict"), (Unsure, "strict"), (CoreOnly, "core")])
 def test_no_accusation_in_a_long_run(store, level, seed):
@@ -83,14 +84,12 @@ def test_no_accusation_in_a_long_run(store, level, seed):
     assert broken_rules(run(store, level, ("faults", "durable"), seed=seed, plan=plan)) == []
 
 
-@pytest.mark.slow
 def test_the_memory_backend_passes_over_stdio(tmp_path):
     adapter = [*STATECERT, "serve", "memory", "--stdio"]
     done = statecert("run", "--suite", "replay", "--level", "strict", "--out", tmp_path, "--", *adapter)
     assert (done.returncode, read_report(tmp_path)["verdict"]) == (0, "pass")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("level", "broken"), [("core", []), ("strict", ["replay.durable"])])
 def test_only_strict_minds_what_a_killed_prepare_leaves(level, broken, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))

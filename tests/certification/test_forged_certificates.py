@@ -25,6 +25,8 @@ from tests.certification.bundles import (
 )
 from tests.certification.small_plan import SMALL
 
+pytestmark = pytest.mark.slow
+
 HISTORY = "history-registry.jsonl.gz"
 FILES = ["badge.svg", "certificate.html", HISTORY, "junit.xml", "report.html", "report.json", "summary.md"]
 NOT_THE_PLAN = "is not the record of this plan and challenge"

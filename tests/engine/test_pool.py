@@ -21,6 +21,8 @@ from tests.support import ROOT, broken_rules, read_report, run_job, statecert
 from tests.transports.foreign_adapter import Handler, foreign
 from tests.transports.serving import BRIEF, job_on
 
+pytestmark = pytest.mark.slow
+
 
 class Counting(Handler):
     """Notes the most stores that were open at once."""
@@ -115,7 +117,6 @@ def test_stores_that_open_at_the_second_try_are_accidents_unless_fewer_stores_he
     assert any("not rare" in incident for incident in report.incidents) != is_for_the_load
 
 
-@pytest.mark.slow
 def test_writes_that_wait_do_not_take_all_the_threads_of_a_small_server():
     threads = threading.Semaphore(4)
 
@@ -183,7 +184,6 @@ def test_a_postgresql_url_tells_whether_a_pool_would_pay(place, is_local):
     assert is_on_this_machine(f"postgresql://{place}") == is_local
 
 
-@pytest.mark.slow
 def test_each_store_of_a_durable_backend_gets_processes_of_its_own():
     plan = replace(BRIEF, aimed_kills=2)
     report = run_job(resolve_target("sqlite"), suites=["registry"], plan=plan, pace=0.05, timeout=60, parallel=2).report
@@ -191,7 +191,6 @@ def test_each_store_of_a_durable_backend_gets_processes_of_its_own():
     assert report.stats.kills and report.stats.two_process_overlaps and report.stats.schedules
 
 
-@pytest.mark.slow
 def test_a_certificate_from_many_stores_and_an_accident_verifies(tmp_path):
     count = itertools.count()
 

@@ -7,6 +7,8 @@ from statecert.reports.plan_done import OUT_OF_TIME
 from tests.jobs.running import FINDS_TROUBLED, has_settled_finding, started, troubled, wait_until, worker_ids
 from tests.support import read_report, statecert
 
+pytestmark = pytest.mark.slow
+
 STOPPED = "The job was stopped before its end."
 slow = pytest.mark.slow
 

@@ -61,7 +61,7 @@ def test_a_trace_tells_its_bug_from_a_correct_backend(name, bug):
 def test_a_trace_of_a_framework_suite_still_shows_its_bug(name, factory, tmp_path):
     shutil.copy(FORMAT_2 / "adapters" / "faulty.py", tmp_path)
     run = statecert("repro", TRACES[name], f"faulty:{factory}", "--timeout", "60s", cwd=tmp_path)
-    assert run.returncode == 1 and f"FAIL {rule_of(TRACES[name])} " in run.stdout, run.stdout + run.stderr
+    assert run.returncode == 1 and f"      {rule_of(TRACES[name])}   reproduced" in run.stdout, run.stdout + run.stderr
 
 
 @pytest.mark.parametrize("output", [FORMAT_1 / "output", FORMAT_2 / "output"], ids=["1", "2"])

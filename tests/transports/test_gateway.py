@@ -21,6 +21,8 @@ from tests.transports.foreign_adapter import Handler, foreign
 from tests.transports.gateways import nginx
 from tests.transports.serving import job_on, serve_command, serving
 
+pytestmark = pytest.mark.slow
+
 DROP = "a dropped connection"
 
 
@@ -122,7 +124,6 @@ def test_accidents_that_are_not_rare_keep_a_job_from_passing():
     assert report.stats.accidents > 5 and any("were not rare" in incident for incident in report.incidents)
 
 
-@pytest.mark.slow
 def test_a_server_that_restarts_between_two_calls_is_an_incident():
     count = itertools.count()
 
@@ -144,7 +145,6 @@ def test_a_gateway_whose_server_stays_away_is_an_error(monkeypatch):
     assert "can no longer be reached" in report.error and "502" in report.error
 
 
-@pytest.mark.slow
 def test_a_default_nginx_is_an_error_whose_fix_works(tmp_path):
     content = {"agents": {"a": "x" * 15_000_000}, "tools": {}}
     with (
@@ -163,7 +163,6 @@ def test_a_default_nginx_is_an_error_whose_fix_works(tmp_path):
         assert port.perform("call", 0, "snapshot", {})["content"] == content
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("status", "rate"), [(429, 300), (503, 150)])
 def test_a_job_slows_down_to_the_rate_limit_of_nginx(tmp_path, status, rate):
     settings = f"limit_req zone=rate burst=20 nodelay; limit_req_status {status};"
@@ -174,7 +173,6 @@ def test_a_job_slows_down_to_the_rate_limit_of_nginx(tmp_path, status, rate):
     assert bool(refused) == bool(report.stats.retries) and refused < report.stats.operations / 10
 
 
-@pytest.mark.slow
 def test_a_rate_limit_that_no_pace_meets_is_an_error(tmp_path, quick_floor):
     with memory() as upstream, nginx(tmp_path, upstream, "limit_req zone=rate burst=5 nodelay;", rate=10) as url:
         report = job_on(url).report
@@ -182,7 +180,6 @@ def test_a_rate_limit_that_no_pace_meets_is_an_error(tmp_path, quick_floor):
     assert "503" in report.error and "rate" in report.error
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("has_gateway", "parallel"), [(False, 1), (True, 8)])
 def test_a_server_that_restarts_is_one_accident(has_gateway, parallel, tmp_path):
     again, calls = [], []
