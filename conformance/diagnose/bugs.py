@@ -1,6 +1,6 @@
 """The distinct bugs of one suite: those that earlier jobs saved, and those that this one has found."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from hashlib import blake2b
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from statecert.diagnose.diagnosis import Diagnosis
 from statecert.diagnose.findings import fingerprint_of, first_format_fingerprint
 from statecert.models.rules import HARMS, is_own
+from statecert.models.trace import Step
 from statecert.reports.result import Finding
 from statecert.reports.signature import BY_TIMING, IN_A_RACE, MANY, Signature, Variant
 from statecert.reports.trace_file import TraceFile
@@ -47,6 +48,12 @@ class Bug:
     def is_settled(self) -> bool:
         """Whether it is a finding whose trace no other would improve on."""
         return any(one.found and (self.saved or one.is_steady) for one in self.sightings)
+
+    def is_deeper_than(self, steps: Sequence[Step], writes: Collection[str]) -> bool:
+        """Tells whether it is known, and took more writes than these steps have in each way that it was seen."""
+        saved = self.saved.variants if self.saved else ()
+        own, *theirs = (sum(step.call in writes for step in some) for some in (steps, *(one.steps for one in saved)))
+        return own < min(theirs, default=0)
 
 
 @dataclass(eq=False)
@@ -105,6 +112,8 @@ class Bugs:
         """Returns the variants that cover a minimal one. Which rule a program breaks first is chance."""
 
         def covers(one: Sighting) -> bool:
+            if one.bug.is_deeper_than(variant.steps, self._suite.model.writes):
+                return False
             signature = one.variant.signature
             is_any_rule = one.is_a_program and signature.needs and not signature.error
             return signature.covers(variant.signature) if is_any_rule else one.variant.covers(variant)

@@ -138,7 +138,8 @@ class Filing:
         for one in (one for one in self._bugs.sightings() if one.bug.saved and one.bug.is_shown):
             known, new = one.variant.signature, variant.signature
             is_explained = known.accounts_for(new) or known.has_the_input_of(new)
-            if is_explained and is_in_proportion(context, variant.trace, one.variant.trace):
+            is_simpler = one.bug.is_deeper_than(variant.steps, context.suite.model.writes)
+            if is_explained and not is_simpler and is_in_proportion(context, variant.trace, one.variant.trace):
                 return one.bug
         return None
 

@@ -32,6 +32,7 @@ def recognised(
         if not (failure := run.failure):
             return None
         fitting = [one for one in suspects if failure.rule == one.named and _is_as_small(context, run, one.variant)]
+        fitting = [one for one in fitting if not one.bug.is_deeper_than(run.trace.steps, context.suite.model.writes)]
         signature = signature_of(context, run, failure) if fitting else Signature()
         return next((one for one in fitting if one.variant.signature.covers(signature)), None)
 

@@ -249,3 +249,14 @@ def test_the_sample_of_format_2_excuses_its_bug(tmp_path):
     shutil.copytree(sample / "baseline.traces", tmp_path / "baseline.traces")
     report = night(tmp_path, RestoreMerges, "permissions.restore-replaces", pace=0.001)
     assert (report.verdict, len(report.findings), report.notes) == ("pass", 1, [])
+
+
+@pytest.mark.slow
+def test_an_entry_excuses_no_bug_that_takes_fewer_writes(tmp_path):
+    names = ("RestrictionCarriedOnce", "RestoreDropsAsks")
+    accepted, added = (bank()[name].factory.stores["permissions"] for name in names)
+    options = {"rule": "permissions.restore-keeps-restrictions", "plan": replace(LIGHT, overlaps=0, sizes=(6,))}
+    night(tmp_path, accepted, **options)
+    accept(tmp_path, "--reason", "known")
+    findings = night(tmp_path, type("Both", (accepted, added), {}), **options).findings
+    assert {one.excuse for one in findings} == {"", "known"}
