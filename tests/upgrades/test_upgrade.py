@@ -138,6 +138,7 @@ def test_an_error_names_its_side(releases, tmp_path):
         with pytest.raises(SetupError, match=message):
             releases.target(Upgrade(old=old), Catalogue())
     releases.have()
+    releases.upgraded(share=0.0)  # The processes must be running, or their start would fail and not the job.
     Path(releases.new).parent.with_name("traits.json").unlink()
     assert re.match("(?s)In the new release: .*traits.json", releases.upgraded().report.error)
 
