@@ -27,6 +27,8 @@ from tests.backends.contrary import CONTRARY, Embellishing, backend_of, unreliab
 from tests.certification.bundles import KEY, certified, entries_of, statement_of, verified
 from tests.certification.small_plan import SMALL
 
+pytestmark = pytest.mark.slow
+
 MARKUP = '<script>alert("x")</script>\x1b[2J\nVERIFIED'
 
 

@@ -18,6 +18,8 @@ from statecert.suite.catalogue import SUITES
 from tests.certification.bundles import KEY, certified, edited_history, signed_again, small_statecert, verified
 from tests.certification.small_plan import SMALL
 
+pytestmark = pytest.mark.slow
+
 NEXT = replace(SMALL, version=SMALL.version + 1)
 NEVER_SENT = "is not the record of this plan"
 
@@ -101,7 +103,6 @@ def test_a_backend_that_uses_its_freedom(tmp_path, target):
     assert verified(tmp_path) == verified_later(tmp_path)[0] == certificate
 
 
-@pytest.mark.slow
 def test_reopens_kills_and_two_processes_verify_under_any_hash_seed_and_a_later_plan(tmp_path):
     key = generate_pair(tmp_path / "key")
     options = ("--key", "key", "--out", "out", "--level", "strict", "--timeout", "60s")

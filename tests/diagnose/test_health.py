@@ -16,6 +16,8 @@ from tests.backends.contrary import backend_of
 from tests.diagnose.outages import CALLS, emptied, hanging, refused, troubled
 from tests.support import LIGHT, ROOT, STATECERT, broken_rules, read_report, run_job, statecert
 
+pytestmark = pytest.mark.slow
+
 BRIEF = replace(LIGHT, calls=100, share=0)
 OUTAGE = "The store stopped working during the job"
 

@@ -18,6 +18,8 @@ from statecert.transports.targets import served_target
 from tests.support import LIGHT, ROOT, SMALL_PLAN, broken_rules, run_job, statecert
 from tests.transports.serving import PACE, serve_command
 
+pytestmark = pytest.mark.slow
+
 BRIEF = replace(LIGHT, calls=300, share=0.05)
 HERE = "tests.engine.test_partial_backends"
 
@@ -164,7 +166,6 @@ def test_a_call_that_works_and_later_claims_to_be_absent_is_a_fault():
     assert "answered before" in report.findings[0].problem
 
 
-@pytest.mark.slow
 def test_that_fault_reproduces_and_is_told_from_a_call_that_is_really_absent(tmp_path):
     assert statecert("run", f"{HERE}:Fickle", "--out", tmp_path, env=SMALL_PLAN).returncode == 1
     trace = tmp_path / "traces/registry.well-formed.json"
@@ -181,7 +182,6 @@ def test_that_fault_reproduces_and_is_told_from_a_call_that_is_really_absent(tmp
 Versionless = without("version")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "target, method, unsupported",
     [
@@ -196,7 +196,6 @@ def test_a_stdio_adapter_that_answers_method_not_found(target, method, unsupport
     assert [rule.id for rule in report.rules if rule.absent] == [f"registry.{rule}" for rule in unsupported]
 
 
-@pytest.mark.slow
 def test_a_served_backend_is_partial_over_stdio_and_http(monkeypatch):
     monkeypatch.chdir(ROOT)
     with serve_command(f"{HERE}:Half") as server:

@@ -25,6 +25,8 @@ from statecert.transports.targets import factory_target
 from tests.diagnose.outages import troubled
 from tests.support import LIGHT
 
+pytestmark = pytest.mark.slow
+
 SHORT = replace(LIGHT, share=0, calls=100, overlaps=1)
 FORMATS = [show_report, report_html, summary_markdown, lambda *arguments: junit_xml(*arguments).decode()]
 

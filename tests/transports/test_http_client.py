@@ -20,6 +20,8 @@ from tests.support import broken_rules, read_report, statecert
 from tests.transports.foreign_adapter import Handler, foreign
 from tests.transports.serving import job_on
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "t0ken/of-the+user"
 EMPTY = {"content": {"agents": {}, "tools": {}}}
 UPDATE = ("call", 0, "update", {"edits": [], "fail": False})

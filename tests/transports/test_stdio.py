@@ -18,6 +18,8 @@ from statecert.transports.stdio.client import StdioLink, failure_of
 from statecert.transports.targets import served_target
 from tests.support import QUICK, STATECERT, broken_rules, read_report, run_job, statecert
 
+pytestmark = pytest.mark.slow
+
 SHORT = replace(QUICK, calls=100, sizes=(6,))
 
 
