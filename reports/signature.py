@@ -132,6 +132,9 @@ class Variant(Struct, frozen=True):
     def covers(self, other: "Variant") -> bool:
         return self.rule == other.rule and self.signature.covers(other.signature)
 
+    def has_the_cause_of(self, other: "Variant") -> bool:
+        return self.signature.accounts_for(other.signature) or other.signature.accounts_for(self.signature)
+
     def resembles(self, other: "Variant") -> bool:
         """Tells whether the two are likely to have one cause, to judge by their signatures alone."""
         one, two, is_one_rule = self.signature, other.signature, self.rule == other.rule
@@ -139,7 +142,7 @@ class Variant(Struct, frozen=True):
             return True
         if IN_A_RACE in one.symptom or IN_A_RACE in two.symptom:
             return _is_one_race(self, other) or _is_one_race(other, self)
-        if one.accounts_for(two) or two.accounts_for(one):
+        if self.has_the_cause_of(other):
             return True
         if not is_one_rule:
             return _meet(one.traits - {MANY}, two.traits) and _meet(one.odd_fields, two.odd_fields)

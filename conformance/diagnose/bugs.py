@@ -196,9 +196,9 @@ class Bugs:
         groups: list[list[Bug]] = []
         for bug in sorted(bugs, key=lambda bug: self.plainest(bug).rule in self._suite.rests_on):
             own = self.plainest(bug)
-            alike = [group for group in groups if any(_any_pair(Variant.resembles, bug, other) for other in group)]
+            alike = [group for group in groups if _any_pair(Variant.resembles, bug, group)]
             beneath = self._beneath(own, groups)
-            explained = [group for group in alike if any(_any_pair(_have_one_cause, bug, other) for other in group)]
+            explained = [group for group in alike if _any_pair(Variant.has_the_cause_of, bug, group)]
             rivals = [group for group in groups if self.plainest(group[0]).rule == own.rule]
             by_field = [group for group in rivals if _differ_only_in_a_field(own, self.plainest(group[0]))]
             if explained:
@@ -265,13 +265,9 @@ def _to_save(sightings: list[Sighting]) -> tuple[Variant, ...]:
     return (*(one.variant for one in sightings[:_MOST_SAVED_VARIANTS]), *shared)
 
 
-def _any_pair(are_related: Callable[[Variant, Variant], bool], first: Bug, second: Bug) -> bool:
-    ones, others = ([one.variant for one in bug.sightings if not one.is_derived] for bug in (first, second))
-    return any(are_related(one, other) for one in ones for other in others)
-
-
-def _have_one_cause(first: Variant, second: Variant) -> bool:
-    return first.signature.accounts_for(second.signature) or second.signature.accounts_for(first.signature)
+def _any_pair(are_related: Callable[[Variant, Variant], bool], bug: Bug, group: list[Bug]) -> bool:
+    ones, *others = ([one.variant for one in some.sightings if not one.is_derived] for some in (bug, *group))
+    return any(are_related(one, other) for theirs in others for one in ones for other in theirs)
 
 
 def _differ_only_in_a_field(first: Sighting, second: Sighting) -> bool:
