@@ -26,6 +26,7 @@ _CAPABILITIES = ("concurrent", "durable", "shared", "cancellable")
 _OFFERED_TO_OPEN = ("folder", "store", "resume", "proxy")
 _SLIPS = (AttributeError, ImportError, NameError, TypeError)
 """Raised by the binding's own line, these say that it misuses the library."""
+_UNFIT = "Check the method's parameters, and the type of its result, against the framework's interface."
 
 checks_after_closing: list[Callable[[], None]] = []
 """Each may raise SetupError, for something that a store has done and that its calls did not show."""
@@ -155,7 +156,10 @@ class Binding:
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
         is_ours = frame.f_globals.get("__package__") == __package__
         is_theirs = (frame.f_code.co_filename, frame.f_code.co_firstlineno) == (place.file, place.line)
-        if isinstance(error, _SLIPS) and (is_ours or is_theirs):
+        if is_theirs and place.is_ours and isinstance(error, AttributeError | TypeError):
+            # A bundled binding is tested against its framework, so it is the store that departs from the interface.
+            error.add_note(_UNFIT)
+        elif isinstance(error, _SLIPS) and (is_ours or is_theirs):
             raise place.raised(error, f"The binding of {method}") from None
         if not self._place.is_ours and not hasattr(error, "__notes__"):
             error.add_note(f'If this is a refusal, tell `bind`: refusals={{{type(error).__name__}: "a reason"}}')
@@ -187,6 +191,9 @@ def _reply(result: Any, method: str, args: Json, place: Place) -> Json:
     try:
         reply = Reply(outcome="ok", value=to_json(result))
     except TypeError as error:
+        if place.is_ours:
+            error.add_note(_UNFIT)
+            raise
         cause = f"The binding of {method} gave a reply, and {error}."
         raise place.mistake(cause, "Turn it there into JSON, bytes, dates, dataclasses or pydantic models.") from None
     reply.objects = [result, *args.values()]

@@ -234,5 +234,30 @@ def test_a_row_that_is_not_ours_is_in_no_finding_and_no_trace(factory):
     suite, _, outcome = toured(factory)
     diagnosis = Diagnosis(outcome.failure.rule, outcome, outcome.failure)
     text = repr([finding_of(suite, diagnosis), trace_file_of(suite, "core", diagnosis)])
-    assert "that statecert did not write" in text
+    assert "that may be someone else's" in text
     assert "diary" not in text and THEIRS.encode().hex()[-16:] not in text
+
+
+def saver_that_forgets_a_return():
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    class Saver(InMemorySaver):
+        def get_delta_channel_history(self, **_):
+            pass
+
+    return Saver()
+
+
+def session_that_gives_objects():
+    from agents import SQLiteSession
+
+    class Session(SQLiteSession):
+        async def get_items(self, limit=None):
+            return [object() for _ in await super().get_items(limit)]
+
+    return Session("s")
+
+
+@pytest.mark.parametrize("factory", [saver_that_forgets_a_return, session_that_gives_objects])
+def test_a_result_of_the_wrong_type_is_the_stores_fault_and_not_the_suites(factory):
+    assert toured(factory)[2].failure.rule == "well-formed"
