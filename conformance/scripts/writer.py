@@ -15,6 +15,7 @@ from typing import Any, cast
 from msgspec import Struct, field
 
 from statecert.diagnose.diagnosis import Diagnosis
+from statecert.diagnose.privacy import followed
 from statecert.diagnose.reproduction import rejudge
 from statecert.errors import SetupError
 from statecert.judge.history import Event
@@ -168,12 +169,7 @@ def _step(event: Event, chosen: Mapping[Any, str], may_be_refused: bool) -> Step
 
 def _shown(suite: Suite, diagnosis: Diagnosis, reply: dict[str, Any]) -> Script | None:
     """Returns the script with what came back, in which secrets are redacted and other people's data is masked."""
-    data = ForeignData(cast(DeclaredModel, suite.model))
-    for event in diagnosis.history.events:
-        for args in list(rounds(event.step))[:-1]:
-            data.follow(event.step.call, args)
-        data.follow(event.step.call, event.params, event.reply)
-    data.learn_the_state()
+    data = followed(cast(DeclaredModel, suite.model), diagnosis.history.events)
     # The script holds only what the harness sends, so what looks like a secret in it is none.
     spare([reply["text"], reply["code"]])
     data.learn([_value_of(string) for source in (reply["text"], *reply["ours"]) for string in STRING.finditer(source)])

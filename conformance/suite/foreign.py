@@ -74,8 +74,11 @@ class ForeignData:
                 self.learn(list(judged.state.bound.values()))
 
     def learn_the_state(self) -> None:
-        """Takes what the model now holds for ours. A call may have made up text that is in none of its arguments."""
-        self.learn(self._state.value)
+        """Takes what the model holds, and would give to a read-back, for ours. A call may have made some of it up."""
+        model, state = self._model, self._state
+        self.learn(state.value)
+        with suppress(SetupError):
+            self.learn([one.reply for read in model.audit(state) for one in model.alternatives(state, read)])
 
     def _learn_of_a_program(self, comparison: Json) -> None:
         """What the reference store gave is ours, and so is an error's message, but for the data that it quotes."""

@@ -128,7 +128,7 @@ def shown_and_saved(open, tmp_path):
 def test_rows_that_we_did_not_write_are_counted_and_never_shown(tmp_path):
     theirs = {"carol": {"diagnosis": "gout", "balance": 47113}, "dave": "his diary"}
     shown, saved = shown_and_saved(lambda: Shelf(lambda: theirs), tmp_path)
-    assert "2 rows with data that statecert did not write" in shown
+    assert "2 rows with text that may be someone else's" in shown
     assert [word for word in ("carol", "diagnosis", "gout", ":47113", "dave", "diary") if word in shown + saved] == []
 
 

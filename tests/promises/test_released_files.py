@@ -62,6 +62,7 @@ def test_a_trace_of_a_framework_suite_still_shows_its_bug(name, factory, tmp_pat
     shutil.copy(FORMAT_2 / "adapters" / "faulty.py", tmp_path)
     run = statecert("repro", TRACES[name], f"faulty:{factory}", "--timeout", "60s", cwd=tmp_path)
     assert run.returncode == 1 and f"      {rule_of(TRACES[name])}   reproduced" in run.stdout, run.stdout + run.stderr
+    assert "someone else's" not in run.stdout
 
 
 @pytest.mark.parametrize("output", [FORMAT_1 / "output", FORMAT_2 / "output"], ids=["1", "2"])
