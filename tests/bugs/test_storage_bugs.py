@@ -32,7 +32,9 @@ def test_the_default_run_finds_it_and_blames_nothing_else(bug):
     catches = (hunt(bug, seed, plan=replace(DEFAULT, minimising_seconds=0)) for seed in seeds)
     catch = next((catch for catch in catches if catch.finding), None)
     assert catch, f"Missed on the seeds {seeds}"
-    assert [finding.rule for finding in catch.findings] == [bug.rule]
+    # A write that a kill can tear is torn by a full disk too, and timing decides which comes first.
+    torn_by_the_disk = {f"{bug.suite}.disk-failure"} if bug.rule.endswith("durable") else set()
+    assert [finding.rule for finding in catch.findings if finding.rule not in torn_by_the_disk] == [bug.rule]
 
 
 @pytest.mark.slow
