@@ -79,7 +79,7 @@ def bounded(entries: Iterable[str]) -> list[str]:
 
 def _unlike(notes: Iterable[str]) -> Iterable[str]:
     """One of each note that differs from others only in its counts, or in the log that follows its first line."""
-    return {re.sub(r"\([\d,]+ times\)", "", note.partition("\n")[0]): note for note in notes}.values()
+    return {re.sub(r"\([\d,]+ times?\)", "", note.partition("\n")[0]): note for note in notes}.values()
 
 
 def _rules(reports: Sequence[Report], minimum_hits: int, joined: Container[str]) -> list[RuleResult]:

@@ -126,7 +126,8 @@ class SuiteResults:
                 f"The bug under {rule} ended {count:,} of {counted(self.counts['traces'], 'trace')} early."
             )
         if count := self.triage.passed_over:
-            yield f"{self._name}: further failures with the rule and symptom of a new finding ({count:,} times)."
+            times = counted(count, "time")
+            yield f"{self._name}: further failures with the rule and symptom of a new finding ({times})."
 
     def _features_lacking(self, rules: list[RuleResult]) -> Iterator[str]:
         """Yields a line for each optional feature, and one for the required calls whose rules were all left out."""
@@ -214,7 +215,7 @@ class SuiteResults:
         name, rules, counts = self._name, self.context.suite.rules, self.counts
         evaded = {key.partition(":")[2]: count for key, count in counts.items() if key.startswith("evaded:") and count}
         if evaded:
-            calls = ", ".join(f"{name}/{method} ({count:,} times)" for method, count in evaded.items())
+            calls = ", ".join(f"{name}/{method} ({counted(count, 'time')})" for method, count in evaded.items())
             log = self.context.port.log().rstrip()
             tail = f"\nThe end of the adapter's log:\n{log}" if log else ""
             yield f"{calls} answered `unavailable` or `unknown`, which exercises no rule.{tail}"
