@@ -28,8 +28,7 @@ from langgraph.checkpoint.conformance import checkpointer_test, validate
 from mutation import MAX_BYTES, mutants
 
 from statecert.drive.live_port import LivePort
-from statecert.frameworks import stores
-from statecert.frameworks.langgraph import checkpoint_calls  # noqa: F401 (imported once, before the forks)
+from statecert.frameworks.langgraph import checkpoint_programs  # noqa: F401 (imported once, before the forks)
 from statecert.frameworks.langgraph.checkpoint import SUITE
 from statecert.generate.plan import DEFAULT
 from statecert.jobs.job import Settings
@@ -38,6 +37,7 @@ from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
 from statecert.judge.history import History
 from statecert.suite.catalogue import Catalogue
+from statecert.suite.simulation import situations
 
 TRANSCRIPT_HELPERS = {"_parent_refs", "_checkpoint_refs", "_last_seq"}
 PEER_CPU_SECONDS = 10
@@ -83,8 +83,10 @@ def by_statecert(calls: int) -> str:
     port = LivePort(any_target(memory.InMemorySaver, catalogue, in_process=True), timeout=10)
 
     def look_at(outcome: History) -> None:
-        if outcome.failure or port.operations > calls:
-            raise Ended(outcome.failure.violation.rule if outcome.failure else "")
+        if outcome.failure and outcome.failure.rule not in RACES:
+            raise Ended(outcome.failure.rule)
+        if port.operations > calls:
+            raise Ended("")
 
     selection = select(catalogue, "strict", [SUITE.name], skip=RACES)
     settings = Settings(label="mutant", selection=selection, plan=DEFAULT, seed=1)
@@ -147,9 +149,8 @@ def main() -> None:
     options = parser.parse_args()
     by_us = partial(by_statecert, options.calls)
     warnings.simplefilter("ignore", SyntaxWarning)
-    # What every run would work out anew is done once: the suite's scenarios, and the saver's version.
-    _, installed = (SUITE.rules, SUITE.interface), stores.packages_distributions()
-    stores.packages_distributions = lambda: installed
+    # What every run would work out anew is done once, before the forks.
+    situations(SUITE.model, True)
     gc.freeze()
     original = bare_source("put")
     if verdict(by_us, "put", original) or verdict(by_the_peer, "put", original):

@@ -78,7 +78,7 @@ def explorer(port, suite, seeds):
 def machine(port, suite, seeds):
     """Counts the rules that were run. One of replay's is a whole episode."""
     steps = 0
-    take = SuiteMachine._take
+    take = SuiteMachine._take_drawn
 
     def counted(machine, calls):
         nonlocal steps
@@ -86,13 +86,13 @@ def machine(port, suite, seeds):
         take(machine, calls)
 
     def work():
-        before, SuiteMachine._take = steps, counted
+        before, SuiteMachine._take_drawn = steps, counted
         try:
             with rare_collections():
                 runner = MachineRunner(context_and_limits(port, suite)[0], None, deque())
                 list(runner.histories(30, str(next(seeds)), False))
         finally:
-            SuiteMachine._take = take
+            SuiteMachine._take_drawn = take
         return steps - before
 
     return work
