@@ -14,10 +14,12 @@ page is generated from the suites, and `statecert rules SUITE` also prints what 
 """
 CALLS_HEADING = """# The calls of the frameworks' suites
 
-An [adapter](../how-to/starters.md) for one of these suites answers the calls below, as `<suite>/<call>` with `store`
-among the params. It answers `{outcome: "ok", value}`, or a refusal. [The framework suites](frameworks.md) say what
-each call means. `?` marks what is optional, and `{...}` a record that `statecert init` spells out in full. This page
-is generated from the suites.
+A finding's steps are made of these calls. One with no description is the store's method of that name.
+[The framework suites](frameworks.md) say what the calls leave free, and what they never send.
+
+An [adapter](../how-to/starters.md) answers each as `<suite>/<call>`, with `store` among the params, and gives
+`{outcome: "ok", value}` or a refusal. `?` marks what is optional, and `{...}` a record that `statecert init` spells out
+in full. This page is generated from the suites.
 """
 
 
@@ -63,12 +65,16 @@ def spelled(shape, depth):
             return "{...}"
 
 
+def call_row(suite, method):
+    operation, params = suite.model.operations[method.name], spelled(method.params, 0).replace("|", "\\|")
+    return f"| `{method.name}{'?' * operation.optional}` | {operation.model.function.__doc__ or ''} | `{params}` |"
+
+
 def calls_page():
     lines = [CALLS_HEADING]
     for suite in (suite for suite in suites() if suite.name not in CONTRACTS):
-        methods = outline_of(suite, TypeScript.wire_calls).methods
-        calls = (f"{one.name}{'?' * (one.name in suite.optional)} {spelled(one.params, 0)}" for one in methods)
-        lines += [f"## {suite.name}", "", "```", *calls, "```", ""]
+        rows = (call_row(suite, method) for method in outline_of(suite, TypeScript.wire_calls).methods)
+        lines += [f"## {suite.name}", "", "| Call | What it does | Params |", "|---|---|---|", *rows, ""]
     return "\n".join(lines)
 
 

@@ -94,6 +94,7 @@ _TASK = draw.records(
 
 @SUITE.write("get", **_KEY, task=_TASK)
 def save(state: State, owner: str, id: str, task: Json) -> Outcomes:
+    """On a versioned store, it reads the version first, and tries again after a conflict."""
     if not _is_anothers(state, owner, id):
         yield _saved(state, (owner, id), task), expect.under("get", None, tests=False)
         yield from _refusal_of_a_name(state, owner, id)
@@ -101,6 +102,7 @@ def save(state: State, owner: str, id: str, task: Json) -> Outcomes:
 
 @SUITE.write("same-id", owner=_OWNER, id=draw.known(lambda state: [id for _, id in state.tasks], _ID), task=_TASK)
 def save_under_anothers_id(state: State, owner: str, id: str, task: Json) -> Outcomes:
+    """A `save` under the id of another owner's task. The store may raise any error."""
     if _is_anothers(state, owner, id) and (owner, id) not in state.saves:
         yield _saved(state, (owner, id), task, "same-id"), expect.under("same-id", "saved", tests=False)
         yield state._replace(last=(owner, id), cause="same-id"), expect.under("same-id", "raised", tests=False)
@@ -117,6 +119,7 @@ def delete(state: State, owner: str, id: str) -> Outcomes:
 
 @SUITE.write("versions", optional="versions", **_KEY, task=_TASK, version=draw.maybe(VERSION.seen()))
 def save_from_version(state: State, owner: str, id: str, task: Json, version: Any) -> Outcomes:
+    """A `save` on a versioned store, with a current, stale or missing `prev_version`."""
     key = (owner, id)
     if _is_anothers(state, owner, id) or key in state.deleted:
         return
@@ -130,6 +133,7 @@ def save_from_version(state: State, owner: str, id: str, task: Json, version: An
 
 @SUITE.write("cancel", optional="versions", **_KEY, task=_TASK, version=draw.maybe(VERSION.seen()))
 def save_as_canceled(state: State, owner: str, id: str, task: Json, version: Any) -> Outcomes:
+    """A `save` on a versioned store, of a task that is canceled."""
     key = (owner, id)
     if key in state.deleted:
         return
@@ -143,6 +147,7 @@ def save_as_canceled(state: State, owner: str, id: str, task: Json, version: Any
 
 @SUITE.write("versions-after-delete", optional="versions", **_KEY, task=_TASK, version=VERSION.seen())
 def save_from_before_a_delete(state: State, owner: str, id: str, task: Json, version: Any) -> Outcomes:
+    """A `save` on a versioned store, with a version from before the task was deleted."""
     key = (owner, id)
     if version in [VERSION(*key, number + 1) for number in range(state.deleted.get(key, 0))]:
         yield state, expect.under("versions-after-delete", _CONFLICT, tests=key in state.tasks)
@@ -171,6 +176,7 @@ def get(state: State, owner: str, id: str) -> Any:
 
 @SUITE.read("versions", optional="versions", read_back=1, **_KEY)
 def get_version(state: State, owner: str, id: str) -> Any:
+    """The version that `get` gives on a versioned store."""
     key = (owner, id)
     return _version(state, key) if key in state.tasks and key not in state.deleted else expect.never_sent
 
@@ -186,6 +192,7 @@ def get_version(state: State, owner: str, id: str) -> Any:
     page_size=draw.choice(None, 1, 2, 100),
 )
 def list_tasks(state: State, owner: str, context: Any, status: Any, since: Any, page_size: int | None) -> Any:
+    """`list`, with or without filters, through all of its pages."""
     own = {id: task for (whose, id), task in state.tasks.items() if whose == owner}
     listed = {
         id: task["status"]

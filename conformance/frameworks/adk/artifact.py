@@ -134,6 +134,7 @@ _ANY_METADATA = draw.maps(draw.choice("note", "Note", "a_b", "version", "mime_ty
     metadata=draw.by_level(_METADATA, draw.one_of(_METADATA, _ANY_METADATA)),
 )
 def save_artifact(state: State, part: Json, metadata: Json | None, **named: Any) -> Iterator[tuple[State, Any]]:
+    """The filename is `namespace`, which is empty or `user:`, and then `name`."""
     place = Place(**named)
     if place.key in state.half_deleted:
         return
@@ -179,7 +180,7 @@ def save_and_edit(state: State, part: Json, **named: Any) -> Iterator[tuple[Stat
 
 @SUITE.write("load", local=True)
 def save_large_file(state: State) -> Any:
-    """A file of over a mebibyte, under names like those that the runtime makes. It is deleted again."""
+    """Saves, loads, lists and deletes 1.2 MB, under a session id and a filename like the runtime's."""
     if state.last:
         return expect.never_sent
     after = state._replace(last=Place("app1", "u1", "s1", "", "a"))

@@ -185,11 +185,13 @@ def hold_session(state: State, handle: int, recent: int | None, **ids: str) -> O
 
 @SUITE.write("append", local=True, handle=_HELD, event=PLAIN_EVENT)
 def append_to_held(state: State, handle: int, event: Json, strict: bool) -> Outcomes:
+    """`append_event` through a kept object, which may be stale by now."""
     return _appended(state, handle, [event], "append", strict)
 
 
 @SUITE.write("batch", local=True, optional="append_events", handle=_HELD, events=draw.lists(PLAIN_EVENT, least=1))
 def append_batch_to_held(state: State, handle: int, events: list[Json], strict: bool) -> Outcomes:
+    """`append_events` through a kept object."""
     return _appended(state, handle, events, "batch", strict)
 
 
@@ -221,7 +223,7 @@ def append_as_rivals(state: State, first: Json, second: Json, late: Json, strict
 
 @SUITE.write("generated-id", local=True, app=_PLAIN["app"], user=_PLAIN["user"])
 def create_without_ids(state: State, app: str, user: str) -> Any:
-    """Two sessions, which are deleted again."""
+    """Two calls of `create_session` with no id. The sessions are deleted again."""
     if state.cause == "generated-id":
         return expect.never_sent
     return state.written(Key(app, user, "s1"), "generated-id"), {"distinct": 2, "found": 2}
@@ -229,7 +231,7 @@ def create_without_ids(state: State, app: str, user: str) -> Any:
 
 @SUITE.write("unique-id", local=True, **_PLAIN)
 def create_with_padded_id(state: State, **ids: str) -> Any:
-    """A store may trim the id, keep it or refuse it. A session that this creates is deleted again."""
+    """`create_session` with an id that ends in a space, which a store may trim, keep or refuse."""
     key = Key(**ids)
     if state.cause == "unique-id":
         return expect.never_sent
@@ -251,7 +253,7 @@ def append_and_edit(state: State, number: int, **ids: str) -> Any:
 
 @SUITE.write("event-fields", local=True)
 def append_every_field(state: State) -> Any:
-    """One event with every field that the installed release has, in a session that is deleted again."""
+    """One event with every field and kind of part that the installed release has, and a `temp:` credential."""
     needed = expect.such_that(set(NEEDED_FIELDS).isdisjoint, f"none of {', '.join(NEEDED_FIELDS)}")
     return _on_a_new_store(state, {"lost_fields": needed, "lost_paths": expect.under("exact-events", [])})
 
@@ -264,6 +266,7 @@ def append_with_earlier_times(state: State) -> Any:
 
 @SUITE.write("tool-results", local=True)
 def append_tool_results(state: State) -> Any:
+    """Events with a tool's result that has a NUL, bytes that are not UTF-8, or a datetime."""
     kinds = ("nul", "bytes", "datetime")
     return _on_a_new_store(state, {kind: {"is_stored": True, "error": None} for kind in kinds})
 
@@ -297,7 +300,7 @@ def get_session(state: State, **ids: str) -> Any:
 
 @SUITE.read("recent-events", **_KNOWN, recent=_COUNT, since=draw.choice(None, None, 0, 1, 2))
 def get_some_events(state: State, recent: int | None, since: int | None, **ids: str) -> Any:
-    """`since` is the place of the event whose timestamp is sent."""
+    """`get_session` with `num_recent_events`, or the timestamp of event number `since`, or both."""
     key = Key(**ids)
     session = state.sessions.get(key)
     if session is None or len(session.events) <= (since or 0) or (recent, since) == (None, None):
@@ -328,6 +331,7 @@ def list_sessions(state: State, app: str, user: str | None) -> Any:
     user=draw.maybe(_USER),
 )
 def list_in_order(state: State, app: str, user: str | None) -> Any:
+    """`list_sessions`, for its order, which google-adk documents from 2.7."""
     order = [list(key) for key in state.recency if key.app == app and user in (key.user, None)]
     if len(order) < 2:
         return expect.never_sent

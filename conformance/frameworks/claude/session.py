@@ -96,6 +96,7 @@ def append_more(state: State, entries: list[Json], strict: bool, **named: Any) -
 
 @SUITE.write("retry", atomic=False, **_KEY, entries=draw.lists(_MESSAGE, 1, 2))
 def append_twice(state: State, entries: list[Json], **named: Any) -> Outcomes:
+    """One batch sent twice, as the SDK does after an error."""
     for after, _ in append(state, entries, True, **named):
         if after is state:
             yield state, _INVALID
@@ -151,6 +152,7 @@ def list_sessions(state: State, project: str) -> Any:
 
 @SUITE.read("summaries", optional=True, read_back=1, project=_PROJECT)
 def list_session_summaries(state: State, project: str) -> Any:
+    """Each summary is compared with the SDK's own fold of the transcript."""
     summaries = _sessions(state, project, {"is_the_fold_of_its_entries": True, "is_as_new_as_its_session": True})
     return _listing(state, Key(project, "s1"), "summaries", summaries)
 

@@ -141,7 +141,7 @@ def put(
     metadata: Args,
     run: int,
 ) -> Any:
-    """One step of a run, from `parent` or else the latest checkpoint."""
+    """One step of a run: it loads `parent` or else the latest checkpoint, takes the next version, and puts."""
     namespace = state.at(thread, ns)
     if id in namespace.checkpoints or not state.may_use(thread, ns, id) or not values.keys().isdisjoint(emptied):
         return expect.never_sent
@@ -186,6 +186,7 @@ def put(
     flavour=FLAVOUR,
 )
 def put_writes(state: Saver, thread: str, ns: str, id: int, task: int, writes: list[Args]) -> Any:
+    """Before or after its checkpoint, perhaps repeated, and with errors, interrupts and resumes."""
     namespace = state.at(thread, ns)
     slots = [SPECIAL_SLOTS.get(write["channel"], position) for position, write in enumerate(writes)]
     if not state.may_use(thread, ns, id) or len(set(slots)) < len(slots):
@@ -213,12 +214,14 @@ def get_tuple(state: Saver, thread: str, ns: str, id: int) -> Any:
 
 @SUITE.read("latest", audit=lambda state: read_backs.last_used(state, 2), thread=THREAD, ns=NS, via=FLAVOUR)
 def get_latest(state: Saver, thread: str, ns: str) -> Any:
+    """`get_tuple` with no checkpoint id."""
     namespace = state.at(thread, ns)
     return read_reply(state, thread, ns, "latest", namespace.latest and shown(thread, ns, namespace, namespace.latest))
 
 
 @SUITE.read("list", audit=lambda state: read_backs.last_used(state, 1)[:2], thread=THREAD, ns=NS, via=FLAVOUR)
 def history(state: Saver, thread: str, ns: str) -> Any:
+    """The ids that `list` gives for one namespace."""
     numbers = sorted(state.at(thread, ns).checkpoints, reverse=True)
     return read_reply(state, thread, ns, "list", [[thread, ns, number] for number in numbers])
 
@@ -257,7 +260,7 @@ def _matches(held: Any, wanted: Any) -> bool | None:
     via=FLAVOUR,
 )
 def search(state: Saver, thread: str, ns: str, filter: Args, before: int | None, limit: int | None) -> Any:
-    """The runtime also gives `before` the id of a parent graph's checkpoint, when it replays a subgraph."""
+    """`list` with options. In the replay of a subgraph, the runtime gives `before` a parent graph's id."""
     checkpoints = state.at(thread, ns).checkpoints
     verdicts = {
         number: [_matches(one.metadata.get(key), wanted) for key, wanted in filter.items()]
@@ -293,6 +296,7 @@ def search(state: Saver, thread: str, ns: str, filter: Args, before: int | None,
     via=FLAVOUR,
 )
 def write_order(state: Saver, thread: str, ns: str, id: int) -> Any:
+    """The order of a step's writes, if the release has `writes_sort_key` and the saver takes `task_path`."""
     namespace = state.at(thread, ns)
     held = namespace.writes.get(id, {})
     if id not in namespace.checkpoints or len(held) < 2:
@@ -311,6 +315,7 @@ def parallel_writes(state: Saver) -> Any:
 
 @SUITE.read("isolation", optional=True, via=FLAVOUR)
 def long_names(state: Saver) -> Any:
+    """Two thread ids of 600 characters that differ in the last. A saver may raise, but not confuse them."""
     return 0
 
 
@@ -322,13 +327,13 @@ def delete_thread(state: Saver, thread: str) -> Outcomes:
 
 @SUITE.read("delete-thread", optional=True, via=FLAVOUR)
 def writes_after_deletion(state: Saver) -> Any:
-    """Writes that outlive their thread show only when their checkpoint is put again, as from a backup."""
+    """Deletes a thread with writes, and puts its checkpoint again, to see whether the writes are gone."""
     return []
 
 
 @SUITE.read("pending-writes", optional=True, via=FLAVOUR)
 def special_writes_twice(state: Saver) -> Any:
-    """A saver may fail to replace just one of the slots, and random calls seldom write to that one twice."""
+    """A task writes its error, its interrupt and its resume twice each."""
     return expect.under("special-writes", [[1, channel, "second"] for channel in sorted(SPECIAL_SLOTS)])
 
 
@@ -384,6 +389,7 @@ def delete_for_runs(state: Saver, runs: list[int]) -> Any:
 
 @SUITE.write("put-again", thread=USED_THREAD, ns=NS, id=STORED, metadata=METADATA, flavour=FLAVOUR)
 def put_again(state: Saver, thread: str, ns: str, id: int, metadata: Args) -> Any:
+    """`put` of an id that is stored already."""
     namespace = state.at(thread, ns)
     if id not in namespace.checkpoints:
         return expect.never_sent
@@ -394,6 +400,7 @@ def put_again(state: Saver, thread: str, ns: str, id: int, metadata: Args) -> An
 
 @SUITE.read("list-by-id", thread=USED_THREAD, ns=NS, id=STORED, via=FLAVOUR)
 def list_by_id(state: Saver, thread: str, ns: str, id: int) -> Any:
+    """`list` with a checkpoint id."""
     checkpoints = state.at(thread, ns).checkpoints
     if not checkpoints:
         return expect.never_sent
@@ -402,6 +409,7 @@ def list_by_id(state: Saver, thread: str, ns: str, id: int) -> Any:
 
 @SUITE.read("list-namespaces", thread=USED_THREAD, limit=draw.maybe(draw.choice(1, 2, 3)), via=FLAVOUR)
 def list_thread(state: Saver, thread: str, limit: int | None) -> Any:
+    """`list` with no namespace."""
     held = [[thread, ns, number] for ns, one in state.of(thread).items() for number in one.checkpoints]
     if not held:
         return expect.never_sent
@@ -413,6 +421,7 @@ def list_thread(state: Saver, thread: str, limit: int | None) -> Any:
     "list-threads", optional="list without a config", scans=True, limit=draw.maybe(draw.choice(1, 2, 3)), via=FLAVOUR
 )
 def list_everything(state: Saver, limit: int | None) -> Any:
+    """`list` with no config, which a saver may refuse with `NotImplementedError` or `ValueError`."""
     held = [[*place, number] for place, one in state.namespaces.items() for number in one.checkpoints]
     is_telling = not limit and len({thread for thread, *_ in held}) > 1
     return expect.under("list-threads", expect.some_of(held, limit or len(held)), tests=is_telling)
@@ -429,6 +438,7 @@ def list_everything(state: Saver, limit: int | None) -> Any:
     via=FLAVOUR,
 )
 def delta_history(state: Saver, thread: str, ns: str, id: int | None, channels: list[str]) -> Any:
+    """`get_delta_channel_history`."""
     namespace = state.at(thread, ns)
     is_broken = any(one.parent not in (None, *namespace.checkpoints) for one in namespace.checkpoints.values())
     if is_broken or len(set(channels)) < len(channels) or _may_be_refused(state, thread, ns):
@@ -442,7 +452,7 @@ def delta_history(state: Saver, thread: str, ns: str, id: int | None, channels: 
 
 @SUITE.read("graph-deltas", read_back=0, optional="delta channels")
 def use_delta_channels(state: Saver) -> Any:
-    """Where the runtime is too old to have them, the rule is unsupported."""
+    """Finds out whether the runtime has `DeltaChannel`. If not, `graph-deltas` is unsupported."""
     return _done("graph-deltas")
 
 

@@ -15,12 +15,15 @@ def declare_flavours(suite: Suite) -> None:
 
     @suite.read("whole-flavour", read_back=0)
     def missing_methods(state: Any) -> Any:
+        """The methods that are lacking, if neither flavour is whole."""
         return []
 
     @suite.read("whole-flavour", read_back=0, optional="sync methods")
-    def use_sync_methods(state: Any) -> None: ...
+    def use_sync_methods(state: Any) -> None:
+        """The calls that every graph needs, with sync methods alone."""
 
     @suite.read("whole-flavour", read_back=0, optional="async methods")
-    def use_async_methods(state: Any) -> None: ...
+    def use_async_methods(state: Any) -> None:
+        """The calls that every graph needs, with async methods alone."""
 
     suite.flavours = {"sync": use_sync_methods.__name__, "async": use_async_methods.__name__}

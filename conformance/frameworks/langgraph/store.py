@@ -264,6 +264,7 @@ def search(state: Store, prefix: Labels, filter: Args, limit: int, offset: int) 
 
 @SUITE.read("search-pages", size=PAGE_SIZE, via=FLAVOUR)
 def search_in_pages(state: Store, size: int) -> Any:
+    """`search` with a rising `offset`, until a page is not full."""
     count = len(state.items)
     sizes = [min(size, count - start) for start in range(0, count + 1, size)]
     reply = expect.under("search-pages", {"sizes": sizes, "items": expect.any_order(state.items)}, tests=count > size)
@@ -276,7 +277,7 @@ def _fits(labels: Labels, pattern: Labels) -> bool:
 
 @SUITE.read("list-prefix", audit=listings, prefix=LIST_PREFIX, suffix=LIST_SUFFIX, max_depth=MAX_DEPTH, via=FLAVOUR)
 def list_namespaces(state: Store, prefix: Labels, suffix: Labels, max_depth: int | None) -> Any:
-    """The binding leaves out namespaces that hold nothing, since a store may list them or not."""
+    """Namespaces that hold nothing are left out of the reply, since a store may list them or not."""
     # Every namespace has the binding's root before it, which a suffix's leading * can stand for.
     fitting = [at for at in state.namespaces if _fits(at, prefix) and _fits((*at[::-1], ""), suffix[::-1])]
     found = {at[:max_depth] for at in fitting}
@@ -292,6 +293,7 @@ def list_namespaces(state: Store, prefix: Labels, suffix: Labels, max_depth: int
 
 @SUITE.read("list-pages", size=PAGE_SIZE, max_depth=draw.maybe(draw.choice(1, 2)), via=FLAVOUR)
 def list_in_pages(state: Store, size: int, max_depth: int | None) -> Any:
+    """`list_namespaces` with a rising `offset`, until a page is not full."""
     found = sorted({namespace[:max_depth] for namespace in state.namespaces})
     reply = {"overfull_pages": 0, "namespaces": expect.any_order(found)}
     return (
@@ -323,7 +325,7 @@ def batch(state: Store, operations: list[Args]) -> Any:
 
 @SUITE.write("created-at", atomic=False)
 def put_twice(state: Store) -> Any:
-    """It can take a second, on a store whose clock is coarse. So it is sent once, and only to an empty store."""
+    """Two puts to an empty store, for their timestamps. With a coarse clock, it waits up to a second."""
     if state.is_timed or state.items or state.cause:
         return expect.never_sent
     return state._replace(is_timed=True), {"created_at": "same", "updated_at": "later"}
@@ -331,38 +333,44 @@ def put_twice(state: Store) -> Any:
 
 @SUITE.read("put-options", option=draw.choice("unindexed", "indexed", "expiring"), via=FLAVOUR)
 def put_with(state: Store) -> Any:
-    """Two gets and a search of the item."""
+    """A put with `index`, or with `ttl` if the store has `supports_ttl`, and then two gets and a search."""
     return [{"text": "x", "n": 1}] * 3
 
 
 @SUITE.read("isolation", optional=True, via=FLAVOUR)
 def long_names(state: Store) -> Any:
+    """Labels and keys of 600 characters that differ in the last. A store may raise, but not confuse them."""
     return []
 
 
 @SUITE.read("invalid-namespace", fault=draw.choice("period", "empty label", "reserved root"), via=FLAVOUR)
 def put_invalid(state: Store) -> Any:
+    """A put to a namespace that must be refused."""
     return refused("invalid")
 
 
 @SUITE.read("dotted-label", namespace=NAMESPACE, key=USED_KEY, how=draw.choice("get", "search", "batch"), via=FLAVOUR)
 def read_dotted(state: Store, namespace: Labels, key: str) -> Any:
+    """A read of `("a.b",)` while `("a", "b")` has items."""
     is_telling = namespace[1:] and _item(state, namespace, key)
     return expect.one_of([], refused("invalid")) if is_telling else expect.never_sent
 
 
 @SUITE.read("whole-store", scans=True, via=FLAVOUR)
 def find_without_prefix(state: Store) -> Any:
+    """A search of `()` with a filter, and a listing by suffix alone."""
     return {"searched": 1, "listed": 1}
 
 
 @SUITE.read("idle-reads", via=FLAVOUR)
 def list_after_a_miss(state: Store) -> Any:
+    """A listing after a get that finds nothing."""
     return []
 
 
 @SUITE.read("copies", edited=draw.choice("put", "get", "search"), via=FLAVOUR)
 def edit_a_value(state: Store) -> Any:
+    """A get after an edit to a value that was put or read."""
     return {"tags": ["x"]}
 
 

@@ -101,12 +101,14 @@ def get_tuple(state: Saver, thread: str, ns: str, id: int) -> Any:
 
 @SUITE.read("latest", audit=audit_from(lambda state: read_backs.last_used(state, 2)), thread=THREAD, ns=NS)
 def get_latest(state: Saver, thread: str, ns: str) -> Any:
+    """`getTuple` with no checkpoint id."""
     namespace = state.at(thread, ns)
     return model.read_reply(state, thread, ns, "latest", _shown(thread, ns, namespace, namespace.latest))
 
 
 @SUITE.read("list-contents", audit=audit_from(lambda state: read_backs.with_writes(state, 1)), read_back=1, **_STORED)
 def listed(state: Saver, thread: str, ns: str, id: int) -> Any:
+    """One checkpoint as a listing gives it."""
     wanted = _shown(thread, ns, state.at(thread, ns), id, "list-contents")
     return expect.under("list-contents", wanted, tests=False) if wanted else expect.never_sent
 
@@ -127,6 +129,7 @@ SUITE.read(
 
 @SUITE.read("write-order", audit=audit_from(lambda state: read_backs.with_writes(state, 2)), optional=_ORDER, **_STORED)
 def write_order(state: Saver, thread: str, ns: str, id: int) -> Any:
+    """The order of a step's writes."""
     namespace = state.at(thread, ns)
     held = namespace.writes.get(id, {})
     if id not in namespace.checkpoints or len(held) < 2:
@@ -147,6 +150,7 @@ def parallel_writes(state: Saver) -> Any:
 
 @SUITE.read("exact-values", read_back=0, value=draw.choice(*EXACT_VALUES))
 def round_trip(state: Saver, value: Any) -> Any:
+    """Puts a checkpoint with this value, and tells whether it comes back exactly."""
     return expect.under("exact-values", True)
 
 

@@ -191,7 +191,7 @@ def add_items(state: State, session: str, items: list[Item]) -> Any:
 
 @SUITE.write("history", session=_SESSION, count=draw.choice(4, 6, 12, 30, 110))
 def add_dialogue(state: State, session: str, count: int) -> Any:
-    """Gives the other calls a history with several turns, or one longer than a page or a batch, in a single step."""
+    """`add_items` with up to 110 numbered messages, which may be more than a page or a batch."""
     if not _is_on_main(state, session) or len(state.sessions[session].items) > 30:
         return expect.never_sent
     return _added(state, "history", session, dialogue(count))
@@ -224,6 +224,7 @@ def _all_but_the_oldest(state: State) -> list[dict[str, Any]]:
 
 @SUITE.read("limit", audit=_all_but_the_oldest, session=_SESSION, limit=_LIMIT)
 def get_latest(state: State, session: str, limit: int) -> Any:
+    """`get_items` with a limit of 0 or more."""
     if not _is_on_main(state, session):
         return expect.never_sent
     return _latest(state.sessions[session], limit)
@@ -231,11 +232,13 @@ def get_latest(state: State, session: str, limit: int) -> Any:
 
 @SUITE.read("default-limit", optional="session_settings", local=True, session=_SESSION, limit=draw.integers(1, 3))
 def get_with_settings(state: State, session: str, limit: int) -> Any:
+    """`get_items` under a default limit."""
     return _latest(state.sessions[session], limit, "default-limit") if session in state.sessions else expect.never_sent
 
 
 @SUITE.write("own-list", local=True, session=_SESSION)
 def change_returned_list(state: State, session: str) -> Any:
+    """`get_items`, after which the caller changes the list that it got."""
     if session not in state.sessions:
         return expect.never_sent
     return state.after("own-list", session, state.sessions[session]), _nothing("own-list")
@@ -256,11 +259,13 @@ def _branched(state: State, session: str, turn: int | None, name: Any, rule: str
 
 @SUITE.write("branch-create", optional="branches", local=True, session=_SESSION, turn=_TURN, name=_NEW_BRANCH)
 def create_branch(state: State, session: str, turn: int, name: str) -> Any:
+    """`create_branch_from_turn` with a name."""
     return _branched(state, session, turn, name) if session in state.sessions else expect.never_sent
 
 
 @SUITE.write("branch-ids", optional="branches", local=True, session=_SESSION, turn=_TURN)
 def create_unnamed_branch(state: State, session: str, turn: int) -> Any:
+    """`create_branch_from_turn` without a name."""
     if session not in state.sessions:
         return expect.never_sent
     return _branched(state, session, turn, _GENERATED_ID(session, len(state.sessions[session].used)))
@@ -323,28 +328,32 @@ def delete_branch(state: State, session: str, branch: str, force: bool) -> Any:
 
 @SUITE.write("branch-id-reuse", optional="branches", local=True, session=_SESSION, turn=_TURN, name=_RETIRED_BRANCH)
 def create_branch_again(state: State, session: str, turn: int, name: str) -> Any:
-    """With the id of a branch that is gone, if there is one."""
+    """`create_branch_from_turn` with the id of a branch that is gone, if there is one."""
     return create_branch(state, session, turn, name)
 
 
 @SUITE.write("branch-add", optional="branches", local=True, session=_SESSION, items=draw.lists(ITEM, 1, 3))
 def add_on_branch(state: State, session: str, items: list[Item]) -> Any:
+    """`add_items`, while another branch than `main` may be current."""
     is_off_main = _is_off_main(state, session)
     return _added(state, "branch-add", session, items) if is_off_main else add_items(state, session, items)
 
 
 @SUITE.write("branch-pop", optional="branches", local=True, session=_SESSION)
 def pop_on_branch(state: State, session: str) -> Any:
+    """`pop_item`, while another branch than `main` may be current."""
     return _popped(state, "branch-pop", session) if _is_off_main(state, session) else pop_item(state, session)
 
 
 @SUITE.write("clear", optional="branches", local=True, session=_SESSION)
 def clear_on_branch(state: State, session: str) -> Any:
+    """`clear_session`, while another branch than `main` may be current."""
     return _cleared(state, session) if _is_off_main(state, session) else expect.never_sent
 
 
 @SUITE.read("branch-add", optional="branches", local=True, read_back=1, session=_SESSION)
 def get_on_branch(state: State, session: str) -> Any:
+    """`get_items`, while another branch than `main` may be current."""
     if not _is_off_main(state, session):
         return expect.never_sent
     return state.reading(session, state.sessions[session].items)
@@ -366,6 +375,7 @@ def _each_other_branch(state: State) -> list[dict[str, Any]]:
     limit=draw.maybe(_LIMIT),
 )
 def get_branch(state: State, session: str, branch: str, limit: int | None) -> Any:
+    """`get_items` with a `branch_id`."""
     if session not in state.sessions or branch not in state.sessions[session].branches:
         return expect.never_sent
     conversation = replace(state.sessions[session], current=branch)
@@ -403,6 +413,7 @@ def list_branches(state: State, session: str) -> Any:
 
 @SUITE.read("turns", optional="branches", local=True, read_back=1, session=_SESSION)
 def get_turns(state: State, session: str) -> Any:
+    """`get_conversation_turns`."""
     if session not in state.sessions:
         return expect.never_sent
     preview = expect.such_that(lambda value: isinstance(value, str), "text")
@@ -413,6 +424,7 @@ def get_turns(state: State, session: str) -> Any:
 
 @SUITE.read("turn-search", optional="branches", local=True, session=_SESSION, term=draw.one_of(_TERM, TEXT))
 def find_turns(state: State, session: str, term: str) -> Any:
+    """`find_turns_by_content`."""
     if session not in state.sessions or not 0 < len(term) < 100 or _depends_on_case(state.sessions[session], term):
         return expect.never_sent
     conversation = state.sessions[session]
