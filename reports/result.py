@@ -29,10 +29,13 @@ NO_WIRE_CHECK = "The adapter was not checked against the OpenAPI document: `stat
 
 
 class RuleResult(Struct, frozen=True):
+    """What came of one rule."""
+
     id: str
     level: Level
     status: Status
     hits: int
+    """How often its situation arose."""
     needs: str | None = None
     """The capability that the target would have to declare, where that is why the rule was not tested."""
     absent: list[str] = []
@@ -49,7 +52,9 @@ class ShownStop(Struct, frozen=True):
     file: str
     line: int
     visit: int
+    """Which of the call's visits to that line, from 1."""
     text: str
+    """The line's source."""
     start: int
     end: int
 
@@ -70,6 +75,8 @@ class ShownStep(Struct, frozen=True):
 
 
 class Finding(Struct, frozen=True, kw_only=True):
+    """One bug, with the shortest trace that shows it."""
+
     rule: str
     statement: str
     harm: Harm = "wrong result"
@@ -92,13 +99,16 @@ class Finding(Struct, frozen=True, kw_only=True):
     script_check: str = ""
     """On what the script was run before it was offered, in a sentence."""
     reproduced: int
+    """How often the trace failed again, in `attempts` runs."""
     attempts: int
     setup: str
     """The store's config in words, if it has one."""
     shown: list[ShownStep]
-    """The steps; of a long trace, the last ones."""
+    """The steps, or the last 40 of a longer trace."""
     expected: str
+    """What the model allowed, with the field at fault."""
     diff: str = ""
+    """The first 12 differences between that and what came."""
     problem: str = ""
     """What went wrong with a call that got no usable reply."""
     log: str = ""
@@ -107,6 +117,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     """The reply broke the protocol, so the adapter is a likelier culprit than the backend."""
     calls_until_found: int = 0
     minimising_runs: int = 0
+    """How many traces were run to minimise it."""
     fingerprint: str = ""
     """The same for one bug, whatever the seed."""
     novelty: Literal["new", "known"] = "new"
@@ -155,11 +166,12 @@ class Stats(Struct, frozen=True):
     """Traces in which the scheduler stopped a call: to let others run, to kill its process or to cancel it."""
     cancellations: int = 0
     connection_faults: int = 0
+    """Traces in which a call met a lost connection."""
     disk_faults: int = 0
-    """Traces in which a call met a lost connection, and in which it met a failing disk."""
+    """Traces in which a call met a failing disk."""
     stuck_after_connection_faults: int = 0
     stuck_after_disk_faults: int = 0
-    """Those of them in which the same store object did not work again, so that a new one was needed."""
+    """This and the last count the faults after which the same store object did not work again."""
     upgrades: int = 0
     """Stores in which one release read what another had written."""
     retries: int = 0
@@ -173,11 +185,13 @@ class Stats(Struct, frozen=True):
 
 
 class PlanPart(Struct, frozen=True):
-    """One kind of work in a job's plan, and how much of it was done."""
+    """One kind of work in a job's plan, summed over suites, workers and merged jobs."""
 
     name: str
+    """All but `random calls` are directed traces."""
     done: int
     planned: int
+    """It may be a guess until the part ends."""
 
 
 class BackendInfo(Struct, frozen=True):
@@ -191,12 +205,15 @@ class Report(Struct, frozen=True, kw_only=True):
     target: str
     """As on the command line, without credentials."""
     backend: BackendInfo | None
+    """Null if the target never answered."""
     capabilities: dict[str, list[str]]
     """For each suite that the target declares."""
     level: Level
     seed: int
     versions: dict[str, str]
+    """Of statecert, the contract, the protocol, Hypothesis and Python."""
     minimum_hits: int
+    """How many hits a rule needs in order to pass."""
     rules: list[RuleResult]
     findings: list[Finding]
     stats: Stats
@@ -207,9 +224,10 @@ class Report(Struct, frozen=True, kw_only=True):
     absent_calls: list[str] = []
     """The calls that the target does not offer, as in `registry/update`."""
     error: str | None = None
+    """Why the job could not go on."""
     fixed: list[Fixed] = []
     baseline_problems: list[str] = []
-    """Stale and expired entries, each of which fails the job."""
+    """The entries that are stale, have expired or must be renewed. Each fails the job."""
     samples: list[Sample] = []
     """Of a job with a time budget: a bounded number, however long it ran."""
     plan: list[PlanPart] = []

@@ -16,9 +16,14 @@ from tests.support import ROOT, need, statecert
 PAGE = (ROOT / "docs/reference/reports.md").read_text()
 
 
-def test_every_field_limit_and_exit_code_is_on_the_page():
-    fields = {field for kind in report_schema()["$defs"].values() for field in kind["properties"]}
-    assert not {*fields, *TraceFile.__struct_fields__, *Step.__struct_fields__} - set(re.findall(r"`(\w+)`", PAGE))
+def test_the_schema_describes_a_field_in_the_words_of_its_docstring():
+    properties = report_schema()["$defs"]["Finding"]["properties"]
+    assert properties["steps"]["description"] == "The length of its trace."
+    assert "description" not in properties["rule"]
+
+
+def test_every_field_of_a_trace_and_every_limit_and_exit_code_is_on_the_page():
+    assert not {*TraceFile.__struct_fields__, *Step.__struct_fields__} - set(re.findall(r"`(\w+)`", PAGE))
     facts = [f"up to {MAX_TIMES:,}", f"over {MAX_FILE_BYTES >> 20} MiB", f"more than {MAX_NESTING} deep"]
     facts += [f"{MAX_CONTAINERS:,} lists and objects", f"{MAX_VALUES:,} values", f"{MAX_STEPS:,} steps"]
     facts += [f"| {code} | `{verdict}` |" for verdict, code in EXIT_CODES.items()]
