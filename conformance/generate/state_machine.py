@@ -38,6 +38,7 @@ class RuleBroken(AssertionError):
 
 _THEME_DRAW = strategies.binary(min_size=96, max_size=96)
 _MOVE_DRAW = strategies.binary(min_size=32, max_size=32)
+"""A step's choices are one draw of a fixed size, so that the draws do not depend on the backend's replies."""
 _MACHINE = strategies.runner()
 
 
