@@ -46,7 +46,11 @@ def guarded(test: Callable[[Any], object], subject: str, value: Any) -> bool:
     try:
         return bool(test(value))
     except Exception as error:
-        raise place_of(test).raised(error, subject) from None
+        place = place_of(test)
+        # A bundled suite's test takes the value's type for granted, so it raises only on a reply of another type.
+        if place.is_ours and isinstance(error, AttributeError | LookupError | TypeError):
+            return False
+        raise place.raised(error, subject) from None
 
 
 def place_of(function: Callable[..., Any]) -> Place:

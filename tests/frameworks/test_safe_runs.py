@@ -258,6 +258,23 @@ def session_that_gives_objects():
     return Session("s")
 
 
-@pytest.mark.parametrize("factory", [saver_that_forgets_a_return, session_that_gives_objects])
-def test_a_result_of_the_wrong_type_is_the_stores_fault_and_not_the_suites(factory):
-    assert toured(factory)[2].failure.rule == "well-formed"
+def service_that_lists_none():
+    from google.adk.artifacts import InMemoryArtifactService
+
+    class Service(InMemoryArtifactService):
+        async def list_artifact_keys(self, **_):
+            pass
+
+    return Service()
+
+
+@pytest.mark.parametrize(
+    ("factory", "rule"),
+    [
+        (saver_that_forgets_a_return, "well-formed"),
+        (session_that_gives_objects, "well-formed"),
+        (service_that_lists_none, "list-keys"),
+    ],
+)
+def test_a_result_of_the_wrong_type_is_the_stores_fault_and_not_the_suites(factory, rule):
+    assert toured(factory)[2].failure.rule == rule

@@ -254,7 +254,7 @@ def append_and_edit(state: State, number: int, **ids: str) -> Any:
 @SUITE.write("event-fields", local=True)
 def append_every_field(state: State) -> Any:
     """One event with every field and kind of part that the installed release has, and a `temp:` credential."""
-    needed = expect.such_that(set(NEEDED_FIELDS).isdisjoint, f"none of {', '.join(NEEDED_FIELDS)}")
+    needed = expect.such_that(lambda got: set(NEEDED_FIELDS).isdisjoint(got), f"none of {', '.join(NEEDED_FIELDS)}")
     return _on_a_new_store(state, {"lost_fields": needed, "lost_paths": expect.under("exact-events", [])})
 
 
