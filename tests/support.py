@@ -34,6 +34,7 @@ QUICK = replace(
     directed_kills=1,
     aimed_kills=0,
     faults=0,
+    waits_out_faults=False,
     refusals=0,
     word_calls=0,
     soak=0,

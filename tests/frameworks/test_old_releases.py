@@ -24,7 +24,13 @@ def with_release(package, version, folder):
     return {"PYTHONPATH": f"{folder / version}:{folder / 'beside'}"}
 
 
-@pytest.mark.parametrize(("store", "fault"), FAULTS, ids=[f"{store.name} {fault.broken_in}" for store, fault in FAULTS])
+def case_of(store, fault):
+    """A race takes the whole default plan, which is minutes on a database."""
+    marks = pytest.mark.other_stores if fault.rule.endswith("linearizable") else []
+    return pytest.param(store, fault, id=f"{store.name} {fault.broken_in}", marks=marks)
+
+
+@pytest.mark.parametrize(("store", "fault"), [case_of(*one) for one in FAULTS])
 def test_the_default_plan_finds_a_fault_that_the_next_release_has_fixed(store, fault, tmp_path):
     need_store(store)
     if fault.beside:

@@ -11,12 +11,17 @@ import pytest
 
 from tests.certification.bundles import small_statecert, statement_of
 from tests.jobs.running import found_nothing
-from tests.support import read_report, statecert
+from tests.support import SMALL_PLAN, read_report, statecert
 from tests.transports.serving import serve_command
 
 pytestmark = pytest.mark.slow
 
 SUITE = ("--suite", "notes:NOTES")
+
+
+@pytest.fixture(autouse=True)
+def small_plan(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", SMALL_PLAN["PYTHONPATH"])
 
 
 def reproduced(output, project):
