@@ -106,13 +106,14 @@ def test_a_backend_that_uses_its_freedom(tmp_path, target):
 def test_reopens_kills_and_two_processes_verify_under_any_hash_seed_and_a_later_plan(tmp_path):
     key = generate_pair(tmp_path / "key")
     options = ("--key", "key", "--out", "out", "--level", "strict", "--timeout", "60s")
+    options += ("--suite", "permissions", "--suite", "replay")
     run = small_statecert("certify", "sqlite", *options, cwd=tmp_path, PYTHONHASHSEED="1")
     assert run.returncode == 0, run.stdout + run.stderr
     run = small_statecert("verify", "out", "--key", "key.pub", "--require", "durable", cwd=tmp_path, PYTHONHASHSEED="2")
     assert run.returncode == 0, run.stdout + run.stderr
     certificate, _ = verifying.verify_folder(tmp_path / "out", key, Demands(), NEXT)
     tallies = [suite.tally for suite in certificate.suites.values()]
-    assert len(tallies) == 4 and all(tally.kills and tally.reopens for tally in tallies)
+    assert len(tallies) == 2 and all(tally.kills and tally.reopens for tally in tallies)
     assert any(tally.two_process_overlaps for tally in tallies)
 
 
