@@ -49,7 +49,12 @@ choice_options = _stacked(
     suite_options,
     click.option("--rule", "rules", multiple=True, help="Test only this rule, as in fork.durable or durable."),
     click.option("--skip", multiple=True, help="Leave this rule out."),
-    click.option("--seed", type=click.IntRange(0, 2**53 - 1), help="[default: a random one]"),
+    click.option(
+        "--seed",
+        type=click.IntRange(0, 2**53 - 1),
+        envvar="STATECERT_SEED",
+        help="It decides the random traces. [default: $STATECERT_SEED, or else a random one]",
+    ),
     click.option("--out", type=_FOLDER, help="Write the reports and traces here."),
     baseline_option,
 )

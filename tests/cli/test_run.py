@@ -157,3 +157,9 @@ def test_a_command_that_is_not_utf8_is_an_ordinary_error(tmp_path):
     done = statecert("run", "--out", tmp_path, "--", "./no\udcff")
     assert (done.returncode, read_report(tmp_path)["verdict"]) == (2, "error")
     assert "could not be started" in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(("options", "seed"), [([], 5), (["--seed", 6], 6)])
+def test_the_seed_comes_from_the_option_or_else_from_the_variable(options, seed, tmp_path):
+    statecert("run", "--rule", "starts-at-one", *options, "--out", tmp_path, env=SMALL_PLAN | {"STATECERT_SEED": "5"})
+    assert read_report(tmp_path)["seed"] == seed

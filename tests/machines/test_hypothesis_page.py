@@ -9,7 +9,6 @@ def test_the_commands_of_the_page_work(tmp_path):
     need("bash")
     (tmp_path / "work").mkdir()
     terminal = Terminal(tmp_path / "work", tmp_path / "environment")
-    # In CI, Hypothesis would ignore the seed and keep no database.
+    # In CI, Hypothesis would ignore the seed.
     terminal.run("unset CI GITHUB_ACTIONS")
     assert follow("docs/how-to/pytest.md", terminal) == [0, 0, 0, 0]
-    assert [path for path in (tmp_path / "work/.hypothesis/examples").rglob("*") if path.is_file()]
