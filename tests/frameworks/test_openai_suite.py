@@ -9,13 +9,14 @@ from unittest.mock import Mock
 import pytest
 from msgspec.structs import replace
 
+from statecert.drive.context import RunContext
 from statecert.drive.executor import run_trace
 from statecert.drive.first_check import learn_calls
 from statecert.drive.live_port import LivePort
 from statecert.frameworks.openai.items import stored_items
 from statecert.generate.plan import DEFAULT
 from statecert.jobs.job import Settings
-from statecert.jobs.resolving import resolve_target
+from statecert.jobs.resolving import any_target, resolve_target
 from statecert.jobs.runner import run_job
 from statecert.jobs.selection import select
 from statecert.models.rules import OF_FAULTS
@@ -182,3 +183,20 @@ def test_no_trace_reaches_an_exporter():
         port.perform("call", 0, "add_items", {"session": "a", "items": [HELLO]})
         port.perform("close")
     assert processor.on_trace_start.call_count == 1
+
+
+def test_a_history_that_a_restart_has_damaged_is_blamed_on_the_read_that_meets_it():
+    class Damaged(Plain):
+        async def get_items(self, limit=None):
+            raise ValueError("The file ends early.")
+
+    def factory(folder):
+        is_reopened = (folder / "opened").exists()
+        (folder / "opened").touch()
+        return Damaged() if is_reopened else Plain()
+
+    catalogue = Catalogue()
+    steps = Step("add_items", {"session": "a", "items": [HELLO]}), Step("reopen"), Step("get_items", {"session": "a"})
+    with LivePort(any_target(factory, catalogue, in_process=True, claims=["durable"])) as port:
+        history = run_trace(RunContext(catalogue[SUITE], port, False, frozenset({"durable"})), Trace({}, steps))
+    assert (history.failure.rule, history.failure.place) == ("durable", 2)

@@ -33,7 +33,11 @@ class Caller(User):  # type: ignore[misc]
 
 async def connect(make: Callable[[], Awaitable[Any]], prefix: str, folder: Path) -> Subject:
     subject = Subject(await make(), f"{zlib.crc32(prefix.encode()):08x}", folder / "saved-tasks.jsonl")
-    await get(subject, "alice", "t1")  # The first call may create tables, which no two calls should race to do.
+    try:
+        await get(subject, "alice", "t1")  # The first call may create tables, which no two calls should race to do.
+    except Exception:
+        if not subject.journal.exists():  # Otherwise a kill may have damaged the data, which the next read will show.
+            raise
     return subject
 
 

@@ -24,7 +24,11 @@ class Subject:
 
 async def connect(make: Callable[[], Awaitable[Any]], prefix: str, folder: Path) -> Subject:
     subject = Subject(await make(), prefix, folder / "appended-sessions.jsonl")
-    await load(subject, "p1", "s1", None)  # The first call may create tables, which no two calls should race to do.
+    try:
+        await load(subject, "p1", "s1", None)  # The first call may create tables, which no two calls should race to do.
+    except Exception:
+        if not subject.journal.exists():  # Otherwise a kill may have damaged the data, which the next read will show.
+            raise
     return subject
 
 

@@ -46,7 +46,10 @@ async def connect(make: Callable[..., Awaitable[Any]], prefix: str, folder: Path
     is_new = not sessions.journal.exists()
     first = await sessions.get("a")
     # The first call may create tables, which no two calls should race to do.
-    if await first.get_items() and is_new and not has_session_ids:
+    if not is_new:
+        with contextlib.suppress(Exception):  # If a kill has damaged the history, the next step's own read shows it.
+            await first.get_items()
+    elif await first.get_items() and not has_session_ids:
         raise RuntimeError("The session has items, which a run would delete. Give the factory a session_id parameter.")
     await warm_up(first)
     return sessions
