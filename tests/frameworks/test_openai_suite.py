@@ -185,10 +185,16 @@ def test_no_trace_reaches_an_exporter():
     assert processor.on_trace_start.call_count == 1
 
 
-def test_a_history_that_a_restart_has_damaged_is_blamed_on_the_read_that_meets_it():
+@pytest.mark.parametrize(("errors", "rule", "place"), [(100, "durable", 2), (1, "well-formed", 1)])
+def test_an_error_after_a_restart_is_blamed_on_the_read_if_it_lasts_and_otherwise_on_the_restart(errors, rule, place):
     class Damaged(Plain):
+        reads = 0
+
         async def get_items(self, limit=None):
-            raise ValueError("The file ends early.")
+            self.reads += 1
+            if self.reads <= errors:
+                raise ValueError("The file ends early.")
+            return [HELLO]
 
     def factory(folder):
         is_reopened = (folder / "opened").exists()
@@ -199,4 +205,4 @@ def test_a_history_that_a_restart_has_damaged_is_blamed_on_the_read_that_meets_i
     steps = Step("add_items", {"session": "a", "items": [HELLO]}), Step("reopen"), Step("get_items", {"session": "a"})
     with LivePort(any_target(factory, catalogue, in_process=True, claims=["durable"])) as port:
         history = run_trace(RunContext(catalogue[SUITE], port, False, frozenset({"durable"})), Trace({}, steps))
-    assert (history.failure.rule, history.failure.place) == ("durable", 2)
+    assert (history.failure.rule, history.failure.place) == (rule, place)

@@ -1,5 +1,6 @@
 """The calls of the suite a2a-task, made on a `TaskStore` or a `VersionedTaskStore`."""
 
+import asyncio
 import json
 import zlib
 from collections.abc import Awaitable, Callable
@@ -36,7 +37,9 @@ async def connect(make: Callable[[], Awaitable[Any]], prefix: str, folder: Path)
     try:
         await get(subject, "alice", "t1")  # The first call may create tables, which no two calls should race to do.
     except Exception:
-        if not subject.journal.exists():  # Otherwise a kill may have damaged the data, which the next read will show.
+        # Damage from a kill lasts, so the next step's own read will show it. Any other error would go unseen.
+        (again,) = await asyncio.gather(get(subject, "alice", "t1"), return_exceptions=True)
+        if not (subject.journal.exists() and isinstance(again, Exception)):
             raise
     return subject
 

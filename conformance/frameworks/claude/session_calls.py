@@ -27,7 +27,9 @@ async def connect(make: Callable[[], Awaitable[Any]], prefix: str, folder: Path)
     try:
         await load(subject, "p1", "s1", None)  # The first call may create tables, which no two calls should race to do.
     except Exception:
-        if not subject.journal.exists():  # Otherwise a kill may have damaged the data, which the next read will show.
+        # Damage from a kill lasts, so the next step's own read will show it. Any other error would go unseen.
+        (again,) = await asyncio.gather(load(subject, "p1", "s1", None), return_exceptions=True)
+        if not (subject.journal.exists() and isinstance(again, Exception)):
             raise
     return subject
 

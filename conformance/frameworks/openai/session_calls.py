@@ -45,11 +45,15 @@ async def connect(make: Callable[..., Awaitable[Any]], prefix: str, folder: Path
     sessions = Sessions(make, prefix, has_session_ids, folder / "session-ids.log")
     is_new = not sessions.journal.exists()
     first = await sessions.get("a")
-    # The first call may create tables, which no two calls should race to do.
-    if not is_new:
-        with contextlib.suppress(Exception):  # If a kill has damaged the history, the next step's own read shows it.
-            await first.get_items()
-    elif await first.get_items() and not has_session_ids:
+    try:
+        items = await first.get_items()  # The first call may create tables, which no two calls should race to do.
+    except Exception:
+        # Damage from a kill lasts, so the next step's own read will show it. Any other error would go unseen.
+        (again,) = await asyncio.gather(first.get_items(), return_exceptions=True)
+        if is_new or not isinstance(again, Exception):
+            raise
+        return sessions
+    if items and is_new and not has_session_ids:
         raise RuntimeError("The session has items, which a run would delete. Give the factory a session_id parameter.")
     await warm_up(first)
     return sessions
