@@ -170,8 +170,9 @@ class Stats(Struct, frozen=True):
     disk_faults: int = 0
     """Traces in which a call met a failing disk."""
     stuck_after_connection_faults: int = 0
+    """Lost connections after which the same store object did not work again."""
     stuck_after_disk_faults: int = 0
-    """This and the last count the faults after which the same store object did not work again."""
+    """Disk faults after which the same store object did not work again."""
     upgrades: int = 0
     """Stores in which one release read what another had written."""
     retries: int = 0
